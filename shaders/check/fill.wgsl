@@ -1,0 +1,83 @@
+// Fills part of a tensor, a word for each invocation. `src/workload/input.rs` is the host's twin.
+// Values are rounded in integers, since devices may round a conversion either way.
+
+struct Args {
+    kind: u32,
+    format: u32,
+    key: u32,
+    range: f32,
+    // Element i of the binding is at place (first + i) % period, counted from row `first_row`.
+    first: u32,
+    period: u32,
+    first_row: u32,
+    rows: u32,
+    cols: u32,
+    ld: u32,
+    words: u32,
+}
+
+@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+@group(0) @binding(1) var<uniform> args: Args;
+
+const UNIFORM = 0u;
+const TERNARY = 1u;
+const POISON = 2u;
+const F32 = 0u;
+const F16 = 1u;
+
+fn scramble(value: u32) -> u32 {
+    var x = (value ^ (value >> 16u)) * 0x7feb352du;
+    x = (x ^ (x >> 15u)) * 0x846ca68bu;
+    return x ^ (x >> 16u);
+}
+
+fn drop_bits(bits: u32, count: u32) -> u32 {
+    return (bits + (1u << (count - 1u)) - 1u + ((bits >> count) & 1u)) >> count;
+}
+
+fn encode(value: f32) -> u32 {
+    let bits = bitcast<u32>(value);
+    if args.format == F32 {
+        return bits;
+    }
+    if args.format != F16 {
+        return drop_bits(bits, 16u);
+    }
+    let sign = (bits >> 16u) & 0x8000u;
+    if abs(value) < 0x1p-14f {
+        return sign | u32(round(abs(value) * 0x1p24f));
+    }
+    return sign | drop_bits((bits & 0x7fffffffu) - ((127u - 15u) << 23u), 13u);
+}
+
+fn element(i: u32) -> u32 {
+    let place = (args.first + i) % args.period;
+    let row = args.first_row + place / args.ld;
+    let col = place % args.ld;
+    // Padding is poisoned too, so that a kernel which reads it cannot pass.
+    if args.kind == POISON || row >= args.rows || col >= args.cols {
+        return 0xffffffffu;
+    }
+    let hash = scramble(scramble(args.key ^ row) + scramble(col));
+    if args.kind == UNIFORM {
+        // Scaled by its exponent bits: a compiler may reorder two multiplications, and round twice.
+        let numerator = f32(i32((hash >> 8u) | 1u) - (1 << 23u));
+        return encode(bitcast<f32>(bitcast<u32>(numerator) - (23u << 23u)) * args.range);
+    }
+    if args.kind == TERNARY {
+        return encode(f32(hash % 3u) - 1.0);
+    }
+    return 0u;
+}
+
+@compute @workgroup_size(256)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    if id.x >= args.words {
+        return;
+    }
+    if args.format == F32 {
+        words[id.x] = element(id.x);
+    } else {
+        words[id.x] = (element(2u * id.x) & 0xffffu) | (element(2u * id.x + 1u) << 16u);
+    }
+}

@@ -1,0 +1,40 @@
+// Element (row, k) of op(A).
+fn a_at(batch: u32, row: u32, k: u32) -> A_Type {
+    return a_load(a_start(batch, 0u) + select(row * A_LD + k, k * A_LD + row, TRANS_A));
+}
+
+// Element (k, col) of op(B).
+fn b_at(batch: u32, k: u32, col: u32) -> B_Type {
+    return b_load(b_start(batch, 0u) + select(k * B_LD + col, col * B_LD + k, TRANS_B));
+}
+
+// Turns four adjacent sums into elements of C, and writes those that lie inside it.
+fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
+    var value = sums;
+{% if "carry" in bound %}
+    value += carry_read4(carry_start(batch, 0u), row, col, ANY_PLACE);
+{% endif %}
+    value *= ALPHA;
+{% if "c_in" in bound %}
+    value += BETA * vec4<f32>(c_in_read4(c_in_start(batch, 0u), row, col, ANY_PLACE));
+{% endif %}
+    c_write4(c_start(batch, 0u), row, col, value);
+}
+{% if bound.c.width == 1 %}
+
+// Likewise for one sum.
+fn finish(batch: u32, row: u32, col: u32, sum: f32) {
+    if row >= M || col >= N {
+        return;
+    }
+    var value = sum;
+{% if "carry" in bound %}
+    value += carry_load(carry_start(batch, 0u) + row * CARRY_LD + col);
+{% endif %}
+    value *= ALPHA;
+{% if "c_in" in bound %}
+    value += BETA * f32(c_in_load(c_in_start(batch, 0u) + row * C_IN_LD + col));
+{% endif %}
+    c_store(c_start(batch, 0u) + row * C_LD + col, value);
+}
+{% endif %}

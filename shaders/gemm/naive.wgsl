@@ -1,0 +1,22 @@
+//! bindings: a, b, c_in, carry, c
+//! include: gemm
+//! grid: N / TILE, M / TILE, BATCH
+//
+// GEMM as the textbook has it: an invocation for each element of C, reading straight from memory.
+// Neighbouring invocations take neighbouring columns, so their reads of B coalesce.
+
+const TILE = {{ tile }}u;
+
+@compute @workgroup_size(TILE, TILE)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    let row = id.y;
+    let col = id.x;
+    if row >= M || col >= N {
+        return;
+    }
+    var sum = Acc(0);
+    for (var k = 0u; k < K; k++) {
+        sum += Acc(a_at(id.z, row, k)) * Acc(b_at(id.z, k, col));
+    }
+    finish(id.z, row, col, f32(sum));
+}

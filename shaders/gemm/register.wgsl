@@ -1,0 +1,143 @@
+//! bindings: a*4, b*4, c_in*4, carry*4, c*4
+//! include: gemm
+//! grid: N / TILE_N, M / TILE_M, BATCH
+//
+// Register-blocked GEMM. A workgroup computes TILE_M × TILE_N of C, and an invocation
+// THREAD_M × THREAD_N of that, as 4 × 4 blocks spread evenly over the tile.
+//
+// Both inputs pass through workgroup memory as [k][four rows or columns], so one step of K is an
+// outer product of a few vec4 loads. The next TILE_K is fetched into registers while this one is
+// multiplied. The product is unrolled in the source: drivers leave it rolled, at 2/3 the speed.
+{% set threads = (tile_m // thread_m) * (tile_n // thread_n) %}
+{% set inputs = [("a", "M", tile_m, "not TRANS_A"), ("b", "N", tile_n, "TRANS_B")] %}
+
+const TILE_M = {{ tile_m }}u;
+const TILE_N = {{ tile_n }}u;
+const TILE_K = {{ tile_k }}u;
+const THREAD_M = {{ thread_m }}u;
+const THREAD_N = {{ thread_n }}u;
+// With two buffers a tile needs one barrier in place of two.
+const BUFFERS = {{ buffers }}u;
+
+const DOWN = TILE_M / THREAD_M;
+const ACROSS = TILE_N / THREAD_N;
+const THREADS = DOWN * ACROSS;
+const_assert THREAD_M % 4u == 0u && THREAD_N % 4u == 0u && TILE_K % 4u == 0u;
+const_assert TILE_M % (2u * THREAD_M) == 0u && TILE_N % THREAD_N == 0u;
+const_assert BUFFERS == 1u || BUFFERS == 2u;
+{% for x, side, extent, along_k in inputs %}
+{% set X = x | upper %}
+
+// An input whose rows run along K is transposed on its way in, 4 × 4 at a time. Each four steps
+// of K then start a little further on, so that those writes fall in different banks.
+const {{ X }}_ALONG_K = {{ along_k | replace("not ", "!") }};
+const {{ X }}_QUADS = TILE_{{ side }} / 4u;
+const {{ X }}_SKEW = select(0u, max(32u / TILE_K, 1u), {{ X }}_ALONG_K);
+const {{ X }}_BLOCKS = {{ X }}_QUADS * TILE_K / 4u;
+const {{ X }}_SIZE = TILE_K * {{ X }}_QUADS + (TILE_K / 4u - 1u) * {{ X }}_SKEW;
+var<workgroup> {{ x }}_tile: array<vec4<Acc>, {{ X }}_SIZE * BUFFERS>;
+
+// Where a block lies in the tile, in fours: along {{ side }}, and along K.
+fn {{ x }}_place(block: u32) -> vec2<u32> {
+    if {{ X }}_ALONG_K {
+        return vec2(block / (TILE_K / 4u) % {{ X }}_QUADS, block % (TILE_K / 4u));
+    }
+    return vec2(block % {{ X }}_QUADS, block / {{ X }}_QUADS % (TILE_K / 4u));
+}
+
+fn {{ x }}_fetch(start: u32, corner: vec2<u32>, block: u32) -> mat4x4<{{ X }}_Type> {
+    if {{ X }}_BLOCKS % THREADS != 0u && block >= {{ X }}_BLOCKS {
+        return mat4x4<{{ X }}_Type>();
+    }
+    let place = corner + 4u * {{ x }}_place(block);
+    let at = select(place.yx, place, {{ X }}_ALONG_K);
+    const TILE = select(vec2(TILE_K, TILE_{{ side }}), vec2(TILE_{{ side }}, TILE_K), {{ X }}_ALONG_K);
+    return mat4x4(
+{% for row in range(4) %}
+        {{ x }}_read4(start, at.x + {{ row }}u, at.y, TILE),
+{% endfor %}
+    );
+}
+
+fn {{ x }}_stage(buffer: u32, block: u32, fetched: mat4x4<{{ X }}_Type>) {
+    if {{ X }}_BLOCKS % THREADS != 0u && block >= {{ X }}_BLOCKS {
+        return;
+    }
+    var by_k = fetched;
+    if {{ X }}_ALONG_K {
+        by_k = transpose(fetched);
+    }
+    let place = {{ x }}_place(block);
+    let first = buffer * {{ X }}_SIZE + place.y * (4u * {{ X }}_QUADS + {{ X }}_SKEW) + place.x;
+{% for step in range(4) %}
+    {{ x }}_tile[first + {{ step }}u * {{ X }}_QUADS] = vec4<Acc>(by_k[{{ step }}]);
+{% endfor %}
+}
+{% endfor %}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let batch = group.z;
+    let a_corner = group.y * TILE_M;
+    let b_corner = group.x * TILE_N;
+    // Neighbours come in 2 × 2 squares that share their loads, which halves the passes that
+    // NVIDIA's workgroup memory needs for a vec4.
+    let down = (thread % 2u + thread / (2u * ACROSS) * 2u) % DOWN;
+    let across = thread / 2u % ACROSS;
+
+{% for i in range(thread_m) %}
+   {% for j in range(thread_n // 4) %} var sum_{{ i }}_{{ j }} = vec4<Acc>();{% endfor +%}
+{% endfor %}
+
+{% for x, side, extent, _ in inputs %}
+{% for b in range((extent * tile_k // 16 + threads - 1) // threads) %}
+    var {{ x }}_next_{{ b }} = {{ x }}_fetch({{ x }}_start(batch, 0u), vec2({{ x }}_corner, 0u), thread + {{ b }}u * THREADS);
+{% endfor %}
+{% endfor %}
+    for (var k = 0u; k < K; k += TILE_K) {
+        let buffer = k / TILE_K % BUFFERS;
+{% for x, side, extent, _ in inputs %}
+{% for b in range((extent * tile_k // 16 + threads - 1) // threads) %}
+        {{ x }}_stage(buffer, thread + {{ b }}u * THREADS, {{ x }}_next_{{ b }});
+{% endfor %}
+{% endfor %}
+        workgroupBarrier();
+
+        // The last trip fetches the first tile again, which is cheaper than a branch.
+        let next = select(0u, k + TILE_K, k + TILE_K < K);
+{% for x, side, extent, _ in inputs %}
+{% for b in range((extent * tile_k // 16 + threads - 1) // threads) %}
+        {{ x }}_next_{{ b }} = {{ x }}_fetch({{ x }}_start(batch, 0u), vec2({{ x }}_corner, next), thread + {{ b }}u * THREADS);
+{% endfor %}
+{% endfor %}
+
+        let a_first = buffer * A_SIZE + down;
+        let b_first = buffer * B_SIZE + across;
+{% for step in range(tile_k) %}
+        {
+{% for i in range(thread_m // 4) %}
+            let a{{ i }} = a_tile[a_first + ({{ step }}u * A_QUADS + {{ step // 4 }}u * A_SKEW + {{ i }}u * DOWN)];
+{% endfor %}
+{% for j in range(thread_n // 4) %}
+            let b{{ j }} = b_tile[b_first + ({{ step }}u * B_QUADS + {{ step // 4 }}u * B_SKEW + {{ j }}u * ACROSS)];
+{% endfor %}
+{% for i in range(thread_m) %}
+{% for j in range(thread_n // 4) %}
+            sum_{{ i }}_{{ j }} = fma(vec4(a{{ i // 4 }}.{{ "xyzw"[i % 4] }}), b{{ j }}, sum_{{ i }}_{{ j }});
+{% endfor %}
+{% endfor %}
+        }
+{% endfor %}
+        if BUFFERS == 1u {
+            workgroupBarrier();
+        }
+    }
+
+    let row = a_corner + 4u * down;
+    let col = b_corner + 4u * across;
+{% for i in range(thread_m) %}
+{% for j in range(thread_n // 4) %}
+    finish4(batch, row + {{ i // 4 * 4 }}u * DOWN + {{ i % 4 }}u, col + {{ j * 4 }}u * ACROSS, vec4<f32>(sum_{{ i }}_{{ j }}));
+{% endfor %}
+{% endfor %}
+}

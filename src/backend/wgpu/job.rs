@@ -1,0 +1,194 @@
+//! The buffers, pipelines and submissions of one row.
+
+use std::{collections::HashMap, num::NonZeroU64, ops::Range, sync::Arc};
+
+use web_time::Instant;
+use wgpu::BufferUsages;
+
+use super::{
+    Gpu,
+    compile::{Pipeline, compile},
+    stopwatch::Stopwatch,
+};
+use crate::{
+    Result,
+    backend::{Copies, Prepared},
+    kernel::{Dispatch, Launch, Program},
+    measure::{DeviceTime, Timing},
+    workload::{TensorId, Tensors},
+};
+
+/// Large reads go through a staging buffer of this size, a piece at a time.
+const READ_BYTES: u64 = 64 << 20;
+
+pub struct Job {
+    gpu: Gpu,
+    checked: bool,
+    stopwatch: Option<Stopwatch>,
+    /// By tensor id.
+    buffers: Vec<wgpu::Buffer>,
+    pipelines: HashMap<(Arc<Program>, String), Pipeline>,
+    launches: Vec<Ready>,
+}
+
+struct Ready {
+    dispatch: Dispatch,
+    pipeline: Pipeline,
+    args: Option<wgpu::Buffer>,
+    /// One for each copy of the inputs, made when it is first needed.
+    groups: Vec<wgpu::BindGroup>,
+    /// How many times it has rotated.
+    turn: u64,
+}
+
+pub(super) fn buffer(device: &wgpu::Device, label: &str, size: u64, usage: BufferUsages) -> wgpu::Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false })
+}
+
+impl Job {
+    pub fn new(gpu: Gpu, checked: bool) -> Self {
+        let stopwatch = Stopwatch::new(&gpu.device);
+        Self { gpu, checked, stopwatch, buffers: Vec::new(), pipelines: HashMap::new(), launches: Vec::new() }
+    }
+
+    pub async fn prepare(&mut self, tensors: &Tensors, launches: &[Launch]) -> Result<Prepared> {
+        let gpu = self.gpu.clone();
+        for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
+            let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
+            self.buffers
+                .push(gpu.catching(|| buffer(&gpu.device, &tensor.name, tensor.allocated_bytes(), usage)).await?);
+        }
+        let (first, mut compile_ms) = (self.launches.len(), 0.0);
+        for Launch::Dispatch(dispatch) in launches {
+            let key = (dispatch.program.clone(), dispatch.entry.clone());
+            if !self.pipelines.contains_key(&key) {
+                let start = Instant::now();
+                self.pipelines
+                    .insert(key.clone(), gpu.catching(|| compile(&gpu.device, dispatch, self.checked)).await?);
+                compile_ms += start.elapsed().as_secs_f64() * 1e3;
+            }
+            let args = dispatch.args.as_ref().map(|args| {
+                let size = (4 * args.words.len() as u64 + 1).next_multiple_of(16);
+                let uniform = buffer(&gpu.device, "args", size, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
+                gpu.queue.write_buffer(&uniform, 0, bytemuck::cast_slice(&args.words));
+                uniform
+            });
+            let pipeline = self.pipelines[&key].clone();
+            self.launches.push(Ready { dispatch: dispatch.clone(), pipeline, args, groups: Vec::new(), turn: 0 });
+        }
+        Ok(Prepared { launches: first..self.launches.len(), compile_ms })
+    }
+
+    pub async fn run(
+        &mut self,
+        tensors: &Tensors,
+        launches: Range<usize>,
+        repeats: u32,
+        copies: Copies,
+    ) -> Result<Timing> {
+        let gpu = self.gpu.clone();
+        let commands = gpu.catching(|| self.encode(tensors, launches, repeats, copies)).await?;
+        let start = Instant::now();
+        gpu.catching(|| gpu.queue.submit([commands])).await?;
+        gpu.finish().await?;
+        let wall_ms = start.elapsed().as_secs_f64() * 1e3;
+        let device = match &mut self.stopwatch {
+            Some(stopwatch) => stopwatch.read(&gpu).await?,
+            None => DeviceTime::Missing,
+        };
+        Ok(Timing { device, wall_ms })
+    }
+
+    fn encode(
+        &mut self,
+        tensors: &Tensors,
+        launches: Range<usize>,
+        repeats: u32,
+        copies: Copies,
+    ) -> wgpu::CommandBuffer {
+        let device = &self.gpu.device;
+        let mut encoder = device.create_command_encoder(&Default::default());
+        let timestamp_writes = self.stopwatch.as_ref().map(Stopwatch::around_pass);
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        for _ in 0..repeats {
+            for ready in &mut self.launches[launches.clone()] {
+                pass.set_pipeline(&ready.pipeline.pipeline);
+                pass.set_bind_group(0, ready.next_group(device, tensors, &self.buffers, copies), &[]);
+                // Every launch writes the one output, so wgpu puts a barrier before the next.
+                let [x, y, z] = ready.dispatch.grid;
+                pass.dispatch_workgroups(x, y, z);
+            }
+        }
+        drop(pass);
+        if let Some(stopwatch) = &self.stopwatch {
+            stopwatch.after_pass(&mut encoder);
+        }
+        encoder.finish()
+    }
+
+    pub async fn read(&mut self, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
+        let gpu = &self.gpu;
+        let aligned =
+            bytes.start / wgpu::MAP_ALIGNMENT * wgpu::MAP_ALIGNMENT..bytes.end.next_multiple_of(wgpu::MAP_ALIGNMENT);
+        let (size, usage) =
+            (READ_BYTES.min(aligned.end - aligned.start), BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        let staging = gpu.catching(|| buffer(&gpu.device, "staging", size, usage)).await?;
+        let mut data = Vec::new();
+        for start in aligned.clone().step_by(size as usize) {
+            let length = size.min(aligned.end - start);
+            let copy = || {
+                let mut encoder = gpu.device.create_command_encoder(&Default::default());
+                encoder.copy_buffer_to_buffer(&self.buffers[tensor.0], start, &staging, 0, length);
+                gpu.queue.submit([encoder.finish()])
+            };
+            gpu.catching(copy).await?;
+            data.extend(gpu.contents(&staging, length).await?);
+        }
+        staging.destroy();
+        data.truncate((bytes.end - aligned.start) as usize);
+        data.drain(..(bytes.start - aligned.start) as usize);
+        Ok(data)
+    }
+}
+
+impl Ready {
+    fn next_group(
+        &mut self,
+        device: &wgpu::Device,
+        tensors: &Tensors,
+        buffers: &[wgpu::Buffer],
+        copies: Copies,
+    ) -> &wgpu::BindGroup {
+        let count = self.dispatch.bindings.iter().map(|binding| tensors[binding.tensor].copies).max().unwrap_or(1);
+        let copy = if copies == Copies::Rotate { self.turn % count } else { 0 };
+        self.turn += u64::from(copies == Copies::Rotate);
+        if self.groups.len() as u64 == copy {
+            let storage = self.dispatch.bindings.iter().map(|binding| {
+                let tensor = &tensors[binding.tensor];
+                let part = wgpu::BufferBinding {
+                    buffer: &buffers[binding.tensor.0],
+                    offset: copy % tensor.copies * tensor.pitch() + binding.bytes.start,
+                    size: NonZeroU64::new(binding.bytes.end - binding.bytes.start),
+                };
+                wgpu::BindGroupEntry { binding: binding.slot, resource: wgpu::BindingResource::Buffer(part) }
+            });
+            let args = self.dispatch.args.iter().zip(&self.args);
+            let args = args.map(|(args, buffer)| wgpu::BindGroupEntry {
+                binding: args.slot,
+                resource: buffer.as_entire_binding(),
+            });
+            let entries: Vec<_> = storage.chain(args).collect();
+            let descriptor =
+                wgpu::BindGroupDescriptor { label: None, layout: &self.pipeline.layout, entries: &entries };
+            self.groups.push(device.create_bind_group(&descriptor));
+        }
+        &self.groups[copy as usize]
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        // A browser would otherwise hold the memory until its next garbage collection.
+        self.buffers.iter().for_each(wgpu::Buffer::destroy);
+    }
+}

@@ -1,0 +1,25 @@
+//! The wgpu back end: Vulkan, Metal, DirectX 12, or the browser's WebGPU.
+
+mod adapter;
+mod compile;
+mod gpu;
+mod job;
+mod stopwatch;
+#[cfg(any(target_os = "linux", target_os = "android", windows))]
+mod vulkan;
+
+pub use self::{adapter::Adapter, gpu::Gpu, job::Job};
+
+/// What Vulkan tells of an adapter beyond what wgpu passes on.
+#[derive(Debug, Clone, Default)]
+struct Extras {
+    memory_bytes: Option<u64>,
+    compute_units: Option<u32>,
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
+mod vulkan {
+    pub(super) fn extras(_: &wgpu::Adapter) -> Option<super::Extras> {
+        None
+    }
+}

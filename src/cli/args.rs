@@ -1,0 +1,157 @@
+//! Commands and flags.
+
+use std::{path::PathBuf, sync::Arc};
+
+use clap::{Args, Parser, Subcommand};
+
+use super::{adapter::AdapterArgs, files, info::InfoArgs, shader::ShaderArgs, shapes::WorkloadCommand};
+use crate::{
+    Cache, Options, Result,
+    kernel::{Choice, UserKernel},
+    run::{Kernels, Worklist, suite::Suite},
+    workload::Spec,
+};
+
+/// Checked and timed WGSL matmul and attention on any GPU.
+///
+/// With no command, it runs the `quick` suite.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(after_help = "Exit codes: 0 fine, 1 a wrong or failed row, 2 bad usage or input, 3 no usable device")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub quick: RunFlags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a suite of workloads
+    #[command(after_help = "Example: wgbench run quick --dtype f16")]
+    Run(SuiteArgs),
+    #[command(flatten)]
+    Workload(WorkloadCommand<RunFlags>),
+    /// List the adapters, with their limits, features and subgroup sizes
+    #[command(after_help = "Example: wgbench info --json")]
+    Info(InfoArgs),
+    /// Print the shader that a workload would run
+    #[command(after_help = "Example: wgbench shader gemm 4096 --kernel tiled > mine.wgsl")]
+    Shader {
+        #[command(subcommand)]
+        workload: WorkloadCommand<ShaderArgs>,
+    },
+}
+
+#[derive(Args)]
+pub struct SuiteArgs {
+    /// A built-in suite's name, or a TOML file
+    #[arg(value_name = "SUITE|FILE.toml", default_value = "quick")]
+    pub suite: String,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+impl From<RunFlags> for SuiteArgs {
+    fn from(flags: RunFlags) -> Self {
+        Self { suite: "quick".to_owned(), flags }
+    }
+}
+
+/// The flags that decide which code runs.
+#[derive(Args)]
+#[command(next_help_heading = "Types and kernel")]
+pub struct KernelFlags {
+    /// Input type: f32, f16, bf16 or tf32 [default: f32]
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<String>,
+    /// Accumulator type: f32 or f16 [default: f32]
+    #[arg(long, value_name = "TYPE")]
+    acc: Option<String>,
+    /// Output type [default: the input's]
+    #[arg(long, value_name = "TYPE")]
+    out_dtype: Option<String>,
+    /// A built-in kernel, your own shader, or all [default: the fastest that the device supports]
+    #[arg(long, value_name = "NAME|FILE.wgsl|all")]
+    kernel: Option<String>,
+    /// Set parameters of the kernel, such as tile_m=64,tile_k=8
+    #[arg(long, value_name = "KEY=N", value_delimiter = ',', value_parser = parse_param)]
+    param: Vec<(String, u32)>,
+    /// Leave out the matrix units
+    #[arg(long)]
+    no_matrix: bool,
+    /// Only what a browser allows: standard WGSL, with run-time checks on
+    #[arg(long)]
+    portable: bool,
+}
+
+fn parse_param(text: &str) -> Result<(String, u32), &'static str> {
+    let parsed =
+        text.split_once('=').and_then(|(key, value)| Some((key.trim().to_lowercase(), value.trim().parse().ok()?)));
+    parsed.ok_or("give a name and a whole number, such as tile_m=64")
+}
+
+impl KernelFlags {
+    pub fn with_types(&self, spec: Spec) -> Spec {
+        spec.with("dtype", self.dtype.clone()).with("acc", self.acc.clone()).with("out_dtype", self.out_dtype.clone())
+    }
+
+    pub fn options(&self) -> Options {
+        Options { portable: self.portable, no_matrix: self.no_matrix, ..Options::default() }
+    }
+
+    pub fn worklist(&self, suite: &Suite, options: &Options) -> Result<Worklist> {
+        let kernels = match self.kernel.as_deref() {
+            Some(path) if path.contains(['.', '/', '\\']) => {
+                Some(Kernels::One(Choice::User(Arc::new(UserKernel::new(path, &files::read_text(path.as_ref())?)?))))
+            }
+            name => name.map(Kernels::named),
+        };
+        Worklist::new(suite, kernels.as_ref(), &self.param.iter().cloned().collect(), options)
+    }
+}
+
+/// The flags of every command that measures.
+#[derive(Args)]
+pub struct RunFlags {
+    #[command(flatten)]
+    pub kernel: KernelFlags,
+    #[command(flatten)]
+    pub adapter: AdapterArgs,
+
+    /// Launches to add to the timed warm-up
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Measuring")]
+    warmup: u64,
+    /// Take exactly this many samples [default: until the median is steady]
+    #[arg(long, value_name = "N", help_heading = "Measuring")]
+    iters: Option<u32>,
+    /// Where the timed launches find their inputs
+    #[arg(long, value_enum, default_value_t, help_heading = "Measuring")]
+    cache: Cache,
+    /// Picks the input values
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Measuring")]
+    seed: u64,
+    /// Inputs are uniform in (-R, R)
+    #[arg(long, value_name = "R", default_value_t = 1.0, allow_negative_numbers = true, help_heading = "Measuring")]
+    input_range: f32,
+
+    /// Print each sample, and the best and mean times
+    #[arg(short, long, help_heading = "Output")]
+    pub verbose: bool,
+    /// Print the record, and nothing else, on stdout
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// Where to save the record; a folder with --adapter all [default: a new file in results/]
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+    /// Save the inputs and the device's output of one row, as safetensors
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub dump: Option<PathBuf>,
+}
+
+impl RunFlags {
+    pub fn options(&self) -> Options {
+        let Self { seed, input_range, cache, warmup, iters, .. } = *self;
+        Options { seed, input_range, cache, warmup, iters, dump: self.dump.is_some(), ..self.kernel.options() }
+    }
+}

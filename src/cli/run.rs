@@ -1,0 +1,153 @@
+//! The commands that measure: a suite, or one workload.
+
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
+    time::Instant,
+};
+
+use super::{
+    Exit,
+    args::{RunFlags, SuiteArgs},
+    files::{self, Destination},
+    note,
+    progress::Progress,
+    shapes::WorkloadCommand,
+    show,
+};
+use crate::{
+    Device, DeviceKind, Error, Record, Result, Status, output,
+    run::{
+        Control, Event, Outcome, Worklist,
+        suite::{BUILT_IN, Suite},
+    },
+    workload::Spec,
+};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub fn suite(args: &SuiteArgs) -> Result<Exit> {
+    let name = &args.suite;
+    let text = match BUILT_IN.iter().find(|(built_in, _)| built_in == name) {
+        Some((_, text)) => (*text).to_owned(),
+        None if name.contains(['.', '/', '\\']) => files::read_text(Path::new(name))?,
+        None => return Err(Error::unknown("suite", name, BUILT_IN.iter().map(|suite| suite.0).chain(["FILE.toml"]))),
+    };
+    run(&Suite::parse(name, &text, &args.flags.kernel.with_types(Spec::default()))?, &args.flags)
+}
+
+pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
+    run(&Suite::single(command.workload(&command.flags().kernel)?), command.flags())
+}
+
+fn run(suite: &Suite, flags: &RunFlags) -> Result<Exit> {
+    let list = flags.kernel.worklist(suite, &flags.options())?;
+    if let Some(path) = &flags.dump {
+        if list.requests.len() > 1 || flags.adapter.wants_all() {
+            return Err(Error::Input("--dump takes one row; name one workload, one kernel and one adapter".to_owned()));
+        }
+        files::check_writable(path)?;
+    }
+    let mut exit = Exit::Fine;
+    let devices = flags.adapter.select()?;
+    // The first Ctrl-C lets the submission in flight end; a second does not wait.
+    let on_interrupt = || {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(Exit::Interrupted as i32);
+        }
+    };
+    ctrlc::set_handler(on_interrupt).unwrap_or_default();
+    for (_, mut device) in devices {
+        exit = exit.max(run_on(&mut device, &list, flags)?);
+    }
+    Ok(exit)
+}
+
+fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags) -> Result<Exit> {
+    let destination = Destination::new(flags.output.as_deref(), flags.adapter.wants_all())?;
+    let keeper =
+        RefCell::new(Keeper { record: Record::new(device.info().clone()), destination, saved: None, trouble: None });
+    let (progress, started) = (Progress::new(), Instant::now());
+    let emit = |event: Event| {
+        progress.show(&event);
+        if let Event::Finished(outcome) = event {
+            keeper.borrow_mut().add(outcome, flags);
+            if flags.verbose {
+                let text = output::samples::render(&outcome.row);
+                progress
+                    .above(|| if flags.json { note(&text) } else { show(&format!("{text}\n\n")).unwrap_or_default() });
+            }
+        }
+    };
+    let control = Control {
+        clock: &|| started.elapsed().as_secs_f64() * 1e3,
+        stop: &|| INTERRUPTED.load(Ordering::Relaxed),
+        emit: &emit,
+    };
+    let ended = pollster::block_on(device.run_list(list, &flags.options(), &control));
+    drop(progress);
+    // Whatever ended the run, the finished rows are shown.
+    let exit = keeper.into_inner().finish(flags)?;
+    ended.map(|()| exit)
+}
+
+/// Saves the record after each row, so that a crash loses one row at most.
+struct Keeper {
+    record: Record,
+    destination: Destination,
+    /// How the last attempt to save went.
+    saved: Option<Result<PathBuf>>,
+    /// Why the dump could not be written.
+    trouble: Option<Error>,
+}
+
+impl Keeper {
+    fn add(&mut self, outcome: &Outcome, flags: &RunFlags) {
+        self.record.results.push(outcome.row.clone());
+        if self.destination.is_rewritable() {
+            self.saved = Some(self.destination.save(&self.record));
+        }
+        self.trouble = flags.dump.as_ref().and_then(|path| match &outcome.dump {
+            Some(bytes) => files::write(path, bytes).err(),
+            None => Some(Error::Input(format!("{} was not written, since the row did not run", path.display()))),
+        });
+    }
+
+    fn finish(mut self, flags: &RunFlags) -> Result<Exit> {
+        let record = &self.record;
+        if record.results.is_empty() {
+            return Ok(Exit::Fine);
+        }
+        if flags.json {
+            show(&(record.to_json() + "\n"))?;
+            warn_beside_json(record);
+        } else {
+            show(&output::table::render(record))?;
+        }
+        match self.saved.take().unwrap_or_else(|| self.destination.save(record)) {
+            Ok(path) if flags.json => note(&format!("saved {}", path.display())),
+            Ok(path) => show(&format!("\nsaved {}\n", path.display()))?,
+            Err(error) if flags.output.is_some() => return Err(error),
+            Err(error) => note(&format!("warning: the record was not saved: {error} with -o")),
+        }
+        match self.trouble {
+            _ if record.results.iter().any(|row| matches!(row.status, Status::Wrong | Status::Failed)) => {
+                Ok(Exit::Failed)
+            }
+            Some(error) => Err(error),
+            None => Ok(Exit::Fine),
+        }
+    }
+}
+
+/// What the table would have said in its header and footnotes.
+fn warn_beside_json(record: &Record) {
+    if record.device.kind == DeviceKind::Software {
+        note(&format!("warning: {} is a software adapter, not a GPU", record.device.name));
+    }
+    for row in &record.results {
+        row.reason.iter().for_each(|reason| note(&format!("{}: {}: {reason}", row.status, row.id)));
+        row.warnings.iter().for_each(|warning| note(&format!("warning: {}: {}", row.id, warning.message)));
+    }
+}

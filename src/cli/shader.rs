@@ -1,0 +1,82 @@
+//! `wgbench shader`: prints the code that a workload would run.
+
+use std::io::{IsTerminal, Write};
+
+use clap::{Args, ValueEnum};
+use naga::back::{hlsl, msl, spv};
+
+use super::{Exit, adapter::AdapterArgs, args::KernelFlags, note, shapes::WorkloadCommand, show};
+use crate::{
+    Error, Result,
+    kernel::{self, Program, shader::Module},
+    run::{Layout, suite::Suite},
+};
+
+#[derive(Args)]
+pub struct ShaderArgs {
+    /// The language to print. SPIR-V is binary, so send it to a file
+    #[arg(long, value_enum, default_value_t = Language::Wgsl, alias = "lang", help_heading = "Output")]
+    format: Language,
+    #[command(flatten)]
+    kernel: KernelFlags,
+    #[command(flatten)]
+    adapter: AdapterArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Language {
+    Wgsl,
+    #[value(alias = "spir-v", alias = "spv")]
+    Spirv,
+    Msl,
+    Hlsl,
+}
+
+pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
+    let args = command.flags();
+    let options = args.kernel.options();
+    let list = args.kernel.worklist(&Suite::single(command.workload(&args.kernel)?), &options)?;
+    let ([request], [(_, device)]) = (&list.requests[..], &args.adapter.select()?[..]) else {
+        return Err(Error::Input("`shader` prints one shader; name one kernel and one adapter".to_owned()));
+    };
+    let launches =
+        Layout::whole(&request.workload.graph(options.input_range)?, request, &device.target(&options))?.launches();
+    let programs = kernel::programs(&launches);
+    let program = programs.first().ok_or_else(|| Error::Input("this kernel runs no shader".to_owned()))?;
+    if programs.len() > 1 {
+        note(&format!("note: on this device the work takes {} shaders; this is the first", programs.len()));
+    }
+    print(program, args.format).map(|()| Exit::Fine)
+}
+
+fn print(program: &Program, language: Language) -> Result<()> {
+    let module = Module::parse(&program.label, &program.source, &program.source)?;
+    let (ir, info) = (&module.ir, module.validate()?);
+    let refuse = |error: &dyn std::error::Error| {
+        Error::Input(format!("{} cannot be put in that language: {error}", program.label))
+    };
+    match language {
+        Language::Wgsl => show(&program.source),
+        Language::Spirv if std::io::stdout().is_terminal() => {
+            Err(Error::Input("SPIR-V is binary; send it to a file with >".to_owned()))
+        }
+        Language::Spirv => {
+            let options = spv::Options { lang_version: (1, 6), ..Default::default() };
+            let words = spv::write_vec(ir, &info, &options, None).map_err(|error| refuse(&error))?;
+            let written = std::io::stdout().write_all(bytemuck::cast_slice(&words));
+            written.map_err(|error| Error::Input(format!("cannot write the output: {error}")))
+        }
+        Language::Msl => {
+            let options = msl::Options { lang_version: (3, 0), ..Default::default() };
+            show(&msl::write_string(ir, &info, &options, &Default::default()).map_err(|error| refuse(&error))?.0)
+        }
+        Language::Hlsl => {
+            let (mut text, options) =
+                (String::new(), hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() });
+            hlsl::Writer::new(&mut text, &options, &Default::default())
+                .write(ir, &info, None)
+                .map_err(|error| refuse(&error))?;
+            show(&text)
+        }
+    }
+}

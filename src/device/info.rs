@@ -1,0 +1,111 @@
+//! A device's identity, limits and features, as `info` prints them and a record keeps them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// What a device is, as its driver reports it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The model, such as `NVIDIA H200`.
+    pub name: String,
+    /// The maker, such as `AMD`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vendor: Option<String>,
+    /// Whether it is a real GPU, and of which kind.
+    pub kind: DeviceKind,
+    /// The API through which it was reached, such as `Vulkan`.
+    pub api: String,
+    /// The driver's name and version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
+    /// The PCI address, such as `0000:03:00.0`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pci: Option<String>,
+    /// The PCI vendor and device ids, such as `1002:73bf`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pci_id: Option<String>,
+    /// The size of its largest memory heap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
+    /// Every limit, under its WebGPU name.
+    #[serde(default)]
+    pub(crate) limits: Map<String, Value>,
+    /// Every optional feature that it offers.
+    #[serde(default)]
+    pub features: Vec<String>,
+    /// Its subgroup sizes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subgroup: Option<Subgroup>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) matrix_shapes: Vec<MatrixShape>,
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
+}
+
+/// The kinds of device, best first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with its own memory.
+    Discrete,
+    /// A GPU that shares the processor's memory.
+    Integrated,
+    /// A GPU behind a hypervisor.
+    Virtual,
+    /// The driver does not say.
+    #[default]
+    Unknown,
+    /// No GPU: shaders run on the processor.
+    Software,
+}
+
+/// How many invocations run in lockstep.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Subgroup {
+    /// The smallest size that a pipeline may get.
+    pub min: u32,
+    /// The largest size that a pipeline may get.
+    pub max: u32,
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
+}
+
+impl std::fmt::Display for Subgroup {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.min == self.max { write!(f, "{}", self.min) } else { write!(f, "{}–{}", self.min, self.max) }
+    }
+}
+
+/// One product that the matrix units offer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MatrixShape {
+    pub m: u32,
+    pub n: u32,
+    pub k: u32,
+    pub dtype: String,
+    pub acc: String,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+/// The maker behind a PCI or Khronos vendor id.
+pub fn vendor_name(id: u32) -> Option<&'static str> {
+    Some(match id {
+        0x1002 => "AMD",
+        0x10de => "NVIDIA",
+        0x8086 => "Intel",
+        0x106b => "Apple",
+        0x13b5 => "Arm",
+        0x5143 => "Qualcomm",
+        0x1010 => "Imagination",
+        0x14e4 => "Broadcom",
+        0x1414 => "Microsoft",
+        0x1ae0 => "Google",
+        0x10005 => "Mesa",
+        _ => return None,
+    })
+}

@@ -1,0 +1,59 @@
+//! `register`: register-blocked, vectorised and prefetching, in standard WGSL.
+
+use super::by_expected_time;
+use crate::{
+    Result,
+    device::Target,
+    kernel::{Arithmetic, Kernel, Launch, Params, shader, table},
+    workload::{Step, Tensors},
+};
+
+const PARAMS: [&str; 6] = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n", "buffers"];
+
+/// With their speeds in TFLOPS at 4096³ on an H100.
+const NVIDIA: &[([u32; 6], f64)] = &[
+    ([128, 128, 16, 8, 16, 1], 46.0),
+    ([128, 64, 16, 8, 8, 2], 36.0),
+    ([64, 64, 16, 8, 4, 2], 28.0),
+    ([32, 32, 16, 4, 4, 2], 16.0),
+];
+
+/// For GPUs that we have not timed: at most 64 sums an invocation, which fit any register file.
+const OTHER_GPUS: &[([u32; 6], f64)] = &[
+    ([128, 128, 16, 8, 8, 1], 1.0),
+    ([128, 128, 8, 8, 8, 1], 0.9),
+    ([64, 64, 16, 8, 4, 1], 0.7),
+    ([32, 32, 16, 4, 4, 1], 0.4),
+];
+
+/// A software adapter compiles a long unrolled product more slowly than it runs it.
+const SOFTWARE: &[([u32; 6], f64)] = &[([64, 64, 8, 8, 8, 1], 1.0), ([32, 32, 8, 4, 4, 1], 0.6)];
+
+pub struct Register;
+
+impl Kernel for Register {
+    fn name(&self) -> &str {
+        "register"
+    }
+
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        let tilings = match () {
+            () if target.is_software() => SOFTWARE,
+            () if target.is_from("NVIDIA") => NVIDIA,
+            () => OTHER_GPUS,
+        };
+        Ok(table(PARAMS, by_expected_time(step, target, tilings)))
+    }
+
+    fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {
+        Some(Arithmetic::scalar(step.precision().acc))
+    }
+
+    fn least_efficiency(&self) -> f64 {
+        0.25
+    }
+
+    fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        shader::lower("gemm/register.wgsl", step, params, target, tensors)
+    }
+}

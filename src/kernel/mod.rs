@@ -1,0 +1,94 @@
+//! Which code computes a step, with which tile sizes, and how it becomes launches.
+
+mod attention;
+pub mod check;
+mod choice;
+mod gemm;
+mod launch;
+pub mod plan;
+pub mod shader;
+mod user;
+
+use std::collections::BTreeMap;
+
+pub use self::{
+    choice::{Choice, Lowered, names},
+    launch::{Args, Binding, Dispatch, Launch, Program, programs, source_hash},
+    user::UserKernel,
+};
+use crate::{
+    Result,
+    device::Target,
+    workload::{Dtype, Step, Tensors},
+};
+
+/// A kernel's tunable sizes, by name.
+pub type Params = BTreeMap<String, u32>;
+
+/// The built-in kernels for an operation, fastest first.
+fn ranked(op: &str) -> &'static [&'static dyn Kernel] {
+    match op {
+        "gemm" => gemm::RANKED,
+        "attention" => attention::RANKED,
+        _ => &[],
+    }
+}
+
+/// The unit that does a kernel's multiplications, which decides the peak to hold it against.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Arithmetic {
+    F32,
+    F16,
+    F32Matrix,
+    F16Matrix,
+}
+
+impl Arithmetic {
+    fn scalar(acc: Dtype) -> Self {
+        if acc == Dtype::F16 { Self::F16 } else { Self::F32 }
+    }
+
+    fn matrix(input: Dtype) -> Self {
+        if input == Dtype::F16 { Self::F16Matrix } else { Self::F32Matrix }
+    }
+}
+
+pub trait Kernel: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Parameter sets for `step`, best first: the first that fits the device's limits is used.
+    /// [`crate::Error::Unsupported`] says what the kernel needs and does not have.
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>>;
+
+    /// `None` where it is not known, as for a user's shader.
+    fn arithmetic(&self, step: &Step) -> Option<Arithmetic>;
+
+    /// A low guess at its speed, as a share of the device's f32 FMA rate. It sizes the very first
+    /// submission, before anything has been measured.
+    fn least_efficiency(&self) -> f64;
+
+    /// At most how many loop iterations one invocation runs.
+    fn loop_trips(&self, step: &Step) -> u64 {
+        2 * step.depth()
+    }
+
+    /// The launches for a `step` that fits the device's bindings. It may add scratch to `tensors`.
+    fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>>;
+}
+
+/// Parameter sets from a table with a row for each.
+fn table<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [u32; N]>) -> Vec<Params> {
+    rows.into_iter().map(|row| names.into_iter().map(str::to_owned).zip(row).collect()).collect()
+}
+
+/// The side of the matrices with which the device multiplies the types of `step`.
+fn matrix_side(step: &Step, target: &Target) -> Result<u32> {
+    let precision = step.precision();
+    target.matrix_side(precision.input, precision.acc).map_err(crate::Error::Unsupported)
+}
+
+/// `params` and the matrix `side`, which a template needs but a user cannot choose.
+fn with_side(params: &Params, step: &Step, target: &Target) -> Result<Params> {
+    Ok(params.clone().into_iter().chain([("side".to_owned(), matrix_side(step, target)?)]).collect())
+}

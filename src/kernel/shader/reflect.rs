@@ -1,0 +1,134 @@
+//! What naga can tell of a shader before any driver sees it.
+
+use naga::{
+    AddressSpace, Expression, Literal, SourceLocation, StorageAccess, TypeInner,
+    valid::{Capabilities, ModuleInfo, ValidationFlags, Validator},
+};
+
+use crate::{
+    Error, Result,
+    device::{Limits, Target},
+    units,
+    workload::Dtype,
+};
+
+pub struct Module<'a> {
+    label: &'a str,
+    text: &'a str,
+    /// The text as its author wrote it, for line numbers.
+    own: &'a str,
+    pub ir: naga::Module,
+}
+
+impl<'a> Module<'a> {
+    pub fn parse(label: &'a str, text: &'a str, own: &'a str) -> Result<Self> {
+        let mut module = Self { label, text, own, ir: naga::Module::default() };
+        module.ir = naga::front::wgsl::parse_str(text)
+            .map_err(|error| module.error_at(error.location(text), error.message()))?;
+        Ok(module)
+    }
+
+    pub fn validate(&self) -> Result<ModuleInfo> {
+        Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&self.ir).map_err(|error| {
+            let causes =
+                std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |error| error.source());
+            let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+            let innermost = error.spans().last().map(|(span, _)| span.location(self.text));
+            self.error_at(innermost, &message)
+        })
+    }
+
+    pub fn error(&self, message: String) -> Error {
+        self.error_at(None, &message)
+    }
+
+    fn error_at(&self, at: Option<SourceLocation>, message: &str) -> Error {
+        let label = self.label;
+        let Some(at) = at else { return Error::Input(format!("{label}: {message}")) };
+        let index = (at.line_number as usize).saturating_sub(1);
+        let code = self.text.lines().nth(index).unwrap_or_default();
+        // The harness may have put one line, `enable f16;`, above this one.
+        let own_index = [index, index.saturating_sub(1)].into_iter().find(|&i| self.own.lines().nth(i) == Some(code));
+        Error::Input(match own_index {
+            Some(index) => format!("{label}:{}:{}: {message}\n{code}", index + 1, at.line_position),
+            None => format!("{label}, in the part that wgbench generates: {message}\n{code}"),
+        })
+    }
+
+    /// Refuses a shader whose types the device, or the run's flags, do not allow.
+    pub fn check_needs(&self, target: &Target) -> Result<()> {
+        let dtype = |scalar: naga::Scalar| if scalar == naga::Scalar::F16 { Dtype::F16 } else { Dtype::F32 };
+        for (_, declared) in self.ir.types.iter() {
+            if declared.inner.scalar() == Some(naga::Scalar::F16) && !target.shader_f16 {
+                return Err(Error::Unsupported("needs the shader-f16 feature, which the adapter lacks".to_owned()));
+            }
+            if let TypeInner::CooperativeMatrix { scalar, role: naga::CooperativeRole::A, .. } = declared.inner {
+                let input = dtype(scalar);
+                target
+                    .matrix_side(input, Dtype::F32)
+                    .or(target.matrix_side(input, input))
+                    .map_err(Error::Unsupported)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A positive number, given as digits or as the name of a module-scope `const`.
+    pub fn constant(&self, term: &str) -> Result<u32> {
+        let named = self.ir.constants.iter().find(|(_, constant)| constant.name.as_deref() == Some(term));
+        let value = match named.map(|(_, constant)| &self.ir.global_expressions[constant.init]) {
+            Some(&Expression::Literal(Literal::U32(value))) => Some(value),
+            Some(&Expression::Literal(Literal::I32(value))) => value.try_into().ok(),
+            _ => term.trim_end_matches('u').parse().ok(),
+        };
+        value.filter(|&value| value > 0).ok_or_else(|| {
+            self.error(format!(
+                "`{term}` in the header must be a positive number, or a constant such as `const TILE = 16u;`"
+            ))
+        })
+    }
+
+    /// The slot of each storage variable, and whether the shader may write it.
+    pub fn storage_slots(&self) -> Result<Vec<(u32, bool)>> {
+        let mut slots = Vec::new();
+        for (_, variable) in self.ir.global_variables.iter() {
+            if let (AddressSpace::Storage { access }, Some(at)) = (variable.space, &variable.binding) {
+                if at.group != 0 {
+                    return Err(self.error(format!("every binding must be in @group(0), not @group({})", at.group)));
+                }
+                slots.push((at.binding, access.contains(StorageAccess::STORE)));
+            }
+        }
+        Ok(slots)
+    }
+
+    /// The name of the entry point `wanted`, or of the only one, if it fits `limits`.
+    pub fn entry(&self, wanted: Option<&str>, limits: &Limits) -> Result<String> {
+        let mut entries = self.ir.entry_points.iter().filter(|entry| wanted.is_none_or(|name| entry.name == name));
+        let (Some(entry), None) = (entries.next(), entries.next()) else {
+            return Err(
+                self.error("each grid needs one @compute function; with several, write `//! grid NAME: …`".to_owned())
+            );
+        };
+        let size = entry.workgroup_size;
+        let invocations = size.iter().fold(1u32, |count, &side| count.saturating_mul(side));
+        if invocations > limits.invocations || size.iter().zip(limits.workgroup_size).any(|(&side, limit)| side > limit)
+        {
+            return Err(Error::Unsupported(format!(
+                "needs workgroups of {size:?}; the adapter allows {:?}, and {} invocations in all",
+                limits.workgroup_size, limits.invocations
+            )));
+        }
+        let shared = self.ir.global_variables.iter().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
+        // WebGPU rounds each variable up to 16 bytes.
+        let bytes =
+            shared.map(|(_, v)| u64::from(self.ir.types[v.ty].inner.size(self.ir.to_ctx())).next_multiple_of(16)).sum();
+        if bytes > limits.workgroup_bytes.into() {
+            let (needed, allowed) = (units::bytes(bytes), units::bytes(limits.workgroup_bytes.into()));
+            return Err(Error::Unsupported(format!(
+                "needs {needed} of workgroup memory; the adapter allows {allowed}"
+            )));
+        }
+        Ok(entry.name.clone())
+    }
+}

@@ -1,0 +1,55 @@
+//! The files of `shaders/`, embedded in the binary.
+
+use std::sync::LazyLock;
+
+use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
+use serde_json::{Map, Value};
+
+use crate::{Error, Result};
+
+/// What a header may include.
+pub const LIBRARIES: [&str; 3] = ["storage", "gemm", "attention"];
+
+/// Template instructions. The largest built-in variant takes a tenth of this.
+const FUEL: u64 = 2_000_000;
+
+macro_rules! embed {
+    ($($path:literal,)*) => {
+        &[$(($path, include_str!(concat!("../../../shaders/", $path)))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = embed![
+    "attention/flash.wgsl",
+    "attention/flash_coop.wgsl",
+    "attention/naive.wgsl",
+    "check/attention.wgsl",
+    "check/compare.wgsl",
+    "check/fill.wgsl",
+    "check/gemm.wgsl",
+    "common/attention.wgsl",
+    "common/gemm.wgsl",
+    "common/generated.wgsl",
+    "common/staging.wgsl",
+    "common/storage.wgsl",
+    "gemm/coop.wgsl",
+    "gemm/naive.wgsl",
+    "gemm/register.wgsl",
+    "gemm/tiled.wgsl",
+    "probe/sentinel.wgsl",
+];
+
+static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.unwrap_or_default());
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    environment.set_loader(|path| Ok(FILES.iter().find(|file| file.0 == path).map(|file| file.1.to_owned())));
+    environment
+});
+
+pub fn render(path: &str, context: &Map<String, Value>) -> Result<String> {
+    let rendered = ENVIRONMENT.get_template(path).and_then(|template| template.render(Serde(context)));
+    rendered.map_err(|error| Error::Input(format!("these parameters do not suit {path}: {error}")))
+}

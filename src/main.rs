@@ -1,0 +1,5 @@
+//! The `wgbench` command.
+
+fn main() -> std::process::ExitCode {
+    wgbench::main()
+}

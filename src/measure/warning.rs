@@ -1,0 +1,36 @@
+//! Doubts about a figure. Each says what happened and what to try.
+
+/// An interval wider than this share of the median makes a figure a poor one to quote.
+const NOISY: f64 = 0.05;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Warning {
+    #[error("the adapter has no timestamps, so times are by the wall clock and include submitting")]
+    NoTimer,
+    #[error(
+        "the device's timestamps were zero, backward or wrapped, so times are by the wall clock; try a newer driver"
+    )]
+    BadTimestamps,
+    #[error("the device's timer read {:.0}% of the wall clock on a long load, so times are by the wall clock; close other programs and run again", ratio * 100.0)]
+    TimerDisagrees { ratio: f64 },
+    #[error("the rate was still changing when the warm-up ended; close other programs, or add --warmup")]
+    NotSettled,
+    #[error("the samples scatter widely; close other programs, or take more with --iters")]
+    Noisy,
+    #[error(
+        "a fixed kernel ran {slowdown:.1}× slower after this row than at the start, twice; the clock had dropped or the card is shared, so the figure is too low"
+    )]
+    SlowClock { slowdown: f64 },
+}
+
+impl Warning {
+    /// Its name in a record.
+    pub fn code(&self) -> &'static str {
+        self.into()
+    }
+
+    pub(super) fn if_noisy(relative_interval: f64) -> Option<Self> {
+        (relative_interval > NOISY).then_some(Self::Noisy)
+    }
+}

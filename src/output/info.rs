@@ -1,0 +1,33 @@
+//! What `wgbench info` prints for a device.
+
+use super::{columns, wrap};
+use crate::{DeviceInfo, DeviceKind, units};
+
+pub fn render(index: usize, device: &DeviceInfo) -> String {
+    let shapes = device.matrix_shapes.iter().map(|s| format!("{}×{}×{} {}→{}", s.m, s.n, s.k, s.dtype, s.acc));
+    let shapes = shapes.collect::<Vec<_>>().join(", ");
+    let software = if device.kind == DeviceKind::Software { " (runs on the CPU; not a GPU)" } else { "" };
+    let facts = [
+        ("kind", Some(format!("{}{software}", device.kind))),
+        ("vendor", device.vendor.clone()),
+        ("api", Some(device.api.clone())),
+        ("driver", device.driver.clone()),
+        ("pci", device.pci.clone()),
+        ("pci id", device.pci_id.clone()),
+        ("memory", device.memory_bytes.map(units::bytes)),
+        ("subgroup", device.subgroup.as_ref().map(ToString::to_string)),
+        ("matrices", Some(if shapes.is_empty() { "none".to_owned() } else { shapes })),
+        ("features", Some(device.features.join(" "))),
+    ];
+    let mut lines = vec![format!("adapter {index}: {}", device.name)];
+    let fact = |(name, value): (&str, Option<String>)| Some(wrap(&format!("  {name:<10}{}", value?), &" ".repeat(12)));
+    lines.extend(facts.into_iter().filter_map(fact));
+
+    // The limits that bear on compute come first.
+    let mut limits: Vec<_> = device.limits.iter().collect();
+    limits
+        .sort_by_key(|(name, _)| !["Compute", "StorageBuffer", "maxBufferSize"].iter().any(|part| name.contains(part)));
+    lines.push("  limits".to_owned());
+    lines.push(columns(limits.into_iter().map(|(name, value)| vec![format!("    {name}"), value.to_string()]), &[1]));
+    lines.join("\n") + "\n"
+}

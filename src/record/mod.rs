@@ -1,0 +1,87 @@
+//! The result format: one JSON document for one device. `docs/record.md` describes each field.
+
+mod row;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use web_time::{SystemTime, UNIX_EPOCH};
+
+pub(crate) use self::row::StepResult;
+pub use self::row::{Accuracy, Cache, Note, Row, Status};
+use crate::{DeviceInfo, Error, Result};
+
+/// The version of the format. It rises only with a change that an older reader would misread.
+const FORMAT: u64 = 1;
+
+/// The results of one run on one device. Fields that this version does not know survive a rewrite.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Record {
+    format: u64,
+    pub(crate) tool: Tool,
+    /// When the run began, in UTC, as RFC 3339.
+    pub timestamp: String,
+    #[serde(default)]
+    pub(crate) host: Map<String, Value>,
+    /// What it ran on.
+    pub device: DeviceInfo,
+    /// A row for each workload and kernel.
+    pub results: Vec<Row>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tool {
+    pub version: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+impl Record {
+    /// An empty record of a run that begins now.
+    pub fn new(device: DeviceInfo) -> Self {
+        let seconds = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
+        let host = [("os", std::env::consts::OS), ("arch", std::env::consts::ARCH)].into_iter();
+        Self {
+            format: FORMAT,
+            tool: Tool {
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+                commit: option_env!("WGBENCH_COMMIT").map(str::to_owned),
+                unknown: Map::new(),
+            },
+            timestamp: jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string(),
+            host: host
+                .filter(|(_, value)| !value.is_empty())
+                .map(|(key, value)| (key.to_owned(), value.into()))
+                .collect(),
+            device,
+            results: Vec::new(),
+            unknown: Map::new(),
+        }
+    }
+
+    /// Reads a record of this or any earlier format.
+    pub fn from_json(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: Option<Value>,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let damaged = |error| Error::Input(format!("not a whole wgbench record: {error}"));
+        match serde_json::from_str::<Version>(text).map_err(damaged)?.format.and_then(|format| format.as_u64()) {
+            Some(1..=FORMAT) => serde_json::from_str(text).map_err(damaged),
+            Some(later @ 2..) => Err(Error::Input(format!(
+                "a record of format {later}, and this wgbench reads up to {FORMAT}; upgrade it"
+            ))),
+            _ => Err(Error::Input("not a wgbench record: it has no `format` number".to_owned())),
+        }
+    }
+
+    /// The record as one line of JSON.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}

@@ -1,0 +1,58 @@
+//! One back end of one device, and what has been learnt of it so far.
+
+use super::{Control, Options, Phase, pace::Pace, sentinel::Sentinel};
+use crate::{
+    Result,
+    backend::{Backend, Connection},
+    device::Target,
+    measure::{Protocol, Timer},
+};
+
+pub struct Bench {
+    pub backend: Backend,
+    pub target: Target,
+    open: Option<Open>,
+}
+
+/// An open device whose timer has been checked.
+pub struct Open {
+    pub connection: Connection,
+    pub timer: Timer,
+    pub sentinel: Sentinel,
+    pub pace: Pace,
+}
+
+impl Bench {
+    pub fn new(backend: Backend) -> Self {
+        Self { target: backend.target(), backend, open: None }
+    }
+
+    pub fn target(&self, options: &Options) -> Target {
+        self.target.restricted(options.portable, options.no_matrix)
+    }
+
+    pub fn protocol(&self, options: &Options) -> Protocol {
+        let base = if self.target.is_software() { Protocol::SOFTWARE } else { Protocol::GPU };
+        Protocol { extra_warm_up: options.warmup, samples: options.iters, ..base }
+    }
+
+    pub async fn open(&mut self, control: &Control<'_>) -> Result<&mut Open> {
+        let open = match self.open.take() {
+            Some(open) => open,
+            None => {
+                control.enter(Phase::Calibrating);
+                let (connection, mut timer) = (self.backend.open().await?, Timer::Device);
+                let sentinel =
+                    Sentinel::calibrate(&connection, &mut timer, &self.protocol(&Options::default()), control).await?;
+                let pace = Pace::new(sentinel.flops_per_ms(), self.target.is_software());
+                Open { connection, timer, sentinel, pace }
+            }
+        };
+        Ok(self.open.insert(open))
+    }
+
+    /// After a driver's error nothing of the device is trusted: the next row opens it afresh.
+    pub fn close(&mut self) {
+        self.open = None;
+    }
+}

@@ -1,0 +1,41 @@
+//! How a caller watches and stops a run.
+
+use super::Outcome;
+use crate::{Error, Result, Workload};
+
+pub struct Control<'a> {
+    /// Milliseconds from any fixed moment.
+    pub clock: &'a dyn Fn() -> f64,
+    /// Asked between submissions.
+    pub stop: &'a dyn Fn() -> bool,
+    pub emit: &'a dyn Fn(Event),
+}
+
+pub enum Event<'a> {
+    Started { index: usize, total: usize, workload: &'a Workload },
+    Phase(Phase),
+    Finished(&'a Outcome),
+}
+
+#[derive(Debug, Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Phase {
+    Calibrating,
+    Compiling,
+    Checking,
+    Measuring,
+}
+
+impl Control<'_> {
+    pub fn now_ms(&self) -> f64 {
+        (self.clock)()
+    }
+
+    pub fn check_stop(&self) -> Result<()> {
+        if (self.stop)() { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    pub(super) fn enter(&self, phase: Phase) {
+        (self.emit)(Event::Phase(phase));
+    }
+}

@@ -1,0 +1,43 @@
+//! A row's real inputs and the device's outputs, as safetensors.
+
+use safetensors::tensor::TensorView;
+
+use crate::{
+    Error, Result,
+    backend::Job,
+    units,
+    workload::{Dtype, Graph},
+};
+
+/// A dump is built in host memory, which briefly holds it twice.
+const MAX_BYTES: u64 = 8 << 30;
+
+pub fn check_size(graph: &Graph) -> Result<()> {
+    let (size, limit) = (units::bytes(graph.tensors.bytes()), units::bytes(MAX_BYTES));
+    if graph.tensors.bytes() > MAX_BYTES {
+        return Err(Error::TooLarge(format!(
+            "the dump would be {size}, past the limit of {limit}; choose a smaller size"
+        )));
+    }
+    Ok(())
+}
+
+/// Each tensor as stored: its last dimension is its leading dimension, padding included.
+pub async fn safetensors(job: &mut Job, graph: &Graph, id: &str) -> Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    for (id, tensor) in graph.tensors.iter() {
+        contents.push(job.read(id, 0..tensor.bytes()).await?);
+    }
+    let views = graph.tensors.iter().zip(&contents).map(|((_, tensor), bytes)| {
+        let leading = tensor.shape[..tensor.shape.len() - 1].iter();
+        let dtype = match tensor.dtype {
+            Dtype::F32 | Dtype::Tf32 => safetensors::Dtype::F32,
+            Dtype::F16 => safetensors::Dtype::F16,
+            Dtype::Bf16 => safetensors::Dtype::BF16,
+        };
+        Ok((&tensor.name, TensorView::new(dtype, leading.chain([&tensor.ld]).map(|&n| n as usize).collect(), bytes)?))
+    });
+    let metadata = [("id".to_owned(), id.to_owned())].into_iter().collect();
+    let file = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, Some(metadata)));
+    file.map_err(|error| Error::TooLarge(format!("the dump could not be built: {error}")))
+}

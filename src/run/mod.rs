@@ -1,0 +1,101 @@
+//! The path from a workload to a row, and the loop over a list of them.
+
+mod bench;
+mod control;
+mod dump;
+mod layout;
+mod options;
+mod pace;
+mod report;
+mod row;
+mod sentinel;
+pub(crate) mod suite;
+mod trial;
+mod worklist;
+
+use self::bench::Bench;
+pub use self::options::Options;
+pub(crate) use self::{
+    control::{Control, Event, Phase},
+    layout::Layout,
+    row::Outcome,
+    worklist::{Budget, Kernels, Request, Worklist},
+};
+use crate::{DeviceInfo, Error, Result, Row, Workload, backend, device::Target};
+
+const NO_DEVICE: &str = "no GPU adapter was found. On Debian or Ubuntu, install the Vulkan loader (libvulkan1) and a \
+    driver: mesa-vulkan-drivers for AMD and Intel, which also has a software one, or NVIDIA's own. In a container, \
+    pass the GPU in: --device /dev/dri, or --gpus all with NVIDIA_DRIVER_CAPABILITIES=all";
+
+/// A GPU, or a software adapter that stands in for one. It is opened when it first runs something.
+pub struct Device {
+    info: DeviceInfo,
+    benches: Vec<Bench>,
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Device").field(&self.info.name).finish()
+    }
+}
+
+impl Device {
+    /// Every device of this machine, the best first. Having none is [`Error::NoDevice`].
+    pub async fn all() -> Result<Vec<Self>> {
+        let mut cards = backend::discover().await;
+        cards.sort_by_key(|card| card.info.kind);
+        let device = |card: backend::Card| Self {
+            info: card.info,
+            benches: card.backends.into_iter().map(Bench::new).collect(),
+        };
+        if cards.is_empty() {
+            Err(Error::NoDevice(NO_DEVICE.to_owned()))
+        } else {
+            Ok(cards.into_iter().map(device).collect())
+        }
+    }
+
+    /// The best real GPU, or a software adapter if there is none.
+    pub async fn best() -> Result<Self> {
+        Ok(Self::all().await?.swap_remove(0))
+    }
+
+    /// What it is.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    /// Checks and times `workload` with the fastest kernel that the device supports.
+    /// A wrong answer or a driver's error is a row's [`crate::Status`], not an `Err`.
+    pub async fn run(&mut self, workload: &Workload, options: &Options) -> Result<Row> {
+        options.validate()?;
+        let (request, started) = (Request::best(workload.clone()), web_time::Instant::now());
+        let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} };
+        Ok(row::run(&mut self.benches[0], &request, options, None, &control).await?.row)
+    }
+
+    /// What kernels may count on under `options`.
+    pub(crate) fn target(&self, options: &Options) -> Target {
+        self.benches[0].target(options)
+    }
+
+    /// Runs each request on each back end. Rows arrive as [`Event::Finished`].
+    pub(crate) async fn run_list(&mut self, list: &Worklist, options: &Options, control: &Control<'_>) -> Result<()> {
+        let (start_ms, total) = (control.now_ms(), list.requests.len() * self.benches.len());
+        let mut index = 0;
+        for request in &list.requests {
+            for bench in &mut self.benches {
+                control.check_stop()?;
+                (control.emit)(Event::Started { index, total, workload: &request.workload });
+                let allowance = list.budget.map(|budget| budget.allowance(control.now_ms() - start_ms));
+                let outcome = row::run(bench, request, options, allowance, control).await?;
+                (control.emit)(Event::Finished(&outcome));
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests;

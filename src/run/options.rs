@@ -1,0 +1,70 @@
+//! The settings that hold for every row of a run.
+
+use std::ops::RangeInclusive;
+
+use crate::{Cache, Error, Result, units::decimal};
+
+/// Far above real use; a typo past these would run for days.
+const MAX_ITERS: u32 = 100_000;
+const MAX_WARMUP: u64 = 100_000_000;
+
+/// Below this, f16 inputs lose their precision; above it, their products overflow.
+const INPUT_RANGES: RangeInclusive<f32> = 1e-3..=1e4;
+
+/// How to run a workload. Start from `Options::default()`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// Picks the input values.
+    pub seed: u64,
+    /// Inputs are uniform in (−range, range).
+    pub input_range: f32,
+    /// Whether small inputs may stay in the device's cache between launches.
+    pub cache: Cache,
+    /// Only what a browser allows: standard WGSL, with run-time checks on.
+    pub portable: bool,
+    /// Leave out the matrix units.
+    pub no_matrix: bool,
+    /// Launches to add to the timed warm-up.
+    pub warmup: u64,
+    /// A fixed number of samples, in place of sampling until the median is steady.
+    pub iters: Option<u32>,
+    /// Keep the tensors, as safetensors.
+    pub(crate) dump: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            input_range: 1.0,
+            cache: Cache::Cold,
+            portable: false,
+            no_matrix: false,
+            warmup: 0,
+            iters: None,
+            dump: false,
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn validate(&self) -> Result<()> {
+        let refuse = |flag: &str, low: f64, high: f64, given: String| {
+            Err(Error::Input(format!("{flag} must be from {low} to the limit of {high}, not {given}")))
+        };
+        match self.iters {
+            Some(iters) if !(1..=MAX_ITERS).contains(&iters) => {
+                refuse("--iters", 1.0, MAX_ITERS.into(), iters.to_string())
+            }
+            _ if self.warmup > MAX_WARMUP => refuse("--warmup", 0.0, MAX_WARMUP as f64, self.warmup.to_string()),
+            _ if !INPUT_RANGES.contains(&self.input_range) => refuse(
+                "--input-range",
+                decimal(*INPUT_RANGES.start()),
+                decimal(*INPUT_RANGES.end()),
+                self.input_range.to_string(),
+            ),
+            _ => Ok(()),
+        }
+    }
+}

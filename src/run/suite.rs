@@ -1,0 +1,145 @@
+//! Suites: fixed lists of workloads, as TOML.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+
+use super::{Budget, Kernels};
+use crate::{
+    Error, Result, Workload,
+    kernel::{self, Choice, Params},
+    workload::{Spec, SpecError},
+};
+
+pub const BUILT_IN: &[(&str, &str)] = &[("quick", include_str!("../../assets/suites/quick.toml"))];
+
+/// Far above real use: at two seconds a row, over five hours.
+const MAX_ROWS: usize = 10_000;
+
+const DEFAULT_ROW_BUDGET_S: f64 = 60.0;
+
+/// The prefix of the keys that set a kernel's parameters.
+const PARAMS: &str = "params.";
+
+#[derive(Debug, Clone)]
+pub struct Suite {
+    pub entries: Vec<Entry>,
+    pub budget: Option<Budget>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub workload: Workload,
+    pub kernels: Kernels,
+    pub params: Params,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    budget_s: Option<Spanned<f64>>,
+    row_budget_s: Option<Spanned<f64>>,
+    #[serde(default)]
+    row: Vec<Spanned<BTreeMap<Spanned<String>, Value>>>,
+}
+
+impl Suite {
+    /// One workload, asked for by name.
+    pub fn single(workload: Workload) -> Self {
+        Self {
+            entries: vec![Entry { workload, kernels: Kernels::One(Choice::Best), params: Params::new() }],
+            budget: None,
+        }
+    }
+
+    /// `name` is the file's, for messages. The fields of `overrides` replace those of every row.
+    pub fn parse(name: &str, text: &str, overrides: &Spec) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        let at = |offset: usize, why: &str| {
+            let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+            Error::Input(format!("{name}:{line}: {why}"))
+        };
+        let file: File =
+            toml::from_str(text).map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+        let budget_ms = |given: &Option<Spanned<f64>>, default: f64| match given {
+            Some(seconds) if *seconds.get_ref() > 0.0 => Ok(1e3 * seconds.get_ref()),
+            Some(seconds) => Err(at(seconds.span().start, "a budget must be a positive number of seconds")),
+            None => Ok(1e3 * default),
+        };
+        let budget = Budget {
+            row_ms: budget_ms(&file.row_budget_s, DEFAULT_ROW_BUDGET_S)?,
+            total_ms: budget_ms(&file.budget_s, f64::INFINITY)?,
+        };
+
+        let mut entries = Vec::new();
+        for row in &file.row {
+            let locate = |error: SpecError| {
+                let key = row.get_ref().keys().find(|key| error.key.split('.').next() == Some(key.get_ref()));
+                at(key.map_or(row.span(), Spanned::span).start, &error.message)
+            };
+            let mut fields: Vec<_> =
+                row.get_ref().iter().filter(|(key, _)| !overrides.0.contains_key(key.get_ref())).collect();
+            fields.sort_by_key(|(key, _)| key.span().start);
+            let fields = fields.into_iter().map(|(key, value)| (key.get_ref(), value)).chain(&overrides.0);
+            for spec in expand(fields, MAX_ROWS - entries.len()).map_err(locate)? {
+                entries.push(Entry::new(spec).map_err(locate)?);
+            }
+        }
+        if entries.is_empty() {
+            return Err(Error::Input(format!("{name} has no rows; add one such as\n[[row]]\nop = \"gemm\"\nm = 1024")));
+        }
+        Ok(Self { entries, budget: Some(budget) })
+    }
+}
+
+/// A spec for each combination of the lists among `fields`; the first list changes slowest.
+fn expand<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>, room: usize) -> Result<Vec<Spec>, SpecError> {
+    let flat = fields.flat_map(|(key, value)| match value {
+        Value::Object(params) if key == "params" => {
+            params.iter().map(|(key, value)| (format!("{PARAMS}{key}"), value)).collect()
+        }
+        _ => vec![(key.clone(), value)],
+    });
+    let mut specs = vec![Spec::default()];
+    for (key, value) in flat {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        if values.is_empty() || values.contains(&Value::Null) {
+            return Err(SpecError::new(&key, format!("`{key}` needs at least one value, and finite ones")));
+        }
+        if specs.len() * values.len() > room {
+            return Err(SpecError::new(&key, format!("with `{key}` the suite passes the limit of {MAX_ROWS} rows")));
+        }
+        let with_each =
+            |spec: &Spec| values.iter().map(|value| spec.clone().with(&key, value.clone())).collect::<Vec<_>>();
+        specs = specs.iter().flat_map(with_each).collect();
+    }
+    Ok(specs)
+}
+
+impl Entry {
+    fn new(mut spec: Spec) -> Result<Self, SpecError> {
+        let kernel =
+            spec.0.shift_remove("kernel").map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned));
+        let mut params = Params::new();
+        for (key, value) in &spec.0 {
+            if let Some(name) = key.strip_prefix(PARAMS) {
+                let number = value.as_u64().and_then(|number| number.try_into().ok());
+                params.insert(
+                    name.to_owned(),
+                    number.ok_or_else(|| SpecError::new(key, format!("`{key}` must be a whole number")))?,
+                );
+            }
+        }
+        spec.0.retain(|key, _| !key.starts_with(PARAMS));
+        let workload = Workload::from_spec(&spec)?;
+        let Some(name) = kernel else { return Ok(Self { workload, kernels: Kernels::One(Choice::Best), params }) };
+        let mut valid = kernel::names(&workload.graph(1.0).map_err(|error| SpecError::new("op", error))?);
+        valid.push("all");
+        if !valid.contains(&name.as_str()) {
+            return Err(SpecError::new("kernel", Error::unknown("kernel", &name, valid)));
+        }
+        Ok(Self { workload, kernels: Kernels::named(&name), params })
+    }
+}

@@ -1,0 +1,99 @@
+//! The rows that a run will try, with their kernels.
+
+use super::{Options, suite::Suite};
+use crate::{
+    Error, Result, Workload,
+    kernel::{self, Choice, Params},
+};
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub workload: Workload,
+    pub kernel: Choice,
+    /// Replace the kernel's own.
+    pub params: Params,
+}
+
+impl Request {
+    pub fn best(workload: Workload) -> Self {
+        Self { workload, kernel: Choice::Best, params: Params::new() }
+    }
+}
+
+/// What `--kernel` asks for.
+#[derive(Debug, Clone)]
+pub enum Kernels {
+    One(Choice),
+    All,
+}
+
+impl Kernels {
+    pub fn named(name: &str) -> Self {
+        if name == "all" { Self::All } else { Self::One(Choice::Named(name.to_owned())) }
+    }
+}
+
+/// How long a suite may take, in milliseconds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Budget {
+    /// For one row's launches and checks, beside the warm-up and sampling that every row gets.
+    pub row_ms: f64,
+    pub total_ms: f64,
+}
+
+impl Budget {
+    /// What a row may take when `elapsed_ms` of the suite are gone.
+    pub(super) fn allowance(self, elapsed_ms: f64) -> f64 {
+        self.row_ms.min(self.total_ms - elapsed_ms)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Worklist {
+    pub requests: Vec<Request>,
+    /// `None` for a size asked for by name, which is tried however long it takes.
+    pub budget: Option<Budget>,
+}
+
+impl Worklist {
+    /// Everything is validated here, before any device is opened. `kernels` and `params` replace
+    /// the suite's own. A kernel that is for some of its operations runs those rows only.
+    pub fn new(suite: &Suite, kernels: Option<&Kernels>, params: &Params, options: &Options) -> Result<Self> {
+        options.validate()?;
+        let (mut requests, mut valid) = (Vec::new(), Vec::new());
+        for entry in &suite.entries {
+            let graph = entry.workload.graph(options.input_range)?;
+            let names = kernel::names(&graph);
+            let choices = match kernels.unwrap_or(&entry.kernels) {
+                Kernels::One(choice) => vec![choice.clone()],
+                Kernels::All => names.iter().rev().map(|&name| Choice::Named(name.to_owned())).collect(),
+            };
+            let own = entry.params.iter().filter(|_| kernels.is_none());
+            let params: Params = own.chain(params).map(|(key, &value)| (key.clone(), value)).collect();
+            if choices.len() > 1 && !params.is_empty() {
+                return Err(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()));
+            }
+            let request = |kernel| Request { workload: entry.workload.clone(), kernel, params: params.clone() };
+            requests.extend(choices.into_iter().filter(|choice| choice.applies_to(&graph)).map(request));
+            valid.extend(names.into_iter().filter(|name| !valid.contains(name)).collect::<Vec<_>>());
+        }
+        match kernels {
+            Some(Kernels::One(Choice::Named(name))) if requests.is_empty() => {
+                return Err(Error::unknown("kernel", name, [&valid[..], &["all", "FILE.wgsl"]].concat()));
+            }
+            Some(Kernels::One(Choice::User(_))) if requests.is_empty() => {
+                let why =
+                    "the shader's header does not bind this operation's output; `wgbench shader` prints one that does";
+                return Err(Error::Input(why.to_owned()));
+            }
+            _ => {}
+        }
+        // More kernels or more samples than the suite was sized for get more time.
+        let kernels_a_row = (requests.len() as f64 / suite.entries.len() as f64).max(1.0);
+        let stretch = if options.iters.is_some() || options.warmup > 0 { f64::INFINITY } else { kernels_a_row };
+        Ok(Self {
+            requests,
+            budget: suite.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget }),
+        })
+    }
+}

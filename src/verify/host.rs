@@ -1,0 +1,75 @@
+//! The host's part of a check: f64 answers for some blocks of an output.
+
+use std::ops::Range;
+
+use crate::{
+    Result,
+    backend::Job,
+    workload::{Fill, HostInput, Step, View, mix, tensor_key},
+};
+
+/// A step of at most this many FLOPs is computed whole: it takes the host a fraction of a second.
+const WHOLE_FLOPS: f64 = (1u64 << 26) as f64;
+
+/// The rows and columns of a block, where the operation can be cut there.
+const BLOCK: [u64; 4] = [1, 1, 2, 16];
+
+/// Blocks at seeded places, beside the four corners.
+const RANDOM_BLOCKS: u32 = 4;
+
+/// An input of up to this many elements is hashed once and kept; a larger one at each use.
+const KEPT_ELEMENTS: u64 = 1 << 24;
+
+/// The part of `step` in `block`. Dimensions along which it cannot be cut stay whole.
+fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
+    block.iter_mut().enumerate().fold(step.clone(), |step, (dim, range)| {
+        step.narrow(dim, range).unwrap_or_else(|| {
+            *range = 0..step.output().1.shape[dim];
+            step
+        })
+    })
+}
+
+/// The blocks of the output that the host computes, each with the step that computes it alone.
+pub fn blocks(step: &Step, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
+    let shape = step.output().1.shape;
+    if step.flops() <= WHOLE_FLOPS {
+        return vec![(shape.map(|extent| 0..extent), step.clone())];
+    }
+    let last: [u64; 4] = std::array::from_fn(|dim| shape[dim].saturating_sub(BLOCK[dim]));
+    let corners = [[0; 4], last, [0, 0, last[2], 0], [0, 0, 0, last[3]]];
+    let key = tensor_key(seed, "blocks");
+    let random = (0..RANDOM_BLOCKS)
+        .map(|n| std::array::from_fn(|dim| u64::from(mix(key ^ (4 * n + dim as u32))) % (last[dim] + 1)));
+    let mut blocks: Vec<([Range<u64>; 4], Step)> = Vec::new();
+    let mut flops = 0.0;
+    for start in corners.into_iter().chain(random) {
+        let mut block = std::array::from_fn(|dim| start[dim]..shape[dim].min(start[dim] + BLOCK[dim]));
+        let part = narrowed(step, &mut block);
+        // Where the sums are very long, the first and the last corner must do.
+        if blocks.iter().all(|(other, _)| *other != block) && (blocks.len() < 2 || flops < WHOLE_FLOPS) {
+            flops += part.flops();
+            blocks.push((block, part));
+        }
+    }
+    blocks
+}
+
+/// The elements of `view` as the device holds them.
+pub async fn read(job: &mut Job, view: View) -> Result<HostInput> {
+    let bytes = job.read(view.tensor, view.byte_range()).await?;
+    Ok(Box::new(move |at| view.dtype.decode(&bytes, (view.index(at) - view.offset) as usize)))
+}
+
+/// The elements of `view` as `fill` gives them, without asking the device.
+pub fn recompute(job: &Job, view: View, fill: Fill, seed: u64) -> HostInput {
+    let tensor = &job.tensors[view.tensor];
+    let (key, ld) = (tensor_key(seed, &tensor.name), tensor.ld);
+    let hashed = move |at| fill.value(key, view.index(at) / ld, view.index(at) % ld, view.dtype);
+    if view.elements() > KEPT_ELEMENTS {
+        return Box::new(hashed);
+    }
+    let kept: Vec<f32> = view.positions().map(hashed).collect();
+    let [_, heads, rows, cols] = view.shape;
+    Box::new(move |[batch, head, row, col]| kept[(((batch * heads + head) * rows + row) * cols + col) as usize])
+}

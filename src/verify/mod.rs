@@ -1,0 +1,228 @@
+//! Checks every element of a step's output.
+//!
+//! The device compares the output with that of a simple reference kernel. The host checks the
+//! reference, and the comparison, in f64 on some blocks. So a driver that runs nothing cannot pass.
+
+mod bounds;
+mod fault;
+mod host;
+
+use std::collections::HashMap;
+
+pub use self::{bounds::Inputs, fault::Fault};
+use self::{
+    bounds::Tolerance,
+    fault::{Element, Mismatch},
+};
+use crate::{
+    Result,
+    backend::Job,
+    device::Target,
+    kernel::{
+        check::{self, Expected, Summary},
+        plan,
+    },
+    workload::{ALIGN_BYTES, Exact, Fill, Step, TensorId, View},
+};
+
+/// The output is checked in bands of at most this many elements, which bounds the reference's memory.
+pub const BAND_ELEMENTS: u64 = 1 << 24;
+
+/// What a check found.
+#[derive(Debug, Clone, Default)]
+pub struct Verdict {
+    /// The largest error among the finite elements, if the comparison got that far.
+    pub error: Option<f64>,
+    pub bound: f64,
+    pub fault: Option<Fault>,
+}
+
+impl Verdict {
+    pub fn share_of_bound(&self) -> f64 {
+        self.error.unwrap_or_default() / self.bound.max(f64::MIN_POSITIVE)
+    }
+}
+
+pub struct Verifier<'a> {
+    target: &'a Target,
+    seed: u64,
+    flops_per_launch: f64,
+    stop: &'a dyn Fn() -> Result<()>,
+    /// The tensors that the host can recompute, since no launch has written them.
+    generated: HashMap<TensorId, Fill>,
+    /// The work that the reference kernel has done, in FLOPs and milliseconds.
+    pub reference_work: (f64, f64),
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(target: &'a Target, seed: u64, flops_per_launch: f64, stop: &'a dyn Fn() -> Result<()>) -> Self {
+        Self { target, seed, flops_per_launch, stop, generated: HashMap::new(), reference_work: (0.0, 0.0) }
+    }
+
+    /// Fills the first `copies` copies of a tensor. Poison marks it as one that a launch will write.
+    pub async fn fill(&mut self, job: &mut Job, tensor: TensorId, copies: u64, fill: Fill) -> Result<()> {
+        let launches = check::fill(&job.tensors, tensor, copies, fill, self.seed, self.target)?;
+        job.run_once(&launches, self.stop).await?;
+        match fill {
+            Fill::Poison => self.generated.remove(&tensor),
+            _ => self.generated.insert(tensor, fill),
+        };
+        Ok(())
+    }
+
+    /// Checks what `step` last wrote, from the inputs as they now stand.
+    pub async fn check(&mut self, job: &mut Job, step: &Step, inputs: Inputs) -> Result<Verdict> {
+        let binding_bytes = self.target.limits.binding_bytes;
+        let bands = plan::bands(step, BAND_ELEMENTS.min((binding_bytes - ALIGN_BYTES) / 4), binding_bytes);
+        let mut verdict = Verdict::default();
+        for (origin, band) in bands {
+            let found = self.check_band(job, &band, origin, inputs).await?;
+            // Bounds differ a little from band to band. The record gets the tightest squeeze.
+            if verdict.error.is_none() || found.share_of_bound() > verdict.share_of_bound() {
+                (verdict.error, verdict.bound) = (found.error, found.bound);
+            }
+            match (&mut verdict.fault, found.fault) {
+                (_, None) => {}
+                (Some(Fault::Mismatch(all)), Some(Fault::Mismatch(more))) => all.merge(&more),
+                (None, Some(Fault::Mismatch(first))) => {
+                    verdict.fault = Some(Fault::Mismatch(Mismatch { total: step.output().1.elements(), ..first }));
+                }
+                (_, fault) => return Ok(Verdict { fault, ..verdict }),
+            }
+        }
+        if verdict.fault.is_none() {
+            verdict.fault = self.check_padding(job, step.output().1.tensor).await?;
+        }
+        Ok(verdict)
+    }
+
+    async fn check_band(&mut self, job: &mut Job, band: &Step, origin: [u64; 4], inputs: Inputs) -> Result<Verdict> {
+        let got = band.output().1;
+        let expected = job.tensors.scratch("expected", got.shape);
+        let reference = band.as_reference(expected);
+        self.fill(job, expected.tensor, 1, Fill::Poison).await?;
+        let launches = check::reference(&reference, self.target, &mut job.tensors, self.flops_per_launch)?;
+        self.reference_work.1 += job.run_once(&launches, self.stop).await?;
+        self.reference_work.0 += reference.flops();
+
+        let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, self.seed).into_iter().unzip();
+        let mut answers = Vec::new();
+        for part in &parts {
+            answers.push(self.answer(job, part).await?);
+        }
+        let tolerance = Tolerance::new(band, inputs, &answers);
+        let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault) });
+        let sampled = Sampled { origin, blocks: &blocks, answers: &answers };
+        if let Some(element) =
+            sampled.first_wrong(job, expected, &Tolerance::new(&reference, inputs, &answers), 1.0).await?
+        {
+            return failed(Fault::Reference(element));
+        }
+
+        let Tolerance { bound, scale, by_row } = tolerance;
+        let against = Expected { view: expected, bound: bound as f32, scale: scale as f32, by_row };
+        let summary = self.compare(job, got, Some(&against)).await?;
+        if summary.seen != got.elements() {
+            return failed(Fault::Unseen { seen: summary.seen, total: got.elements() });
+        }
+        let fault = if summary.wrong > 0 {
+            Some(Fault::Mismatch(locate(job, &summary, got, expected, origin).await?))
+        } else {
+            // The output is within one bound of the reference, and that within one of the answer.
+            sampled.first_wrong(job, got, &tolerance, 2.0).await?.map(Fault::Missed)
+        };
+        let error = (summary.not_finite < summary.seen).then_some(summary.worst.into());
+        Ok(Verdict { error, bound, fault })
+    }
+
+    async fn answer(&self, job: &mut Job, step: &Step) -> Result<Exact> {
+        let mut inputs = Vec::new();
+        for (_, view) in step.inputs() {
+            (self.stop)()?;
+            inputs.push(match self.generated.get(&view.tensor) {
+                Some(&fill) => host::recompute(job, view, fill, self.seed),
+                None => host::read(job, view).await?,
+            });
+        }
+        Ok(step.exact(&inputs))
+    }
+
+    async fn compare(&self, job: &mut Job, got: View, expected: Option<&Expected>) -> Result<Summary> {
+        let (launches, summary) = check::compare(got, expected, self.target, &mut job.tensors)?;
+        job.run_once(&launches, self.stop).await?;
+        Ok(Summary::decode(&job.read(summary, 0..Summary::BYTES).await?))
+    }
+
+    /// The elements between a tensor's rows belong to someone else, and must still be poison.
+    async fn check_padding(&self, job: &mut Job, id: TensorId) -> Result<Option<Fault>> {
+        let tensor = job.tensors[id].clone();
+        let (rows, cols, ld) = (tensor.rows(), tensor.cols(), tensor.ld);
+        if ld == cols {
+            return Ok(None);
+        }
+        let padding =
+            View { tensor: id, dtype: tensor.dtype, offset: cols, shape: [1, 1, rows, ld - cols], strides: [0, 0, ld] };
+        let band = (BAND_ELEMENTS.min((self.target.limits.binding_bytes - 2 * ALIGN_BYTES) / 4) / ld).max(1);
+        let mut overwritten = 0;
+        for first in (0..rows).step_by(band as usize) {
+            overwritten +=
+                self.compare(job, padding.narrow(View::ROW, &(first..rows.min(first + band))), None).await?.wrong;
+        }
+        Ok((overwritten > 0).then_some(Fault::Padding(overwritten)))
+    }
+}
+
+/// The host's answers for some blocks of a band that starts at `origin`.
+struct Sampled<'a> {
+    origin: [u64; 4],
+    blocks: &'a [[std::ops::Range<u64>; 4]],
+    answers: &'a [Exact],
+}
+
+impl Sampled<'_> {
+    /// The first sampled element of `view` that is more than `bounds` bounds from its answer.
+    async fn first_wrong(
+        &self,
+        job: &mut Job,
+        view: View,
+        tolerance: &Tolerance,
+        bounds: f64,
+    ) -> Result<Option<Element>> {
+        for (block, answer) in self.blocks.iter().zip(self.answers) {
+            let part = block.iter().enumerate().fold(view, |view, (dim, range)| view.narrow(dim, range));
+            let (held, mut positions) = (host::read(job, part).await?, part.positions());
+            for row in answer.values.chunks(part.cols() as usize) {
+                for (&expected, at) in row.iter().zip(&mut positions) {
+                    let got = f64::from(held(at));
+                    if tolerance.error(got, expected, row) > bounds * tolerance.bound {
+                        let at = std::array::from_fn(|dim| self.origin[dim] + block[dim].start + at[dim]);
+                        return Ok(Some(Element { at, expected, got }));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Puts a band's summary in the whole output's coordinates, and fetches its first wrong element.
+async fn locate(job: &mut Job, summary: &Summary, got: View, expected: View, origin: [u64; 4]) -> Result<Mismatch> {
+    let (mut at, mut rest) = ([0; 4], summary.first);
+    for dim in (0..4).rev() {
+        (at[dim], rest) = (rest % got.shape[dim], rest / got.shape[dim]);
+    }
+    let only = |view: View| View { offset: view.index(at), shape: [1; 4], ..view };
+    let first = Element {
+        at: std::array::from_fn(|dim| origin[dim] + at[dim]),
+        expected: host::read(job, only(expected)).await?([0; 4]).into(),
+        got: host::read(job, only(got)).await?([0; 4]).into(),
+    };
+    Ok(Mismatch {
+        wrong: summary.wrong,
+        not_finite: summary.not_finite,
+        total: summary.seen,
+        first,
+        rows: summary.rows.map(|row| origin[View::ROW] + row),
+        cols: summary.cols.map(|col| origin[View::COL] + col),
+    })
+}

@@ -1,0 +1,184 @@
+//! What to compute: shapes, FLOPs, inputs and f64 answers. Nothing here knows a GPU.
+
+mod attention;
+mod dtype;
+mod gemm;
+mod input;
+mod spec;
+mod step;
+mod tensor;
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde_json::{Map, Value};
+
+pub(crate) use self::{
+    attention::AttentionStep,
+    dtype::{Dtype, Precision},
+    gemm::GemmStep,
+    input::{Fill, mix, tensor_key},
+    spec::{Fields, Spec, SpecError},
+    step::{Constant, Exact, Graph, HostInput, Operand, Operation, Step},
+    tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
+};
+use crate::{Error, Result};
+
+/// Keys that every operation takes.
+const COMMON_KEYS: [&str; 4] = ["op", "dtype", "acc", "out_dtype"];
+
+/// An operation as a spec names it.
+struct Kind {
+    name: &'static str,
+    keys: &'static [&'static str],
+    parse: ParseShape,
+}
+
+type ParseShape = fn(&Fields, Precision) -> Result<Arc<dyn Shape>, SpecError>;
+
+const KINDS: &[Kind] = &[gemm::KIND, attention::KIND];
+
+/// The validated sizes and options of one operation.
+trait Shape: fmt::Debug + Send + Sync {
+    /// In the order of the id.
+    fn fields(&self) -> Vec<Field>;
+
+    /// The sizes, in few words.
+    fn label(&self) -> String;
+
+    /// The work, on inputs in (−range, range). Refuses a range that the types cannot hold.
+    fn graph(&self, precision: Precision, range: f32) -> Result<Graph>;
+}
+
+/// One entry of a shape.
+struct Field {
+    key: &'static str,
+    value: Value,
+    in_id: bool,
+}
+
+impl Field {
+    fn always(key: &'static str, value: impl Into<Value>) -> Self {
+        Self { key, value: value.into(), in_id: true }
+    }
+
+    /// Left out of the id at its `default`, so that a new option changes no old id.
+    fn unless<T: Into<Value> + PartialEq>(key: &'static str, value: T, default: T) -> Self {
+        Self { key, in_id: value != default, value: value.into() }
+    }
+}
+
+/// A valid piece of work to measure. It parses from its id, and prints as it.
+///
+/// ```
+/// let workload: wgbench::Workload = "gemm/half/m=64".parse()?;
+/// assert_eq!(workload.to_string(), "gemm/f16/m=64,n=64,k=64");
+/// # Ok::<(), wgbench::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Workload {
+    op: &'static str,
+    precision: Precision,
+    shape: Arc<dyn Shape>,
+}
+
+impl Workload {
+    pub(crate) fn from_spec(spec: &Spec) -> Result<Self, SpecError> {
+        let fields = Fields(spec);
+        let names = || KINDS.iter().map(|kind| kind.name);
+        let op = fields.text("op").ok_or_else(|| {
+            SpecError::new("op", format!("`op` is missing; choose from: {}", names().collect::<Vec<_>>().join(", ")))
+        })?;
+        let kind = KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(&op));
+        let kind = kind.ok_or_else(|| SpecError::new("op", Error::unknown("op", &op, names())))?;
+        fields.only(&[&COMMON_KEYS, kind.keys].concat())?;
+        let precision = parse_precision(&fields)?;
+        Ok(Self { op: kind.name, precision, shape: (kind.parse)(&fields, precision)? })
+    }
+
+    pub(crate) fn op(&self) -> &'static str {
+        self.op
+    }
+
+    pub(crate) fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// Every size and option, defaults included.
+    pub(crate) fn shape(&self) -> Map<String, Value> {
+        self.shape.fields().into_iter().map(|field| (field.key.to_owned(), field.value)).collect()
+    }
+
+    /// A short name for tables, such as `gemm f16→f32 4096³`.
+    pub(crate) fn label(&self) -> String {
+        let Precision { input, acc, output } = self.precision;
+        let output = if output == input.stored() { String::new() } else { format!("→{output}") };
+        let acc = if acc == Dtype::F32 { String::new() } else { format!(" acc {acc}") };
+        format!("{} {input}{output}{acc} {}", self.op, self.shape.label())
+    }
+
+    pub(crate) fn graph(&self, input_range: f32) -> Result<Graph> {
+        self.shape.graph(self.precision, input_range)
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Precision { input, acc, output } = self.precision;
+        let types = [
+            Field::unless("acc", acc.to_string(), Dtype::F32.to_string()),
+            Field::unless("out_dtype", output.to_string(), input.stored().to_string()),
+        ];
+        let fields = self.shape.fields().into_iter().chain(types).filter(|field| field.in_id);
+        let fields: Vec<String> = fields
+            .map(|Field { key, value, .. }| match value {
+                Value::String(text) => format!("{key}={text}"),
+                Value::Number(number) if number.is_f64() => format!("{key}={}", number.as_f64().unwrap_or_default()),
+                other => format!("{key}={other}"),
+            })
+            .collect();
+        write!(f, "{}/{input}/{}", self.op, fields.join(","))
+    }
+}
+
+impl FromStr for Workload {
+    type Err = Error;
+
+    fn from_str(id: &str) -> Result<Self> {
+        Ok(Self::from_spec(&Spec::from_id(id)?)?)
+    }
+}
+
+fn parse_precision(fields: &Fields) -> Result<Precision, SpecError> {
+    let input = fields.dtype("dtype")?.unwrap_or(Dtype::F32);
+    let acc = fields.dtype("acc")?.unwrap_or(Dtype::F32);
+    let output = fields.dtype("out_dtype")?.unwrap_or(input.stored());
+    let check = |key: &str, given: Dtype, narrow: Dtype| {
+        if given == Dtype::F32 || given == narrow {
+            return Ok(());
+        }
+        let valid = if narrow == Dtype::F32 { "f32".to_owned() } else { format!("f32 or {narrow}") };
+        Err(SpecError::new(key, format!("with {input} inputs `{key}` must be {valid}, not {given}")))
+    };
+    check("acc", acc, if input == Dtype::F16 { input } else { Dtype::F32 })?;
+    check("out_dtype", output, input.stored())?;
+    Ok(Precision { input, acc, output })
+}
+
+/// Refuses values of RMS `typical`, and at most `largest`, that `dtype` would overflow or blur.
+fn check_representable(what: &str, dtype: Dtype, typical: f64, largest: f64) -> Result<()> {
+    // The verifier squares values in f32, which halves the exponents that it can take.
+    let (min, max) = dtype.normal_range();
+    let (min, max) = (min.max(1e-15), max.min(1e15));
+    let (problem, size, limit, remedy) = match () {
+        () if largest > max => ("large", largest, max, "lower"),
+        () if typical > 0.0 && typical < min => ("small", typical, min, "raise"),
+        () => return Ok(()),
+    };
+    Err(Error::Input(format!(
+        "{what} would be about {size:.1e}, too {problem} to check in {dtype} (the limit is {limit:.1e}); \
+         {remedy} --input-range or the scale factors, or use a wider type"
+    )))
+}
+
+#[cfg(test)]
+mod tests;
