@@ -43,3 +43,7 @@ pub use self::{
     run::{Device, Options},
     workload::Workload,
 };
+
+#[cfg(test)]
+#[path = "../tests/cli/rig.rs"]
+mod rig;

@@ -57,15 +57,7 @@ var<workgroup> weights: array<vec4<Q_Type>, ROWS * WEIGHT_PITCH>;
 // For each part, the last step at which some lane ran out of headroom.
 var<workgroup> overflowed: array<atomic<u32>, PARTS>;
 
-fn sync_part() {
-{% if llvmpipe %}
-    // llvmpipe counts a subgroup's barrier as the workgroup's, which breaks once subgroups take
-    // different branches. Its subgroup is one processor thread, and needs none.
-{% else %}
-    subgroupBarrier();
-{% endif %}
-}
-
+{{ staging.sync(llvmpipe) }}
 // The sum of `value` over the lanes that share a row.
 fn row_total(row: u32, sharer: u32, working: bool, value: f32) -> f32 {
     sync_part();

@@ -56,3 +56,14 @@ fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X }}_Piece) {
 {{ " " * indent }}{{ x }}_stage({{ buffer }}, thread, {{ round }}u, {{ x }}_next_{{ round }});
 {% endfor %}
 {% endmacro %}
+
+{% macro sync(llvmpipe) %}
+fn sync_part() {
+{% if llvmpipe %}
+    // llvmpipe counts a subgroup's barrier as the workgroup's, which breaks once subgroups take
+    // different branches. Its subgroup is one processor thread, and needs none.
+{% else %}
+    subgroupBarrier();
+{% endif %}
+}
+{% endmacro %}

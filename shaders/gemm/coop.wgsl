@@ -48,17 +48,18 @@ alias Sums = coop_mat{{ side }}x{{ side }}<Acc, C>;
 const OUT_QUADS = SIDE * SIDE / 4u;
 var<workgroup> outbox: array<vec4<Acc>, PARTS * OUT_QUADS>;
 
+{{ staging.sync(llvmpipe) }}
 // Writes the matrix in a subgroup's outbox to C at `corner`.
 fn write_out(batch: u32, corner: vec2<u32>, subgroup: u32, lane: u32) {
-    subgroupBarrier();
-    if subgroup < PARTS && lane < LANES {
+    sync_part();
+    if lane < LANES {
         for (var round = 0u; round < OUT_QUADS / LANES; round++) {
             let quad = lane + round * LANES;
             let sums = vec4<f32>(outbox[subgroup * OUT_QUADS + quad]);
             finish4(batch, corner.x + quad / (SIDE / 4u), corner.y + quad % (SIDE / 4u) * 4u, sums);
         }
     }
-    subgroupBarrier();
+    sync_part();
 }
 
 @compute @workgroup_size(THREADS)

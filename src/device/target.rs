@@ -38,7 +38,7 @@ pub struct Target {
     /// The smallest and largest subgroup, where shaders can use subgroups.
     pub subgroup: Option<(u32, u32)>,
     matrix_shapes: Vec<MatrixShape>,
-    /// The flag that rules the matrix units out, if one does.
+    /// Why the matrix units may not be used, whatever their shapes.
     matrices_off: Option<&'static str>,
     /// Only what a browser allows: standard WGSL, and run-time checks on.
     pub portable: bool,
@@ -51,6 +51,8 @@ impl Target {
             |name: &str, default: u64| info.limits.get(name).and_then(|value| value.as_u64()).unwrap_or(default);
         let small = |name: &str, default: u64| u32::try_from(limit(name, default)).unwrap_or(u32::MAX);
         let llvmpipe = info.name.contains("llvmpipe");
+        let broken_matrices =
+            llvmpipe && !info.matrix_shapes.is_empty() && info.subgroup.as_ref().is_some_and(|sizes| sizes.max != 8);
         let has = |feature: &str| info.features.iter().any(|name| name == feature);
         Self {
             limits: Limits {
@@ -71,13 +73,16 @@ impl Target {
             shader_f16: has("shader-f16"),
             subgroup: info.subgroup.as_ref().filter(|_| has("subgroup")).map(|sizes| (sizes.min, sizes.max)),
             matrix_shapes: info.matrix_shapes.clone(),
-            matrices_off: None,
+            matrices_off: broken_matrices.then_some("which llvmpipe offers, but can run only with subgroups of 8"),
             portable: false,
         }
     }
 
     pub fn restricted(&self, portable: bool, no_matrix: bool) -> Self {
-        let matrices_off = portable.then_some("--portable").or(no_matrix.then_some("--no-matrix"));
+        let matrices_off = portable
+            .then_some("which --portable leaves out")
+            .or(no_matrix.then_some("which --no-matrix leaves out"))
+            .or(self.matrices_off);
         Self { portable, matrices_off, ..self.clone() }
     }
 
@@ -94,10 +99,14 @@ impl Target {
         dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16)
     }
 
+    pub fn has_matrices(&self) -> bool {
+        self.matrices_off.is_none() && !self.matrix_shapes.is_empty()
+    }
+
     /// The side of the largest square matrix that multiplies `dtype` into `acc`, or why there is none.
     pub fn matrix_side(&self, dtype: Dtype, acc: Dtype) -> Result<u32, String> {
-        if let Some(flag) = self.matrices_off {
-            return Err(format!("needs cooperative matrices, which {flag} leaves out"));
+        if let Some(why) = self.matrices_off {
+            return Err(format!("needs cooperative matrices, {why}"));
         }
         let usable = |shape: &&MatrixShape| {
             shape.m == shape.n && shape.n == shape.k && shape.dtype == dtype.to_string() && shape.acc == acc.to_string()

@@ -24,6 +24,9 @@ const MIN_SAMPLES: usize = 3;
 /// A sample lasts at least this many steps of the timer, so that rounding costs 0.5% at most.
 const MIN_TIMER_STEPS: f64 = 200.0;
 
+/// How much the second half of the samples may differ from the first.
+const MAX_TREND: f64 = 0.03;
+
 /// A power cap takes an H200 from 1980 MHz to 1485, which is 1.33× slower. Idling makes it 3.6×.
 const POWER_CAP_SLOWDOWN: f64 = 1.6;
 
@@ -85,6 +88,8 @@ async fn measure_once(load: &mut impl Load, timer: &mut Timer, protocol: &Protoc
             break measurement;
         }
     };
+    // A rate that swings around one level never looks flat, but its median is sound.
+    let settled = settled || stats::trend(&measurement.samples_ms) <= MAX_TREND.max(protocol.flat);
     measurement.warnings.extend(sampler.timer.warning().into_iter().chain((!settled).then_some(Warning::NotSettled)));
     Ok(measurement)
 }

@@ -25,15 +25,16 @@ impl Protocol {
     /// No submission should run longer: desktop drivers reset the GPU at 2 s.
     pub const SUBMISSION_MS: f64 = 500.0;
 
-    /// An H200 needs about a second of load to reach its clock.
+    /// An H200 needs about a second of load to reach its clock. At its power cap, an H100's clock
+    /// swings by 6% about once a second, so sampling may go on for several swings.
     pub const GPU: Self = Self {
         min_warm_up_ms: 1000.0,
-        max_warm_up_ms: 3000.0,
+        max_warm_up_ms: 2500.0,
         window_ms: 250.0,
         flat: 0.01,
         extra_warm_up: 0,
-        min_sampling_ms: 400.0,
-        max_sampling_ms: 1500.0,
+        min_sampling_ms: 500.0,
+        max_sampling_ms: 6000.0,
         samples: None,
         timer_check_ms: 200.0,
         watch_clock: true,
@@ -51,6 +52,11 @@ impl Protocol {
         watch_clock: false,
         ..Self::GPU
     };
+
+    /// Stops sampling after `ms` at the latest, but no earlier than the least time.
+    pub fn sampling_at_most(self, ms: f64) -> Self {
+        Self { max_sampling_ms: self.max_sampling_ms.min(ms).max(self.min_sampling_ms), ..self }
+    }
 
     /// Long enough that the pause between samples does not let the clock drop, and for the wall
     /// clock, that the cost of submitting is lost in it.

@@ -29,6 +29,14 @@ pub fn half_interval(samples: &[f64]) -> Option<f64> {
     Some(t * (variance / blocks as f64).sqrt())
 }
 
+/// The relative change from the first half of `samples` to the second. One sample shows nothing.
+pub fn trend(samples: &[f64]) -> f64 {
+    match samples.split_at(samples.len() / 2) {
+        ([], _) => f64::INFINITY,
+        (first, second) => (median(second) / median(first) - 1.0).abs(),
+    }
+}
+
 /// The relative change between the medians of the last two windows of `history`, whose entries are
 /// a moment and a value. A window stretches to hold at least one entry.
 pub fn drift(history: &[(f64, f64)], window: f64) -> Option<f64> {

@@ -76,6 +76,15 @@ fn a_rate_that_never_settles_is_warned_of() {
 }
 
 #[test]
+fn a_clock_that_swings_at_the_power_cap_gives_its_middle() {
+    for phase in [0.0, 1.0, 2.0, 3.0, 4.0, 5.0] {
+        let result = measured(&mut device(move |now| 1.0 + 0.06 * (phase + now / 160.0).sin()));
+        assert!((result.median_ms - 1.0).abs() < 0.015, "{} at phase {phase}", result.median_ms);
+        assert_eq!(result.warnings, []);
+    }
+}
+
+#[test]
 fn extra_warm_up_adds_to_the_timed_one() {
     let (mut plain, mut extra) = (device(|_| 1.0), device(|_| 1.0));
     measured(&mut plain);
@@ -94,7 +103,7 @@ fn iters_fixes_the_number_of_samples_and_one_has_no_interval() {
 
 #[test]
 fn slow_swings_widen_the_interval_until_the_budget_ends() {
-    let result = measured(&mut device(|now| if (now / 330.0) as u32 % 2 == 0 { 1.0 } else { 1.4 }));
+    let result = measured(&mut device(|now| if (now / 1330.0) as u32 % 2 == 0 { 1.0 } else { 1.4 }));
     assert_eq!(result.stopped_by, StoppedBy::Budget);
     assert!(result.warnings.contains(&Warning::Noisy));
 }
@@ -144,7 +153,7 @@ fn the_timer_check_catches_a_wrong_period() {
 
 #[test]
 fn a_dropped_clock_is_measured_again_and_then_warned_of() {
-    let dropped = |slowdowns| Scripted { slowdowns, ..device(|now| if now < 1450.0 { 4.0 } else { 1.0 }) };
+    let dropped = |slowdowns| Scripted { slowdowns, ..device(|now| if now < 1560.0 { 4.0 } else { 1.0 }) };
     let recovered = measured(&mut dropped(vec![4.0]));
     assert_eq!((recovered.median_ms, recovered.warnings), (1.0, vec![]));
     assert_eq!(measured(&mut dropped(vec![3.0, 4.0])).warnings, [Warning::SlowClock { slowdown: 3.0 }]);

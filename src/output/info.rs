@@ -25,8 +25,7 @@ pub fn render(index: usize, device: &DeviceInfo) -> String {
 
     // The limits that bear on compute come first.
     let mut limits: Vec<_> = device.limits.iter().collect();
-    limits
-        .sort_by_key(|(name, _)| !["Compute", "StorageBuffer", "maxBufferSize"].iter().any(|part| name.contains(part)));
+    limits.sort_by_key(|(name, _)| !["Compute", "BindingSize", "maxBufferSize"].iter().any(|part| name.contains(part)));
     lines.push("  limits".to_owned());
     lines.push(columns(limits.into_iter().map(|(name, value)| vec![format!("    {name}"), value.to_string()]), &[1]));
     lines.join("\n") + "\n"

@@ -87,7 +87,7 @@ impl Device {
             for bench in &mut self.benches {
                 control.check_stop()?;
                 (control.emit)(Event::Started { index, total, workload: &request.workload });
-                let allowance = list.budget.map(|budget| budget.allowance(control.now_ms() - start_ms));
+                let allowance = list.budget.map(|budget| budget.allowance(control.now_ms() - start_ms, total - index));
                 let outcome = row::run(bench, request, options, allowance, control).await?;
                 (control.emit)(Event::Finished(&outcome));
                 index += 1;

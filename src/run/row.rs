@@ -7,9 +7,10 @@ use super::{
     pace::Pace,
     report,
     trial::{FirstRun, Trial},
+    worklist::Allowance,
 };
 use crate::{
-    Error, Result, Row, Status, kernel::check::REFERENCE_EFFICIENCY, measure::Protocol, units, verify::Verifier,
+    Error, Result, Row, Status, kernel::check::REFERENCE_EFFICIENCY, measure::Protocol, verify::Verifier,
     workload::Graph,
 };
 
@@ -31,16 +32,16 @@ pub struct Outcome {
     pub dump: Option<Vec<u8>>,
 }
 
-/// `allowance_ms` is what a suite can spare for this row. Without one the size was asked for by
+/// `allowance` is what a suite can spare for this row. Without one the size was asked for by
 /// name: it takes as long as it needs, and not fitting is an error.
 pub async fn run(
     bench: &mut Bench,
     request: &Request,
     options: &Options,
-    allowance_ms: Option<f64>,
+    allowance: Option<Allowance>,
     control: &Control<'_>,
 ) -> Result<Outcome> {
-    run_graph(bench, &request.workload.graph(options.input_range)?, request, options, allowance_ms, control).await
+    run_graph(bench, &request.workload.graph(options.input_range)?, request, options, allowance, control).await
 }
 
 pub(super) async fn run_graph(
@@ -48,16 +49,16 @@ pub(super) async fn run_graph(
     graph: &Graph,
     request: &Request,
     options: &Options,
-    allowance_ms: Option<f64>,
+    allowance: Option<Allowance>,
     control: &Control<'_>,
 ) -> Result<Outcome> {
     let mut outcome = Outcome { row: report::begin(request, bench.backend.name(), options), dump: None };
-    let Err(error) = attempt(bench, graph, request, options, allowance_ms, control, &mut outcome).await else {
+    let Err(error) = attempt(bench, graph, request, options, allowance, control, &mut outcome).await else {
         return Ok(outcome);
     };
     outcome.row.status = match error {
         Error::Unsupported(_) => Status::Skipped,
-        Error::TooLarge(_) if allowance_ms.is_some() => Status::Skipped,
+        Error::TooLarge(_) if allowance.is_some() => Status::Skipped,
         Error::Driver(_) | Error::Timeout(_) => {
             bench.close();
             Status::Failed
@@ -73,11 +74,11 @@ async fn attempt(
     graph: &Graph,
     request: &Request,
     options: &Options,
-    allowance_ms: Option<f64>,
+    allowance: Option<Allowance>,
     control: &Control<'_>,
     Outcome { row, dump }: &mut Outcome,
 ) -> Result<()> {
-    let (target, protocol, op) = (bench.target(options), bench.protocol(options), request.workload.op());
+    let (target, mut protocol, op) = (bench.target(options), bench.protocol(options), request.workload.op());
     // This much needs no open device, so a bad shader or size is refused at once.
     let whole = Layout::whole(graph, request, &target)?;
     report::kernels(row, graph, &whole, &target);
@@ -85,8 +86,9 @@ async fn attempt(
         dump::check_size(graph)?;
     }
     let open = bench.open(control).await?;
-    if let Some(allowance_ms) = allowance_ms {
-        check_time(graph, op, &whole, &open.pace, allowance_ms)?;
+    if let Some(allowance) = allowance {
+        check_time(graph, op, &whole, &open.pace, allowance.work_ms)?;
+        protocol = protocol.sampling_at_most(allowance.sampling_ms);
     }
 
     let stop = || control.check_stop();
@@ -139,10 +141,8 @@ fn check_time(graph: &Graph, op: &str, layout: &Layout, pace: &Pace, allowance_m
     let reference_ms = graph.flops() / pace.rate(op, REFERENCE, REFERENCE_EFFICIENCY);
     let needed_ms = LEAST_RUNS * expected_ms(graph, layout, pace).sum::<f64>() + REFERENCE_RUNS * reference_ms;
     let why = match allowance_ms {
-        ..=0.0 => "the suite's time was used up".to_owned(),
-        _ if needed_ms > allowance_ms => {
-            format!("would take about {} here, over the suite's time budget", units::duration(needed_ms))
-        }
+        ..=0.0 => "the suite's time was used up",
+        _ if needed_ms > allowance_ms => "too slow on this device for the suite's time budget",
         _ => return Ok(()),
     };
     Err(Error::Unsupported(format!("{why}; ask for this size by name to run it")))

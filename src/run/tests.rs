@@ -1,1 +1,182 @@
+//! Runs that the command line cannot ask for: made-up limits, and made-up chains.
 
+use std::time::Instant;
+
+use pollster::block_on;
+
+use super::*;
+use crate::{
+    Cache, Status,
+    kernel::{Choice, Launch, UserKernel},
+    rig::Rig,
+    workload::{AttentionStep, Dtype, Fill, Graph, Role, Step, Tensor},
+};
+
+fn bench() -> Bench {
+    block_on(Device::best()).unwrap().benches.remove(0)
+}
+
+fn request(id: &str, kernel: &str) -> Request {
+    Request { kernel: Choice::Named(kernel.to_owned()), ..Request::best(id.parse().unwrap()) }
+}
+
+fn run_graph(bench: &mut Bench, graph: &Graph, request: &Request) -> Row {
+    let (options, started) = (Options { iters: Some(1), ..Options::default() }, Instant::now());
+    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} };
+    block_on(row::run_graph(bench, graph, request, &options, None, &control)).unwrap().row
+}
+
+fn ok_row(bench: &mut Bench, request: &Request) -> Row {
+    let row = run_graph(bench, &request.workload.graph(1.0).unwrap(), request);
+    assert_eq!(row.status, Status::Ok, "{row:#?}");
+    row
+}
+
+/// A GEMM whose output is the queries of an attention.
+fn chain() -> Graph {
+    let mut graph = "gemm/f32/m=33,n=24,k=40".parse::<Workload>().unwrap().graph(1.0).unwrap();
+    let q = graph.steps[0].1.output().1;
+    let input = Role::Input(Fill::Uniform { range: 1.0 });
+    let [k, v] = ["k", "v"].map(|name| graph.tensors.add(Tensor::new(name, Dtype::F32, &[50, 24], input)));
+    let o = graph.tensors.add(Tensor::new("o", Dtype::F32, &[33, 24], Role::Output));
+    graph.steps.push(("attend".to_owned(), Step::Attention(AttentionStep::new([q, k, v, o], true))));
+    graph
+}
+
+#[test]
+fn each_step_of_a_chain_is_checked_from_its_own_inputs() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let (mut bench, graph) = (bench(), chain());
+    let best = Request::best("gemm/f32/m=33,n=24,k=40".parse().unwrap());
+    let row = run_graph(&mut bench, &graph, &best);
+    assert_eq!((row.status, row.kernel.as_deref(), row.steps.len()), (Status::Ok, Some("register+flash"), 2));
+
+    let faulty = include_str!("../../tests/fixtures/two_passes.wgsl").replace("= sum;", "= 1.01 * sum;");
+    let kernel = Choice::User(UserKernel::new("faulty.wgsl", &faulty).unwrap().into());
+    let row = run_graph(&mut bench, &graph, &Request { kernel, ..best });
+    assert!(row.reason.unwrap().starts_with("in step `gemm`"));
+    let within = row.steps.iter().map(|step| step.error.as_ref().is_some_and(|error| error.value < Some(error.bound)));
+    assert_eq!(within.collect::<Vec<_>>(), [false, true], "the second step is right, given what the first handed it");
+}
+
+#[test]
+fn work_is_split_to_fit_tiny_limits() {
+    if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+        return;
+    }
+    let mut bench = bench();
+    for (id, kernel, binding_bytes, workgroups) in [
+        ("gemm/f32/m=40,n=36,k=50,alpha=0.7,beta=-2,ldc=37", "register", 4096, 64),
+        ("gemm/f16/m=40,n=9,k=60,batch=2,trans_a=true,trans_b=true", "coop", 4096, 64),
+        ("gemm/bf16/m=5,n=40,k=3,batch=3", "naive", 4096, 2),
+        ("attention/f32/heads=2,kv_heads=1,seq=20,kv_seq=70,head_dim=18,causal=true", "flash", 4096, 64),
+        ("attention/f16/heads=1,seq=72,head_dim=32,causal=true", "flash-coop", 4096, 64),
+        ("attention/f32/heads=6,kv_heads=2,seq=2,head_dim=4", "naive", 4096, 2),
+    ] {
+        (bench.target.limits.binding_bytes, bench.target.limits.workgroups_per_dimension) = (binding_bytes, workgroups);
+        let request = request(id, kernel);
+        let launches =
+            Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &bench.target).unwrap().launches();
+        assert!(launches.len() > 1, "{id}");
+        for Launch::Dispatch(dispatch) in launches {
+            assert!(dispatch.grid.iter().all(|&side| side <= workgroups), "{id}");
+            assert!(
+                dispatch.bindings.iter().all(|binding| binding.bytes.end - binding.bytes.start <= binding_bytes),
+                "{id}"
+            );
+        }
+        ok_row(&mut bench, &request);
+    }
+}
+
+#[test]
+fn matrix_kernels_are_right_wherever_the_subgroup_size_falls_in_its_range() {
+    if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+        return;
+    }
+    let mut bench = bench();
+    for range in [(8, 16), (8, 128)] {
+        bench.target.subgroup = Some(range);
+        ok_row(&mut bench, &request("gemm/f16/m=40,n=33,k=50", "coop"));
+        ok_row(&mut bench, &request("attention/f16/heads=2,seq=40,head_dim=24,causal=true", "flash-coop"));
+    }
+    bench.target.subgroup = Some((4, 8));
+    ok_row(&mut bench, &request("gemm/f16/m=40,n=33,k=50", "coop"));
+    let attention = request("attention/f16/heads=1,seq=8,head_dim=8", "flash-coop");
+    let row = run_graph(&mut bench, &attention.workload.graph(1.0).unwrap(), &attention);
+    assert!(row.reason.unwrap().contains("needs subgroups of at least 8"));
+}
+
+#[test]
+fn f16_is_packed_where_shaders_lack_it() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let mut bench = bench();
+    bench.target.shader_f16 = false;
+    for (id, kernel) in [
+        ("gemm/f16/m=16", "register"),
+        ("gemm/f16/m=17,beta=1", "tiled"),
+        ("attention/f16/heads=1,seq=9,head_dim=7", "flash"),
+    ] {
+        assert_eq!(ok_row(&mut bench, &request(id, kernel)).storage.as_deref(), Some("packed"));
+    }
+}
+
+/// A GPU with only what WebGPU guarantees.
+fn plain_gpu() -> Target {
+    Target::new(&DeviceInfo::default(), None)
+}
+
+#[test]
+fn the_fast_kernels_fit_webgpus_default_limits_at_any_head_size() {
+    let attentions =
+        [1, 32, 64, 80, 128, 200, 256].map(|size| (format!("attention/f16/heads=2,seq=512,head_dim={size}"), "flash"));
+    for (id, kernel) in attentions.into_iter().chain([("gemm/f32/m=4096".to_owned(), "register")]) {
+        let request = Request::best(id.parse().unwrap());
+        let layout = Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &plain_gpu()).unwrap();
+        assert_eq!(layout.steps[0].kernel, kernel, "{id}");
+    }
+}
+
+#[test]
+fn no_launch_is_planned_to_outlast_a_submission() {
+    // 0.4 TFLOPS for `register`, at which 2048³ takes 43 ms and 4096³ takes 344 ms.
+    let pace = pace::Pace::new(1.6e9, false);
+    let launches = |id: &str, share| {
+        let request = request(id, "register");
+        Layout::paced(&request.workload.graph(1.0).unwrap(), &request, &plain_gpu(), &pace, share)
+            .unwrap()
+            .launches()
+            .len()
+    };
+    assert_eq!(
+        [launches("gemm/f32/m=2048", 1.0), launches("gemm/f32/m=4096", 1.0), launches("gemm/f32/m=4096", 0.1)],
+        [1, 2, 16]
+    );
+}
+
+#[test]
+fn small_inputs_rotate_through_half_a_gibibyte() {
+    let request = Request::best("gemm/f32/m=1024".parse().unwrap());
+    let layout = Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &plain_gpu()).unwrap();
+    let copies: Vec<_> = layout.rotating(&plain_gpu()).unwrap().iter().map(|(_, tensor)| tensor.copies).collect();
+    assert_eq!((copies, Options::default().cache), (vec![64, 64, 1], Cache::Cold));
+}
+
+#[test]
+fn a_drivers_error_fails_the_row_and_the_next_one_runs() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let mut bench = bench();
+    // A limit that the device does not really have, so that the driver must refuse.
+    (bench.target.limits.invocations, bench.target.limits.workgroup_size) = (1 << 20, [1024; 3]);
+    let too_wide = Request { params: [("tile".to_owned(), 64)].into(), ..request("gemm/f32/m=8", "naive") };
+    let row = run_graph(&mut bench, &too_wide.workload.graph(1.0).unwrap(), &too_wide);
+    assert_eq!((row.status, row.tflops), (Status::Failed, None));
+    assert!(row.reason.unwrap().contains("the driver reported"));
+    ok_row(&mut bench, &request("gemm/f32/m=8", "naive"));
+}

@@ -41,10 +41,25 @@ pub struct Budget {
     pub total_ms: f64,
 }
 
+/// What a suite can spare for one row.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowance {
+    pub work_ms: f64,
+    pub sampling_ms: f64,
+}
+
 impl Budget {
-    /// What a row may take when `elapsed_ms` of the suite are gone.
-    pub(super) fn allowance(self, elapsed_ms: f64) -> f64 {
-        self.row_ms.min(self.total_ms - elapsed_ms)
+    /// What a row of a steady GPU takes to compile, warm up, sample and check.
+    const USUAL_ROW_MS: f64 = 2500.0;
+
+    /// When `elapsed_ms` are gone and `rows_left` are to come, this one included. An unsteady row
+    /// may sample for half of what the others can spare.
+    pub(super) fn allowance(self, elapsed_ms: f64, rows_left: usize) -> Allowance {
+        let left_ms = self.total_ms - elapsed_ms;
+        Allowance {
+            work_ms: self.row_ms.min(left_ms),
+            sampling_ms: (left_ms - rows_left as f64 * Self::USUAL_ROW_MS) / 2.0,
+        }
     }
 }
 

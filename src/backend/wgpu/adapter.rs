@@ -39,7 +39,7 @@ impl Adapter {
     }
 
     pub async fn open(&self) -> Result<Gpu> {
-        Gpu::open(&self.adapter).await
+        Gpu::open(&self.adapter, self.target().has_matrices()).await
     }
 }
 

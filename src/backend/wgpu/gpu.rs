@@ -23,12 +23,10 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub(super) async fn open(adapter: &wgpu::Adapter) -> Result<Self> {
-        let wanted = Features::SHADER_F16
-            | Features::TIMESTAMP_QUERY
-            | Features::SUBGROUP
-            | Features::SUBGROUP_BARRIER
-            | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+    pub(super) async fn open(adapter: &wgpu::Adapter, matrices: bool) -> Result<Self> {
+        let mut wanted =
+            Features::SHADER_F16 | Features::TIMESTAMP_QUERY | Features::SUBGROUP | Features::SUBGROUP_BARRIER;
+        wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, matrices);
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),

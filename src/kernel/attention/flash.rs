@@ -25,10 +25,6 @@ impl Kernel for Flash {
         let modest = [[64, 64, 4, across.min(16), 16, 8], [32, 4 * across.min(16), 4, across.min(16), 8, 4]];
         let rows = match () {
             () if target.is_software() => vec![[32, 2 * across, 4, across, 8, 4]],
-            () if target.is_from("NVIDIA") && head_dim > 32 => {
-                let large = if head_dim > 128 { [64, 128, 8, 32, 16, 8] } else { [64, 128, 8, 16, 16, 16] };
-                [&[large], &modest[..]].concat()
-            }
             () => modest.to_vec(),
         };
         Ok(table(PARAMS, rows))

@@ -10,9 +10,9 @@ use crate::{
 
 const PARAMS: [&str; 7] = ["tile_m", "tile_n", "tile_k", "part_m", "part_n", "buffers", "vector"];
 
-/// With their speeds in TFLOPS at 4096³ on an H100.
+/// With their rough speeds in TFLOPS on an H100 that they fill.
 const NVIDIA: &[([u32; 7], f64)] = &[
-    ([128, 128, 32, 64, 64, 1, 8], 230.0),
+    ([128, 128, 32, 64, 64, 1, 8], 280.0),
     ([128, 64, 32, 64, 32, 1, 8], 170.0),
     ([64, 64, 32, 32, 32, 1, 8], 130.0),
     ([32, 32, 32, 16, 16, 1, 8], 60.0),

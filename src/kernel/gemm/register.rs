@@ -10,11 +10,11 @@ use crate::{
 
 const PARAMS: [&str; 6] = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n", "buffers"];
 
-/// With their speeds in TFLOPS at 4096³ on an H100.
+/// With their rough speeds in TFLOPS on an H100 that they fill.
 const NVIDIA: &[([u32; 6], f64)] = &[
-    ([128, 128, 16, 8, 16, 1], 46.0),
-    ([128, 64, 16, 8, 8, 2], 36.0),
-    ([64, 64, 16, 8, 4, 2], 28.0),
+    ([128, 128, 16, 8, 16, 1], 47.0),
+    ([128, 64, 16, 8, 4, 2], 36.0),
+    ([64, 64, 16, 8, 4, 2], 34.0),
     ([32, 32, 16, 4, 4, 2], 16.0),
 ];
 

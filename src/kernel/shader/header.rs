@@ -80,8 +80,12 @@ impl Header {
                 self.grids.push(Grid { entry: entry.first().map(|&name| name.to_owned()), sides });
             }
             _ => {
-                return Err(crate::Error::unknown("header key", key.trim(), ["bindings", "include", "scratch", "grid"])
-                    .to_string());
+                return Err(crate::Error::unknown(
+                    "header key",
+                    key.trim(),
+                    ["bindings", "include", "scratch", "grid"],
+                )
+                .to_string());
             }
         }
         Ok(())

@@ -1,0 +1,189 @@
+//! Every kernel against the f64 reference. These shapes are small enough that the host computes
+//! every element.
+
+use std::collections::BTreeSet;
+
+use proptest::{
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngAlgorithm, TestRng, TestRunner},
+};
+
+use crate::{
+    rig::Rig,
+    sandbox::{Sandbox, suite},
+};
+
+/// Each size appears in each dimension.
+const GEMM_SIZES: [[u32; 3]; 6] =
+    [[1, 17, 127], [17, 127, 129], [127, 129, 257], [129, 257, 1], [257, 1, 17], [64, 128, 64]];
+
+/// Queries, keys and the size of a head.
+const ATTENTION_SIZES: [[u32; 3]; 6] =
+    [[1, 257, 17], [17, 1, 127], [127, 129, 1], [129, 17, 256], [257, 127, 129], [64, 64, 64]];
+
+fn every_kernel_is_right_at(subgroup: u32) {
+    let Some(rig) = Rig::lavapipe(subgroup) else { return };
+    let sandbox = Sandbox::on(rig);
+    assert!(sandbox.stdout("info").contains(&format!("subgroup  {subgroup}\n")));
+    let gemms = GEMM_SIZES.map(|[m, n, k]| format!("op='gemm';m={m};n={n};k={k}"));
+    let attentions = ATTENTION_SIZES.iter().enumerate().map(|(index, [seq, kv_seq, head_dim])| {
+        format!("op='attention';heads=2;seq={seq};kv_seq={kv_seq};head_dim={head_dim};causal={}", index % 2 == 0)
+    });
+    sandbox.write("all.toml", suite(gemms.into_iter().chain(attentions).map(|row| row + ";dtype=['f32','f16']")));
+
+    let mut ran = BTreeSet::new();
+    for row in sandbox.rows("run all.toml --kernel all --cache hot", 0) {
+        let kernel = row["kernel"].as_str().unwrap();
+        // Lavapipe has no f32 matrices, and its f16 ones work at one subgroup size only.
+        let lacks = kernel.ends_with("coop") && (row["dtype"] == "f32" || subgroup != 8);
+        assert_eq!(row["status"], if lacks { "skipped" } else { "ok" }, "{row:#}");
+        assert_eq!(row["reason"].as_str().is_some_and(|reason| reason.contains("needs")), lacks);
+        ran.insert(format!("{} {kernel}", row["op"].as_str().unwrap()));
+    }
+    for kernel in [
+        "gemm naive",
+        "gemm tiled",
+        "gemm register",
+        "gemm coop",
+        "attention naive",
+        "attention flash",
+        "attention flash-coop",
+    ] {
+        assert!(ran.contains(kernel), "{kernel} did not run");
+    }
+}
+
+#[test]
+fn every_kernel_is_right_at_subgroup_4() {
+    every_kernel_is_right_at(4);
+}
+
+#[test]
+fn every_kernel_is_right_at_subgroup_8() {
+    every_kernel_is_right_at(8);
+}
+
+#[test]
+fn every_kernel_is_right_at_subgroup_16() {
+    every_kernel_is_right_at(16);
+}
+
+/// Runs the command lines that `strategy` gives from a fixed seed. Each must be `ok`.
+fn all_ok(cases: u32, strategy: impl Strategy<Value = String>) {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    let config = Config { cases, failure_persistence: None, max_shrink_iters: 16, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
+    let check = |args: String| {
+        sandbox.ok_row(&args);
+        Ok(())
+    };
+    runner.run(&strategy, check).unwrap();
+}
+
+/// Any size, or one that lets rows be read as vectors.
+fn size() -> impl Strategy<Value = u32> {
+    prop_oneof![1..100u32, (1..12u32).prop_map(|n| 8 * n)]
+}
+
+fn flag(name: &'static str) -> impl Strategy<Value = &'static str> {
+    select(vec!["", name])
+}
+
+#[test]
+fn gemm_is_right_with_any_options() {
+    let types = ["f16", "f16 --out-dtype f32", "f16 --acc f16", "f16 --acc f16 --out-dtype f32", "f32", "bf16"];
+    let kernels = ["naive", "tiled", "register", "register --portable", "coop", "coop"];
+    let pairs = types.iter().flat_map(|types| kernels.map(|kernel| (types, kernel)));
+    let code = pairs.filter(|(types, kernel)| *kernel != "coop" || types.starts_with("f16"));
+    let code = select(code.map(|(types, kernel)| format!("--dtype {types} --kernel {kernel}")).collect::<Vec<_>>());
+    let padding = [(); 3].map(|()| select(vec![0, 0, 3, 8]));
+    let scales = (select(vec![1.0, -0.3, 2.0]), select(vec![0.0, 1.0, -2.5]));
+    let options =
+        (code, [size(), size(), size()], 1..4u32, flag("--trans-a"), flag("--trans-b"), scales, padding, 0..1000);
+    all_ok(
+        36,
+        options.prop_map(|(code, [m, n, k], batch, trans_a, trans_b, (alpha, beta), [pad_a, pad_b, pad_c], seed)| {
+            let lda = if trans_a.is_empty() { k } else { m } + pad_a;
+            let ldb = if trans_b.is_empty() { n } else { k } + pad_b;
+            let layout = format!("{trans_a} {trans_b} --lda {lda} --ldb {ldb} --ldc {}", n + pad_c);
+            format!("gemm {m} {n} {k} --batch {batch} {layout} --alpha {alpha} --beta {beta} --seed {seed} {code}")
+        }),
+    );
+}
+
+#[test]
+fn attention_is_right_with_any_options() {
+    let code = select(vec![
+        "naive --dtype f32",
+        "naive --dtype bf16",
+        "flash --dtype f32 --portable",
+        "flash --dtype f16",
+        "flash --dtype bf16",
+        "flash-coop --dtype f16",
+        "flash-coop --dtype f16 --out-dtype f32",
+    ]);
+    let options = (
+        code,
+        [size(), size(), size()],
+        [1..3u32, 1..3u32, 1..4u32],
+        flag("--causal"),
+        select(vec![1, 4, 16]),
+        0..1000,
+    );
+    all_ok(
+        20,
+        options.prop_map(|(code, [seq, kv_seq, head_dim], [batch, kv_heads, group], causal, range, seed)| {
+            let heads = format!("--batch {batch} --heads {} --kv-heads {kv_heads}", kv_heads * group);
+            let sizes = format!("--seq {seq} --kv-seq {kv_seq} --head-dim {head_dim}");
+            format!("attention {heads} {sizes} {causal} --input-range {range} --seed {seed} --kernel {code}")
+        }),
+    );
+}
+
+#[test]
+fn attention_stays_right_when_the_softmax_is_nearly_one_hot() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    for code in ["naive", "flash", "naive --dtype f16", "flash --dtype f16", "flash-coop --dtype f16"] {
+        sandbox.ok_row(&format!(
+            "attention --heads 2 --seq 129 --kv-seq 257 --head-dim 128 --causal --input-range 16 --kernel {code}"
+        ));
+    }
+}
+
+#[test]
+fn the_tilings_meant_for_gpus_are_right_too() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    let (gemm, attention) =
+        ("gemm 136 264 72", "attention --heads 2 --seq 130 --kv-seq 150 --head-dim 64 --causal --input-range 8");
+    for (shape, code) in [
+        (gemm, "register --param tile_m=128,tile_n=128,tile_k=16,thread_m=8,thread_n=16"),
+        (gemm, "register --param tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,buffers=2 --trans-a --trans-b"),
+        (gemm, "coop --dtype f16 --param tile_m=64,tile_n=128,tile_k=32,part_m=32,part_n=32,buffers=2,vector=4"),
+        (attention, "flash --param rows=64,keys=64,thread_rows=8,across=8,depth=16,v_keys=8"),
+        (attention, "flash-coop --dtype f16 --param parts=3,part_rows=8,keys=48,step=16"),
+    ] {
+        sandbox.ok_row(&format!("{shape} --kernel {code}"));
+    }
+}
+
+#[test]
+fn sums_longer_than_llvmpipe_will_loop_are_split() {
+    let sandbox = Sandbox::new();
+    for args in [
+        "gemm 3 5 70000 --kernel naive",
+        "attention --heads 1 --seq 2 --kv-seq 3000 --head-dim 64 --causal --kernel naive",
+    ] {
+        assert!(sandbox.ok_row(args)["launches"].as_u64().unwrap() > 1);
+    }
+}
+
+#[test]
+fn more_than_65535_workgroups_in_one_dimension_are_split() {
+    assert!(
+        Sandbox::new().ok_row("gemm 1 --batch 70000 --kernel naive --param tile=2")["launches"].as_u64().unwrap() > 1
+    );
+}

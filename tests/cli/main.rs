@@ -1,0 +1,11 @@
+//! Tests of the `wgbench` command, on real drivers.
+
+mod commands;
+mod dump;
+mod faults;
+mod input;
+mod kernels;
+mod radv;
+mod record;
+mod rig;
+mod sandbox;

@@ -1,0 +1,98 @@
+//! Runs the command in an empty folder, as a user would.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::rig::Rig;
+
+pub struct Sandbox {
+    folder: TempDir,
+    rig: Rig,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self::on(Rig::system())
+    }
+
+    pub fn on(rig: Rig) -> Self {
+        Self { folder: TempDir::new().unwrap(), rig }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// `args` are split at spaces.
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wgbench"));
+        command.args(args.split_whitespace()).current_dir(&self.folder).envs(self.rig.0.clone());
+        command
+    }
+
+    pub fn run(&self, args: &str) -> Ran {
+        let output = self.command(args).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(!stderr.contains("panicked"), "wgbench {args}\n{stderr}");
+        Ran {
+            code: output.status.code().unwrap_or_else(|| panic!("wgbench {args} was killed\n{stderr}")),
+            stdout,
+            stderr,
+        }
+    }
+
+    /// What a command that must succeed prints.
+    pub fn stdout(&self, args: &str) -> String {
+        let ran = self.run(args);
+        assert_eq!(ran.code, 0, "wgbench {args}\n{}{}", ran.stdout, ran.stderr);
+        ran.stdout
+    }
+
+    /// The rows of a run that must exit with `code`. One sample each: tests do not judge speed.
+    pub fn rows(&self, args: &str, code: i32) -> Vec<Value> {
+        let ran = self.run(&format!("{args} --iters 1 --json"));
+        assert_eq!(ran.code, code, "wgbench {args}\n{}", ran.stderr);
+        serde_json::from_str::<Value>(&ran.stdout).unwrap()["results"].as_array().unwrap().clone()
+    }
+
+    /// The only row of a run, which must be `ok`.
+    pub fn ok_row(&self, args: &str) -> Value {
+        let [row] = <[Value; 1]>::try_from(self.rows(args, 0)).unwrap();
+        assert_eq!(row["status"], "ok", "wgbench {args}\n{row:#}");
+        row
+    }
+
+    /// A command must exit with `code`, print no result, and say each of `words`.
+    pub fn refuses(&self, args: &str, code: i32, words: &[&str]) {
+        let ran = self.run(args);
+        assert_eq!((ran.code, ran.stdout.as_str()), (code, ""), "wgbench {args}\n{}", ran.stderr);
+        for word in words {
+            assert!(ran.stderr.contains(word), "wgbench {args} should say `{word}`, but said\n{}", ran.stderr);
+        }
+    }
+}
+
+/// A suite file with a row for each of `rows`, which are TOML keys separated by semicolons.
+pub fn suite<S: AsRef<str>>(rows: impl IntoIterator<Item = S>) -> String {
+    let rows = rows.into_iter().map(|row| format!("[[row]]\n{}\n", row.as_ref().replace(';', "\n")));
+    "row_budget_s = 1e9\n".to_owned() + &rows.collect::<String>()
+}
+
+pub fn assert_no_rate(row: &Value) {
+    for key in ["tflops", "gbps", "median_ms", "mean_ms", "min_ms", "samples_ms", "ci95_ms", "wall_ms"] {
+        assert!(row.get(key).is_none(), "a {} row has {key}: {row:#}", row["status"]);
+    }
+}
