@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{adapter::AdapterArgs, files, info::InfoArgs, shader::ShaderArgs, shapes::WorkloadCommand};
+use super::{adapter::AdapterArgs, device::DeviceCommand, files, shader::ShaderArgs, shapes::WorkloadCommand};
 use crate::{
     Cache, Options, Result,
     kernel::{Choice, UserKernel},
@@ -32,9 +32,8 @@ pub enum Command {
     Run(SuiteArgs),
     #[command(flatten)]
     Workload(WorkloadCommand<RunFlags>),
-    /// List the adapters, with their limits, features and subgroup sizes
-    #[command(after_help = "Example: wgbench info --json")]
-    Info(InfoArgs),
+    #[command(flatten)]
+    Device(DeviceCommand),
     /// Print the shader that a workload would run
     #[command(after_help = "Example: wgbench shader gemm 4096 --kernel tiled > mine.wgsl")]
     Shader {

@@ -2,8 +2,8 @@
 
 mod adapter;
 mod args;
+mod device;
 mod files;
-mod info;
 mod progress;
 mod run;
 mod shader;
@@ -46,7 +46,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
     match cli.command.unwrap_or(Command::Run(cli.quick.into())) {
         Command::Run(args) => run::suite(&args),
         Command::Workload(command) => run::workload(&command),
-        Command::Info(args) => info::main(&args),
+        Command::Device(command) => device::main(&command),
         Command::Shader { workload } => shader::main(&workload),
     }
 }

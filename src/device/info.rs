@@ -1,10 +1,11 @@
 //! A device's identity, limits and features, as `info` prints them and a record keeps them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// What a device is, as its driver reports it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct DeviceInfo {
     /// The model, such as `NVIDIA H200`.
@@ -44,7 +45,9 @@ pub struct DeviceInfo {
 }
 
 /// The kinds of device, best first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
@@ -63,7 +66,7 @@ pub enum DeviceKind {
 }
 
 /// How many invocations run in lockstep.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Subgroup {
     /// The smallest size that a pipeline may get.
@@ -81,7 +84,7 @@ impl std::fmt::Display for Subgroup {
 }
 
 /// One product that the matrix units offer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MatrixShape {
     pub m: u32,
     pub n: u32,

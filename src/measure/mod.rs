@@ -18,6 +18,10 @@ const MAX_REPEATS: u32 = 4096;
 /// Sampling ends once the median's 95% interval is within this share of it.
 const PRECISION: f64 = 0.01;
 
+/// A clock that swings looks steady for a moment at each turn. So a row may stop before it has seen
+/// several swings only if its interval is as narrow as this, as it is on a clock that holds still.
+const STILL: f64 = 0.003;
+
 /// An interval from fewer samples says little, so these are taken whatever the time budget.
 const MIN_SAMPLES: usize = 3;
 
@@ -195,7 +199,9 @@ impl<L: Load> Sampler<'_, L> {
         if samples.len() < MIN_SAMPLES || elapsed_ms < self.protocol.min_sampling_ms {
             return None;
         }
-        if self.half_interval(samples).is_some_and(|half| half <= PRECISION * stats::median(samples)) {
+        let precision =
+            if elapsed_ms < self.protocol.swings_ms.min(self.protocol.max_sampling_ms) { STILL } else { PRECISION };
+        if self.half_interval(samples).is_some_and(|half| half <= precision * stats::median(samples)) {
             return Some(StoppedBy::Precision);
         }
         (elapsed_ms >= self.protocol.max_sampling_ms).then_some(StoppedBy::Budget)

@@ -12,6 +12,8 @@ pub struct Protocol {
     /// Runs to add to the warm-up.
     pub extra_warm_up: u64,
     pub min_sampling_ms: f64,
+    /// The least sampling for a rate that moves at all.
+    pub swings_ms: f64,
     pub max_sampling_ms: f64,
     /// A fixed number of samples, in place of the stopping rule.
     pub samples: Option<u32>,
@@ -34,6 +36,7 @@ impl Protocol {
         flat: 0.01,
         extra_warm_up: 0,
         min_sampling_ms: 500.0,
+        swings_ms: 4000.0,
         max_sampling_ms: 6000.0,
         samples: None,
         timer_check_ms: 200.0,
@@ -47,6 +50,7 @@ impl Protocol {
         window_ms: 10.0,
         flat: 0.25,
         min_sampling_ms: 100.0,
+        swings_ms: 0.0,
         max_sampling_ms: 500.0,
         timer_check_ms: 100.0,
         watch_clock: false,

@@ -85,6 +85,12 @@ fn a_clock_that_swings_at_the_power_cap_gives_its_middle() {
 }
 
 #[test]
+fn a_calm_stretch_of_a_moving_rate_does_not_end_the_sampling() {
+    let result = measured(&mut device(|now| if now < 1700.0 { 0.96 + 0.01 * (now / 100.0).sin() } else { 1.0 }));
+    assert_eq!(result.median_ms, 1.0);
+}
+
+#[test]
 fn extra_warm_up_adds_to_the_timed_one() {
     let (mut plain, mut extra) = (device(|_| 1.0), device(|_| 1.0));
     measured(&mut plain);
@@ -103,7 +109,7 @@ fn iters_fixes_the_number_of_samples_and_one_has_no_interval() {
 
 #[test]
 fn slow_swings_widen_the_interval_until_the_budget_ends() {
-    let result = measured(&mut device(|now| if (now / 1330.0) as u32 % 2 == 0 { 1.0 } else { 1.4 }));
+    let result = measured(&mut device(|now| if ((now / 1330.0) as u32).is_multiple_of(2) { 1.0 } else { 1.4 }));
     assert_eq!(result.stopped_by, StoppedBy::Budget);
     assert!(result.warnings.contains(&Warning::Noisy));
 }

@@ -1,4 +1,4 @@
-//! What `wgbench info` prints for a device.
+//! A device in words: what `wgbench info` prints, and the line above a table.
 
 use super::{columns, wrap};
 use crate::{DeviceInfo, DeviceKind, units};
@@ -29,4 +29,15 @@ pub fn render(index: usize, device: &DeviceInfo) -> String {
     lines.push("  limits".to_owned());
     lines.push(columns(limits.into_iter().map(|(name, value)| vec![format!("    {name}"), value.to_string()]), &[1]));
     lines.join("\n") + "\n"
+}
+
+/// Such as `NVIDIA H200 · Vulkan, NVIDIA 580.178 · subgroup 32`.
+pub fn device_line(device: &DeviceInfo) -> String {
+    let api = device.driver.as_ref().map_or(device.api.clone(), |driver| format!("{}, {driver}", device.api));
+    let subgroup = device.subgroup.as_ref().map(|sizes| format!("subgroup {sizes}"));
+    let mut line = wrap(&[device.name.clone(), api].into_iter().chain(subgroup).collect::<Vec<_>>().join(" · "), "");
+    if device.kind == DeviceKind::Software {
+        line += "\nsoftware adapter: shaders run on the CPU, so these figures say nothing of any GPU";
+    }
+    line
 }

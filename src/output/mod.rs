@@ -6,21 +6,8 @@ pub mod table;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use crate::{DeviceInfo, DeviceKind};
-
 /// What every screen fits in.
 pub const WIDTH: usize = 100;
-
-/// Such as `NVIDIA H200 · Vulkan, NVIDIA 580.178 · subgroup 32`.
-pub fn device_line(device: &DeviceInfo) -> String {
-    let api = device.driver.as_ref().map_or(device.api.clone(), |driver| format!("{}, {driver}", device.api));
-    let subgroup = device.subgroup.as_ref().map(|sizes| format!("subgroup {sizes}"));
-    let mut line = wrap(&[device.name.clone(), api].into_iter().chain(subgroup).collect::<Vec<_>>().join(" · "), "");
-    if device.kind == DeviceKind::Software {
-        line += "\nsoftware adapter: shaders run on the CPU, so these figures say nothing of any GPU";
-    }
-    line
-}
 
 /// Breaks `text` into lines that fit the screen; all but the first start with `indent`.
 pub fn wrap(text: &str, indent: &str) -> String {

@@ -1,6 +1,6 @@
 //! The table that a run prints.
 
-use super::{columns, device_line, wrap};
+use super::{columns, info::device_line, wrap};
 use crate::{Record, Row, Status, units};
 
 /// A longer label goes on to a second line, so that the table keeps its width.

@@ -2,6 +2,7 @@
 
 mod row;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
@@ -14,7 +15,7 @@ use crate::{DeviceInfo, Error, Result};
 const FORMAT: u64 = 1;
 
 /// The results of one run on one device. Fields that this version does not know survive a rewrite.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Record {
     format: u64,
@@ -31,7 +32,7 @@ pub struct Record {
     unknown: Map<String, Value>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Tool {
     pub version: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,5 +1,6 @@
 //! One result.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
@@ -9,7 +10,7 @@ use crate::Workload;
 /// One workload, run by one kernel on one back end. Only a row that is [`Status::Ok`] has times
 /// and rates. Times are in milliseconds, for one run of the workload.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Row {
     /// The workload alone: equal across back ends and devices.
@@ -71,6 +72,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether a vendor's library ran it, directly or through PyTorch.
+    pub fn is_vendor(&self) -> bool {
+        self.backend == "torch" || matches!(self.kernel.as_deref(), Some("cublas" | "rocblas"))
+    }
+
     /// A short name for tables. The id stands in for a workload that this version does not know.
     pub(crate) fn label(&self) -> String {
         self.id.parse::<Workload>().map_or_else(|_| self.id.clone(), |workload| workload.label())
@@ -78,7 +84,7 @@ impl Row {
 }
 
 /// How a row ended.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
@@ -95,7 +101,7 @@ pub enum Status {
 }
 
 /// Where the inputs come from during the timed launches.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -108,7 +114,7 @@ pub enum Cache {
 }
 
 /// A warning, as a record keeps it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Note {
     /// A fixed name, for scripts.
@@ -121,7 +127,7 @@ pub struct Note {
 
 /// The largest relative error of any element, and the most that was allowed.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Accuracy {
     /// Left out if no element was a finite number.
@@ -134,7 +140,7 @@ pub struct Accuracy {
 
 /// One step of a workload that has several.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct StepResult {
     pub name: String,
     pub kernel: String,

@@ -22,7 +22,8 @@ pub fn folder(name: &str) -> Option<PathBuf> {
         let why = format!("the `{name}` rig is missing; scripts/test sets it up");
         assert!(env::var_os("WGBENCH_REQUIRE_RIGS").is_none(), "{why}");
         // Past the test harness, which hides what a passing test prints.
-        writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or("a test")).unwrap();
+        let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or("a test"));
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     folder
 }

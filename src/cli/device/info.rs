@@ -2,8 +2,11 @@
 
 use clap::Args;
 
-use super::{Exit, adapter::AdapterArgs, show};
-use crate::{Result, output};
+use crate::{
+    Result,
+    cli::{Exit, adapter::AdapterArgs, show},
+    output,
+};
 
 #[derive(Args)]
 pub struct InfoArgs {

@@ -1,0 +1,21 @@
+//! The commands that ask about devices, and run no workload.
+
+mod info;
+
+use clap::Subcommand;
+
+use super::Exit;
+use crate::Result;
+
+#[derive(Subcommand)]
+pub enum DeviceCommand {
+    /// List the adapters, with their limits, features and subgroup sizes
+    #[command(after_help = "Example: wgbench info --json")]
+    Info(info::InfoArgs),
+}
+
+pub fn main(command: &DeviceCommand) -> Result<Exit> {
+    match command {
+        DeviceCommand::Info(args) => info::main(args),
+    }
+}
