@@ -1,8 +1,10 @@
+{% if patches is undefined %}
 // Element (row, k) of op(A).
 fn a_at(batch: u32, row: u32, k: u32) -> A_Type {
     return a_load(a_start(batch, 0u) + select(row * A_LD + k, k * A_LD + row, TRANS_A));
 }
 
+{% endif %}
 // Element (k, col) of op(B).
 fn b_at(batch: u32, k: u32, col: u32) -> B_Type {
     return b_load(b_start(batch, 0u) + select(k * B_LD + col, col * B_LD + k, TRANS_B));

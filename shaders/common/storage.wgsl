@@ -53,6 +53,9 @@ fn {{ n }}_load(i: u32) -> {{ T }} {
 }
 {% endif %}
 
+{% if patches is defined and n == "a" %}
+{% include "common/patches.wgsl" %}
+{% else %}
 // Four elements of a row from `col`, a multiple of four; zero outside the matrix. `tile` is the
 // caller's block of rows and columns: where it divides the matrix, the edge test folds away.
 fn {{ n }}_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<{{ T }}> {
@@ -89,6 +92,7 @@ fn {{ n }}_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<{{ T
     return mat2x4({{ n }}_read4(start, row, col, tile), {{ n }}_read4(start, row, col + 4u, tile));
 {% endif %}
 }
+{% endif %}
 {% endif %}
 {% else %}
 {% if x.packed %}

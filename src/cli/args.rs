@@ -44,16 +44,22 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// A built-in suite's name, or a TOML file
+    /// quick, gemm, attention, ffn, forward, all, or a TOML file
     #[arg(value_name = "SUITE|FILE.toml", default_value = "quick")]
     pub suite: String,
+    /// Show the rows and the memory that each needs, and run nothing
+    #[arg(long)]
+    pub list: bool,
+    /// Keep only the rows whose id or label holds this text
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
     #[command(flatten)]
     pub flags: RunFlags,
 }
 
 impl From<RunFlags> for SuiteArgs {
     fn from(flags: RunFlags) -> Self {
-        Self { suite: "quick".to_owned(), flags }
+        Self { suite: "quick".to_owned(), list: false, filter: None, flags }
     }
 }
 

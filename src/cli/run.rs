@@ -34,7 +34,15 @@ pub fn suite(args: &SuiteArgs) -> Result<Exit> {
         None if name.contains(['.', '/', '\\']) => files::read_text(Path::new(name))?,
         None => return Err(Error::unknown("suite", name, BUILT_IN.iter().map(|suite| suite.0).chain(["FILE.toml"]))),
     };
-    run(&Suite::parse(name, &text, &args.flags.kernel.with_types(Spec::default()))?, &args.flags)
+    let mut suite = Suite::parse(name, &text, &args.flags.kernel.with_types(Spec::default()))?;
+    if let Some(text) = &args.filter {
+        suite.filter(text)?;
+    }
+    if args.list {
+        let workloads = suite.entries.iter().map(|entry| &entry.workload);
+        return show(&output::list::render(workloads, args.flags.options().input_range)?).map(|()| Exit::Fine);
+    }
+    run(&suite, &args.flags)
 }
 
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {

@@ -1,9 +1,15 @@
 //! The commands that name one workload. Their flags pass into a spec as text, and are judged there.
 
-use clap::{Args, Subcommand};
+use std::path::Path;
 
-use super::args::KernelFlags;
-use crate::{Result, Workload, workload::Spec};
+use clap::{Args, Subcommand};
+use serde::Serialize;
+
+use super::{args::KernelFlags, files};
+use crate::{
+    Result, Workload,
+    workload::{Spec, transformer},
+};
 
 /// `F` is the other flags of the command: those for running, or for printing the shader.
 #[derive(Subcommand)]
@@ -27,29 +33,86 @@ pub enum WorkloadCommand<F: Args> {
         #[command(flatten)]
         flags: F,
     },
+    /// One layer's feed-forward network
+    #[command(allow_negative_numbers = true, after_help = "Example: wgbench ffn --model 7b --seq 1 --dtype f16")]
+    Ffn {
+        #[command(flatten)]
+        shape: ModelShape,
+        #[command(flatten)]
+        flags: F,
+    },
+    /// A stack of decoder layers, at prefill or decoding against a KV cache
+    #[command(
+        allow_negative_numbers = true,
+        after_help = "Example: wgbench forward --model config.json --layers 4 --seq 1 --kv-seq 2048 --dtype f16"
+    )]
+    Forward {
+        #[command(flatten)]
+        shape: ModelShape,
+        #[command(flatten)]
+        flags: F,
+    },
+    /// RMSNorm or LayerNorm
+    #[command(
+        allow_negative_numbers = true,
+        after_help = "Example: wgbench norm --rows 2048 --hidden 4096 --kind layer"
+    )]
+    Norm {
+        #[command(flatten)]
+        shape: NormShape,
+        #[command(flatten)]
+        flags: F,
+    },
+    /// Two-dimensional convolution, channels last
+    #[command(
+        allow_negative_numbers = true,
+        after_help = "Example: wgbench conv2d --batch 32 --height 56 --filter 3 --padding 1"
+    )]
+    Conv2d {
+        #[command(flatten)]
+        shape: ConvShape,
+        #[command(flatten)]
+        flags: F,
+    },
 }
 
 impl<F: Args> WorkloadCommand<F> {
     pub fn flags(&self) -> &F {
         match self {
-            Self::Gemm { flags, .. } | Self::Attention { flags, .. } => flags,
+            Self::Gemm { flags, .. }
+            | Self::Attention { flags, .. }
+            | Self::Ffn { flags, .. }
+            | Self::Forward { flags, .. }
+            | Self::Norm { flags, .. }
+            | Self::Conv2d { flags, .. } => flags,
         }
     }
 
     pub fn workload(&self, types: &KernelFlags) -> Result<Workload> {
         let spec = match self {
             Self::Gemm { shape, .. } => shape.spec(),
-            Self::Attention { shape, .. } => shape.spec(),
+            Self::Attention { shape, .. } => spec("attention", shape),
+            Self::Ffn { shape, .. } => shape.spec("ffn")?,
+            Self::Forward { shape, .. } => shape.spec("forward")?,
+            Self::Norm { shape, .. } => spec("norm", shape),
+            Self::Conv2d { shape, .. } => spec("conv2d", shape),
         };
         Ok(Workload::from_spec(&types.with_types(spec))?)
     }
 }
 
-#[derive(Args)]
+/// The spec of the flags that were given. A flag's field has the name of its key.
+fn spec(op: &str, flags: &impl Serialize) -> Spec {
+    let fields = serde_json::to_value(flags).and_then(serde_json::from_value::<Spec>).unwrap_or_default();
+    fields.0.into_iter().fold(Spec::default().with("op", op), |spec, (key, value)| spec.with(&key, value))
+}
+
+#[derive(Args, Serialize)]
 #[command(next_help_heading = "Shape")]
 pub struct GemmShape {
     /// M alone for a square product, or M, N and K
     #[arg(value_names = ["M", "N", "K"], num_args = 1..=3, conflicts_with_all = ["m", "n", "k"], required_unless_present = "m")]
+    #[serde(skip)]
     sizes: Vec<String>,
     /// Rows of C
     #[arg(long)]
@@ -88,24 +151,14 @@ pub struct GemmShape {
 
 impl GemmShape {
     fn spec(&self) -> Spec {
-        let size = |index: usize, flag: &Option<String>| self.sizes.get(index).cloned().or(flag.clone());
-        Spec::default()
-            .with("op", "gemm")
-            .with("m", size(0, &self.m))
-            .with("n", size(1, &self.n))
-            .with("k", size(2, &self.k))
-            .with("batch", self.batch.clone())
-            .with("trans_a", self.trans_a)
-            .with("trans_b", self.trans_b)
-            .with("alpha", self.alpha.clone())
-            .with("beta", self.beta.clone())
-            .with("lda", self.lda.clone())
-            .with("ldb", self.ldb.clone())
-            .with("ldc", self.ldc.clone())
+        ["m", "n", "k"]
+            .into_iter()
+            .zip(&self.sizes)
+            .fold(spec("gemm", self), |spec, (key, size)| spec.with(key, size.clone()))
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 #[command(next_help_heading = "Shape")]
 pub struct AttentionShape {
     /// Independent sequences
@@ -131,16 +184,98 @@ pub struct AttentionShape {
     causal: bool,
 }
 
-impl AttentionShape {
-    fn spec(&self) -> Spec {
-        Spec::default()
-            .with("op", "attention")
-            .with("batch", self.batch.clone())
-            .with("heads", self.heads.clone())
-            .with("kv_heads", self.kv_heads.clone())
-            .with("seq", self.seq.clone())
-            .with("kv_seq", self.kv_seq.clone())
-            .with("head_dim", self.head_dim.clone())
-            .with("causal", self.causal)
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Shape")]
+pub struct ModelShape {
+    /// 7b, 13b, 70b, gpt2, or a Hugging Face config [default: 7b, unless --hidden is given]
+    #[arg(long, value_name = "NAME|config.json")]
+    model: Option<String>,
+    /// Independent sequences
+    #[arg(long, value_name = "N", default_value = "1")]
+    batch: String,
+    /// New tokens in a sequence; 1 decodes
+    #[arg(long, value_name = "N", default_value = "2048")]
+    seq: String,
+    /// Tokens in the KV cache, the new ones included [default: --seq]
+    #[arg(long, value_name = "N")]
+    kv_seq: Option<String>,
+    /// Decoder layers [default: 1]
+    #[arg(long, value_name = "N")]
+    layers: Option<String>,
+    /// The model's width
+    #[arg(long, value_name = "N")]
+    hidden: Option<String>,
+    /// The FFN's width
+    #[arg(long, value_name = "N")]
+    intermediate: Option<String>,
+    /// Query heads
+    #[arg(long, value_name = "N")]
+    heads: Option<String>,
+    /// Key and value heads
+    #[arg(long, value_name = "N")]
+    kv_heads: Option<String>,
+    /// The size of a head [default: hidden / heads]
+    #[arg(long, value_name = "N")]
+    head_dim: Option<String>,
+    /// Llama's gated SiLU, or GPT's GELU of 4 × hidden
+    #[arg(long, value_name = "silu|gelu")]
+    activation: Option<String>,
+}
+
+impl ModelShape {
+    fn spec(&self, op: &str) -> Result<Spec> {
+        let mut flags = spec(op, self);
+        match &self.model {
+            Some(path) if path.contains(['.', '/', '\\']) => {
+                flags.0.shift_remove("model");
+                let path = if Path::new(path).is_dir() { Path::new(path).join("config.json") } else { path.into() };
+                Ok(flags.over_model(&transformer::spec_of_config(&path.to_string_lossy(), &files::read_text(&path)?)?))
+            }
+            None if self.hidden.is_none() => Ok(flags.with("model", "7b")),
+            _ => Ok(flags),
+        }
     }
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Shape")]
+pub struct NormShape {
+    /// Rows, such as tokens
+    #[arg(long, value_name = "N", default_value = "2048")]
+    rows: String,
+    /// The length of a row
+    #[arg(long, value_name = "N", default_value = "4096")]
+    hidden: String,
+    /// Which norm
+    #[arg(long, value_name = "rms|layer", default_value = "rms")]
+    kind: String,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Shape")]
+pub struct ConvShape {
+    /// Images
+    #[arg(long, value_name = "N", default_value = "32")]
+    batch: String,
+    /// An image's height
+    #[arg(long, value_name = "N", default_value = "56")]
+    height: String,
+    /// An image's width [default: its height]
+    #[arg(long, value_name = "N")]
+    width: Option<String>,
+    /// Channels of an image
+    #[arg(long, value_name = "N", default_value = "64")]
+    in_channels: String,
+    /// Channels of the output
+    #[arg(long, value_name = "N", default_value = "64")]
+    out_channels: String,
+    /// The side of the square filter
+    #[arg(long, value_name = "N", default_value = "3")]
+    filter: String,
+    /// Pixels from one patch to the next
+    #[arg(long, value_name = "N", default_value = "1")]
+    stride: String,
+    /// Zeros added on each side
+    #[arg(long, value_name = "N", default_value = "0")]
+    padding: String,
 }

@@ -82,7 +82,9 @@ impl Choice {
         }
         let none = Params::new();
         let overrides = if matches!(self, Self::Best) { overrides } else { &none };
-        first_supported(ranked(step.name()).iter().map(|&kernel| with(kernel, overrides)))
+        first_supported(
+            ranked(step.name()).iter().filter(|kernel| kernel.suits(step)).map(|&kernel| with(kernel, overrides)),
+        )
     }
 }
 

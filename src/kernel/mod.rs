@@ -5,6 +5,7 @@ pub mod check;
 mod choice;
 mod gemm;
 mod launch;
+mod ops;
 pub mod plan;
 pub mod shader;
 mod user;
@@ -30,6 +31,10 @@ fn ranked(op: &str) -> &'static [&'static dyn Kernel] {
     match op {
         "gemm" => gemm::RANKED,
         "attention" => attention::RANKED,
+        "conv2d" => gemm::TILED,
+        "norm" => ops::NORM,
+        "pointwise" => ops::POINTWISE,
+        "rope" => ops::ROPE,
         _ => &[],
     }
 }
@@ -56,6 +61,11 @@ impl Arithmetic {
 
 pub trait Kernel: Send + Sync {
     fn name(&self) -> &str;
+
+    /// Whether it may be the default for `step`. By name it runs any step that it supports.
+    fn suits(&self, _step: &Step) -> bool {
+        true
+    }
 
     /// Parameter sets for `step`, best first: the first that fits the device's limits is used.
     /// [`crate::Error::Unsupported`] says what the kernel needs and does not have.
@@ -91,4 +101,9 @@ fn matrix_side(step: &Step, target: &Target) -> Result<u32> {
 /// `params` and the matrix `side`, which a template needs but a user cannot choose.
 fn with_side(params: &Params, step: &Step, target: &Target) -> Result<Params> {
     Ok(params.clone().into_iter().chain([("side".to_owned(), matrix_side(step, target)?)]).collect())
+}
+
+/// `params` and the `vector` of input elements that makes a load of 16 bytes.
+fn with_vector(params: &Params, step: &Step) -> Params {
+    params.clone().into_iter().chain([("vector".to_owned(), 16 / step.precision().input.bytes() as u32)]).collect()
 }

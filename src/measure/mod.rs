@@ -63,6 +63,8 @@ pub enum StoppedBy {
 #[derive(Debug, Clone)]
 pub struct Measurement {
     pub samples_ms: Vec<f64>,
+    /// Runs of the load in each sample.
+    pub repeats: u32,
     pub median_ms: f64,
     pub ci95_ms: Option<[f64; 2]>,
     pub wall_ms: f64,
@@ -178,6 +180,7 @@ impl<L: Load> Sampler<'_, L> {
         let ci95_ms = half.map(|half| [(median_ms - half).max(floor), median_ms + half]);
         let warnings = half.and_then(|half| Warning::if_noisy(half / median_ms)).into_iter().collect();
         Ok(Some(Measurement {
+            repeats: self.repeats,
             median_ms,
             ci95_ms,
             wall_ms: stats::median(&walls),

@@ -22,6 +22,8 @@ pub enum Warning {
         "a fixed kernel ran {slowdown:.1}× slower after this row than at the start, twice; the clock had dropped or the card is shared, so the figure is too low"
     )]
     SlowClock { slowdown: f64 },
+    #[error("the model has what wgbench does not run, so its real time may differ: {what}")]
+    NotModelled { what: String },
 }
 
 impl Warning {

@@ -1,6 +1,7 @@
 //! A file for each way of showing results. Each returns text; none prints.
 
 pub mod info;
+pub mod list;
 pub mod samples;
 pub mod table;
 

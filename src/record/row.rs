@@ -59,12 +59,16 @@ pub struct Row {
     pub(crate) wall_ms: Option<f64>,
     pub(crate) first_ms: Option<f64>,
     pub(crate) compile_ms: Option<f64>,
+    pub(crate) check_ms: Option<f64>,
     /// 10¹² floating-point operations a second.
     pub tflops: Option<f64>,
     /// 10⁹ bytes a second, counting each operand once.
     pub gbps: Option<f64>,
     pub(crate) intensity: Option<f64>,
     pub(crate) peak_mem_mb: Option<f64>,
+    pub(crate) tokens_per_s: Option<f64>,
+    pub(crate) images_per_s: Option<f64>,
+    pub(crate) steps_sum_ms: Option<f64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) steps: Vec<StepResult>,
     #[serde(flatten)]
@@ -146,6 +150,7 @@ pub(crate) struct StepResult {
     pub kernel: String,
     #[serde(default)]
     pub params: Map<String, Value>,
+    pub median_ms: Option<f64>,
     pub error: Option<Accuracy>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,

@@ -6,15 +6,21 @@ use crate::{
     Error, Result,
     backend::Job,
     units,
-    workload::{Dtype, Graph},
+    workload::{Dtype, Graph, Tensor, TensorId},
 };
 
 /// A dump is built in host memory, which briefly holds it twice.
 const MAX_BYTES: u64 = 8 << 30;
 
+/// Inputs, weights, caches and results, but not what only passes from step to step.
+fn kept(graph: &Graph) -> impl Iterator<Item = (TensorId, &Tensor)> {
+    graph.tensors.iter().filter(|&(id, _)| !graph.is_intermediate(id))
+}
+
 pub fn check_size(graph: &Graph) -> Result<()> {
-    let (size, limit) = (units::bytes(graph.tensors.bytes()), units::bytes(MAX_BYTES));
-    if graph.tensors.bytes() > MAX_BYTES {
+    let bytes = kept(graph).fold(0u64, |sum, (_, tensor)| sum.saturating_add(tensor.bytes()));
+    let (size, limit) = (units::bytes(bytes), units::bytes(MAX_BYTES));
+    if bytes > MAX_BYTES {
         return Err(Error::TooLarge(format!(
             "the dump would be {size}, past the limit of {limit}; choose a smaller size"
         )));
@@ -25,10 +31,10 @@ pub fn check_size(graph: &Graph) -> Result<()> {
 /// Each tensor as stored: its last dimension is its leading dimension, padding included.
 pub async fn safetensors(job: &mut Job, graph: &Graph, id: &str) -> Result<Vec<u8>> {
     let mut contents = Vec::new();
-    for (id, tensor) in graph.tensors.iter() {
+    for (id, tensor) in kept(graph) {
         contents.push(job.read(id, 0..tensor.bytes()).await?);
     }
-    let views = graph.tensors.iter().zip(&contents).map(|((_, tensor), bytes)| {
+    let views = kept(graph).zip(&contents).map(|((_, tensor), bytes)| {
         let leading = tensor.shape[..tensor.shape.len() - 1].iter();
         let dtype = match tensor.dtype {
             Dtype::F32 | Dtype::Tf32 => safetensors::Dtype::F32,

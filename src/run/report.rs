@@ -11,7 +11,7 @@ use crate::{
     record::StepResult,
     units,
     verify::Verdict,
-    workload::Graph,
+    workload::{Graph, Items},
 };
 
 pub fn begin(request: &Request, backend: &str, options: &Options) -> Row {
@@ -30,6 +30,7 @@ pub fn begin(request: &Request, backend: &str, options: &Options) -> Row {
         input_range: units::decimal(options.input_range),
         cache: options.cache,
         portable: options.portable,
+        warnings: workload.caveats().into_iter().map(|what| note(&Warning::NotModelled { what })).collect(),
         ..Row::default()
     }
 }
@@ -48,7 +49,9 @@ pub fn kernels(row: &mut Row, graph: &Graph, layout: &Layout, target: &Target) {
     }
     row.kernel = Some(names.join("+"));
     row.storage = layout.tensors.iter().any(|(_, tensor)| target.packs(tensor.dtype)).then(|| "packed".to_owned());
-    row.peak_mem_mb = Some(layout.tensors.bytes() as f64 / f64::from(1 << 20));
+    row.peak_mem_mb = Some(
+        graph.peak_bytes().saturating_add(layout.tensors.bytes() - graph.tensors.bytes()) as f64 / f64::from(1 << 20),
+    );
     row.intensity = Some(graph.flops() / graph.bytes_moved());
     if let [only] = &layout.steps[..] {
         row.params = params(&only.params);
@@ -106,6 +109,20 @@ pub fn times(row: &mut Row, graph: &Graph, measurement: &Measurement, first_ms: 
     row.tflops = Some(graph.flops() / median_ms / 1e9);
     row.gbps = Some(graph.bytes_moved() / median_ms / 1e6);
     row.warnings.extend(measurement.warnings.iter().map(note));
+}
+
+/// What follows from the row's time, and the times of its steps.
+pub fn breakdown(row: &mut Row, items: Option<Items>, steps_ms: &[f64]) {
+    let each_second = |count: u64| row.median_ms.map(|ms| count as f64 * 1e3 / ms);
+    match items {
+        Some(Items::Tokens(count)) => row.tokens_per_s = each_second(count),
+        Some(Items::Images(count)) => row.images_per_s = each_second(count),
+        None => {}
+    }
+    for (step, &ms) in row.steps.iter_mut().zip(steps_ms) {
+        step.median_ms = Some(ms);
+    }
+    row.steps_sum_ms = (!steps_ms.is_empty()).then(|| steps_ms.iter().sum());
 }
 
 fn note(warning: &Warning) -> Note {

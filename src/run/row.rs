@@ -107,14 +107,21 @@ async fn attempt(
     report::kernels(row, graph, &layout, &target);
     report::launches(row, &layout);
 
-    let discriminating = trial.discriminate().await?;
+    let checking = control.now_ms();
+    let discriminating = trial.discriminate(&layout).await?;
+    let mut check_ms = control.now_ms() - checking;
     let measurement = if discriminating.iter().all(|verdict| verdict.fault.is_none()) {
-        Some(trial.measure(open, &protocol).await?)
+        let whole = trial.measure(open, &protocol).await?;
+        let steps_ms = if graph.steps.len() > 1 { trial.time_steps(&whole).await? } else { Vec::new() };
+        Some((whole, steps_ms))
     } else {
         trial.run_untimed().await?;
         None
     };
+    let checking = control.now_ms();
     let real = trial.check().await?;
+    check_ms += control.now_ms() - checking;
+    row.check_ms = (check_ms > 0.0).then_some(check_ms);
     if options.dump {
         *dump = Some(dump::safetensors(&mut trial.job, graph, &row.id).await?);
     }
@@ -122,11 +129,13 @@ async fn attempt(
     let (reference_flops, reference_ms) = trial.verifier.reference_work;
     open.pace.learn(op, REFERENCE, reference_flops, reference_ms);
     report::verdicts(row, graph, &real, &discriminating);
-    if let (Status::Ok, Some(measurement)) = (row.status, measurement) {
-        if let ([(_, step)], [lowered]) = (&graph.steps[..], &layout.steps[..]) {
-            open.pace.learn(step.name(), &lowered.kernel, step.flops(), measurement.median_ms);
+    if let (Status::Ok, Some((measurement, steps_ms))) = (row.status, measurement) {
+        let times = steps_ms.iter().chain([&measurement.median_ms]);
+        for (((_, step), lowered), &ms) in graph.steps.iter().zip(&layout.steps).zip(times) {
+            open.pace.learn(step.name(), &lowered.kernel, step.flops(), ms);
         }
         report::times(row, graph, &measurement, first_ms, trial.compile_ms);
+        report::breakdown(row, request.workload.items(), &steps_ms);
     }
     Ok(())
 }

@@ -13,7 +13,14 @@ use crate::{
     workload::{Spec, SpecError},
 };
 
-pub const BUILT_IN: &[(&str, &str)] = &[("quick", include_str!("../../assets/suites/quick.toml"))];
+pub const BUILT_IN: &[(&str, &str)] = &[
+    ("quick", include_str!("../../assets/suites/quick.toml")),
+    ("gemm", include_str!("../../assets/suites/gemm.toml")),
+    ("attention", include_str!("../../assets/suites/attention.toml")),
+    ("ffn", include_str!("../../assets/suites/ffn.toml")),
+    ("forward", include_str!("../../assets/suites/forward.toml")),
+    ("all", include_str!("../../assets/suites/all.toml")),
+];
 
 /// Far above real use: at two seconds a row, over five hours.
 const MAX_ROWS: usize = 10_000;
@@ -41,6 +48,9 @@ pub struct Entry {
 struct File {
     budget_s: Option<Spanned<f64>>,
     row_budget_s: Option<Spanned<f64>>,
+    /// Built-in suites whose rows come first.
+    #[serde(default)]
+    include: Vec<Spanned<String>>,
     #[serde(default)]
     row: Vec<Spanned<BTreeMap<Spanned<String>, Value>>>,
 }
@@ -52,6 +62,16 @@ impl Suite {
             entries: vec![Entry { workload, kernels: Kernels::One(Choice::Best), params: Params::new() }],
             budget: None,
         }
+    }
+
+    /// Keeps the rows whose id or label holds `text`.
+    pub fn filter(&mut self, text: &str) -> Result<()> {
+        let holds = |name: String| name.to_lowercase().contains(&text.to_lowercase());
+        self.entries.retain(|entry| holds(entry.workload.to_string()) || holds(entry.workload.label()));
+        if self.entries.is_empty() {
+            return Err(Error::Input(format!("no row's id or label holds `{text}`; --list shows them")));
+        }
+        Ok(())
     }
 
     /// `name` is the file's, for messages. The fields of `overrides` replace those of every row.
@@ -74,6 +94,19 @@ impl Suite {
         };
 
         let mut entries = Vec::new();
+        for include in &file.include {
+            let (names, wanted) = (BUILT_IN.iter().map(|suite| suite.0), include.get_ref());
+            let found = BUILT_IN.iter().find(|suite| suite.0 == wanted);
+            let (name, text) =
+                found.ok_or_else(|| at(include.span().start, &Error::unknown("suite", wanted, names).to_string()))?;
+            entries.extend(Self::parse(name, text, overrides)?.entries);
+            if entries.len() > MAX_ROWS {
+                return Err(at(
+                    include.span().start,
+                    &format!("with `include` the suite passes the limit of {MAX_ROWS} rows"),
+                ));
+            }
+        }
         for row in &file.row {
             let locate = |error: SpecError| {
                 let key = row.get_ref().keys().find(|key| error.key.split('.').next() == Some(key.get_ref()));

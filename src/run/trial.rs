@@ -1,16 +1,21 @@
 //! A laid-out workload on the device: its first run, its checks and its timing.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use super::{Control, Layout, Options, Phase, bench::Open, sentinel::Sentinel};
 use crate::{
     Cache, Result,
     backend::{Copies, Job},
     device::Target,
-    measure::{DeviceTime, Load, Measurement, Protocol, Timing, measure},
+    kernel::source_hash,
+    measure::{DeviceTime, Load, Measurement, Protocol, Timer, Timing, measure, stats},
     verify::{Inputs, Verdict, Verifier},
     workload::{Fill, Graph, Role},
 };
+
+/// Steps are timed in this many rounds, or in fewer if those would take longer than this.
+const STEP_ROUNDS: usize = 7;
+const STEP_TIMING_MS: f64 = 250.0;
 
 pub struct Trial<'a> {
     pub job: Job,
@@ -60,9 +65,12 @@ impl<'a> Trial<'a> {
     /// Gives the inputs their real values, and poisons the outputs.
     pub async fn reset(&mut self, copies: Copies) -> Result<()> {
         for (id, tensor) in self.graph.tensors.iter() {
-            let fill = if let Role::Input(fill) = tensor.role { fill } else { Fill::Poison };
+            let fill = if let Role::Input(fill) | Role::State(fill) = tensor.role { fill } else { Fill::Poison };
             let copies = if copies == Copies::Rotate { self.job.tensors[id].copies } else { 1 };
             self.verifier.fill(&mut self.job, id, copies, fill).await?;
+            if matches!(tensor.role, Role::State(_)) {
+                self.verifier.forget(id);
+            }
         }
         Ok(())
     }
@@ -101,11 +109,18 @@ impl<'a> Trial<'a> {
     }
 
     /// Runs each step alone on inputs that leave a fault nowhere to hide, up to the first that fails.
-    /// It overwrites the inputs.
-    pub async fn discriminate(&mut self) -> Result<Vec<Verdict>> {
+    /// Of steps that run the same code, as a model's layers do, one stands for all. It overwrites the inputs.
+    pub async fn discriminate(&mut self, layout: &Layout) -> Result<Vec<Verdict>> {
         self.control.enter(Phase::Checking);
         let mut verdicts: Vec<Verdict> = Vec::new();
-        for ((_, step), launches) in self.graph.steps.iter().zip(self.steps.clone()) {
+        let mut tried = HashSet::new();
+        for (((_, step), launches), lowered) in self.graph.steps.iter().zip(self.steps.clone()).zip(&layout.steps) {
+            if source_hash(&lowered.launches)
+                .is_some_and(|code| !tried.insert((code, format!("{:?}", step.constants()))))
+            {
+                verdicts.push(Verdict::default());
+                continue;
+            }
             let inputs = step.inputs().into_iter().map(|(_, view)| view.tensor).zip(step.discriminating_inputs());
             for (tensor, fill) in inputs.chain([(step.output().1.tensor, Fill::Poison)]) {
                 self.verifier.fill(&mut self.job, tensor, 1, fill).await?;
@@ -128,6 +143,30 @@ impl<'a> Trial<'a> {
         self.reset(Copies::Rotate).await?;
         self.control.enter(Phase::Measuring);
         measure(&mut Timed { trial: self, sentinel: &mut open.sentinel }, &mut open.timer, protocol).await
+    }
+
+    /// The median time of each step, right after [`Self::measure`]. The steps run in order, each in a
+    /// submission of its own, so that each finds the cache as the one before left it.
+    pub async fn time_steps(&mut self, whole: &Measurement) -> Result<Vec<f64>> {
+        let rounds = ((STEP_TIMING_MS / whole.median_ms) as usize).clamp(1, STEP_ROUNDS);
+        let mut times = vec![Vec::new(); self.steps.len()];
+        for _ in 0..rounds {
+            // The pauses between those submissions would let the clock drop.
+            self.run(whole.repeats, Copies::Rotate).await?;
+            for (launches, times) in self.steps.iter().zip(&mut times) {
+                let mut ms = 0.0;
+                for submission in &self.submissions {
+                    let part = launches.start.max(submission.start)..launches.end.min(submission.end);
+                    if !part.is_empty() {
+                        self.control.check_stop()?;
+                        let timing = self.job.run(part, 1, Copies::Rotate).await?;
+                        ms += if whole.timer == Timer::Device { timing.best_guess_ms() } else { timing.wall_ms };
+                    }
+                }
+                times.push(ms);
+            }
+        }
+        Ok(times.iter().map(|times| stats::median(times)).collect())
     }
 
     /// Runs the whole workload once on its real inputs, untimed.

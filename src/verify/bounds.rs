@@ -3,7 +3,7 @@
 //! An element's error is its difference from the answer over the larger of its own size and the
 //! output's RMS. The bounds are statistical: worst-case ones would pass an output of all zeros.
 
-use crate::workload::{AttentionStep, Dtype, Exact, GemmStep, Operation, Step};
+use crate::workload::{AttentionStep, Dtype, Exact, Operation, Precision, Step};
 
 /// An all-zero output has an error of 1, so no bound may come near that.
 const MAX_BOUND: f64 = 0.5;
@@ -19,8 +19,8 @@ const TRUNCATION: f64 = 0.25;
 /// Roundoffs for scaling by α, adding β·C, and the reference's own last steps.
 const EPILOGUE: f64 = 8.0;
 
-/// WGSL lets `exp2` and division be off by a few units in the last place.
-const SOFTMAX: f64 = 64.0;
+/// WGSL lets `exp`, roots and division be off by a few units in the last place.
+const FUNCTIONS: f64 = 64.0;
 
 /// Roundoffs in a weight, for each unit of its score's size and of √head_dim.
 const SCORE: f64 = 32.0;
@@ -56,7 +56,12 @@ impl Tolerance {
     /// `samples` are the answers for some blocks of the step's output.
     pub fn new(step: &Step, inputs: Inputs, samples: &[Exact]) -> Self {
         let Self { bound, scale, by_row } = match step {
-            Step::Gemm(gemm) => for_gemm(gemm, inputs, samples),
+            Step::Gemm(gemm) => {
+                for_product(step, gemm.alpha == 1.0 && [0.0, 1.0].contains(&gemm.beta.abs()), inputs, samples)
+            }
+            Step::Conv(_) => for_product(step, true, inputs, samples),
+            Step::Norm(norm) => for_elements(step, norm.x.cols(), samples),
+            Step::Pointwise(_) | Step::Rope(_) => for_elements(step, 1, samples),
             Step::Attention(attention) => for_attention(attention, samples),
         };
         // Below its smallest normal number, a format's error stops shrinking with the value.
@@ -93,25 +98,36 @@ fn narrowing(input: Dtype) -> f64 {
     if input == Dtype::Tf32 { 2.0 * RANDOM_WALK * input.roundoff() } else { 0.0 }
 }
 
-fn for_gemm(step: &GemmStep, inputs: Inputs, samples: &[Exact]) -> Tolerance {
-    let output = step.c.dtype;
-    let plain = step.alpha == 1.0 && [0.0, 1.0].contains(&step.beta.abs());
+/// `plain` says that the sums are not scaled, so that whole numbers stay whole.
+fn for_product(step: &Step, plain: bool, inputs: Inputs, samples: &[Exact]) -> Tolerance {
+    let Precision { input, acc, output } = step.precision();
     let holds_every_sum = output == Dtype::F32 || (output == Dtype::F16 && step.depth() <= MAX_EXACT_F16_DEPTH);
     let bound = match inputs {
-        Inputs::Real => summing(step.depth(), step.input, step.acc) + narrowing(step.input) + storing(output),
+        Inputs::Real => summing(step.depth(), input, acc) + narrowing(input) + storing(output),
         Inputs::Discriminating if plain && holds_every_sum => 0.0,
         Inputs::Discriminating => EPILOGUE * Dtype::F32.roundoff() + storing(output),
     };
+    Tolerance { bound, scale: overall_rms(samples), by_row: false }
+}
+
+/// For a few f32 operations on each element, after a sum of `terms`.
+fn for_elements(step: &Step, terms: u64, samples: &[Exact]) -> Tolerance {
+    let gain = samples.iter().map(|sample| sample.gain).fold(0.0, f64::max);
+    let arithmetic = (FUNCTIONS + EPILOGUE * gain) * Dtype::F32.roundoff() + summing(terms, Dtype::F32, Dtype::F32);
+    Tolerance { bound: arithmetic + storing(step.precision().output), scale: overall_rms(samples), by_row: false }
+}
+
+fn overall_rms(samples: &[Exact]) -> f64 {
     let values = rms(samples.iter().flat_map(|sample| sample.values.iter().copied()));
-    Tolerance { bound, scale: values.max(rms(samples.iter().map(|sample| sample.magnitude))), by_row: false }
+    values.max(rms(samples.iter().map(|sample| sample.magnitude)))
 }
 
 fn for_attention(step: &AttentionStep, samples: &[Exact]) -> Tolerance {
     let largest = |field: fn(&Exact) -> f64| samples.iter().map(field).fold(0.0, f64::max);
-    let spread = largest(|sample| sample.exponent);
+    let spread = largest(|sample| sample.gain);
     let scores = SCORE * spread * ((step.head_dim() as f64).sqrt() + 2.0);
     let weights = if step.input == Dtype::F32 { 0.0 } else { NARROW_WEIGHTS * step.input.roundoff() };
-    let bound = (SOFTMAX + scores) * Dtype::F32.roundoff()
+    let bound = (FUNCTIONS + scores) * Dtype::F32.roundoff()
         + summing(step.depth(), step.input, Dtype::F32)
         + weights
         + (1.0 + spread) * narrowing(step.input)
@@ -127,7 +143,7 @@ mod tests {
 
     fn bound(id: &str, inputs: Inputs) -> f64 {
         let graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
-        let sample = Exact { values: vec![1.0], magnitude: 1.0, exponent: 1.0 / 3.0 };
+        let sample = Exact { values: vec![1.0], magnitude: 1.0, gain: 1.0 / 3.0 };
         Tolerance::new(&graph.steps[0].1, inputs, &[sample]).bound
     }
 

@@ -8,8 +8,9 @@ use crate::{
     workload::{Fill, HostInput, Step, View, mix, tensor_key},
 };
 
-/// A step of at most this many FLOPs is computed whole: it takes the host a fraction of a second.
+/// A step of at most this many FLOPs and outputs is computed whole: it takes the host a fraction of a second.
 const WHOLE_FLOPS: f64 = (1u64 << 26) as f64;
+const WHOLE_ELEMENTS: u64 = 1 << 18;
 
 /// The rows and columns of a block, where the operation can be cut there.
 const BLOCK: [u64; 4] = [1, 1, 2, 16];
@@ -33,7 +34,7 @@ fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
 /// The blocks of the output that the host computes, each with the step that computes it alone.
 pub fn blocks(step: &Step, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
     let shape = step.output().1.shape;
-    if step.flops() <= WHOLE_FLOPS {
+    if step.flops() <= WHOLE_FLOPS && step.output().1.elements() <= WHOLE_ELEMENTS {
         return vec![(shape.map(|extent| 0..extent), step.clone())];
     }
     let last: [u64; 4] = std::array::from_fn(|dim| shape[dim].saturating_sub(BLOCK[dim]));

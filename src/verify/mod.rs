@@ -70,6 +70,11 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
+    /// Notes that a launch will write part of a tensor, so that the host must read it.
+    pub fn forget(&mut self, tensor: TensorId) {
+        self.generated.remove(&tensor);
+    }
+
     /// Checks what `step` last wrote, from the inputs as they now stand.
     pub async fn check(&mut self, job: &mut Job, step: &Step, inputs: Inputs) -> Result<Verdict> {
         let binding_bytes = self.target.limits.binding_bytes;

@@ -15,7 +15,7 @@ pub(super) const KIND: Kind = Kind {
 };
 
 /// Kernels keep a row of the output in registers.
-const MAX_HEAD_DIM: u64 = 256;
+pub(super) const MAX_HEAD_DIM: u64 = 256;
 
 /// Scores grow with the range squared. Past this, f32 cannot tell the leading keys apart.
 const MAX_INPUT_RANGE: f32 = 64.0;
@@ -34,22 +34,24 @@ struct Attention {
     causal: bool,
 }
 
+/// The query heads, and the KV heads that divide them.
+pub(super) fn parse_heads(fields: &Fields) -> Result<(u64, u64), SpecError> {
+    let heads = fields.required_size("heads")?;
+    let kv_heads = fields.size("kv_heads")?.unwrap_or(heads);
+    if !heads.is_multiple_of(kv_heads) {
+        let divisors = (1..=heads).filter(|&n| heads.is_multiple_of(n)).take(32);
+        let divisors: Vec<String> = divisors.map(|n| n.to_string()).collect();
+        let why =
+            format!("{heads} heads are not divisible by `kv_heads` {kv_heads}; choose from: {}", divisors.join(", "));
+        return Err(SpecError::new("kv_heads", why));
+    }
+    Ok((heads, kv_heads))
+}
+
 impl Attention {
     fn parse(fields: &Fields, precision: Precision) -> Result<Arc<dyn Shape>, SpecError> {
-        if precision.acc != Dtype::F32 {
-            return Err(SpecError::new("acc", "attention accumulates in f32 only; leave `acc` out"));
-        }
-        let (heads, seq) = (fields.required_size("heads")?, fields.required_size("seq")?);
-        let kv_heads = fields.size("kv_heads")?.unwrap_or(heads);
-        if !heads.is_multiple_of(kv_heads) {
-            let divisors = (1..=heads).filter(|&n| heads.is_multiple_of(n)).take(32);
-            let divisors: Vec<String> = divisors.map(|n| n.to_string()).collect();
-            let why = format!(
-                "{heads} heads are not divisible by `kv_heads` {kv_heads}; choose from: {}",
-                divisors.join(", ")
-            );
-            return Err(SpecError::new("kv_heads", why));
-        }
+        precision.require_f32_acc(KIND.name)?;
+        let ((heads, kv_heads), seq) = (parse_heads(fields)?, fields.required_size("seq")?);
         fields.size_up_to("head_dim", MAX_HEAD_DIM)?;
         Ok(Arc::new(Self {
             batch: fields.size("batch")?.unwrap_or(1),
@@ -251,7 +253,7 @@ impl Operation for AttentionStep {
             let score =
                 |key| line(1, kv_head, key).zip(&q).map(|(k, q)| k * q).inspect(|term| squares += term * term).sum();
             let scores: Vec<f64> = (0..self.visible(row)).map(score).collect();
-            exact.exponent = exact.exponent.max((squares / scores.len() as f64).sqrt());
+            exact.gain = exact.gain.max((squares / scores.len() as f64).sqrt());
 
             let max = scores.iter().copied().fold(f64::MIN, f64::max);
             let sum: f64 = scores.iter().map(|score| (score - max).exp()).sum();

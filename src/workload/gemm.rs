@@ -15,7 +15,7 @@ pub(super) const KIND: Kind = Kind {
 };
 
 /// A sum of random terms passes this many times its RMS about once in 10¹⁵.
-const LARGEST_OVER_RMS: f64 = 8.0;
+pub(super) const LARGEST_OVER_RMS: f64 = 8.0;
 
 #[derive(Debug)]
 struct Gemm {
@@ -258,6 +258,6 @@ impl Operation for GemmStep {
             terms.inspect(|term| squares += term * term).sum()
         };
         let values: Vec<f64> = self.c.positions().map(element).collect();
-        Exact { magnitude: (squares / values.len() as f64).sqrt(), values, exponent: 0.0 }
+        Exact { magnitude: (squares / values.len() as f64).sqrt(), values, gain: 0.0 }
     }
 }

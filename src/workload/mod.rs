@@ -1,12 +1,17 @@
 //! What to compute: shapes, FLOPs, inputs and f64 answers. Nothing here knows a GPU.
 
 mod attention;
+mod conv;
 mod dtype;
 mod gemm;
 mod input;
+mod norm;
+mod pointwise;
+mod rope;
 mod spec;
 mod step;
 mod tensor;
+pub(crate) mod transformer;
 
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -14,9 +19,13 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::{
     attention::AttentionStep,
+    conv::ConvStep,
     dtype::{Dtype, Precision},
     gemm::GemmStep,
     input::{Fill, mix, tensor_key},
+    norm::NormStep,
+    pointwise::{Function, PointwiseStep},
+    rope::RopeStep,
     spec::{Fields, Spec, SpecError},
     step::{Constant, Exact, Graph, HostInput, Operand, Operation, Step},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
@@ -35,7 +44,7 @@ struct Kind {
 
 type ParseShape = fn(&Fields, Precision) -> Result<Arc<dyn Shape>, SpecError>;
 
-const KINDS: &[Kind] = &[gemm::KIND, attention::KIND];
+const KINDS: &[Kind] = &[gemm::KIND, attention::KIND, transformer::FFN, transformer::FORWARD, norm::KIND, conv::KIND];
 
 /// The validated sizes and options of one operation.
 trait Shape: fmt::Debug + Send + Sync {
@@ -45,8 +54,24 @@ trait Shape: fmt::Debug + Send + Sync {
     /// The sizes, in few words.
     fn label(&self) -> String;
 
+    fn items(&self) -> Option<Items> {
+        None
+    }
+
+    /// What the model that it came from does, and it does not.
+    fn caveats(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The work, on inputs in (−range, range). Refuses a range that the types cannot hold.
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph>;
+}
+
+/// What one run gets through, in the unit that its users count.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Items {
+    Tokens(u64),
+    Images(u64),
 }
 
 /// One entry of a shape.
@@ -116,6 +141,14 @@ impl Workload {
         format!("{} {input}{output}{acc} {}", self.op, self.shape.label())
     }
 
+    pub(crate) fn items(&self) -> Option<Items> {
+        self.shape.items()
+    }
+
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        self.shape.caveats()
+    }
+
     pub(crate) fn graph(&self, input_range: f32) -> Result<Graph> {
         self.shape.graph(self.precision, input_range)
     }
@@ -145,6 +178,14 @@ impl FromStr for Workload {
 
     fn from_str(id: &str) -> Result<Self> {
         Ok(Self::from_spec(&Spec::from_id(id)?)?)
+    }
+}
+
+impl Precision {
+    fn require_f32_acc(self, op: &str) -> Result<(), SpecError> {
+        (self.acc == Dtype::F32)
+            .then_some(())
+            .ok_or_else(|| SpecError::new("acc", format!("{op} accumulates in f32 only; leave `acc` out")))
     }
 }
 

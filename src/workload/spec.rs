@@ -1,5 +1,7 @@
 //! The one way in. Flags, suite files and ids all become a [`Spec`], which is validated once.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::VariantNames;
@@ -83,9 +85,17 @@ impl Fields<'_> {
         self.text(key).map(|text| parse(&text).ok_or_else(|| refuse(&text))).transpose()
     }
 
+    pub fn count(&self, key: &str, range: RangeInclusive<u64>) -> Result<Option<u64>, SpecError> {
+        let wanted = format!("a whole number from {} to the limit of {}", range.start(), range.end());
+        self.parsed(key, &wanted, |text| text.parse().ok().filter(|n| range.contains(n)))
+    }
+
     pub fn size_up_to(&self, key: &str, max: u64) -> Result<Option<u64>, SpecError> {
-        let wanted = format!("a whole number from 1 to the limit of {max}");
-        self.parsed(key, &wanted, |text| text.parse().ok().filter(|n| (1..=max).contains(n)))
+        self.count(key, 1..=max)
+    }
+
+    pub fn choice(&self, key: &str, valid: &[&'static str]) -> Result<Option<&'static str>, SpecError> {
+        self.parsed(key, &valid.join(" or "), |text| valid.iter().copied().find(|name| name.eq_ignore_ascii_case(text)))
     }
 
     pub fn size(&self, key: &str) -> Result<Option<u64>, SpecError> {

@@ -1,8 +1,14 @@
 //! Steps: single operations over views. A workload is a list of them.
 
-use std::ops::{Deref, Range};
+use std::{
+    collections::HashMap,
+    ops::{Deref, Range, RangeInclusive},
+};
 
-use super::{AttentionStep, Fill, GemmStep, Precision, Tensors, View};
+use super::{
+    AttentionStep, ConvStep, Fill, GemmStep, NormStep, PointwiseStep, Precision, Role, RopeStep, TensorId, Tensors,
+    View,
+};
 
 /// The tensors of a workload, and the steps over them in order.
 #[derive(Debug, Clone, Default)]
@@ -19,7 +25,45 @@ impl Graph {
     /// The least traffic there can be: each step reads its inputs and writes its output once.
     pub fn bytes_moved(&self) -> f64 {
         let operands = self.steps.iter().flat_map(|(_, step)| step.operands());
-        operands.map(|(_, view)| view.elements() as f64 * view.dtype.bytes() as f64).sum()
+        operands.map(|(_, view)| view.distinct_elements() as f64 * view.dtype.bytes() as f64).sum()
+    }
+
+    /// For each tensor, the steps from the one that first touches it to the one that last does.
+    fn lifetimes(&self) -> HashMap<TensorId, RangeInclusive<usize>> {
+        let mut lifetimes = HashMap::new();
+        for (index, (_, step)) in self.steps.iter().enumerate() {
+            for (_, view) in step.operands() {
+                lifetimes
+                    .entry(view.tensor)
+                    .and_modify(|life: &mut RangeInclusive<_>| *life = *life.start()..=index)
+                    .or_insert(index..=index);
+            }
+        }
+        lifetimes
+    }
+
+    /// Whether a tensor only passes values from step to step.
+    pub fn is_intermediate(&self, id: TensorId) -> bool {
+        self.tensors[id].role == Role::Output
+            && self.steps.iter().any(|(_, step)| step.inputs().iter().any(|(_, view)| view.tensor == id))
+    }
+
+    /// The most memory in use at once, if each activation were freed after its last use. The
+    /// harness keeps them all, to check each step.
+    pub fn peak_bytes(&self) -> u64 {
+        let (mut change, mut always) = (vec![0i128; self.steps.len() + 1], 0);
+        for (id, life) in self.lifetimes() {
+            let bytes = i128::from(self.tensors[id].bytes());
+            if self.tensors[id].role == Role::Output {
+                change[*life.start()] += bytes;
+                change[life.end() + 1] -= bytes;
+            } else {
+                always += bytes;
+            }
+        }
+        let (_, peak) =
+            change.into_iter().fold((always, always), |(live, peak), change| (live + change, peak.max(live + change)));
+        peak.try_into().unwrap_or(u64::MAX)
     }
 }
 
@@ -27,6 +71,10 @@ impl Graph {
 pub enum Step {
     Gemm(GemmStep),
     Attention(AttentionStep),
+    Conv(ConvStep),
+    Norm(NormStep),
+    Pointwise(PointwiseStep),
+    Rope(RopeStep),
 }
 
 impl Deref for Step {
@@ -36,6 +84,10 @@ impl Deref for Step {
         match self {
             Self::Gemm(step) => step,
             Self::Attention(step) => step,
+            Self::Conv(step) => step,
+            Self::Norm(step) => step,
+            Self::Pointwise(step) => step,
+            Self::Rope(step) => step,
         }
     }
 }
@@ -53,6 +105,13 @@ pub enum Constant {
     Flag(bool),
 }
 
+impl Constant {
+    /// The two outer sizes of `view`; shaders get its rows and columns with the operand.
+    pub(super) fn outer(view: &View) -> [(&'static str, Self); 2] {
+        [("BATCH", Self::Size(view.shape[View::BATCH])), ("HEADS", Self::Size(view.shape[View::HEAD]))]
+    }
+}
+
 /// Reads an input's element at [batch, head, row, column] on the host.
 pub type HostInput = Box<dyn Fn([u64; 4]) -> f32>;
 
@@ -63,8 +122,18 @@ pub struct Exact {
     pub values: Vec<f64>,
     /// The RMS that outputs have when their terms do not happen to cancel.
     pub magnitude: f64,
-    /// The size of values that are exponentiated, by which their rounding errors grow. 0 if none are.
-    pub exponent: f64,
+    /// By how much the step magnifies rounding errors: the size of attention's scores, or how far a
+    /// norm stretches its row. 0 if it does not.
+    pub gain: f64,
+}
+
+impl Exact {
+    /// From each value, and the size that it would have without cancelling.
+    pub(super) fn of_elements(elements: impl Iterator<Item = (f64, f64)>) -> Self {
+        let (values, sizes): (Vec<f64>, Vec<f64>) = elements.unzip();
+        let magnitude = (sizes.iter().map(|size| size * size).sum::<f64>() / sizes.len() as f64).sqrt();
+        Self { values, magnitude, gain: 0.0 }
+    }
 }
 
 /// What the planner and the verifier need to know of any step. No step writes a tensor that it reads.
@@ -89,18 +158,25 @@ pub trait Operation {
     /// The step that computes only `range` of the output's dimension `dim`, if it can be cut there.
     fn narrow(&self, dim: usize, range: &Range<u64>) -> Option<Step>;
 
-    /// How many terms each output sums.
-    fn depth(&self) -> u64;
+    /// How many terms each output sums, where that sum can be split.
+    fn depth(&self) -> u64 {
+        1
+    }
 
     /// Two steps that sum the terms before `at` and the rest. The first hands its partial result to
     /// the second through the f32 view that `carry` provides, given its shape.
-    fn split_depth(&self, at: u64, carry: &mut dyn FnMut([u64; 4]) -> View) -> Option<[Step; 2]>;
+    fn split_depth(&self, _at: u64, _carry: &mut dyn FnMut([u64; 4]) -> View) -> Option<[Step; 2]> {
+        None
+    }
 
     /// The same step in f32 arithmetic, writing to `output`.
     fn as_reference(&self, output: View) -> Step;
 
     /// For each input, values on which a faulty kernel cannot hide behind rounding.
-    fn discriminating_inputs(&self) -> Vec<Fill>;
+    fn discriminating_inputs(&self) -> Vec<Fill> {
+        // Wide enough to reach both tails of an activation.
+        vec![Fill::Uniform { range: 4.0 }; self.inputs().len()]
+    }
 
     /// The answer in f64, from `inputs` in the order of [`Self::inputs`].
     fn exact(&self, inputs: &[HostInput]) -> Exact;

@@ -17,6 +17,8 @@ pub enum Role {
     Input(Fill),
     /// Written by a step.
     Output,
+    /// Generated before the run, then partly overwritten by a step: a KV cache.
+    State(Fill),
     /// A kernel's or the harness's working memory.
     Scratch,
 }
@@ -156,6 +158,12 @@ impl View {
 
     pub fn elements(&self) -> u64 {
         self.shape.iter().fold(1, |count, &n| count.saturating_mul(n))
+    }
+
+    /// Without counting again what a stride of 0 repeats.
+    pub fn distinct_elements(&self) -> u64 {
+        let outer = self.strides.iter().zip(self.shape).filter(|&(&stride, _)| stride > 0);
+        outer.fold(self.cols(), |count, (_, extent)| count.saturating_mul(extent))
     }
 
     /// Where the element `at` lies in the tensor.

@@ -3,11 +3,12 @@
 mod flash;
 mod flash_coop;
 mod naive;
+mod split_kv;
 
 use super::Kernel;
 use crate::workload::Step;
 
-pub const RANKED: &[&dyn Kernel] = &[&flash_coop::FlashCoop, &flash::Flash, &naive::Naive];
+pub const RANKED: &[&dyn Kernel] = &[&split_kv::SplitKv, &flash_coop::FlashCoop, &flash::Flash, &naive::Naive];
 
 /// The size of a head: the columns of Q, an attention step's first input.
 fn head_dim(step: &Step) -> u32 {

@@ -108,6 +108,12 @@ impl Call {
         }
         module.check_needs(target)?;
         let bindings = self.bindings(&header, &module, tensors)?;
+        if bindings.iter().any(|binding| {
+            header.scratch.contains_key(&tensors[binding.tensor].name)
+                && binding.bytes.end > target.limits.binding_bytes
+        }) {
+            return Err(Error::Unsupported("needs more scratch memory than one binding holds".to_owned()));
+        }
         let args = header.slot(ARGS).map(|slot| Args { slot, words: self.args.clone() });
         let program = Arc::new(Program { label: source.label.clone(), source: text.clone(), trusted: source.trusted });
         let dispatch = |grid: &header::Grid| {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::{Error, Result};
 
 /// What a header may include.
-pub const LIBRARIES: [&str; 3] = ["storage", "gemm", "attention"];
+pub const LIBRARIES: [&str; 4] = ["storage", "gemm", "attention", "rope"];
 
 /// Template instructions. The largest built-in variant takes a tenth of this.
 const FUEL: u64 = 2_000_000;
@@ -23,19 +23,30 @@ const FILES: &[(&str, &str)] = embed![
     "attention/flash.wgsl",
     "attention/flash_coop.wgsl",
     "attention/naive.wgsl",
+    "attention/split_kv.wgsl",
     "check/attention.wgsl",
     "check/compare.wgsl",
+    "check/conv2d.wgsl",
     "check/fill.wgsl",
     "check/gemm.wgsl",
+    "check/norm.wgsl",
+    "check/pointwise.wgsl",
+    "check/rope.wgsl",
     "common/attention.wgsl",
     "common/gemm.wgsl",
     "common/generated.wgsl",
+    "common/patches.wgsl",
+    "common/rope.wgsl",
     "common/staging.wgsl",
     "common/storage.wgsl",
     "gemm/coop.wgsl",
+    "gemm/gemv.wgsl",
     "gemm/naive.wgsl",
     "gemm/register.wgsl",
     "gemm/tiled.wgsl",
+    "ops/norm.wgsl",
+    "ops/pointwise.wgsl",
+    "ops/rope.wgsl",
     "probe/sentinel.wgsl",
 ];
 

@@ -1,0 +1,59 @@
+//! bindings: x*4, weight*4, bias*4, y*4
+//! include: storage
+//! grid: X_ROWS, HEADS, BATCH
+//
+// RMSNorm, or LayerNorm where CENTRED. A workgroup takes a row, four columns to an invocation.
+// It reads the row once for each sum and once to write it; all but the first come from the cache.
+
+const THREADS = {{ threads }}u;
+const_assert THREADS % 8u == 0u;
+const STRIDE = vec2(1u, 4u * THREADS);
+
+var<workgroup> parts: array<f32, THREADS>;
+var<workgroup> eighths: array<f32, 8>;
+
+fn row_mean(thread: u32, part: vec4<f32>) -> f32 {
+    parts[thread] = dot(part, vec4(1.0));
+    workgroupBarrier();
+    if thread < 8u {
+        var sum = 0.0;
+        for (var i = 0u; i < THREADS / 8u; i++) {
+            sum += parts[8u * i + thread];
+        }
+        eighths[thread] = sum;
+    }
+    workgroupBarrier();
+    var total = 0.0;
+    for (var i = 0u; i < 8u; i++) {
+        total += eighths[i];
+    }
+    return total / f32(X_COLS);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let start = x_start(group.z, group.y);
+    var mean = 0.0;
+    if CENTRED {
+        var sum = vec4<f32>();
+        for (var col = 0u; col < X_COLS; col += STRIDE.y) {
+            sum += vec4<f32>(x_read4(start, group.x, col + 4u * thread, STRIDE));
+        }
+        mean = row_mean(thread, sum);
+    }
+    var squares = vec4<f32>();
+    for (var col = 0u; col < X_COLS; col += STRIDE.y) {
+        let value = vec4<f32>(x_read4(start, group.x, col + 4u * thread, STRIDE)) - mean;
+        squares += select(vec4(0.0), value * value, col + 4u * thread + vec4(0u, 1u, 2u, 3u) < vec4(X_COLS));
+    }
+    let scale = inverseSqrt(row_mean(thread, squares) + EPS);
+    for (var first = 0u; first < X_COLS; first += STRIDE.y) {
+        let col = first + 4u * thread;
+        var value = (vec4<f32>(x_read4(start, group.x, col, STRIDE)) - mean) * scale;
+        value *= vec4<f32>(weight_read4(WEIGHT_OFFSET, 0u, col, STRIDE));
+{% if centred %}
+        value += vec4<f32>(bias_read4(BIAS_OFFSET, 0u, col, STRIDE));
+{% endif %}
+        y_write4(y_start(group.z, group.y), group.x, col, value);
+    }
+}
