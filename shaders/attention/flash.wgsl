@@ -1,6 +1,6 @@
 //! bindings: q*4, k*4, v*4, carry*4, o*4
 //! include: attention
-//! grid: SEQ / ROWS, HEADS, BATCH
+//! grid: {{ "HEADS, SEQ / ROWS" if causal else "SEQ / ROWS, HEADS" }}, BATCH
 //
 // Flash attention in standard WGSL. A workgroup takes ROWS queries and walks the keys KEYS at a
 // time. Each step is two register-blocked products around an online softmax:
@@ -82,11 +82,13 @@ fn visible_keys4(row: u32) -> vec4<u32> {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    // Under a causal mask the last rows have the most work, so they start first.
-    let first_row = ((SEQ - 1u) / ROWS - group.x) * ROWS;
-    let q_first = q_start(group.z, group.y);
-    let k_first = k_start(group.z, kv_head(group.y));
-    let v_first = v_start(group.z, kv_head(group.y));
+    // Under a causal mask the last rows have the most work, so those of every head start first.
+    // Otherwise a head's workgroups run together, and share its keys in the cache.
+    let head = {{ "group.x" if causal else "group.y" }};
+    let first_row = ((SEQ - 1u) / ROWS - {{ "group.y" if causal else "group.x" }}) * ROWS;
+    let q_first = q_start(group.z, head);
+    let k_first = k_start(group.z, kv_head(head));
+    let v_first = v_start(group.z, kv_head(head));
     // Neighbours come in 2 × 2 squares that share their loads.
     let down = (thread % 2u + thread / (2u * ACROSS) * 2u) % DOWN;
     let across = thread / 2u % ACROSS;
@@ -231,7 +233,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let row = first_row + 4u * (down + {{ r }}u * DOWN);
 {% for e in range(4) %}
 {% for c in range(my_quads) %}
-        finish4(group.z, group.y, row + {{ e }}u, 4u * (across + {{ c }}u * ACROSS), out_{{ 4 * r + e }}_{{ c }}, maximum_{{ r }}[{{ e }}], sum[{{ e }}]);
+        finish4(group.z, head, row + {{ e }}u, 4u * (across + {{ c }}u * ACROSS), out_{{ 4 * r + e }}_{{ c }}, maximum_{{ r }}[{{ e }}], sum[{{ e }}]);
 {% endfor %}
 {% endfor %}
     }

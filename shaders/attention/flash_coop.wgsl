@@ -1,6 +1,6 @@
 //! bindings: q*4, k*{{ vector }}, v*{{ vector }}, carry*4, o*4
 //! include: attention
-//! grid: SEQ / ROWS, HEADS, BATCH
+//! grid: {{ "HEADS, SEQ / ROWS" if causal else "SEQ / ROWS, HEADS" }}, BATCH
 //
 // Flash attention on the matrix units. A workgroup stages KEYS keys and values at a time. Each of
 // its PARTS subgroups keeps PART_ROWS queries and their outputs in cooperative matrices, and takes
@@ -111,10 +111,12 @@ fn main(
     @builtin(subgroup_id) subgroup: u32,
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
-    // Under a causal mask the last rows have the most work, so they start first.
-    let first_row = ((SEQ - 1u) / ROWS - group.x) * ROWS;
-    let k_first = k_start(group.z, kv_head(group.y));
-    let v_first = v_start(group.z, kv_head(group.y));
+    // Under a causal mask the last rows have the most work, so those of every head start first.
+    // Otherwise a head's workgroups run together, and share its keys in the cache.
+    let head = {{ "group.x" if causal else "group.y" }};
+    let first_row = ((SEQ - 1u) / ROWS - {{ "group.y" if causal else "group.x" }}) * ROWS;
+    let k_first = k_start(group.z, kv_head(head));
+    let v_first = v_start(group.z, kv_head(head));
     let has_part = {{ "true" if subgroup_min == subgroup_max else "subgroup < PARTS" }};
     let working = LANES == {{ subgroup_max }}u || lane < LANES;
     let part = subgroup % PARTS * PART_ROWS;
@@ -132,7 +134,7 @@ fn main(
         // The queries come in through the space for weights.
 {% for b in range(blocks) %}
 {% for n in range(side // 4 // sharers) %}
-        let q_{{ b }}_{{ n }} = q_read4(q_start(group.z, group.y), first_row + row, {{ b * side }}u + 4u * ({{ n }}u * SHARERS + sharer), vec2(ROWS, SIDE));
+        let q_{{ b }}_{{ n }} = q_read4(q_start(group.z, head), first_row + row, {{ b * side }}u + 4u * ({{ n }}u * SHARERS + sharer), vec2(ROWS, SIDE));
 {% endfor %}
 {% endfor %}
 {% for b in range(blocks) %}
@@ -163,7 +165,7 @@ fn main(
 {{ staging.fetch("v", rounds, "next", 8) }}
         for (var step = 0u; step < KEYS; step += STEP) {
             let key = tile + step;
-            if !has_part || (CAUSAL && key >= visible_keys(first_row + part + PART_ROWS - 1u)) {
+            if !has_part {
                 break;
             }
 
@@ -255,7 +257,7 @@ fn main(
     sync_part();
     if working {
 {% for n in range(side // 4 // sharers) %}
-        finish4(group.z, group.y, first_row + row, {{ b * side }}u + 4u * ({{ n }}u * SHARERS + sharer), scores[row * SCORE_PITCH + {{ n }}u * SHARERS + sharer], maximum, total);
+        finish4(group.z, head, first_row + row, {{ b * side }}u + 4u * ({{ n }}u * SHARERS + sharer), scores[row * SCORE_PITCH + {{ n }}u * SHARERS + sharer], maximum, total);
 {% endfor %}
     }
 {% endfor %}

@@ -10,6 +10,16 @@ fn b_at(batch: u32, k: u32, col: u32) -> B_Type {
     return b_load(b_start(batch, 0u) + select(k * B_LD + col, col * B_LD + k, TRANS_B));
 }
 
+// The first row and column of a workgroup's `tile`. Workgroups that start together go down `band`
+// rows of tiles before they go across, so that what they read fits the cache.
+fn corner_of(group: vec2<u32>, tile: vec2<u32>, band: u32) -> vec2<u32> {
+    let tiles = (vec2(M, N) + tile - 1u) / tile;
+    let first = group.y / band * band;
+    let height = select(min(band, tiles.x - first), band, tiles.x % band == 0u);
+    let index = group.y % band * tiles.y + group.x;
+    return vec2(first + index % height, index / height) * tile;
+}
+
 // Turns four adjacent sums into elements of C, and writes those that lie inside it.
 fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
     var value = sums;

@@ -1,16 +1,18 @@
 {#- Copies a block of an operand into a padded workgroup array of vec4, by way of registers, for
     kernels that read it back as cooperative matrices. `x` names the operand; the block has `rows`
-    and `cols`; each of `threads` invocations moves `vector` elements at a time. -#}
+    and `cols`; each of `threads` invocations moves `vector` elements at a time. They are
+    `held` in the operand's own type, unless another is given. -#}
 
-{% macro declare(x, rows, cols, vector, buffers=1) %}
+{% macro declare(x, rows, cols, vector, buffers=1, held=none) %}
 {% set X = x | upper %}
+{% set T = held or X ~ "_Type" %}
 // A block of {{ x }}, as stored. Sixteen bytes of padding put each row in different banks.
 const {{ X }}_BLOCK = vec2({{ rows }}u, {{ cols }}u);
 const {{ X }}_PITCH = {{ X }}_BLOCK.y / 4u + PADDING;
 const {{ X }}_SIZE = {{ X }}_BLOCK.x * {{ X }}_PITCH;
 const {{ X }}_PIECES = {{ X }}_BLOCK.x * {{ X }}_BLOCK.y / {{ vector }}u;
 alias {{ X }}_Piece = {{ "mat2x4" if vector == 8 else "vec4" }}<{{ X }}_Type>;
-var<workgroup> {{ x }}_tile: array<vec4<{{ X }}_Type>, {{ X }}_SIZE * {{ buffers }}u>;
+var<workgroup> {{ x }}_tile: array<vec4<{{ T }}>, {{ X }}_SIZE * {{ buffers }}u>;
 
 // The row and column of an invocation's piece. Where a round covers whole rows, rounds differ
 // by a constant, which costs no register.
@@ -31,7 +33,7 @@ fn {{ x }}_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> {{ X
     return {{ x }}_read{{ vector }}(start, at.x, at.y, {{ X }}_BLOCK);
 }
 
-fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X }}_Piece) {
+fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ "mat2x4" if vector == 8 else "vec4" }}<{{ T }}>) {
     if {{ X }}_PIECES % THREADS == 0u || thread + round * THREADS < {{ X }}_PIECES {
         let place = {{ x }}_place(thread, round);
         let i = buffer * {{ X }}_SIZE + place.x * {{ X }}_PITCH + place.y / 4u;

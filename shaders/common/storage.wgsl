@@ -69,7 +69,11 @@ fn {{ n }}_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<{{ T }
 {% endfor %}
 {% else %}
     if row_inside & (whole | (col < {{ X }}_COLS)) {
+{% if x.width == 4 and not x.packed %}
+        value = {{ n }}[start / 4u + row * ({{ X }}_LD / 4u) + col / 4u];
+{% else %}
         value = {{ n }}_load4(i);
+{% endif %}
     }
 {% endif %}
     return value;
@@ -81,7 +85,7 @@ fn {{ n }}_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<{{ T
 {% if x.width == 8 %}
     var pairs = vec4<u32>();
     if (({{ X }}_ROWS % tile.x == 0u) | (row < {{ X }}_ROWS)) & (({{ X }}_COLS % tile.y == 0u) | (col < {{ X }}_COLS)) {
-        pairs = {{ n }}[(start + row * {{ X }}_LD + col) / 8u];
+        pairs = {{ n }}[start / 8u + row * ({{ X }}_LD / 8u) + col / 8u];
     }
 {% if x.packed %}
     return mat2x4(vec4({{ n }}_unpack(pairs.x), {{ n }}_unpack(pairs.y)), vec4({{ n }}_unpack(pairs.z), {{ n }}_unpack(pairs.w)));

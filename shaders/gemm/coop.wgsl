@@ -6,8 +6,7 @@
 // PART_M × PART_N of that, as SIDE × SIDE cooperative matrices.
 //
 // The inputs pass through workgroup memory, zero-padded at the edges, so any shape runs here. The
-// next TILE_K is fetched into registers while this one is multiplied. A matrix's elements cannot
-// be read, so the sums leave through workgroup memory too.
+// next TILE_K is fetched into registers while this one is multiplied.
 {% import "common/staging.wgsl" as staging %}
 {% set threads = (tile_m // part_m) * (tile_n // part_n) * subgroup_max %}
 {% set a_rounds = (tile_m * tile_k // vector + threads - 1) // threads %}
@@ -27,12 +26,6 @@ const BUFFERS = {{ buffers }}u;
 const SIDE = {{ side }}u;
 const PADDING = {{ 16 // (4 * input_bytes) }}u;
 
-// A pipeline may get any subgroup size that the adapter has. There are enough invocations for the
-// largest; at a smaller one the spare subgroups repeat a part, and write none of it.
-const PARTS = (TILE_M / PART_M) * (TILE_N / PART_N);
-const THREADS = PARTS * {{ subgroup_max }}u;
-const LANES = min({{ subgroup_min }}u, SIDE * SIDE / 4u);
-
 const_assert TILE_M % PART_M == 0u && TILE_N % PART_N == 0u;
 const_assert PART_M % SIDE == 0u && PART_N % SIDE == 0u && TILE_K % SIDE == 0u;
 const_assert BUFFERS == 1u || BUFFERS == 2u;
@@ -44,23 +37,7 @@ alias Sums = coop_mat{{ side }}x{{ side }}<Acc, C>;
 
 {{ staging.declare("a", tile_k if trans_a else tile_m, tile_m if trans_a else tile_k, vector, buffers) }}
 {{ staging.declare("b", tile_n if trans_b else tile_k, tile_k if trans_b else tile_n, vector, buffers) }}
-// One matrix of sums for each part.
-const OUT_QUADS = SIDE * SIDE / 4u;
-var<workgroup> outbox: array<vec4<Acc>, PARTS * OUT_QUADS>;
-
-{{ staging.sync(llvmpipe) }}
-// Writes the matrix in a subgroup's outbox to C at `corner`.
-fn write_out(batch: u32, corner: vec2<u32>, subgroup: u32, lane: u32) {
-    sync_part();
-    if lane < LANES {
-        for (var round = 0u; round < OUT_QUADS / LANES; round++) {
-            let quad = lane + round * LANES;
-            let sums = vec4<f32>(outbox[subgroup * OUT_QUADS + quad]);
-            finish4(batch, corner.x + quad / (SIDE / 4u), corner.y + quad % (SIDE / 4u) * 4u, sums);
-        }
-    }
-    sync_part();
-}
+{% include "common/parts.wgsl" %}
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -70,8 +47,8 @@ fn main(
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
     let batch = group.z;
-    let corner = vec2(group.y * TILE_M, group.x * TILE_N);
-    let part = vec2(subgroup % PARTS / (TILE_N / PART_N) * PART_M, subgroup % (TILE_N / PART_N) * PART_N);
+    let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), {{ band }}u);
+    let part = part_of(subgroup);
     let a_first = a_start(batch, 0u);
     let b_first = b_start(batch, 0u);
 
@@ -125,7 +102,7 @@ fn main(
 {% for i in range(part_m // side) %}
 {% for j in range(part_n // side) %}
     { let sums = sum_{{ i }}_{{ j }}; coopStoreT(sums, &outbox[subgroup * OUT_QUADS], SIDE / 4u); }
-    write_out(batch, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane);
+    write_out(batch, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane, 1.0);
 {% endfor %}
 {% endfor %}
 }

@@ -78,8 +78,9 @@ fn {{ x }}_stage(buffer: u32, block: u32, fetched: mat4x4<{{ X }}_Type>) {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let batch = group.z;
-    let a_corner = group.y * TILE_M;
-    let b_corner = group.x * TILE_N;
+    let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), {{ band }}u);
+    let a_corner = corner.x;
+    let b_corner = corner.y;
     // Neighbours come in 2 × 2 squares that share their loads, which halves the passes that
     // NVIDIA's workgroup memory needs for a vec4.
     let down = (thread % 2u + thread / (2u * ACROSS) * 2u) % DOWN;

@@ -47,6 +47,8 @@ pub enum Arithmetic {
     F16,
     F32Matrix,
     F16Matrix,
+    /// Three f16 matrix products for each f32 one.
+    SplitF16Matrix,
 }
 
 impl Arithmetic {

@@ -8,25 +8,29 @@ use crate::{
     workload::{Step, Tensors},
 };
 
-const PARAMS: [&str; 7] = ["tile_m", "tile_n", "tile_k", "part_m", "part_n", "buffers", "vector"];
+const PARAMS: [&str; 8] = ["tile_m", "tile_n", "tile_k", "part_m", "part_n", "buffers", "vector", "band"];
 
 /// With their rough speeds in TFLOPS on an H100 that they fill.
-const NVIDIA: &[([u32; 7], f64)] = &[
-    ([128, 128, 32, 64, 64, 1, 8], 280.0),
-    ([128, 64, 32, 64, 32, 1, 8], 170.0),
-    ([64, 64, 32, 32, 32, 1, 8], 130.0),
-    ([32, 32, 32, 16, 16, 1, 8], 60.0),
+const NVIDIA: &[([u32; 8], f64)] = &[
+    ([128, 128, 32, 64, 64, 1, 8, 8], 280.0),
+    ([128, 64, 32, 64, 32, 1, 8, 8], 170.0),
+    ([64, 64, 32, 32, 32, 1, 8, 8], 130.0),
+    ([32, 32, 32, 16, 16, 1, 8, 8], 60.0),
 ];
 
 /// For GPUs with 16 × 16 matrices that we have not timed.
-const OTHER_GPUS: &[([u32; 7], f64)] =
-    &[([128, 128, 32, 64, 32, 1, 8], 1.0), ([64, 64, 32, 32, 32, 1, 8], 0.7), ([32, 32, 32, 16, 16, 1, 8], 0.3)];
+const OTHER_GPUS: &[([u32; 8], f64)] = &[
+    ([128, 128, 32, 64, 32, 1, 8, 8], 1.0),
+    ([64, 64, 32, 32, 32, 1, 8, 8], 0.7),
+    ([32, 32, 32, 16, 16, 1, 8, 8], 0.3),
+];
 
 /// For 8 × 8 matrices.
-const SMALL_MATRICES: &[([u32; 7], f64)] = &[([64, 64, 16, 32, 32, 1, 4], 1.0), ([32, 32, 16, 16, 16, 1, 4], 0.6)];
+const SMALL_MATRICES: &[([u32; 8], f64)] =
+    &[([64, 64, 16, 32, 32, 1, 4, 8], 1.0), ([32, 32, 16, 16, 16, 1, 4, 8], 0.6)];
 
 /// Emulated matrices compile slowly, so a subgroup gets few.
-const SOFTWARE: &[([u32; 7], f64)] = &[([32, 32, 16, 16, 16, 1, 8], 1.0)];
+const SOFTWARE: &[([u32; 8], f64)] = &[([32, 32, 16, 16, 16, 1, 8, 8], 1.0)];
 
 pub struct Coop;
 

@@ -4,6 +4,7 @@ mod coop;
 mod gemv;
 mod register;
 mod simple;
+mod split_f16;
 
 use super::Kernel;
 use crate::{
@@ -11,10 +12,11 @@ use crate::{
     workload::{Step, View},
 };
 
-pub const RANKED: &[&dyn Kernel] = &[&gemv::Gemv, &coop::Coop, &register::Register, &simple::TILED, &simple::NAIVE];
+pub const RANKED: &[&dyn Kernel] =
+    &[&split_f16::SplitF16, &gemv::Gemv, &coop::Coop, &register::Register, &simple::TILED, &simple::NAIVE];
 
 /// Those that also serve a convolution.
-pub const TILED: &[&dyn Kernel] = RANKED.split_at(1).1;
+pub const TILED: &[&dyn Kernel] = RANKED.split_at(2).1;
 
 /// Orders tilings by their expected time on `step`. Each starts with its tile's rows and columns,
 /// and comes with its speed on a large problem. A large tile is fastest there, but on a small one

@@ -8,26 +8,26 @@ use crate::{
     workload::{Step, Tensors},
 };
 
-const PARAMS: [&str; 6] = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n", "buffers"];
+const PARAMS: [&str; 7] = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n", "buffers", "band"];
 
 /// With their rough speeds in TFLOPS on an H100 that they fill.
-const NVIDIA: &[([u32; 6], f64)] = &[
-    ([128, 128, 16, 8, 16, 1], 47.0),
-    ([128, 64, 16, 8, 4, 2], 36.0),
-    ([64, 64, 16, 8, 4, 2], 34.0),
-    ([32, 32, 16, 4, 4, 2], 16.0),
+const NVIDIA: &[([u32; 7], f64)] = &[
+    ([128, 128, 16, 8, 16, 1, 8], 47.0),
+    ([128, 64, 16, 8, 4, 2, 8], 36.0),
+    ([64, 64, 16, 8, 4, 2, 8], 34.0),
+    ([32, 32, 16, 4, 4, 2, 8], 16.0),
 ];
 
 /// For GPUs that we have not timed: at most 64 sums an invocation, which fit any register file.
-const OTHER_GPUS: &[([u32; 6], f64)] = &[
-    ([128, 128, 16, 8, 8, 1], 1.0),
-    ([128, 128, 8, 8, 8, 1], 0.9),
-    ([64, 64, 16, 8, 4, 1], 0.7),
-    ([32, 32, 16, 4, 4, 1], 0.4),
+const OTHER_GPUS: &[([u32; 7], f64)] = &[
+    ([128, 128, 16, 8, 8, 1, 8], 1.0),
+    ([128, 128, 8, 8, 8, 1, 8], 0.9),
+    ([64, 64, 16, 8, 4, 1, 8], 0.7),
+    ([32, 32, 16, 4, 4, 1, 8], 0.4),
 ];
 
 /// A software adapter compiles a long unrolled product more slowly than it runs it.
-const SOFTWARE: &[([u32; 6], f64)] = &[([64, 64, 8, 8, 8, 1], 1.0), ([32, 32, 8, 4, 4, 1], 0.6)];
+const SOFTWARE: &[([u32; 7], f64)] = &[([64, 64, 8, 8, 8, 1, 8], 1.0), ([32, 32, 8, 4, 4, 1, 8], 0.6)];
 
 pub struct Register;
 
