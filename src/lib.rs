@@ -23,6 +23,7 @@
 mod backend;
 #[cfg(feature = "cli")]
 mod cli;
+mod compare;
 mod device;
 mod error;
 mod kernel;

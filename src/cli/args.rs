@@ -4,7 +4,10 @@ use std::{path::PathBuf, sync::Arc};
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{adapter::AdapterArgs, device::DeviceCommand, files, shader::ShaderArgs, shapes::WorkloadCommand};
+use super::{
+    adapter::AdapterArgs, compare::CompareArgs, device::DeviceCommand, files, report::ReportArgs, shader::ShaderArgs,
+    shapes::WorkloadCommand,
+};
 use crate::{
     Cache, Options, Result,
     kernel::{Choice, UserKernel},
@@ -17,7 +20,9 @@ use crate::{
 /// With no command, it runs the `quick` suite.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, max_term_width = 100)]
-#[command(after_help = "Exit codes: 0 fine, 1 a wrong or failed row, 2 bad usage or input, 3 no usable device")]
+#[command(
+    after_help = "Exit codes: 0 fine, 1 a wrong or failed row or a regression, 2 bad usage or input, 3 no usable device"
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -40,12 +45,20 @@ pub enum Command {
         #[command(subcommand)]
         workload: WorkloadCommand<ShaderArgs>,
     },
+    /// Compare records with a base record, or with a CSV of predicted times
+    #[command(after_help = "Example: wgbench compare before.json after.json --fail-if-slower 5%")]
+    Compare(CompareArgs),
+    /// Show saved records as a table, HTML, Markdown, CSV, or files for each operation
+    #[command(after_help = "Example: wgbench report results -o report.html")]
+    Report(ReportArgs),
+    /// Print the JSON Schema of a record
+    Schema,
 }
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// A built-in suite's name, or a TOML file
-    #[arg(value_name = "SUITE|FILE.toml", default_value = "quick")]
+    /// A built-in suite's name, a TOML file, or a CSV of shapes
+    #[arg(value_name = "SUITE|FILE.toml|FILE.csv", default_value = "quick")]
     pub suite: String,
     #[command(flatten)]
     pub flags: RunFlags,
@@ -143,6 +156,9 @@ pub struct RunFlags {
     /// Where to save the record; a folder with --adapter all [default: a new file in results/]
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     pub output: Option<PathBuf>,
+    /// Name the run in its record, which otherwise names no machine
+    #[arg(long, value_name = "TEXT", help_heading = "Output")]
+    pub label: Option<String>,
     /// Save the inputs and the device's output of one row, as safetensors
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub dump: Option<PathBuf>,

@@ -16,13 +16,17 @@ const MAX_TEXT_BYTES: u64 = 4 << 20;
 /// Where records go by default.
 const RESULTS: &str = "results";
 
-/// Reads UTF-8, or the UTF-16 that PowerShell's `>` writes.
 pub fn read_text(path: &Path) -> Result<String> {
+    read_up_to(path, MAX_TEXT_BYTES)
+}
+
+/// Reads UTF-8, or the UTF-16 that PowerShell's `>` writes.
+pub fn read_up_to(path: &Path, limit: u64) -> Result<String> {
     let refuse = |why: String| Error::Input(format!("cannot read {}: {why}", path.display()));
     let mut bytes = Vec::new();
-    let read = fs::File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| refuse(error.to_string()))? as u64 > MAX_TEXT_BYTES {
-        return Err(refuse(format!("it is past the limit of {}", units::bytes(MAX_TEXT_BYTES))));
+    let read = fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| refuse(error.to_string()))? as u64 > limit {
+        return Err(refuse(format!("it is past the limit of {}", units::bytes(limit))));
     }
     let wide = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16(&bytes[2..].as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
@@ -135,10 +139,15 @@ fn create(stem: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
     }
 }
 
-/// Such as `nvidia-h200-20261225-081331`.
+/// The first words of `text`, fit for a file's name.
+pub fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6);
+    words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(64).collect()
+}
+
+/// Such as `nvidia-h200-20261225-081331`, with any label before the time.
 fn file_stem(record: &Record) -> String {
-    let name = record.device.name.to_lowercase();
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6);
     let time = record.timestamp.replace(['-', ':', 'Z'], "").replace('T', "-");
-    words.chain([time.as_str()]).collect::<Vec<_>>().join("-")
+    let parts = [slug(&record.device.name), slug(record.label().unwrap_or_default()), time];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
 }

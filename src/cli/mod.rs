@@ -2,9 +2,12 @@
 
 mod adapter;
 mod args;
+mod compare;
 mod device;
 mod files;
 mod progress;
+mod records;
+mod report;
 mod run;
 mod shader;
 mod shapes;
@@ -14,13 +17,13 @@ use std::{io::Write, process::ExitCode};
 use clap::Parser;
 
 use self::args::{Cli, Command};
-use crate::{Error, Result};
+use crate::{Error, Record, Result, output::terminal::printable};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     /// Skipped rows included.
     Fine = 0,
-    /// A wrong or failed row.
+    /// A wrong or failed row, or a regression.
     Failed = 1,
     BadInput = 2,
     NoDevice = 3,
@@ -47,6 +50,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Run(args) => run::suite(&args),
         Command::Workload(command) => run::workload(&command),
         Command::Device(command) => device::main(&command),
+        Command::Compare(args) => compare::main(&args),
+        Command::Report(args) => report::main(&args),
+        Command::Schema => show(&Record::schema()).map(|()| Exit::Fine),
         Command::Shader { workload } => shader::main(&workload),
     }
 }
@@ -64,5 +70,5 @@ fn show(text: &str) -> Result<()> {
 
 /// Writes a line to stderr. If even that fails, there is no one left to tell.
 fn note(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap_or_default();
+    writeln!(std::io::stderr(), "{}", printable(line)).unwrap_or_default();
 }

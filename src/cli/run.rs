@@ -13,13 +13,16 @@ use super::{
     files::{self, Destination},
     note,
     progress::Progress,
+    records,
     shapes::WorkloadCommand,
     show,
 };
 use crate::{
-    Device, DeviceKind, Error, Record, Result, Status, output,
+    Device, DeviceKind, Error, Record, Result, Status,
+    compare::{predictions::Predictions, select::grouped},
+    output,
     run::{
-        Control, Event, Outcome, Worklist,
+        Budget, Control, Event, Outcome, Worklist,
         suite::{BUILT_IN, Suite},
     },
     workload::Spec,
@@ -29,12 +32,31 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn suite(args: &SuiteArgs) -> Result<Exit> {
     let name = &args.suite;
+    let types = args.flags.kernel.with_types(Spec::default());
+    if records::is_csv(Path::new(name)) {
+        return run(&suite_of(&records::predictions(Path::new(name), &types)?), &args.flags);
+    }
     let text = match BUILT_IN.iter().find(|(built_in, _)| built_in == name) {
         Some((_, text)) => (*text).to_owned(),
         None if name.contains(['.', '/', '\\']) => files::read_text(Path::new(name))?,
-        None => return Err(Error::unknown("suite", name, BUILT_IN.iter().map(|suite| suite.0).chain(["FILE.toml"]))),
+        None => {
+            return Err(Error::unknown(
+                "suite",
+                name,
+                BUILT_IN.iter().map(|suite| suite.0).chain(["FILE.toml", "FILE.csv"]),
+            ));
+        }
     };
-    run(&Suite::parse(name, &text, &args.flags.kernel.with_types(Spec::default()))?, &args.flags)
+    run(&Suite::parse(name, &text, &types)?, &args.flags)
+}
+
+/// Each shape once, however long it takes. One that does not fit is skipped, and the rest still run.
+fn suite_of(predictions: &Predictions) -> Suite {
+    let distinct = grouped(&predictions.workloads, ToString::to_string);
+    Suite {
+        entries: distinct.into_iter().flat_map(|same| Suite::single(same[0].clone()).entries).collect(),
+        budget: Some(Budget { row_ms: f64::INFINITY, total_ms: f64::INFINITY }),
+    }
 }
 
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
@@ -66,8 +88,8 @@ fn run(suite: &Suite, flags: &RunFlags) -> Result<Exit> {
 
 fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags) -> Result<Exit> {
     let destination = Destination::new(flags.output.as_deref(), flags.adapter.wants_all())?;
-    let keeper =
-        RefCell::new(Keeper { record: Record::new(device.info().clone()), destination, saved: None, trouble: None });
+    let record = Record::new(device.info().clone()).with_label(flags.label.as_deref());
+    let keeper = RefCell::new(Keeper { record, destination, saved: None, trouble: None });
     let (progress, started) = (Progress::new(), Instant::now());
     let emit = |event: Event| {
         progress.show(&event);

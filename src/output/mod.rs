@@ -1,8 +1,15 @@
 //! A file for each way of showing results. Each returns text; none prints.
 
+pub mod comparison;
+pub mod csv;
+pub mod html;
 pub mod info;
+pub mod markdown;
+pub mod per_op;
 pub mod samples;
+mod summary;
 pub mod table;
+pub mod terminal;
 
 use comfy_table::{CellAlignment, Table, presets};
 

@@ -1,5 +1,6 @@
 //! The result format: one JSON document for one device. `docs/record.md` describes each field.
 
+pub(crate) mod extra;
 mod row;
 
 use schemars::JsonSchema;
@@ -18,10 +19,12 @@ const FORMAT: u64 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Record {
+    #[schemars(range(min = 1, max = FORMAT))]
     format: u64,
     pub(crate) tool: Tool,
     /// When the run began, in UTC, as RFC 3339.
     pub timestamp: String,
+    /// `os` and `arch`, and `label` if the user gave one.
     #[serde(default)]
     pub(crate) host: Map<String, Value>,
     /// What it ran on.
@@ -79,6 +82,21 @@ impl Record {
             ))),
             _ => Err(Error::Input("not a wgbench record: it has no `format` number".to_owned())),
         }
+    }
+
+    /// What the user called the run. Nothing else in a record names a machine.
+    pub(crate) fn label(&self) -> Option<&str> {
+        self.host.get("label")?.as_str()
+    }
+
+    pub(crate) fn with_label(mut self, label: Option<&str>) -> Self {
+        self.host.extend(label.map(|label| ("label".to_owned(), label.into())));
+        self
+    }
+
+    /// The JSON Schema of the format.
+    pub(crate) fn schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
     }
 
     /// The record as one line of JSON.

@@ -1,0 +1,184 @@
+//! `wgbench compare`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+
+use super::{Exit, note, records, show};
+use crate::{
+    Error, Result,
+    compare::{
+        Comparison,
+        fleet::{self, Run},
+        ratio::Verdict,
+        select::{self, Filter},
+    },
+    output::{comparison, terminal::printable},
+    workload::Spec,
+};
+
+#[derive(Args)]
+pub struct CompareArgs {
+    /// The record to compare with
+    base: PathBuf,
+    /// Records, folders of them, or one CSV of predictions
+    #[arg(required = true)]
+    new: Vec<PathBuf>,
+    /// Only rows of wgpu, cuda, hip, cpu, torch or vendor; A:B sets the base's A against the new B
+    #[arg(long, value_name = "NAME|A:B")]
+    backend: Option<String>,
+    /// Rows of this kernel, or of each; A:B as for --backend [default: each record's default kernel]
+    #[arg(long, value_name = "NAME|all|A:B")]
+    kernel: Option<String>,
+    /// Exit 1 if a row is slower by more than this, such as 5%
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    fail_if_slower: Option<f64>,
+    /// The type of every row of the CSV
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<String>,
+    /// Print a line of JSON for each comparison
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    match text.trim().trim_end_matches('%').trim().parse::<f64>() {
+        Ok(bare) if bare > 0.0 && bare < 1.0 && !text.contains('%') => Err("add a % sign: 5%, or 0.5%"),
+        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent / 100.0),
+        _ => Err("give a percentage, such as 5%"),
+    }
+}
+
+/// One line of `--json`.
+#[derive(Serialize)]
+struct Line<'a, T> {
+    base: &'a str,
+    new: &'a str,
+    #[serde(flatten)]
+    result: &'a T,
+}
+
+impl CompareArgs {
+    /// For the base, and for the new records.
+    fn filters(&self) -> [Filter; 2] {
+        [0, 1].map(|side| {
+            let pick = |given: &Option<String>| {
+                given.as_deref().map(|text| text.split_once(':').map_or(text, |(a, b)| [a, b][side]).to_owned())
+            };
+            Filter { backend: pick(&self.backend), kernel: pick(&self.kernel) }
+        })
+    }
+
+    fn print(&self, blocks: Vec<String>) -> Result<()> {
+        show(&if self.json { blocks.join("\n") + "\n" } else { printable(&blocks.join("\n")) })
+    }
+
+    fn block<T: Serialize>(&self, line: &Line<T>, heading: &str, text: fn(&T) -> String) -> String {
+        if self.json {
+            serde_json::to_string(line).unwrap_or_default()
+        } else {
+            heading.to_owned() + &text(line.result)
+        }
+    }
+}
+
+pub fn main(args: &CompareArgs) -> Result<Exit> {
+    let paths = [&args.base].into_iter().chain(&args.new).cloned();
+    let (sheets, others): (Vec<_>, Vec<_>) = paths.partition(|path| records::is_csv(path));
+    let refuse = |why: &str| Err(Error::Input(why.to_owned()));
+    match &sheets[..] {
+        [] if args.dtype.is_some() => refuse("--dtype is for a CSV of predictions; records name their own types"),
+        [] => with_records(args),
+        [_] if args.fail_if_slower.is_some() => refuse("--fail-if-slower is for two records, not for predictions"),
+        [sheet] => with_predictions(args, sheet, &others),
+        _ => refuse("give one CSV of predictions, and a record to compare it with"),
+    }
+}
+
+fn describe(run: &Run) -> String {
+    format!("{} · {}", run.title(), run.record.device.name)
+}
+
+/// What a record has, for a message that nothing matched.
+fn contents(run: &Run) -> String {
+    let sources = select::grouped(run.record.results.iter().map(select::source), String::clone);
+    let sources = sources.iter().map(|same| same[0].as_str()).collect::<Vec<_>>().join(", ");
+    let first = run.record.results.first();
+    first.map_or(format!("{} has no rows", run.name), |row| {
+        format!("{} has rows such as {}, by {sources}", run.name, row.id)
+    })
+}
+
+fn with_records(args: &CompareArgs) -> Result<Exit> {
+    let bases = fleet::join_torch(records::read(&records::find(std::slice::from_ref(&args.base))?)?);
+    let [base] = &bases[..] else {
+        return Err(Error::Input(format!(
+            "{} holds {} records; name one as the base",
+            args.base.display(),
+            bases.len()
+        )));
+    };
+    let (mut blocks, mut failures) = (Vec::new(), Vec::new());
+    for new in &fleet::join_torch(records::read(&records::find(&args.new)?)?) {
+        let result = Comparison::new(&base.record, &new.record, &args.filters());
+        if result.rows.is_empty() && result.broken.is_empty() {
+            return Err(Error::Input(format!(
+                "nothing in common: no workload is ok in both records, on the chosen back end and kernel\n  {}\n  {}\n\
+                 run the same suite on both, or choose other rows with --backend and --kernel",
+                contents(base),
+                contents(new)
+            )));
+        }
+        if !result.broken.is_empty() {
+            failures.push(format!(
+                "{}: rows that were ok and are now wrong or failed: {}",
+                new.name,
+                result.broken.len()
+            ));
+        }
+        if let Some(share) = args.fail_if_slower {
+            if let slower @ 1.. = result.past(share, Verdict::Slower) {
+                failures.push(format!("{}: rows slower than --fail-if-slower allows: {slower}", new.name));
+            }
+            if let unsure @ 1.. = result.past(share, Verdict::Inconclusive) + result.past(share, Verdict::Same) {
+                note(&format!(
+                    "warning: {}: rows past the limit that noise could explain: {unsure}; measure again",
+                    new.name
+                ));
+            }
+        }
+        let heading = format!("base  {}\nnew   {}\n", describe(base), describe(new));
+        blocks.push(args.block(
+            &Line { base: &base.name, new: &new.name, result: &result },
+            &heading,
+            comparison::records,
+        ));
+    }
+    args.print(blocks)?;
+    failures.iter().for_each(|failure| note(&format!("regression: {failure}")));
+    Ok(if failures.is_empty() { Exit::Fine } else { Exit::Failed })
+}
+
+fn with_predictions(args: &CompareArgs, sheet: &Path, paths: &[PathBuf]) -> Result<Exit> {
+    let runs = fleet::join_torch(records::read(&records::find(paths)?)?);
+    let predictions = records::predictions(sheet, &Spec::default().with("dtype", args.dtype.clone()))?;
+    let (name, [filter, _], mut blocks) = (sheet.display().to_string(), args.filters(), Vec::new());
+    for run in &runs {
+        let result = predictions.validate(&run.record, &filter)?;
+        if let ([], [first, ..]) = (&result.rows[..], &result.unmatched[..]) {
+            return Err(Error::Input(format!(
+                "nothing in common: {name} predicts rows such as {first}, and {}; `wgbench run {name}` measures its shapes",
+                contents(run)
+            )));
+        }
+        result.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        let heading = format!("measured   {}\npredicted  {name}\n", describe(run));
+        blocks.push(args.block(
+            &Line { base: &run.name, new: &name, result: &result },
+            &heading,
+            comparison::predictions,
+        ));
+    }
+    args.print(blocks).map(|()| Exit::Fine)
+}

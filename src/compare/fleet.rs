@@ -1,0 +1,111 @@
+//! Many records: groups of equal cards, and the cards that stand out from their group.
+
+use super::{
+    is_broken, ratio,
+    select::{grouped, source},
+};
+use crate::{Record, Row, measure::stats::median, record::extra};
+
+/// With two cards there is no telling which is the odd one.
+pub const LEAST_CARDS: usize = 3;
+
+/// Turns a median absolute deviation into the standard deviation of a normal distribution.
+const MAD_TO_SIGMA: f64 = 1.4826;
+
+/// Chance passes this about once in 150,000 rows, so 1,000 healthy cards seldom yield a name.
+const SIGMAS: f64 = 4.5;
+
+/// A record, and what to call it: its file, say.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub name: String,
+    pub record: Record,
+}
+
+impl Run {
+    /// The name, after the user's label if there is one.
+    pub fn title(&self) -> String {
+        self.record.label().map_or_else(|| self.name.clone(), |label| format!("{label} ({})", self.name))
+    }
+}
+
+/// Adds each record of PyTorch's rows alone to the other records of the same card.
+pub fn join_torch(runs: Vec<Run>) -> Vec<Run> {
+    let is_torch = |row: &Row| row.backend == "torch";
+    let (torch, mut runs): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.record.results.iter().all(is_torch));
+    for extra in torch {
+        let home = runs.iter_mut().map(|run| &mut run.record).find(|record| {
+            record.device == extra.record.device
+                && extra.record.label().is_none_or(|label| record.label() == Some(label))
+                && !record.results.iter().any(is_torch)
+        });
+        match home {
+            Some(record) => record.results.extend(extra.record.results),
+            None => runs.push(extra),
+        }
+    }
+    runs
+}
+
+/// The runs on one model of card.
+pub struct Group<'a> {
+    pub runs: Vec<&'a Run>,
+    /// The first run's device, with the row of median time for each workload and kernel.
+    pub typical: Record,
+    /// The worst first.
+    pub outliers: Vec<Outlier<'a>>,
+}
+
+pub struct Outlier<'a> {
+    pub run: &'a Run,
+    pub row: &'a Row,
+    /// Its time over the group's median. A wrong or failed row has none.
+    pub ratio: Option<f64>,
+}
+
+pub fn groups(runs: &[Run]) -> Vec<Group<'_>> {
+    let equal = grouped(runs, |&run| {
+        let device = &run.record.device;
+        // To the GiB, since drivers keep back different amounts.
+        (&device.name, &device.api, device.memory_bytes.map(|bytes| (bytes as f64 / f64::from(1 << 30)).round() as u64))
+    });
+    equal.into_iter().map(Group::new).collect()
+}
+
+impl<'a> Group<'a> {
+    fn new(runs: Vec<&'a Run>) -> Self {
+        let (mut typical, mut outliers) = (runs[0].record.clone(), Vec::new());
+        typical.results.clear();
+        let rows = runs.iter().flat_map(|&run| run.record.results.iter().map(move |row| (run, row)));
+        let key = |&(_, row): &(&Run, &Row)| {
+            format!("{} {} {:?}", row.id, source(row), (&row.params, row.cache, row.portable))
+        };
+        for peers in grouped(rows, key) {
+            let mut timed: Vec<_> =
+                peers.iter().filter_map(|&(run, row)| Some((extra::time_ms(row)?.ln(), run, row))).collect();
+            timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+            typical.results.push(timed.get(timed.len() / 2).map_or(peers[0].1, |middle| middle.2).clone());
+            let broken = peers.iter().filter(|(_, row)| runs.len() > 1 && is_broken(row));
+            outliers.extend(broken.map(|&(run, row)| Outlier { run, row, ratio: None }));
+            outliers.extend(far_from_the_median(&timed));
+        }
+        let badness = |outlier: &Outlier| outlier.ratio.unwrap_or(f64::INFINITY);
+        outliers.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
+        Self { runs, typical, outliers }
+    }
+}
+
+/// Each of `timed` starts with the logarithm of its time.
+fn far_from_the_median<'a>(timed: &[(f64, &'a Run, &'a Row)]) -> Vec<Outlier<'a>> {
+    if timed.len() < LEAST_CARDS {
+        return Vec::new();
+    }
+    let logs: Vec<f64> = timed.iter().map(|entry| entry.0).collect();
+    let centre = median(&logs);
+    let spread = SIGMAS * MAD_TO_SIGMA * median(&logs.iter().map(|log| (log - centre).abs()).collect::<Vec<_>>());
+    let far = timed.iter().filter(|(log, run, row)| {
+        let noise = ratio::run_noise(&run.record.device, row).hypot(ratio::sample_noise(row).unwrap_or(0.0));
+        (log - centre).abs() > spread.max(noise)
+    });
+    far.map(|&(log, run, row)| Outlier { run, row, ratio: Some((log - centre).exp()) }).collect()
+}

@@ -1,0 +1,71 @@
+//! What `compare` prints.
+
+use super::{columns, wrap};
+use crate::{
+    compare::{Aside, Comparison, predictions::Validation},
+    units::duration,
+};
+
+fn header(names: &[&str]) -> Vec<String> {
+    names.iter().map(|&name| name.to_owned()).collect()
+}
+
+fn list(title: &str, lines: impl IntoIterator<Item = String>) -> String {
+    let lines: String = lines.into_iter().map(|line| wrap(&format!("  {line}"), "      ") + "\n").collect();
+    if lines.is_empty() { lines } else { format!("\n{title}\n{lines}") }
+}
+
+pub fn records(comparison: &Comparison) -> String {
+    let mut notes: Vec<&String> = Vec::new();
+    let mut rows = vec![header(&["workload", "kernel", "base", "new", "new/base", "95% interval", "verdict"])];
+    for pair in &comparison.rows {
+        let mut verdict = pair.ratio.verdict.to_string();
+        for difference in &pair.differences {
+            if !notes.contains(&difference) {
+                notes.push(difference);
+            }
+            verdict += &format!(" [{}]", notes.iter().take_while(|&&note| note != difference).count() + 1);
+        }
+        let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
+        rows.push(vec![
+            textwrap::fill(&pair.label, 32),
+            if base == new { base.to_owned() } else { format!("{base} →\n{new}") },
+            duration(pair.base_ms),
+            duration(pair.new_ms),
+            format!("{:.3}", pair.ratio.ratio),
+            pair.ratio.ci95.map_or("-".to_owned(), |[low, high]| format!("{low:.3}–{high:.3}")),
+            verdict,
+        ]);
+    }
+    let table = comparison.geomean.map(|mean| {
+        let count = comparison.rows.len();
+        format!("\n{}\n\ngeometric mean of new/base time: {mean:.3} ({count} matched)\n", columns(rows, &[2, 3, 4, 5]))
+    });
+    let aside = |row: &Aside| format!("{} {}: {}", row.id, row.source, row.reason);
+    let notes = (1..).zip(notes).map(|(number, note): (u32, _)| format!("[{number}] {note}"));
+    table.unwrap_or_default()
+        + &list("broken", comparison.broken.iter().map(aside))
+        + &list("what else differs", comparison.differences.iter().cloned().chain(notes))
+        + &list("unmatched", comparison.unmatched.iter().map(aside))
+}
+
+pub fn predictions(validation: &Validation) -> String {
+    let rows = validation.rows.iter().map(|miss| {
+        let (measured, predicted) = (duration(miss.measured_ms), duration(miss.predicted_ms));
+        vec![
+            textwrap::fill(&miss.label, 44),
+            miss.source.clone(),
+            measured,
+            predicted,
+            format!("{:+.1}%", miss.error_percent),
+        ]
+    });
+    let rows = [header(&["workload", "source", "measured", "predicted", "error"])].into_iter().chain(rows);
+    let ops = validation
+        .mape
+        .iter()
+        .map(|mape| vec![mape.op.clone(), mape.rows.to_string(), format!("{:.1}%", mape.percent)]);
+    let ops = [header(&["operation", "rows", "MAPE"])].into_iter().chain(ops);
+    format!("\n{}\n\n{}\n", columns(rows, &[2, 3, 4]), columns(ops, &[1, 2]))
+        + &list("unmatched: the record has no checked time for these", validation.unmatched.iter().cloned())
+}

@@ -1,0 +1,41 @@
+//! A report for pasting into a bug report.
+
+use super::summary::{self, Table};
+use crate::compare::fleet::{self, Run};
+
+pub fn render(runs: &[Run]) -> String {
+    let groups = fleet::groups(runs);
+    let mut text = "# wgbench report\n".to_owned();
+    if groups.len() > 1 {
+        text += &format!("\n## Side by side\n{}", table(&summary::side_by_side(&groups)));
+    }
+    for group in &groups {
+        text += &format!("\n## {}\n\nFrom {}\n", escape(&summary::title(group)), escape(&summary::origin(group)));
+        text += &(table(&summary::outliers(group)) + &table(&summary::results(&group.typical)));
+    }
+    text + "\n## Devices\n" + &table(&summary::devices(&groups))
+}
+
+fn table(table: &Table) -> String {
+    if table.rows.is_empty() {
+        return String::new();
+    }
+    let line = |cells: &Vec<String>| {
+        format!("| {} |\n", cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
+    };
+    let rule: String =
+        (0..table.header.len()).map(|at| if table.figures.contains(&at) { "--:|" } else { "---|" }).collect();
+    format!("\n{}|{rule}\n{}", line(&table.header), table.rows.iter().map(line).collect::<String>())
+}
+
+fn escape(text: &str) -> String {
+    let escaped = text.chars().map(|c| match c {
+        '<' => "&lt;".to_owned(),
+        '>' => "&gt;".to_owned(),
+        '&' => "&amp;".to_owned(),
+        '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' | '#' | '$' => format!("\\{c}"),
+        _ if c.is_control() => " ".to_owned(),
+        _ => c.to_string(),
+    });
+    escaped.collect()
+}

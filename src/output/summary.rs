@@ -1,0 +1,233 @@
+//! The tables of a report, as plain text that each format escapes in its own way.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    DeviceKind, Record, Row,
+    compare::{
+        fleet::{Group, LEAST_CARDS},
+        select::{self, Stack, grouped, source},
+    },
+    record::extra,
+    units::{self, significant},
+};
+
+#[derive(Debug, Serialize)]
+pub struct Table {
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    /// Which columns hold figures, and so align to the right.
+    pub figures: Vec<usize>,
+}
+
+/// A column's name, whether it holds figures, and its cells.
+type Column = (String, bool, Vec<Option<String>>);
+
+impl Table {
+    /// Leaves out the columns with nothing in them.
+    fn new(mut columns: Vec<Column>) -> Self {
+        columns.retain(|column| column.2.iter().any(Option::is_some));
+        let cell = |column: &Column, row: usize| column.2[row].clone().unwrap_or_else(|| "–".to_owned());
+        let height = columns.first().map_or(0, |column| column.2.len());
+        Self {
+            rows: (0..height).map(|row| columns.iter().map(|column| cell(column, row)).collect()).collect(),
+            figures: (0..columns.len()).filter(|&at| columns[at].1).collect(),
+            header: columns.into_iter().map(|column| column.0).collect(),
+        }
+    }
+}
+
+fn column<T>(name: &str, figures: bool, items: &[T], cell: impl Fn(&T) -> Option<String>) -> Column {
+    (name.to_owned(), figures, items.iter().map(cell).collect())
+}
+
+/// A JSON value without quotes or brackets.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.*}%", usize::from(share < 0.1), 100.0 * share)
+}
+
+pub fn title(group: &Group) -> String {
+    let device = &group.typical.device;
+    let software = if device.kind == DeviceKind::Software { " (software adapter, not a GPU)" } else { "" };
+    format!("{}{software}", device.name)
+}
+
+/// Where a group's figures come from.
+pub fn origin(group: &Group) -> String {
+    match &group.runs[..] {
+        [only] => format!("{}, {}", only.title(), only.record.timestamp),
+        runs if runs.len() < LEAST_CARDS => {
+            let names = runs.iter().map(|run| run.title()).collect::<Vec<_>>().join(" and ");
+            format!("{names}: too few records to name a slow one; a row that both have is the slower")
+        }
+        runs => format!("{} records, each row their median; outliers: {}", runs.len(), outliers(group).rows.len()),
+    }
+}
+
+/// The highest rate of each measured peak of arithmetic, in TFLOPS.
+pub fn compute_peaks(record: &Record) -> Vec<(String, f64)> {
+    let peaks = record.results.iter().filter_map(|row| {
+        let kind = extra::peak_kind(row).filter(|kind| ["fma", "matrix"].contains(kind))?;
+        Some((format!("{} {kind}", row.dtype), extra::tflops(row)?))
+    });
+    highest(peaks)
+}
+
+/// The highest value under each name.
+pub fn highest(values: impl Iterator<Item = (String, f64)>) -> Vec<(String, f64)> {
+    let named = grouped(values, |value| value.0.clone()).into_iter();
+    named.filter_map(|same| same.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))).collect()
+}
+
+pub fn memory_peak_gbps(record: &Record) -> Option<f64> {
+    let moves = record.results.iter().filter(|row| matches!(extra::peak_kind(row), Some("read" | "write" | "copy")));
+    moves.filter_map(|row| extra::checked(row, row.gbps)).max_by(f64::total_cmp)
+}
+
+fn facts(group: &Group) -> Vec<(String, String)> {
+    let device = &group.typical.device;
+    let each = |fact: &dyn Fn(&Record) -> Option<String>| {
+        let kinds = grouped(group.runs.iter().filter_map(|run| fact(&run.record)), String::clone);
+        let count = |same: &Vec<String>| {
+            if kinds.len() > 1 { format!("{} (×{})", same[0], same.len()) } else { same[0].clone() }
+        };
+        (!kinds.is_empty()).then(|| kinds.iter().map(count).collect::<Vec<_>>().join(", "))
+    };
+    let units = extra::compute_units(device);
+    let verdict = units.as_ref().map(|units| {
+        let value = units.value.map_or("unknown".to_owned(), |value| value.to_string());
+        units.verdict.as_ref().map_or(value.clone(), |verdict| format!("{value} ({verdict})"))
+    });
+    let fixed = [
+        ("kind", Some(device.kind.to_string())),
+        ("API", Some(device.api.clone())),
+        ("driver", each(&|record| record.device.driver.clone())),
+        (
+            "system",
+            each(&|record| Some(format!("{} {}", plain(record.host.get("os")?), plain(record.host.get("arch")?)))),
+        ),
+        (
+            "wgbench",
+            each(&|Record { tool, .. }| Some(format!("{} {}", tool.version, tool.commit.as_deref().unwrap_or("")))),
+        ),
+        ("memory", device.memory_bytes.map(units::bytes)),
+        ("subgroup, reported", device.subgroup.as_ref().map(ToString::to_string)),
+        ("subgroup, observed", extra::observed_subgroup(device).as_ref().map(plain)),
+        ("compute units", verdict),
+    ];
+    let counts = units.into_iter().flat_map(|units| units.sources).filter_map(|count| {
+        Some((
+            format!("compute units by {}", count.source),
+            format!("{} {}", count.value?, count.unit.unwrap_or_default()),
+        ))
+    });
+    let limits = device.limits.iter().filter(|(name, _)| {
+        ["Compute", "StorageBufferBindingSize", "maxBufferSize"].iter().any(|part| name.contains(part))
+    });
+    let fixed = fixed.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    fixed.chain(counts).chain(limits.map(|(name, value)| (name.clone(), plain(value)))).collect()
+}
+
+/// A column for each group, and a row for each name among `entries`.
+fn across(groups: &[Group], corner: &str, figures: bool, entries: impl Fn(&Group) -> Vec<(String, String)>) -> Table {
+    let entries: Vec<_> = groups.iter().map(entries).collect();
+    let names: Vec<_> = grouped(entries.iter().flatten(), |&entry| &entry.0).iter().map(|same| &same[0].0).collect();
+    let columns = groups.iter().zip(&entries).map(|(group, own)| {
+        column(&title(group), figures, &names, |&name| {
+            own.iter().find(|entry| entry.0 == *name).map(|entry| entry.1.clone())
+        })
+    });
+    Table::new([column(corner, false, &names, |&name| Some(name.clone()))].into_iter().chain(columns).collect())
+}
+
+/// Identity, limits, and the evidence for subgroup size and compute units.
+pub fn devices(groups: &[Group]) -> Table {
+    across(groups, "device", false, facts)
+}
+
+pub fn stack_name(row: &Row) -> &str {
+    match Stack::of(row) {
+        Stack::Library => "vendor library",
+        Stack::Torch => "PyTorch",
+        Stack::Wgpu => "WGSL",
+        Stack::Native => "native",
+        Stack::Other => &row.backend,
+    }
+}
+
+/// The settings that keep a row from standing beside a default one.
+pub fn mode(row: &Row) -> String {
+    let modes = [(row.portable, ", portable"), (row.cache != crate::Cache::Cold, ", hot cache")];
+    modes.iter().filter(|mode| mode.0).map(|mode| mode.1).collect()
+}
+
+/// Each workload's time on each device.
+pub fn side_by_side(groups: &[Group]) -> Table {
+    across(groups, "workload", true, |group| {
+        let rows = select::defaults(&group.typical).into_iter().filter(|row| extra::peak_kind(row).is_none());
+        let cell = |row: &Row| match (extra::time_ms(row), extra::tflops(row)) {
+            (Some(ms), Some(rate)) => format!("{} · {} TFLOPS", units::duration(ms), significant(rate)),
+            (Some(ms), None) => units::duration(ms),
+            (None, _) => row.status.to_string(),
+        };
+        rows.map(|row| (format!("{} ({}{})", row.label(), stack_name(row), mode(row)), cell(row))).collect()
+    })
+}
+
+pub fn results(record: &Record) -> Table {
+    let rows = &record.results;
+    let kernel = |row: &Row| {
+        let twins = || rows.iter().filter(|other| other.id == row.id && source(other) == source(row));
+        let own = row.params.iter().filter(|(key, value)| twins().any(|other| other.params.get(*key) != Some(value)));
+        Some(source(row) + &own.map(|(key, value)| format!(" {key}={value}")).collect::<String>() + &mode(row))
+    };
+    let notes = |row: &Row| {
+        let notes = row.reason.iter().chain(row.warnings.iter().map(|warning| &warning.message));
+        notes.cloned().reduce(|all, note| format!("{all}; {note}"))
+    };
+    Table::new(vec![
+        column("workload", false, rows, |row| Some(row.label())),
+        column("kernel", false, rows, kernel),
+        column("time", true, rows, |row| extra::time_ms(row).map(units::duration)),
+        column("±", true, rows, |row| {
+            crate::compare::ratio::sample_noise(row).map(|log| percent(log.exp_m1().max(0.001)))
+        }),
+        column("TFLOPS", true, rows, |row| extra::tflops(row).map(significant)),
+        column("GB/s", true, rows, |row| extra::checked(row, row.gbps).map(significant)),
+        column("tokens/s", true, rows, |row| extra::tokens_per_s(row).map(significant)),
+        column("of peak", true, rows, |row| extra::peak_share(row).map(percent)),
+        column("bound by", false, rows, extra::bound_by),
+        column("of vendor", true, rows, |row| select::vendor_share(record, row).map(percent)),
+        column("check", false, rows, |row| Some(row.status.to_string())),
+        column("notes", false, rows, notes),
+    ])
+}
+
+/// A row for each record that stands out, with its worst result.
+pub fn outliers(group: &Group) -> Table {
+    let cards = grouped(&group.outliers, |outlier| std::ptr::from_ref(outlier.run));
+    Table::new(vec![
+        column("outlier", false, &cards, |found| Some(found[0].run.title())),
+        column("PCI", false, &cards, |found| found[0].run.record.device.pci.clone()),
+        column("rows", true, &cards, |found| Some(found.len().to_string())),
+        column("worst row", false, &cards, |found| {
+            Some(format!("{} ({})", found[0].row.label(), source(found[0].row)))
+        }),
+        column("against the median", false, &cards, |found| {
+            Some(match found[0].ratio {
+                Some(ratio) if ratio > 1.0 => format!("slow: {ratio:.2}× the time"),
+                Some(ratio) => format!("fast: {ratio:.2}× the time"),
+                None => found[0].row.status.to_string(),
+            })
+        }),
+    ])
+}
