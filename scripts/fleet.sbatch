@@ -18,6 +18,7 @@ refuse() {
 }
 
 # One task. Vulkan sees cards that Slurm did not allot, so the default adapter is never used.
+# shellcheck disable=SC2317,SC2329 # srun calls it.
 measure() {
   local adapter=allotted
   if [[ -z ${SLURM_STEP_GPUS:-}${SLURM_JOB_GPUS:-} ]]; then

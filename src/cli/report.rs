@@ -100,7 +100,7 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
 
 /// The layout has room for one model of card, so each of several gets a folder.
 fn per_op(runs: &[Run], filter: &Filter) -> Result<Vec<(PathBuf, String)>> {
-    let (groups, mut written) = (fleet::groups(runs), Vec::new());
+    let (groups, mut written) = (fleet::models(runs), Vec::new());
     for (index, group) in groups.iter().enumerate() {
         let (record, rows) = (&group.typical, output::per_op::rows(&group.typical, filter));
         let name = &record.device.name;

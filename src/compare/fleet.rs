@@ -63,16 +63,39 @@ pub struct Outlier<'a> {
     pub ratio: Option<f64>,
 }
 
-pub fn groups(runs: &[Run]) -> Vec<Group<'_>> {
+/// A group for each model of card.
+pub fn models(runs: &[Run]) -> Vec<Group<'_>> {
     let equal = grouped(runs, |&run| {
         let device = &run.record.device;
         // To the GiB, since drivers keep back different amounts.
-        (&device.name, &device.api, device.memory_bytes.map(|bytes| (bytes as f64 / f64::from(1 << 30)).round() as u64))
+        let memory = device.memory_bytes.map(|bytes| (bytes as f64 / f64::from(1 << 30)).round() as u64);
+        (&device.name, &device.pci_id, &device.api, memory)
     });
     equal.into_iter().map(Group::new).collect()
 }
 
+/// As [`models`], but two records with a workload in common stand side by side: their median would hide one.
+pub fn groups(runs: &[Run]) -> Vec<Group<'_>> {
+    let split = models(runs).into_iter().flat_map(|group| match group.runs[..] {
+        [first, second] if overlap(&first.record, &second.record) => vec![Group::alone(first), Group::alone(second)],
+        _ => vec![group],
+    });
+    split.collect()
+}
+
+fn overlap(first: &Record, second: &Record) -> bool {
+    let mut workloads = first.results.iter().filter(|row| extra::peak_kind(row).is_none());
+    workloads.any(|row| second.results.iter().any(|other| other.id == row.id && source(other) == source(row)))
+}
+
 impl<'a> Group<'a> {
+    /// Under a name that tells it from its twin.
+    fn alone(run: &'a Run) -> Self {
+        let mut group = Self::new(vec![run]);
+        group.typical.device.name += &format!(" · {}", run.title());
+        group
+    }
+
     fn new(runs: Vec<&'a Run>) -> Self {
         let (mut typical, mut outliers) = (runs[0].record.clone(), Vec::new());
         typical.results.clear();

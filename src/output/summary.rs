@@ -65,10 +65,7 @@ pub fn title(group: &Group) -> String {
 pub fn origin(group: &Group) -> String {
     match &group.runs[..] {
         [only] => format!("{}, {}", only.title(), only.record.timestamp),
-        runs if runs.len() < LEAST_CARDS => {
-            let names = runs.iter().map(|run| run.title()).collect::<Vec<_>>().join(" and ");
-            format!("{names}: too few records to name a slow one; a row that both have is the slower")
-        }
+        runs if runs.len() < LEAST_CARDS => runs.iter().map(|run| run.title()).collect::<Vec<_>>().join(" and "),
         runs => format!("{} records, each row their median; outliers: {}", runs.len(), outliers(group).rows.len()),
     }
 }
@@ -217,17 +214,17 @@ pub fn outliers(group: &Group) -> Table {
     let cards = grouped(&group.outliers, |outlier| std::ptr::from_ref(outlier.run));
     Table::new(vec![
         column("outlier", false, &cards, |found| Some(found[0].run.title())),
-        column("PCI", false, &cards, |found| found[0].run.record.device.pci.clone()),
-        column("rows", true, &cards, |found| Some(found.len().to_string())),
-        column("worst row", false, &cards, |found| {
-            Some(format!("{} ({})", found[0].row.label(), source(found[0].row)))
-        }),
         column("against the median", false, &cards, |found| {
             Some(match found[0].ratio {
                 Some(ratio) if ratio > 1.0 => format!("slow: {ratio:.2}× the time"),
                 Some(ratio) => format!("fast: {ratio:.2}× the time"),
                 None => found[0].row.status.to_string(),
             })
+        }),
+        column("PCI", false, &cards, |found| found[0].run.record.device.pci.clone()),
+        column("rows", true, &cards, |found| Some(found.len().to_string())),
+        column("worst row", false, &cards, |found| {
+            Some(format!("{} ({})", found[0].row.label(), source(found[0].row)))
         }),
     ])
 }

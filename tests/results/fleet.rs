@@ -5,7 +5,7 @@ use std::{fs, process::Stdio};
 use serde_json::{Value, json};
 
 use crate::{
-    records::{assert_says, scaled},
+    records::{assert_says, holding, scaled},
     sandbox::Sandbox,
 };
 
@@ -48,4 +48,10 @@ fn a_file_may_hold_a_record_on_each_line() {
     let sandbox = Sandbox::new();
     sandbox.write("all.json", [1.0, 2.0, 1.01].map(|factor| scaled(factor).to_string()).join("\n"));
     assert_says(&sandbox.stdout("report all.json"), &["3 records", "all.json:2", "slow"]);
+}
+
+#[test]
+fn two_runs_of_one_model_stand_side_by_side() {
+    let text = holding(&[&scaled(1.0), &scaled(2.0)]).stdout("report a.json b.json --format markdown");
+    assert_says(&text, &["Side by side", "HBM3 · a.json |", "HBM3 · b.json |"]);
 }

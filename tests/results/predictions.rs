@@ -14,6 +14,7 @@ fn every_spelling_of_a_sheet_reads_the_same() {
         "op,dtype,m,n,k,predicted_ms\ngemm,f32,256,256,256,2.5\n",
         "\u{feff}My predictions;;;\r\n;;;\r\nM;K;N;Latency (ms)\r\n\r\n256;256;256,0;2,5\r\n",
         "M\tPrecision\tmeasured_ms\tPredicted [µs]\tGB/s\n256\tFP32\t7\t2,500.0\t3\n",
+        "# m,time_ms\n256,2.5\n# the end\n",
         "id,m,time_s\n1,256,2.5E-03\n",
         &format!("id,time_us\n{SMALL},2500\n"),
         &format!("ID,time_ms\n\"{SMALL}\",\"2,5\"\n"),
@@ -44,6 +45,7 @@ fn a_sheet_that_cannot_be_read_gets_its_cause() {
     let sandbox = holding(&[&small(&[("wgpu", "register", 2.0)])]);
     for (text, cause) in [
         ("m,time\n256,1\n", "unit of time"),
+        ("m,predicted,measured_ms\n256,1,2\n", "unit of time"),
         ("m,a_ms,b_ms\n256,1,2\n", "several columns"),
         ("m,time_ms\n\n256,fast\n", "p.csv:3"),
         ("m,time_ms\n256,0\n", "positive"),

@@ -54,12 +54,14 @@ impl Sheet {
             let blanks = text.bytes().skip(byte).take_while(|&byte| byte == b'\n').count();
             (line + blanks, record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect::<Vec<_>>())
         });
-        let mut lines =
-            lines.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()) && !cells[0].starts_with('#'));
+        let lines: Vec<_> = lines.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty())).collect();
+        let is_comment = |cells: &[String]| cells[0].starts_with('#');
         let is_header = |cells: &[String]| cells.iter().any(|cell| SHAPE_COLUMNS.contains(&column_name(cell).as_str()));
-        let (_, header) = lines.find(|(_, cells)| is_header(cells))?;
+        // NumPy writes its header as a comment.
+        let (start, header) = lines.iter().filter(|line| is_header(&line.1)).min_by_key(|line| is_comment(&line.1))?;
         let columns: Vec<_> = header.iter().map(|cell| column_name(cell)).collect();
-        let mut rows: Vec<_> = lines.filter(|(_, cells)| *cells != header).collect();
+        let rows = lines.iter().filter(|(line, cells)| line > start && cells != header && !is_comment(cells));
+        let mut rows: Vec<_> = rows.cloned().collect();
         if let Some(id) = columns.iter().position(|name| name == "id").filter(|_| delimiter == b',') {
             rows.iter_mut().for_each(|(_, cells)| rejoin_id(cells, id));
         }
@@ -70,6 +72,7 @@ impl Sheet {
     pub fn time_column(&self) -> Result<(usize, f64), String> {
         let mut found: Vec<_> =
             self.columns.iter().enumerate().filter_map(|(at, name)| Some((at, unit_ms(name)?))).collect();
+        found.retain(|&(at, _)| !["measured", "actual"].iter().any(|word| self.columns[at].contains(word)));
         for hint in ["pred", "median"] {
             if found.iter().any(|&(at, _)| self.columns[at].contains(hint)) {
                 found.retain(|&(at, _)| self.columns[at].contains(hint));
@@ -78,7 +81,7 @@ impl Sheet {
         match found[..] {
             [only] => Ok(only),
             [] => Err(format!(
-                "no column's header gives a unit of time (it has: {}); name one predicted_ms, predicted_us or predicted_s",
+                "no header gives a prediction's unit of time (it has: {}); name one such as predicted_ms or time_us",
                 self.columns.join(", ")
             )),
             _ => Err(format!(
