@@ -1,52 +1,51 @@
 //! Back ends: they hold tensors, compile launches, run them against a clock, and read results back.
 
+mod cards;
+#[cfg(not(target_arch = "wasm32"))]
+mod cpu;
+#[cfg(any(feature = "hip", feature = "cuda"))]
+mod native;
 mod wgpu;
 
 use std::ops::Range;
 
+pub use self::cards::{Card, discover, native_cards};
 use crate::{
-    Result,
-    device::{DeviceInfo, Target},
+    Error, Result,
+    device::Target,
     kernel::Launch,
     measure::Timing,
     workload::{TensorId, Tensors},
 };
 
-/// One physical device, with each back end that reaches it.
-#[derive(Debug, Clone)]
-pub struct Card {
-    pub info: DeviceInfo,
-    pub backends: Vec<Backend>,
-}
-
-/// Every device of this machine, in the order that the drivers give.
-pub async fn discover() -> Vec<Card> {
-    let card = |adapter: wgpu::Adapter| Card { info: adapter.info().clone(), backends: vec![Backend::Wgpu(adapter)] };
-    wgpu::Adapter::all().await.into_iter().map(card).collect()
-}
-
 /// A way to reach a device. Nothing is opened yet.
 #[derive(Debug, Clone)]
 pub enum Backend {
     Wgpu(wgpu::Adapter),
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    Native(native::Adapter),
+    #[cfg(not(target_arch = "wasm32"))]
+    Cpu(crate::DeviceInfo),
 }
 
 impl Backend {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Wgpu(_) => "wgpu",
-        }
-    }
-
     pub fn target(&self) -> Target {
         match self {
             Self::Wgpu(adapter) => adapter.target(),
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Self::Native(adapter) => adapter.target(),
+            #[cfg(not(target_arch = "wasm32"))]
+            Self::Cpu(info) => Target::native(info, crate::device::Runtime::Cpu, 1),
         }
     }
 
     pub async fn open(&self) -> Result<Connection> {
         match self {
             Self::Wgpu(adapter) => Ok(Connection::Wgpu(adapter.open().await?)),
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Self::Native(adapter) => native::Gpu::open(adapter).map(Connection::Native),
+            #[cfg(not(target_arch = "wasm32"))]
+            Self::Cpu(_) => Ok(Connection::Cpu),
         }
     }
 }
@@ -55,6 +54,10 @@ impl Backend {
 #[derive(Clone)]
 pub enum Connection {
     Wgpu(wgpu::Gpu),
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    Native(std::sync::Arc<native::Gpu>),
+    #[cfg(not(target_arch = "wasm32"))]
+    Cpu,
 }
 
 impl Connection {
@@ -62,6 +65,10 @@ impl Connection {
     pub fn job(&self, tensors: Tensors, checked: bool) -> Job {
         let engine = match self {
             Self::Wgpu(gpu) => Engine::Wgpu(wgpu::Job::new(gpu.clone(), checked)),
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Self::Native(gpu) => Engine::Native(native::Job::new(gpu.clone())),
+            #[cfg(not(target_arch = "wasm32"))]
+            Self::Cpu => Engine::Cpu(cpu::Job::default()),
         };
         Job { tensors, engine }
     }
@@ -76,6 +83,14 @@ pub struct Job {
 
 enum Engine {
     Wgpu(wgpu::Job),
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    Native(native::Job),
+    #[cfg(not(target_arch = "wasm32"))]
+    Cpu(cpu::Job),
+}
+
+fn foreign_launch() -> Error {
+    Error::Unsupported("this kernel is for another back end".to_owned())
 }
 
 /// Launches that a job has prepared.
@@ -98,6 +113,10 @@ impl Job {
     pub async fn prepare(&mut self, launches: &[Launch]) -> Result<Prepared> {
         match &mut self.engine {
             Engine::Wgpu(job) => job.prepare(&self.tensors, launches).await,
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Engine::Native(job) => job.prepare(&self.tensors, launches),
+            #[cfg(not(target_arch = "wasm32"))]
+            Engine::Cpu(job) => job.prepare(&self.tensors, launches),
         }
     }
 
@@ -105,6 +124,10 @@ impl Job {
     pub async fn run(&mut self, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
         match &mut self.engine {
             Engine::Wgpu(job) => job.run(&self.tensors, launches, repeats, copies).await,
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Engine::Native(job) => job.run(&self.tensors, launches, repeats, copies),
+            #[cfg(not(target_arch = "wasm32"))]
+            Engine::Cpu(job) => Ok(job.run(launches, repeats, copies)),
         }
     }
 
@@ -123,6 +146,10 @@ impl Job {
     pub async fn read(&mut self, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
         match &mut self.engine {
             Engine::Wgpu(job) => job.read(tensor, bytes).await,
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Engine::Native(job) => job.read(&self.tensors, tensor, bytes),
+            #[cfg(not(target_arch = "wasm32"))]
+            Engine::Cpu(job) => Ok(job.read(tensor, bytes)),
         }
     }
 }

@@ -2,14 +2,19 @@
 
 use clap::Args;
 
-use crate::{Device, DeviceKind, Error, Result};
+use super::device::rocblas;
+use crate::{Device, DeviceInfo, DeviceKind, Error, Result, device::Runtime, run::unreachable_by};
 
 #[derive(Args)]
 #[command(next_help_heading = "Device")]
 pub struct AdapterArgs {
-    /// A number from `wgbench info`, part of a name, or all [default: the best real GPU]
-    #[arg(long, value_name = "INDEX|NAME|all")]
+    /// A number from `wgbench info`, part of a name, all, or allotted: the one card that CUDA or HIP
+    /// sees, as under Slurm [default: the best real GPU]
+    #[arg(long, value_name = "INDEX|NAME|all|allotted")]
     adapter: Option<String>,
+    /// Back ends to run [default: wgpu, and the vendor's library for the same card]
+    #[arg(long, value_name = "NAMES", value_enum, value_delimiter = ',', ignore_case = true)]
+    backend: Vec<Runtime>,
     /// Refuse a software adapter
     #[arg(long)]
     require_gpu: bool,
@@ -27,9 +32,26 @@ impl AdapterArgs {
 
     /// `default` stands in for a missing `--adapter`.
     pub fn select_or(&self, default: &str) -> Result<Vec<(usize, Device)>> {
-        let mut devices: Vec<_> = pollster::block_on(Device::all())?.into_iter().enumerate().collect();
+        let native = self.backend.iter().copied().filter(|runtime| matches!(runtime, Runtime::Hip | Runtime::Cuda));
+        let all = if !self.backend.is_empty() && self.backend.iter().all(|&runtime| runtime == Runtime::Cpu) {
+            vec![Device::processor()]
+        } else {
+            let absent = |error| native.clone().next().map_or(error, |runtime| unreachable_by(runtime, "any adapter"));
+            pollster::block_on(Device::all()).map_err(absent)?
+        };
+        let mut devices: Vec<_> = all.into_iter().enumerate().collect();
         let names: Vec<_> = devices.iter().map(|(_, device)| device.info().name.clone()).collect();
-        let chosen = choose(&names, self.adapter.as_deref().unwrap_or(default))?;
+        let infos: Vec<_> = devices.iter().map(|(_, device)| device.info()).collect();
+        let reaches =
+            |info: &DeviceInfo| native.clone().all(|runtime| info.native.iter().any(|n| n.runtime == runtime));
+        let reached: Vec<_> = (0..infos.len()).filter(|&index| reaches(infos[index])).collect();
+        // Where no card is singled out, it is those that the named back ends reach.
+        let chosen = match (self.adapter.as_deref().unwrap_or(default), &reached[..]) {
+            ("allotted", _) => vec![allotted(&infos)?],
+            ("all", [_, ..]) => reached,
+            (_, &[best, ..]) if self.adapter.is_none() => vec![best],
+            (wanted, _) => choose(&names, wanted)?,
+        };
         devices.retain(|(index, device)| {
             chosen.contains(index) && !(self.require_gpu && device.info().kind == DeviceKind::Software)
         });
@@ -40,8 +62,34 @@ impl AdapterArgs {
                 names[chosen[0]]
             )));
         }
+        for (index, device) in &mut devices {
+            if !self.backend.is_empty() {
+                device.use_backends(&self.backend)?;
+            }
+            let index = *index;
+            device.guard_rocblas(move || rocblas::trial(index));
+        }
         Ok(devices)
     }
+}
+
+/// The one card that CUDA or HIP sees. They honour the variables by which a scheduler allots cards,
+/// and Vulkan does not.
+fn allotted(infos: &[&DeviceInfo]) -> Result<usize> {
+    let seen: Vec<_> = (0..infos.len()).filter(|&index| !infos[index].native.is_empty()).collect();
+    let why = match seen[..] {
+        [only] => return Ok(only),
+        [] => "neither sees any".to_owned(),
+        _ => {
+            let place =
+                |&index: &usize| format!("{index} ({})", infos[index].pci.as_ref().unwrap_or(&infos[index].name));
+            format!("they see several: {}", seen.iter().map(place).collect::<Vec<_>>().join(", "))
+        }
+    };
+    Err(Error::NoDevice(format!(
+        "--adapter allotted takes the one card that CUDA or HIP sees, and {why}. Ask the scheduler for one GPU, or \
+         set CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES to one"
+    )))
 }
 
 /// The numbers of the adapters that `wanted` means: at least one.
@@ -72,6 +120,24 @@ fn choose(names: &[String], wanted: &str) -> Result<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::device::NativeInfo;
+
+    #[test]
+    fn the_allotted_card_is_the_only_one_that_a_native_runtime_sees() {
+        let (runtime, architecture) = (Runtime::Cuda, "sm_90".to_owned());
+        let native = NativeInfo { runtime, architecture, multiprocessors: 132, warp_size: 32, clock_khz: 1 };
+        let chosen = |seen: [usize; 2]| {
+            let card = |i: usize| DeviceInfo {
+                pci: Some(format!("0000:0{i}:00.0")),
+                native: vec![native.clone(); seen[i]],
+                ..DeviceInfo::default()
+            };
+            allotted(&[&card(0), &card(1)]).map_err(|error| error.to_string())
+        };
+        assert_eq!((chosen([0, 1]), chosen([1, 0])), (Ok(1), Ok(0)));
+        assert!(chosen([0, 0]).unwrap_err().contains("neither sees any"));
+        assert!(chosen([1, 1]).unwrap_err().contains("several: 0 (0000:00:00.0), 1 (0000:01:00.0)"));
+    }
 
     #[test]
     fn an_adapter_is_chosen_by_number_or_by_part_of_its_name() {

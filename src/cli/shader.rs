@@ -8,15 +8,16 @@ use naga::back::{hlsl, msl, spv};
 use super::{Exit, adapter::AdapterArgs, args::KernelFlags, note, shapes::WorkloadCommand, show};
 use crate::{
     Error, Result,
+    device::Runtime,
     kernel::{self, Program, shader::Module},
     run::{Layout, suite::Suite},
 };
 
 #[derive(Args)]
 pub struct ShaderArgs {
-    /// The language to print. SPIR-V is binary, so send it to a file
-    #[arg(long, value_enum, default_value_t = Language::Wgsl, alias = "lang", help_heading = "Output")]
-    format: Language,
+    /// The language to print. SPIR-V is binary, so send it to a file [default: as written]
+    #[arg(long, value_enum, alias = "lang", help_heading = "Output")]
+    format: Option<Language>,
     #[command(flatten)]
     kernel: KernelFlags,
     #[command(flatten)]
@@ -46,7 +47,12 @@ pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
     if programs.len() > 1 {
         note(&format!("note: on this device the work takes {} shaders; this is the first", programs.len()));
     }
-    print(program, args.format).map(|()| Exit::Fine)
+    match (device.target(&options).runtime, args.format) {
+        (Runtime::Wgpu, language) => print(program, language.unwrap_or(Language::Wgsl)),
+        (_, None) => show(&program.source),
+        (runtime, Some(_)) => Err(Error::Input(format!("a {runtime} kernel prints as HIP only; leave --format out"))),
+    }
+    .map(|()| Exit::Fine)
 }
 
 fn print(program: &Program, language: Language) -> Result<()> {

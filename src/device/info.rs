@@ -40,6 +40,9 @@ pub struct DeviceInfo {
     pub subgroup: Option<Subgroup>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) matrix_shapes: Vec<MatrixShape>,
+    /// What HIP or CUDA says of it, where one sees it.
+    #[serde(skip)]
+    pub(crate) native: Vec<super::NativeInfo>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
 }

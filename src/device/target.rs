@@ -1,6 +1,6 @@
 //! What kernels and the planner may count on.
 
-use super::{DeviceInfo, DeviceKind, MatrixShape};
+use super::{DeviceInfo, DeviceKind, MatrixShape, Runtime};
 use crate::workload::Dtype;
 
 /// llvmpipe silently ends an invocation's loops after 65,535 trips in all. This leaves some over
@@ -27,6 +27,7 @@ pub struct Limits {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
+    pub runtime: Runtime,
     pub limits: Limits,
     pub memory_bytes: Option<u64>,
     pub kind: DeviceKind,
@@ -55,6 +56,7 @@ impl Target {
             llvmpipe && !info.matrix_shapes.is_empty() && info.subgroup.as_ref().is_some_and(|sizes| sizes.max != 8);
         let has = |feature: &str| info.features.iter().any(|name| name == feature);
         Self {
+            runtime: Runtime::Wgpu,
             limits: Limits {
                 binding_bytes: limit("maxStorageBufferBindingSize", 128 << 20).min(MAX_BINDING_BYTES),
                 buffer_bytes: limit("maxBufferSize", 256 << 20),
@@ -78,6 +80,14 @@ impl Target {
         }
     }
 
+    /// Native code has pointers in place of bindings. Every HIP and CUDA device meets the other limits.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn native(info: &DeviceInfo, runtime: Runtime, compute_units: u32) -> Self {
+        let base = Self::new(info, Some(compute_units));
+        let limits = Limits { binding_bytes: 1 << 60, buffer_bytes: 1 << 60, invocations: 1024, ..base.limits };
+        Self { runtime, limits, ..base }
+    }
+
     pub fn restricted(&self, portable: bool, no_matrix: bool) -> Self {
         let matrices_off = portable
             .then_some("which --portable leaves out")
@@ -96,7 +106,7 @@ impl Target {
 
     /// Whether `dtype` is held two to a `u32` and unpacked to f32, for want of a shader type.
     pub fn packs(&self, dtype: Dtype) -> bool {
-        dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16)
+        self.runtime == Runtime::Wgpu && (dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16))
     }
 
     pub fn has_matrices(&self) -> bool {

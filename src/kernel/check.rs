@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::{
     Args, Arithmetic, Binding, Dispatch, Kernel, Launch, Params, Program,
     choice::lower_with,
+    native,
     shader::{self, Call, Source},
 };
 use crate::{
     Result,
-    device::Target,
+    device::{Runtime, Target},
     workload::{ALIGN_BYTES, Constant, Dtype, Fill, Step, TensorId, Tensors, View, tensor_key},
 };
 
@@ -41,6 +42,16 @@ fn simple(
     })
 }
 
+/// The kind and the range of `fill`, as the kernels take them.
+pub(super) fn fill_arguments(fill: Fill) -> (u32, f32) {
+    match fill {
+        Fill::Uniform { range } => (0, range),
+        Fill::Ternary => (1, 0.0),
+        Fill::Poison => (2, 0.0),
+        Fill::Zero => (3, 0.0),
+    }
+}
+
 /// Fills the first `copies` copies of a tensor, and poisons their padding.
 pub fn fill(
     tensors: &Tensors,
@@ -51,13 +62,10 @@ pub fn fill(
     target: &Target,
 ) -> Result<Vec<Launch>> {
     let tensor = &tensors[id];
-    let program = shader::standalone("check/fill.wgsl")?;
-    let (kind, range) = match fill {
-        Fill::Uniform { range } => (0, range),
-        Fill::Ternary => (1, 0.0),
-        Fill::Poison => (2, 0.0),
-        Fill::Zero => (3, 0.0),
-    };
+    if target.runtime != Runtime::Wgpu {
+        return Ok(vec![native::check::fill(tensors, id, copies, fill, tensor_key(seed, &tensor.name), target)?]);
+    }
+    let (program, (kind, range)) = (shader::standalone("check/fill.wgsl")?, fill_arguments(fill));
     let format = match tensor.dtype {
         Dtype::F32 | Dtype::Tf32 => 0,
         Dtype::F16 => 1,
@@ -84,8 +92,11 @@ pub fn fill(
 }
 
 /// A fixed load of `groups` workgroups. It writes nothing to `sink`, but the compiler cannot know.
-pub fn sentinel(sink: TensorId, groups: u32) -> Result<Launch> {
+pub fn sentinel(sink: TensorId, groups: u32, target: &Target) -> Result<Launch> {
     let args = vec![0.999f32.to_bits(), 0.5f32.to_bits()];
+    if target.runtime != Runtime::Wgpu {
+        return native::check::sentinel(sink, groups, &args, target);
+    }
     Ok(simple(&shader::standalone("probe/sentinel.wgsl")?, sink, 0..ALIGN_BYTES, args, groups))
 }
 
@@ -118,11 +129,15 @@ impl Kernel for Reference {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        if target.runtime != Runtime::Wgpu {
+            return Ok(vec![native::check::reference(step, target)?]);
+        }
         shader::lower(&format!("check/{}.wgsl", step.name()), step, params, target, tensors)
     }
 }
 
 /// What `got` is compared with, and how closely.
+#[derive(Debug, Clone, Copy)]
 pub struct Expected {
     pub view: View,
     pub bound: f32,
@@ -170,6 +185,11 @@ pub fn compare(
     tensors: &mut Tensors,
 ) -> Result<(Vec<Launch>, TensorId)> {
     let summary = tensors.scratch("summary", [1, 1, 1, Summary::BYTES / 4]).tensor;
+    let mut launches = fill(tensors, summary, 1, Fill::Zero, 0, target)?;
+    if target.runtime != Runtime::Wgpu {
+        launches.push(native::check::compare(got, expected, summary, target)?);
+        return Ok((launches, summary));
+    }
     let call = Call {
         inputs: [("got", got)].into_iter().chain(expected.map(|expected| ("expected", expected.view))).collect(),
         output: None,
@@ -181,7 +201,6 @@ pub fn compare(
         args: expected.map_or(vec![0; 3], |e| vec![e.bound.to_bits(), e.scale.to_bits(), e.by_row.into()]),
     };
     let source = Source::from_template("check/compare.wgsl", &call, &Params::new(), target)?;
-    let mut launches = fill(tensors, summary, 1, Fill::Zero, 0, target)?;
     launches.extend(call.lower(&source, target, tensors)?);
     Ok((launches, summary))
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Arithmetic, Kernel, Launch, Params, UserKernel, plan::Planner, ranked};
+use super::{Arithmetic, Kernel, Launch, Params, UserKernel, native, plan::Planner, ranked};
 use crate::{
     Error, Result,
-    device::Target,
+    device::{Runtime, Target},
     workload::{Graph, Step, Tensors},
 };
 
@@ -42,6 +42,16 @@ pub fn names(graph: &Graph) -> Vec<&'static str> {
     names
 }
 
+/// The vendor's library of `runtime`, if it computes every step of `graph`.
+pub fn library_for(graph: &Graph, runtime: Runtime) -> Option<&'static str> {
+    let libraries = graph.steps.iter().map(|(_, step)| native::library(step.name(), runtime));
+    Some(libraries.collect::<Option<Vec<_>>>()?.first()?.name())
+}
+
+fn ranked_on(step: &Step, runtime: Runtime) -> &'static [&'static dyn Kernel] {
+    if runtime == Runtime::Wgpu { ranked(step.name()) } else { native::ranked(step.name(), runtime) }
+}
+
 impl Choice {
     pub fn name(&self) -> Option<&str> {
         match self {
@@ -52,17 +62,39 @@ impl Choice {
     }
 
     /// The kernel that this choice names for `step`, if it names one.
-    fn named(&self, step: &Step) -> Option<&dyn Kernel> {
+    fn named(&self, step: &Step, runtime: Runtime) -> Option<&dyn Kernel> {
         match self {
             Self::Best => None,
-            Self::Named(name) => ranked(step.name()).iter().copied().find(|kernel| kernel.name() == name),
-            Self::User(kernel) => kernel.computes(step).then_some(&**kernel as &dyn Kernel),
+            Self::Named(name) => {
+                let kernels = ranked_on(step, runtime).iter().copied();
+                kernels.chain(native::library(step.name(), runtime)).find(|kernel| kernel.name() == name)
+            }
+            Self::User(kernel) => {
+                (runtime == Runtime::Wgpu && kernel.computes(step)).then_some(&**kernel as &dyn Kernel)
+            }
         }
+    }
+
+    /// Whether it names a kernel for `step` on any back end.
+    fn is_for(&self, step: &Step) -> bool {
+        let runtimes = [Runtime::Wgpu, Runtime::Hip, Runtime::Cuda, Runtime::Cpu];
+        runtimes.into_iter().any(|runtime| self.named(step, runtime).is_some())
     }
 
     /// Whether the choice bears on some step of `graph`.
     pub fn applies_to(&self, graph: &Graph) -> bool {
-        matches!(self, Self::Best) || graph.steps.iter().any(|(_, step)| self.named(step).is_some())
+        matches!(self, Self::Best) || graph.steps.iter().any(|(_, step)| self.is_for(step))
+    }
+
+    /// Whether `runtime` has the named kernel, and some kernel for every step of `graph`.
+    pub fn runs_on(&self, graph: &Graph, runtime: Runtime) -> bool {
+        let steps = || graph.steps.iter().map(|(_, step)| step);
+        steps().all(|step| !ranked_on(step, runtime).is_empty())
+            && (matches!(self, Self::Best) || steps().any(|step| self.named(step, runtime).is_some()))
+    }
+
+    pub fn is_library(&self) -> bool {
+        self.name().is_some_and(|name| native::LIBRARIES.contains(&name))
     }
 
     /// Lowers `step` with the named kernel, or with the best if the choice is for another operation.
@@ -77,12 +109,18 @@ impl Choice {
     ) -> Result<Lowered> {
         let mut with =
             |kernel, overrides| lower_with(kernel, step, overrides, target, tensors, flops_per_launch(kernel));
-        if let Some(kernel) = self.named(step) {
+        if let Some(kernel) = self.named(step, target.runtime) {
             return with(kernel, overrides);
+        }
+        let kernels = ranked_on(step, target.runtime);
+        if kernels.is_empty() || self.is_for(step) {
+            let name = self.name().map(|name| format!(" `{name}`")).unwrap_or_default();
+            let why = format!("the {} back end has no kernel{name} for {}", target.runtime, step.name());
+            return Err(Error::Unsupported(why));
         }
         let none = Params::new();
         let overrides = if matches!(self, Self::Best) { overrides } else { &none };
-        first_supported(ranked(step.name()).iter().map(|&kernel| with(kernel, overrides)))
+        first_supported(kernels.iter().map(|&kernel| with(kernel, overrides)))
     }
 }
 

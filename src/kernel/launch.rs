@@ -4,11 +4,58 @@ use std::{ops::Range, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use crate::workload::TensorId;
+use super::check::Expected;
+use crate::workload::{Fill, GemmStep, TensorId, View};
 
 #[derive(Debug, Clone)]
 pub enum Launch {
     Dispatch(Dispatch),
+    Hip(HipLaunch),
+    /// A call to cuBLAS or rocBLAS. They work in place, so `restore` first copies `c_in` to C.
+    Library {
+        gemm: GemmStep,
+        restore: Option<HipLaunch>,
+    },
+    Host(Task),
+}
+
+impl Launch {
+    /// The code that it runs and its grid, unless those are a library's.
+    pub fn code(&self) -> Option<(&Program, [u32; 3])> {
+        match self {
+            Self::Dispatch(dispatch) => Some((&dispatch.program, dispatch.grid)),
+            Self::Hip(kernel) => Some((&kernel.program, kernel.grid)),
+            Self::Library { .. } | Self::Host(_) => None,
+        }
+    }
+
+    pub fn grid(&self) -> Option<[u32; 3]> {
+        match self {
+            Self::Library { restore, .. } => restore.as_ref().map(|kernel| kernel.grid),
+            _ => self.code().map(|(_, grid)| grid),
+        }
+    }
+}
+
+/// A kernel of `shaders/hip/`, for HIP or CUDA.
+#[derive(Debug, Clone)]
+pub struct HipLaunch {
+    pub program: Arc<Program>,
+    /// Tensors, each with an offset in bytes.
+    pub pointers: Vec<(TensorId, u64)>,
+    pub words: Vec<u64>,
+    pub grid: [u32; 3],
+    pub threads: u32,
+}
+
+/// Work for the processor.
+#[derive(Debug, Clone)]
+pub enum Task {
+    Gemm(GemmStep),
+    Reference(GemmStep),
+    Sentinel { groups: u32 },
+    Fill { tensor: TensorId, copies: u64, fill: Fill, key: u32 },
+    Compare { got: View, expected: Option<Expected>, summary: TensorId },
 }
 
 /// The complete source of a shader.
@@ -49,9 +96,9 @@ pub struct Args {
 /// The distinct programs of `launches`, in order of first use.
 pub fn programs(launches: &[Launch]) -> Vec<&Program> {
     let mut distinct = Vec::new();
-    for Launch::Dispatch(dispatch) in launches {
-        if !distinct.contains(&&*dispatch.program) {
-            distinct.push(&*dispatch.program);
+    for (program, _) in launches.iter().filter_map(Launch::code) {
+        if !distinct.contains(&program) {
+            distinct.push(program);
         }
     }
     distinct

@@ -5,6 +5,7 @@ pub mod check;
 mod choice;
 mod gemm;
 mod launch;
+pub mod native;
 pub mod plan;
 pub mod shader;
 mod user;
@@ -12,8 +13,8 @@ mod user;
 use std::collections::BTreeMap;
 
 pub use self::{
-    choice::{Choice, Lowered, names},
-    launch::{Args, Binding, Dispatch, Launch, Program, programs, source_hash},
+    choice::{Choice, Lowered, library_for, names},
+    launch::{Args, Binding, Dispatch, HipLaunch, Launch, Program, Task, programs, source_hash},
     user::UserKernel,
 };
 use crate::{

@@ -101,7 +101,7 @@ impl Planner<'_> {
 
     /// By how many workgroups the grids pass the device's limit.
     fn grid_excess(&self, launches: &[Launch]) -> u64 {
-        let sides = launches.iter().flat_map(|Launch::Dispatch(dispatch)| dispatch.grid);
+        let sides = launches.iter().filter_map(Launch::grid).flatten();
         sides.map(|side| u64::from(side.saturating_sub(self.target.limits.workgroups_per_dimension))).sum()
     }
 

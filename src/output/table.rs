@@ -6,12 +6,23 @@ use crate::{Record, Row, Status, units};
 /// A longer label goes on to a second line, so that the table keeps its width.
 const LABEL_WIDTH: usize = 40;
 
+/// Where a record has a vendor's rows, their column comes before the check.
+const VENDOR_COLUMN: usize = 5;
+
 pub fn render(record: &Record) -> String {
     let mut notes = Notes::default();
     let header = ["workload", "kernel", "time", "TFLOPS", "", "check"].map(str::to_owned).to_vec();
-    let rows: Vec<_> = record.results.iter().map(|row| cells(row, record, &mut notes)).collect();
-    let mut text =
-        format!("{}\n\n{}\n", device_line(&record.device), columns([header].into_iter().chain(rows), &[2, 3]));
+    let mut rows = vec![header];
+    rows.extend(record.results.iter().map(|row| cells(row, record, &mut notes)));
+    let mut right = vec![2, 3];
+    if record.results.iter().any(Row::is_vendor) {
+        let ratios =
+            record.results.iter().map(|row| row.against_vendor(&record.results).map(ratio).unwrap_or_default());
+        let column = ["vs vendor".to_owned()].into_iter().chain(ratios);
+        rows.iter_mut().zip(column).for_each(|(cells, cell)| cells.insert(VENDOR_COLUMN, cell));
+        right.push(VENDOR_COLUMN);
+    }
+    let mut text = format!("{}\n\n{}\n", device_line(&record.device), columns(rows, &right));
     for (index, note) in notes.0.iter().enumerate() {
         text +=
             &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
@@ -41,6 +52,9 @@ fn cells(row: &Row, record: &Record, notes: &mut Notes) -> Vec<String> {
             row.dtype
         ));
     }
+    if let Some(speed_up) = speed_up(row, record) {
+        kernel += &notes.mark(&format!("the device's best row is {} as fast as the processor", ratio(speed_up)));
+    }
     let mut check = match (row.status, row.error.as_ref().and_then(|error| error.value)) {
         (Status::Ok, Some(0.0)) => "ok exact".to_owned(),
         (Status::Ok, Some(error)) => format!("ok {error:.0e}"),
@@ -61,11 +75,26 @@ fn cells(row: &Row, record: &Record, notes: &mut Notes) -> Vec<String> {
     ]
 }
 
+fn ratio(value: f64) -> String {
+    if (0.1..10.0).contains(&value) { format!("{value:.2}×") } else { format!("{}×", units::significant(value)) }
+}
+
+/// For a row of the processor, how many times faster the device ran the same workload.
+fn speed_up(row: &Row, record: &Record) -> Option<f64> {
+    let others =
+        record.results.iter().filter(|other| row.backend == "cpu" && other.backend != "cpu" && other.id == row.id);
+    Some(row.median_ms? / others.filter_map(|other| other.median_ms).reduce(f64::min)?)
+}
+
 /// The kernel, with each parameter that sets this row apart from others of the same kernel and workload.
 fn kernel_name(row: &Row, record: &Record) -> String {
-    let twins = || record.results.iter().filter(|other| other.id == row.id && other.kernel == row.kernel);
+    let same = |other: &&Row| (&other.id, &other.backend, &other.kernel) == (&row.id, &row.backend, &row.kernel);
+    let twins = || record.results.iter().filter(same);
     let differing = row.params.iter().filter(|(key, value)| twins().any(|other| other.params.get(*key) != Some(value)));
     let words = row.kernel.iter().cloned().chain(differing.map(|(key, value)| format!("{key}={value}")));
+    // A library's name already says where it ran.
+    let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
+    let words = words.chain(unsaid.then(|| format!("({})", row.backend)));
     textwrap::fill(&words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" "), 24)
 }
 

@@ -77,6 +77,12 @@ impl Row {
         self.backend == "torch" || matches!(self.kernel.as_deref(), Some("cublas" | "rocblas"))
     }
 
+    /// Its speed as a multiple of the fastest vendor's among `rows` on the same workload and cache.
+    pub(crate) fn against_vendor(&self, rows: &[Self]) -> Option<f64> {
+        let vendors = rows.iter().filter(|other| other.is_vendor() && other.id == self.id && other.cache == self.cache);
+        Some(vendors.filter_map(|vendor| vendor.median_ms).reduce(f64::min)? / self.median_ms?)
+    }
+
     /// A short name for tables. The id stands in for a workload that this version does not know.
     pub(crate) fn label(&self) -> String {
         self.id.parse::<Workload>().map_or_else(|_| self.id.clone(), |workload| workload.label())

@@ -1,16 +1,25 @@
 //! One back end of one device, and what has been learnt of it so far.
 
+use std::sync::LazyLock;
+
 use super::{Control, Options, Phase, pace::Pace, sentinel::Sentinel};
 use crate::{
     Result,
     backend::{Backend, Connection},
-    device::Target,
+    device::{Runtime, Target},
     measure::{Protocol, Timer},
 };
+
+/// A test that is run once, when its result is first needed.
+type Once = LazyLock<Result<()>, Box<dyn FnOnce() -> Result<()> + Send>>;
 
 pub struct Bench {
     pub backend: Backend,
     pub target: Target,
+    /// The user asked for this back end by name.
+    pub named: bool,
+    /// Must pass before the vendor's library is called.
+    pub library_trial: Option<Once>,
     open: Option<Open>,
 }
 
@@ -24,7 +33,11 @@ pub struct Open {
 
 impl Bench {
     pub fn new(backend: Backend) -> Self {
-        Self { target: backend.target(), backend, open: None }
+        Self { target: backend.target(), backend, named: false, library_trial: None, open: None }
+    }
+
+    pub fn named(self) -> Self {
+        Self { named: true, ..self }
     }
 
     pub fn target(&self, options: &Options) -> Target {
@@ -42,9 +55,10 @@ impl Bench {
             None => {
                 control.enter(Phase::Calibrating);
                 let (connection, mut timer) = (self.backend.open().await?, Timer::Device);
-                let sentinel =
-                    Sentinel::calibrate(&connection, &mut timer, &self.protocol(&Options::default()), control).await?;
-                let pace = Pace::new(sentinel.flops_per_ms(), self.target.is_software());
+                let protocol = self.protocol(&Options::default());
+                let sentinel = Sentinel::calibrate(&connection, &self.target, &mut timer, &protocol, control).await?;
+                let emulated = self.target.is_software() && self.target.runtime == Runtime::Wgpu;
+                let pace = Pace::new(sentinel.flops_per_ms(), emulated);
                 Open { connection, timer, sentinel, pace }
             }
         };

@@ -1,9 +1,11 @@
 //! The path from a workload to a row, and the loop over a list of them.
 
+mod backends;
 mod bench;
 mod control;
 mod dump;
 mod layout;
+mod lineup;
 mod options;
 mod pace;
 mod report;
@@ -13,14 +15,15 @@ pub(crate) mod suite;
 mod trial;
 mod worklist;
 
-use self::bench::Bench;
 pub use self::options::Options;
 pub(crate) use self::{
+    backends::unreachable_by,
     control::{Control, Event, Phase},
     layout::Layout,
     row::Outcome,
     worklist::{Budget, Kernels, Request, Worklist},
 };
+use self::{bench::Bench, lineup::Lineup};
 use crate::{DeviceInfo, Error, Result, Row, Workload, backend, device::Target};
 
 const NO_DEVICE: &str = "no GPU adapter was found. On Debian or Ubuntu, install the Vulkan loader (libvulkan1) and a \
@@ -40,18 +43,18 @@ impl std::fmt::Debug for Device {
 }
 
 impl Device {
+    fn new(card: backend::Card) -> Self {
+        Self { info: card.info, benches: card.backends.into_iter().map(Bench::new).collect() }
+    }
+
     /// Every device of this machine, the best first. Having none is [`Error::NoDevice`].
     pub async fn all() -> Result<Vec<Self>> {
         let mut cards = backend::discover().await;
         cards.sort_by_key(|card| card.info.kind);
-        let device = |card: backend::Card| Self {
-            info: card.info,
-            benches: card.backends.into_iter().map(Bench::new).collect(),
-        };
         if cards.is_empty() {
             Err(Error::NoDevice(NO_DEVICE.to_owned()))
         } else {
-            Ok(cards.into_iter().map(device).collect())
+            Ok(cards.into_iter().map(Self::new).collect())
         }
     }
 
@@ -79,23 +82,22 @@ impl Device {
         self.benches[0].target(options)
     }
 
-    /// Runs each request on each back end. Rows arrive as [`Event::Finished`].
+    /// Runs the requests on the back ends that [`Lineup`] gives them to. Rows arrive as [`Event::Finished`].
     pub(crate) async fn run_list(&mut self, list: &Worklist, options: &Options, control: &Control<'_>) -> Result<()> {
-        let (start_ms, total) = (control.now_ms(), list.requests.len() * self.benches.len());
-        let mut index = 0;
-        for request in &list.requests {
-            for bench in &mut self.benches {
-                control.check_stop()?;
-                (control.emit)(Event::Started { index, total, workload: &request.workload });
-                let allowance = list.budget.map(|budget| budget.allowance(control.now_ms() - start_ms, total - index));
-                let outcome = row::run(bench, request, options, allowance, control).await?;
-                (control.emit)(Event::Finished(&outcome));
-                index += 1;
-            }
+        let Lineup { rows, budget, added } = Lineup::new(list, &self.benches, options)?;
+        let (start_ms, total) = (control.now_ms(), rows.len());
+        for (index, (bench, request)) in rows.iter().enumerate() {
+            control.check_stop()?;
+            (control.emit)(Event::Started { index, total, workload: &request.workload });
+            let allowance = budget.map(|budget| budget.allowance(control.now_ms() - start_ms, total - index, added));
+            let outcome = row::run(&mut self.benches[*bench], request, options, allowance, control).await?;
+            (control.emit)(Event::Finished(&outcome));
         }
         Ok(())
     }
 }
 
+#[cfg(all(test, feature = "hip"))]
+mod native_tests;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{Layout, Options, Request};
 use crate::{
     Accuracy, Note, Row, Status,
-    device::Target,
+    device::{Runtime, Target},
     kernel::{self, Params},
     measure::{Measurement, Warning, stats},
     record::StepResult,
@@ -14,7 +14,7 @@ use crate::{
     workload::Graph,
 };
 
-pub fn begin(request: &Request, backend: &str, options: &Options) -> Row {
+pub fn begin(request: &Request, backend: Runtime, options: &Options) -> Row {
     let (workload, precision) = (&request.workload, request.workload.precision());
     Row {
         id: workload.to_string(),
@@ -23,13 +23,13 @@ pub fn begin(request: &Request, backend: &str, options: &Options) -> Row {
         dtype: precision.input.to_string(),
         acc: precision.acc.to_string(),
         out_dtype: precision.output.to_string(),
-        backend: backend.to_owned(),
+        backend: backend.to_string(),
         kernel: request.kernel.name().map(str::to_owned),
         params: params(&request.params),
         seed: options.seed,
         input_range: units::decimal(options.input_range),
         cache: options.cache,
-        portable: options.portable,
+        portable: options.portable && backend == Runtime::Wgpu,
         ..Row::default()
     }
 }

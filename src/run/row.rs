@@ -52,7 +52,7 @@ pub(super) async fn run_graph(
     allowance: Option<Allowance>,
     control: &Control<'_>,
 ) -> Result<Outcome> {
-    let mut outcome = Outcome { row: report::begin(request, bench.backend.name(), options), dump: None };
+    let mut outcome = Outcome { row: report::begin(request, bench.target.runtime, options), dump: None };
     let Err(error) = attempt(bench, graph, request, options, allowance, control, &mut outcome).await else {
         return Ok(outcome);
     };
@@ -84,6 +84,9 @@ async fn attempt(
     report::kernels(row, graph, &whole, &target);
     if options.dump {
         dump::check_size(graph)?;
+    }
+    if let Some(trial) = bench.library_trial.as_ref().filter(|_| request.kernel.is_library()) {
+        (**trial).clone()?;
     }
     let open = bench.open(control).await?;
     if let Some(allowance) = allowance {

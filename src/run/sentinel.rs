@@ -6,6 +6,7 @@ use super::Control;
 use crate::{
     Result,
     backend::{Connection, Copies, Job},
+    device::Target,
     kernel::check::{self, SENTINEL_FLOPS_PER_GROUP},
     measure::{Load, Protocol, Timer, Timing, measure},
     workload::Tensors,
@@ -32,6 +33,7 @@ impl Sentinel {
     /// Sizes the kernel, takes its baseline under a warm-up of its own, and checks `timer` on it.
     pub async fn calibrate(
         connection: &Connection,
+        target: &Target,
         timer: &mut Timer,
         protocol: &Protocol,
         control: &Control<'_>,
@@ -40,7 +42,7 @@ impl Sentinel {
         let sink = job.tensors.scratch("sink", [1; 4]).tensor;
         let mut groups = 4;
         let launch = loop {
-            let launch = job.prepare(&[check::sentinel(sink, groups)?]).await?.launches;
+            let launch = job.prepare(&[check::sentinel(sink, groups, target)?]).await?.launches;
             // The first run may include compiling.
             job.run(launch.clone(), 1, Copies::First).await?;
             if groups >= MAX_GROUPS || job.run(launch.clone(), 1, Copies::First).await?.best_guess_ms() >= LAUNCH_MS {

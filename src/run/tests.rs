@@ -16,7 +16,7 @@ fn bench() -> Bench {
     block_on(Device::best()).unwrap().benches.remove(0)
 }
 
-fn request(id: &str, kernel: &str) -> Request {
+pub(super) fn request(id: &str, kernel: &str) -> Request {
     Request { kernel: Choice::Named(kernel.to_owned()), ..Request::best(id.parse().unwrap()) }
 }
 
@@ -26,7 +26,7 @@ fn run_graph(bench: &mut Bench, graph: &Graph, request: &Request) -> Row {
     block_on(row::run_graph(bench, graph, request, &options, None, &control)).unwrap().row
 }
 
-fn ok_row(bench: &mut Bench, request: &Request) -> Row {
+pub(super) fn ok_row(bench: &mut Bench, request: &Request) -> Row {
     let row = run_graph(bench, &request.workload.graph(1.0).unwrap(), request);
     assert_eq!(row.status, Status::Ok, "{row:#?}");
     row
@@ -80,7 +80,8 @@ fn work_is_split_to_fit_tiny_limits() {
         let launches =
             Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &bench.target).unwrap().launches();
         assert!(launches.len() > 1, "{id}");
-        for Launch::Dispatch(dispatch) in launches {
+        for launch in launches {
+            let Launch::Dispatch(dispatch) = launch else { panic!("{id} runs no WGSL") };
             assert!(dispatch.grid.iter().all(|&side| side <= workgroups), "{id}");
             assert!(
                 dispatch.bindings.iter().all(|binding| binding.bytes.end - binding.bytes.start <= binding_bytes),

@@ -53,11 +53,12 @@ impl Budget {
     const USUAL_ROW_MS: f64 = 2500.0;
 
     /// When `elapsed_ms` are gone and `rows_left` are to come, this one included. An unsteady row
-    /// may sample for half of what the others can spare.
-    pub(super) fn allowance(self, elapsed_ms: f64, rows_left: usize) -> Allowance {
+    /// may sample for half of what the others can spare. Each of `extra_rows`, which the suite was not
+    /// sized for, shortens the sampling but takes no other row's place.
+    pub(super) fn allowance(self, elapsed_ms: f64, rows_left: usize, extra_rows: usize) -> Allowance {
         let left_ms = self.total_ms - elapsed_ms;
         Allowance {
-            work_ms: self.row_ms.min(left_ms),
+            work_ms: self.row_ms.min(left_ms + extra_rows as f64 * Self::USUAL_ROW_MS),
             sampling_ms: (left_ms - rows_left as f64 * Self::USUAL_ROW_MS) / 2.0,
         }
     }
@@ -94,7 +95,11 @@ impl Worklist {
         }
         match kernels {
             Some(Kernels::One(Choice::Named(name))) if requests.is_empty() => {
-                return Err(Error::unknown("kernel", name, [&valid[..], &["all", "FILE.wgsl"]].concat()));
+                return Err(Error::unknown(
+                    "kernel",
+                    name,
+                    [&valid[..], &kernel::native::LIBRARIES, &["all", "FILE.wgsl"]].concat(),
+                ));
             }
             Some(Kernels::One(Choice::User(_))) if requests.is_empty() => {
                 let why =

@@ -38,6 +38,8 @@ impl Rig {
     fn of(driver: PathBuf) -> Self {
         Self(vec![("VK_ICD_FILENAMES", driver.clone().into()), ("VK_DRIVER_FILES", driver.into())])
             .with("XDG_RUNTIME_DIR", env::temp_dir())
+            .with("CUDA_VISIBLE_DEVICES", "-1")
+            .with("HIP_VISIBLE_DEVICES", "-1")
     }
 
     pub fn with(mut self, key: &'static str, value: impl Into<OsString>) -> Self {
@@ -64,6 +66,17 @@ impl Rig {
             rig.with("LD_LIBRARY_PATH", folder.join("lib"))
                 .with("LD_PRELOAD", folder.join("lib/libamdgpu_noop_drm_shim.so")),
         )
+    }
+
+    /// With a stand-in for ROCm from `tests/native/shims`, which lasts as long as the folder.
+    pub fn with_shim(self, name: &str) -> Option<(Self, tempfile::TempDir)> {
+        folder("hip").and(folder("rocblas"))?;
+        let home = tempfile::TempDir::new().unwrap();
+        if env::var_os("WGBENCH_IN_RIG").is_none() {
+            let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/native/shims/build");
+            assert!(std::process::Command::new(script).arg(name).arg(home.path()).status().unwrap().success());
+        }
+        Some((self.with("ROCM_PATH", home.path()), home))
     }
 
     /// A machine with no driver.

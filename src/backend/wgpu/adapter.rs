@@ -13,6 +13,7 @@ pub struct Adapter {
     adapter: wgpu::Adapter,
     info: DeviceInfo,
     compute_units: Option<u32>,
+    uuid: Option<[u8; 16]>,
 }
 
 impl Adapter {
@@ -27,11 +28,16 @@ impl Adapter {
     fn new(adapter: wgpu::Adapter) -> Self {
         let extras = vulkan::extras(&adapter).unwrap_or_default();
         let info = DeviceInfo { memory_bytes: extras.memory_bytes, ..describe(&adapter) };
-        Self { adapter, info, compute_units: extras.compute_units }
+        Self { adapter, info, compute_units: extras.compute_units, uuid: extras.uuid }
     }
 
     pub fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    /// Known for NVIDIA's cards, where CUDA reports the same one.
+    pub fn uuid(&self) -> Option<[u8; 16]> {
+        self.uuid
     }
 
     pub fn target(&self) -> Target {

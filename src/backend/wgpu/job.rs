@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Result,
-    backend::{Copies, Prepared},
+    backend::{Copies, Prepared, foreign_launch},
     kernel::{Dispatch, Launch, Program},
     measure::{DeviceTime, Timing},
     workload::{TensorId, Tensors},
@@ -59,7 +59,8 @@ impl Job {
                 .push(gpu.catching(|| buffer(&gpu.device, &tensor.name, tensor.allocated_bytes(), usage)).await?);
         }
         let (first, mut compile_ms) = (self.launches.len(), 0.0);
-        for Launch::Dispatch(dispatch) in launches {
+        for launch in launches {
+            let Launch::Dispatch(dispatch) = launch else { return Err(foreign_launch()) };
             let key = (dispatch.program.clone(), dispatch.entry.clone());
             if !self.pipelines.contains_key(&key) {
                 let start = Instant::now();

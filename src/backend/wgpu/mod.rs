@@ -15,6 +15,7 @@ pub use self::{adapter::Adapter, gpu::Gpu, job::Job};
 struct Extras {
     memory_bytes: Option<u64>,
     compute_units: Option<u32>,
+    uuid: Option<[u8; 16]>,
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]

@@ -1,0 +1,144 @@
+// The twin of `shaders/attention/flash.wgsl`, which explains the layout. A block takes ROWS queries
+// and walks the keys KEYS at a time: scores, an online softmax, then the weighted values.
+
+constexpr u32 DOWN = ROWS / THREAD_ROWS, ROW_QUADS = THREAD_ROWS / 4, MY_KEYS = KEYS / ACROSS;
+constexpr u32 MY_QUADS = (QUADS + ACROSS - 1) / ACROSS, V_QUADS = MY_QUADS * ACROSS;
+static_assert(THREAD_ROWS % 4 == 0 && ROWS % (2 * THREAD_ROWS) == 0 && DEPTH % 4 == 0, "sizes go in fours");
+static_assert(KEYS % ACROSS == 0 && KEYS % V_KEYS == 0, "the keys must divide evenly");
+
+// Odd pitches put neighbouring rows in different banks.
+constexpr u32 PITCH = DEPTH / 4 | 1, WEIGHT_PITCH = ROWS / 4 | 1;
+constexpr u32 WIDE = (ROWS + KEYS) * PITCH > KEYS * WEIGHT_PITCH ? (ROWS + KEYS) * PITCH : KEYS * WEIGHT_PITCH;
+constexpr u32 SLIM = ACROSS * WEIGHT_PITCH > V_KEYS * V_QUADS ? ACROSS * WEIGHT_PITCH : V_KEYS * V_QUADS;
+
+// HEIGHT rows of WIDTH quads, on their way through registers to shared memory.
+template <u32 HEIGHT, u32 WIDTH, u32 TILE_HEIGHT> struct Patch {
+    static constexpr u32 SIZE = HEIGHT * WIDTH, ROUNDS = (SIZE + BLOCK - 1) / BLOCK;
+    Quad next[ROUNDS];
+
+    template <typename Source> DEVICE void fetch(Source source, u32 row, u32 col) {
+#pragma unroll
+        for (u32 round = 0; round < ROUNDS; round++) {
+            u32 i = threadIdx.x + round * BLOCK;
+            if (SIZE % BLOCK != 0 && i >= SIZE) continue;
+            next[round] = source.template read4<TILE_HEIGHT, 4 * WIDTH>(row + i / WIDTH, col + i % WIDTH * 4);
+        }
+    }
+
+    DEVICE void stage(Quad* tile, u32 pitch) const {
+#pragma unroll
+        for (u32 round = 0; round < ROUNDS; round++) {
+            u32 i = threadIdx.x + round * BLOCK;
+            if (SIZE % BLOCK == 0 || i < SIZE) tile[i / WIDTH * pitch + i % WIDTH] = next[round];
+        }
+    }
+};
+
+#define EACH(i, count) _Pragma("unroll") for (u32 i = 0; i < (count); i++)
+
+KERNEL run(Args args) {
+    // `wide` holds Q and K, then the weights. `slim` holds each thread's maxima, then V.
+    __shared__ Quad wide[WIDE], slim[SLIM];
+    q_matrix q(args, blockIdx.z, blockIdx.y);
+    k_matrix k(args, blockIdx.z, kv_head());
+    v_matrix v(args, blockIdx.z, kv_head());
+    // Under a causal mask the last rows have the most work, so they start first.
+    u32 first_row = ((SEQ - 1) / ROWS - blockIdx.x) * ROWS;
+    u32 down = threadIdx.x % 2 + threadIdx.x / (2 * ACROSS) * 2, across = threadIdx.x / 2 % ACROSS;
+
+    Quad maximum[ROW_QUADS], sum[ROW_QUADS] = {}, out[THREAD_ROWS][MY_QUADS] = {};
+    EACH(r, ROW_QUADS) EACH(e, 4) maximum[r].v[e] = NO_MAXIMUM;
+
+    for (u32 key = 0; key < visible_keys(first_row + ROWS - 1); key += KEYS) {
+        // 1. Scores, each quad over four rows.
+        Quad score[ROW_QUADS][MY_KEYS] = {};
+        Patch<ROWS, DEPTH / 4, ROWS> q_patch;
+        Patch<KEYS, DEPTH / 4, KEYS> k_patch;
+        q_patch.fetch(q, first_row, 0);
+        k_patch.fetch(k, key, 0);
+#pragma unroll 1
+        for (u32 col = 0; col < HEAD_DIM; col += DEPTH) {
+            __syncthreads();
+            q_patch.stage(wide, PITCH);
+            k_patch.stage(wide + ROWS * PITCH, PITCH);
+            __syncthreads();
+            u32 next = col + DEPTH < HEAD_DIM ? col + DEPTH : 0;
+            q_patch.fetch(q, first_row, next);
+            k_patch.fetch(k, key, next);
+            EACH(d, DEPTH / 4) {
+                Quad x[THREAD_ROWS];
+                EACH(i, THREAD_ROWS) x[i] = wide[(4 * (down + i / 4 * DOWN) + i % 4) * PITCH + d];
+                EACH(j, MY_KEYS) {
+                    Quad y = wide[(ROWS + across + j * ACROSS) * PITCH + d];
+                    EACH(e, 4) EACH(i, THREAD_ROWS) {
+                        score[i / 4][j].v[i % 4] = fmaf(x[i].v[e], y.v[e], score[i / 4][j].v[i % 4]);
+                    }
+                }
+            }
+        }
+
+        // 2. The softmax. V's first rows arrive meanwhile.
+        Patch<V_KEYS, V_QUADS, KEYS> v_patch;
+        v_patch.fetch(v, key, 0);
+        if ((CAUSAL || KV_SEQ % KEYS != 0) && key + KEYS > visible_keys(first_row)) {
+            EACH(r, ROW_QUADS) EACH(e, 4) EACH(j, MY_KEYS) {
+                u32 end = visible_keys(first_row + 4 * (down + r * DOWN) + e);
+                if (key + across + j * ACROSS >= end) score[r][j].v[e] = MASKED;
+            }
+        }
+        EACH(r, ROW_QUADS) {
+            Quad top = score[r][0];
+            EACH(j, MY_KEYS) EACH(e, 4) top.v[e] = fmaxf(top.v[e], score[r][j].v[e]);
+            slim[across * WEIGHT_PITCH + down + r * DOWN] = top;
+        }
+        __syncthreads();
+        EACH(r, ROW_QUADS) {
+            Quad top = score[r][0];
+            EACH(other, ACROSS) {
+                Quad theirs = slim[other * WEIGHT_PITCH + down + r * DOWN];
+                EACH(e, 4) top.v[e] = fmaxf(top.v[e], theirs.v[e]);
+            }
+            EACH(e, 4) {
+                float grown = fmaxf(maximum[r].v[e], top.v[e] * SCALE_LOG2), shrink = exp2f(maximum[r].v[e] - grown);
+                maximum[r].v[e] = grown;
+                sum[r].v[e] *= shrink;
+                EACH(c, MY_QUADS) scale(out[4 * r + e][c], shrink);
+            }
+            EACH(j, MY_KEYS) {
+                Quad weight;
+                EACH(e, 4) weight.v[e] = exp2f(fmaf(score[r][j].v[e], SCALE_LOG2, -maximum[r].v[e]));
+                add_scaled(sum[r], 1.0f, weight);
+                wide[(across + j * ACROSS) * WEIGHT_PITCH + down + r * DOWN] = weight;
+            }
+        }
+
+        // 3. The weighted values.
+#pragma unroll 1
+        for (u32 part = 0; part < KEYS; part += V_KEYS) {
+            __syncthreads();
+            v_patch.stage(slim, V_QUADS);
+            __syncthreads();
+            v_patch.fetch(v, key + (part + V_KEYS) % KEYS, 0);
+            EACH(n, V_KEYS) EACH(r, ROW_QUADS) {
+                Quad weight = wide[(part + n) * WEIGHT_PITCH + down + r * DOWN];
+                EACH(c, MY_QUADS) {
+                    Quad value = slim[n * V_QUADS + across + c * ACROSS];
+                    EACH(e, 4) add_scaled(out[4 * r + e][c], weight.v[e], value);
+                }
+            }
+        }
+    }
+
+    // Each thread has summed the weights of its own keys only.
+    __syncthreads();
+    EACH(r, ROW_QUADS) slim[across * WEIGHT_PITCH + down + r * DOWN] = sum[r];
+    __syncthreads();
+    EACH(r, ROW_QUADS) {
+        Quad total = {};
+        EACH(other, ACROSS) add_scaled(total, 1.0f, slim[other * WEIGHT_PITCH + down + r * DOWN]);
+        EACH(e, 4) EACH(c, MY_QUADS) {
+            u32 row = first_row + 4 * (down + r * DOWN) + e;
+            finish4(args, row, 4 * (across + c * ACROSS), out[4 * r + e][c], maximum[r].v[e], total.v[e]);
+        }
+    }
+}

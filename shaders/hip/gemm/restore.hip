@@ -1,0 +1,6 @@
+// Copies `c_in` to C, for a library that can only update C in place.
+
+KERNEL run(Args args) {
+    u32 row = blockIdx.y * TILE + threadIdx.x / TILE, col = blockIdx.x * TILE + threadIdx.x % TILE;
+    if (row < M && col < N) c_matrix(args, blockIdx.z).set(row, col, c_in_matrix(args, blockIdx.z).at(row, col));
+}

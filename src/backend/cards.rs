@@ -1,0 +1,96 @@
+//! Devices are the union of what wgpu, HIP and CUDA see.
+
+use super::{Backend, wgpu};
+use crate::{DeviceInfo, Error, Result, device::Runtime};
+
+/// One physical device, with each back end that reaches it.
+#[derive(Debug, Clone)]
+pub struct Card {
+    pub info: DeviceInfo,
+    pub backends: Vec<Backend>,
+    uuid: Option<[u8; 16]>,
+}
+
+impl Card {
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn processor() -> Self {
+        let info = super::cpu::info();
+        Self { backends: vec![Backend::Cpu(info.clone())], info, uuid: None }
+    }
+
+    /// Never by index: each API has its own order, and may hide some cards.
+    fn is(&self, other: &Self) -> bool {
+        (self.uuid.is_some() && self.uuid == other.uuid) || (self.info.pci.is_some() && self.info.pci == other.info.pci)
+    }
+}
+
+/// Every device of this machine, in the order that the drivers give.
+pub async fn discover() -> Vec<Card> {
+    let card = |adapter: wgpu::Adapter| Card {
+        info: adapter.info().clone(),
+        uuid: adapter.uuid(),
+        backends: vec![Backend::Wgpu(adapter)],
+    };
+    let mut cards = wgpu::Adapter::all().await.into_iter().map(card).collect();
+    for runtime in [Runtime::Hip, Runtime::Cuda] {
+        merge(&mut cards, native_cards(runtime).unwrap_or_default());
+    }
+    cards
+}
+
+/// The cards that HIP or CUDA sees, or why it sees none.
+pub fn native_cards(runtime: Runtime) -> Result<Vec<Card>> {
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    if if runtime == Runtime::Hip { cfg!(feature = "hip") } else { cfg!(feature = "cuda") } {
+        let card = |adapter: super::native::Adapter| Card {
+            info: adapter.info.clone(),
+            uuid: adapter.uuid,
+            backends: vec![Backend::Native(adapter)],
+        };
+        return Ok(super::native::Adapter::all(runtime)?.into_iter().map(card).collect());
+    }
+    Err(Error::NoDevice(format!("this wgbench was built without the `{runtime}` feature")))
+}
+
+/// Gives each of `found` to the cards that it is, or lists it as a new one. Two Vulkan drivers may
+/// list one card; the parts of a partitioned card share an address, and stay apart.
+fn merge(cards: &mut Vec<Card>, found: Vec<Card>) {
+    let mut taken = vec![false; cards.len()];
+    for new in found {
+        let mut placed = false;
+        for (card, taken) in cards.iter_mut().zip(&mut taken).filter(|(card, taken)| !**taken && card.is(&new)) {
+            card.backends.extend(new.backends.iter().cloned());
+            card.info.native.extend(new.info.native.iter().cloned());
+            (*taken, placed) = (true, true);
+        }
+        cards.extend((!placed).then_some(new));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::NativeInfo;
+
+    fn card(pci: Option<&str>, uuid: Option<u8>, architecture: Option<&str>) -> Card {
+        let native = architecture.map(|name| NativeInfo {
+            runtime: Runtime::Cuda,
+            architecture: name.to_owned(),
+            multiprocessors: 1,
+            warp_size: 32,
+            clock_khz: 1,
+        });
+        let info =
+            DeviceInfo { pci: pci.map(str::to_owned), native: native.into_iter().collect(), ..Default::default() };
+        Card { info, backends: Vec::new(), uuid: uuid.map(|byte| [byte; 16]) }
+    }
+
+    #[test]
+    fn cards_are_matched_by_address_or_uuid_and_never_by_index() {
+        let mut cards = vec![card(None, None, None), card(Some("a"), None, None), card(None, Some(7), None)];
+        let found = [(Some("b"), Some(7), "by uuid"), (Some("a"), None, "by address"), (None, None, "alone")];
+        merge(&mut cards, found.map(|(pci, uuid, name)| card(pci, uuid, Some(name))).to_vec());
+        let names = cards.iter().map(|card| card.info.native.first().map(|native| native.architecture.as_str()));
+        assert_eq!(names.collect::<Vec<_>>(), [None, Some("by address"), Some("by uuid"), Some("alone")]);
+    }
+}

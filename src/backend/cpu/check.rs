@@ -1,0 +1,54 @@
+//! Filling and comparing on the processor, as `shaders/check/` does on a GPU.
+
+use rayon::prelude::*;
+
+use super::memory::{Memory, encode};
+use crate::{
+    kernel::check::Expected,
+    workload::{Fill, TensorId, View},
+};
+
+pub fn fill(memory: &mut Memory, id: TensorId, copies: u64, fill: Fill, key: u32) {
+    let (tensor, bytes) = (&memory.tensors[id], bytemuck::cast_slice_mut::<_, u8>(&mut memory.buffers[id.0]));
+    for copy in bytes.chunks_mut(tensor.pitch() as usize).take(copies as usize) {
+        copy.fill(0xff);
+        let rows = copy.par_chunks_mut((tensor.ld * tensor.dtype.bytes()) as usize).take(tensor.rows() as usize);
+        rows.enumerate().for_each(|(row, line)| {
+            for col in 0..tensor.cols() {
+                encode(tensor.dtype, line, col as usize, fill.value(key, row as u64, col, tensor.dtype));
+            }
+        });
+    }
+}
+
+/// Leaves the words of a [`crate::kernel::check::Summary`] in `summary`. Only GEMM runs here, and
+/// its errors are never scaled by row.
+pub fn compare(memory: &mut Memory, got: &View, expected: Option<&Expected>, summary: TensorId) {
+    let read = |view: &View, at| {
+        view.dtype.decode(bytemuck::cast_slice(&memory.buffers[view.tensor.0]), view.index(at) as usize)
+    };
+    let (mut seen, mut wrong, mut not_finite, mut worst, mut places) = (0u32, 0, 0, 0f32, [0u32; 5]);
+    for at in got.positions() {
+        let value = read(got, at);
+        let right = match expected.map(|expected| (expected, read(&expected.view, at))) {
+            None => !value.is_finite(),
+            Some((expected, wanted)) if value.is_finite() && wanted.is_finite() => {
+                let error = (value - wanted).abs() / wanted.abs().max(expected.scale);
+                worst = worst.max(error.min(1e30));
+                error <= expected.bound
+            }
+            Some(_) => {
+                not_finite += 1;
+                false
+            }
+        };
+        if !right {
+            let (row, col) = (at[View::ROW] as u32, at[View::COL] as u32);
+            wrong += 1;
+            places.iter_mut().zip([!seen, !row, row, !col, col]).for_each(|(place, new)| *place = new.max(*place));
+        }
+        seen += 1;
+    }
+    let words = [&[seen, wrong, not_finite, worst.to_bits()][..], &places].concat();
+    bytemuck::cast_slice_mut(&mut memory.buffers[summary.0])[..words.len()].copy_from_slice(&words);
+}

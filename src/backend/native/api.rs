@@ -1,0 +1,180 @@
+//! The symbols and constants of HIP and CUDA. A test holds HIP's against AMD's headers.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use super::search::Found;
+use crate::{Error, Result, device::Runtime};
+
+/// An opaque pointer of the driver's, or an address on the device.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[repr(transparent)]
+pub struct Handle(pub usize);
+
+/// A constant, with the name that AMD's headers give it.
+#[derive(Clone, Copy)]
+pub struct Constant {
+    #[cfg(test)]
+    pub hip_name: &'static str,
+    hip: c_int,
+    cuda: c_int,
+}
+
+impl Constant {
+    pub fn of(self, runtime: Runtime) -> c_int {
+        if runtime == Runtime::Hip { self.hip } else { self.cuda }
+    }
+}
+
+macro_rules! constants {
+    ($($name:ident = $hip_name:literal $hip:literal, $cuda:literal;)*) => {
+        $(pub const $name: Constant = Constant { #[cfg(test)] hip_name: $hip_name, hip: $hip, cuda: $cuda };)*
+        #[cfg(test)]
+        pub const CONSTANTS: &[Constant] = &[$($name),*];
+    };
+}
+
+constants! {
+    OUT_OF_MEMORY = "hipErrorOutOfMemory" 2, 2;
+    NO_DEVICE = "hipErrorNoDevice" 100, 100;
+    NOT_READY = "hipErrorNotReady" 600, 600;
+    MULTIPROCESSORS = "hipDeviceAttributeMultiprocessorCount" 63, 16;
+    WARP_SIZE = "hipDeviceAttributeWarpSize" 87, 10;
+    CLOCK_KHZ = "hipDeviceAttributeClockRate" 5, 13;
+    INTEGRATED = "hipDeviceAttributeIntegrated" 16, 18;
+    MAJOR = "hipDeviceAttributeComputeCapabilityMajor" 23, 75;
+    MINOR = "hipDeviceAttributeComputeCapabilityMinor" 61, 76;
+    PLAIN = "rocblas_operation_none" 111, 0;
+    TRANSPOSED = "rocblas_operation_transpose" 112, 1;
+    F16 = "rocblas_datatype_f16_r" 150, 2;
+    F32 = "rocblas_datatype_f32_r" 151, 0;
+    BF16 = "rocblas_datatype_bf16_r" 168, 14;
+    SUM_F16 = "rocblas_datatype_f16_r" 150, 64;
+    SUM_F32 = "rocblas_datatype_f32_r" 151, 68;
+    DEFAULT_ALGORITHM = "rocblas_gemm_algo_standard" 0, -1;
+    BLAS_UNSUPPORTED = "rocblas_status_not_implemented" 2, 15;
+    BLAS_OUT_OF_MEMORY = "rocblas_status_memory_error" 5, 3;
+}
+
+/// `CUBLAS_COMPUTE_32F_FAST_TF32`.
+pub const CUBLAS_SUM_TF32: c_int = 77;
+
+/// `CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION`. Without it, partial sums may be added in f16.
+pub const CUBLAS_FULL_REDUCTION: c_int = 16;
+
+/// Declares a table of functions that return a status, each with its symbol in HIP and in CUDA.
+macro_rules! table {
+    ($table:ident { $($field:ident = $hip:literal $cuda:literal ($($argument:ty),*);)* }) => {
+        #[derive(Debug, Clone, Copy)]
+        pub struct $table {
+            $(pub $field: unsafe extern "C" fn($($argument),*) -> c_int,)*
+        }
+
+        impl $table {
+            /// The symbols in HIP and in CUDA, and the arguments.
+            #[cfg(test)]
+            pub const SIGNATURES: &[([&str; 2], &[&str])] = &[$(([$hip, $cuda], &[$(stringify!($argument)),*])),*];
+
+            pub fn bind(found: &Found, runtime: Runtime) -> Result<Self> {
+                // SAFETY: each field has the type that the vendor's header declares for its symbol.
+                unsafe { Ok(Self { $($field: symbol(found, if runtime == Runtime::Hip { $hip } else { $cuda })?,)* }) }
+            }
+        }
+    };
+}
+
+/// # Safety
+/// `T` must be the type of the function `name`.
+unsafe fn symbol<T: Copy>(found: &Found, name: &str) -> Result<T> {
+    // SAFETY: the caller vouches for the type, and the library is never unloaded.
+    let symbol = unsafe { found.library.get::<T>(name.as_bytes()) };
+    let missing = |_| Error::Unsupported(format!("{} lacks the symbol {name}; upgrade it", found.path.display()));
+    symbol.map(|symbol| *symbol).map_err(missing)
+}
+
+table!(Driver {
+    init = "hipInit" "cuInit" (c_uint);
+    version = "hipRuntimeGetVersion" "cuDriverGetVersion" (*mut c_int);
+    count = "hipGetDeviceCount" "cuDeviceGetCount" (*mut c_int);
+    device = "hipDeviceGet" "cuDeviceGet" (*mut c_int, c_int);
+    name = "hipDeviceGetName" "cuDeviceGetName" (*mut c_char, c_int, c_int);
+    pci = "hipDeviceGetPCIBusId" "cuDeviceGetPCIBusId" (*mut c_char, c_int, c_int);
+    memory = "hipDeviceTotalMem" "cuDeviceTotalMem_v2" (*mut usize, c_int);
+    attribute = "hipDeviceGetAttribute" "cuDeviceGetAttribute" (*mut c_int, c_int, c_int);
+    allocate = "hipMalloc" "cuMemAlloc_v2" (*mut Handle, usize);
+    free = "hipFree" "cuMemFree_v2" (Handle);
+    download = "hipMemcpyDtoH" "cuMemcpyDtoH_v2" (*mut c_void, Handle, usize);
+    create_stream = "hipStreamCreateWithFlags" "cuStreamCreate" (*mut Handle, c_uint);
+    destroy_stream = "hipStreamDestroy" "cuStreamDestroy_v2" (Handle);
+    create_event = "hipEventCreateWithFlags" "cuEventCreate" (*mut Handle, c_uint);
+    destroy_event = "hipEventDestroy" "cuEventDestroy_v2" (Handle);
+    record = "hipEventRecord" "cuEventRecord" (Handle, Handle);
+    query = "hipEventQuery" "cuEventQuery" (Handle);
+    elapsed = "hipEventElapsedTime" "cuEventElapsedTime" (*mut f32, Handle, Handle);
+    load_module = "hipModuleLoadData" "cuModuleLoadData" (*mut Handle, *const c_void);
+    unload_module = "hipModuleUnload" "cuModuleUnload" (Handle);
+    function = "hipModuleGetFunction" "cuModuleGetFunction" (*mut Handle, Handle, *const c_char);
+    launch = "hipModuleLaunchKernel" "cuLaunchKernel" (
+        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void
+    );
+});
+
+table!(HipOnly {
+    set_device = "hipSetDevice" "" (c_int);
+    properties = "hipGetDeviceProperties" "" (*mut c_void, c_int);
+});
+
+table!(CudaOnly {
+    retain_context = "" "cuDevicePrimaryCtxRetain" (*mut Handle, c_int);
+    set_context = "" "cuCtxSetCurrent" (Handle);
+    uuid = "" "cuDeviceGetUuid_v2" (*mut c_void, c_int);
+    error_name = "" "cuGetErrorName" (c_int, *mut *const c_char);
+});
+
+table!(Rtc {
+    create = "hiprtcCreateProgram" "nvrtcCreateProgram" (
+        *mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char
+    );
+    compile = "hiprtcCompileProgram" "nvrtcCompileProgram" (Handle, c_int, *const *const c_char);
+    log_size = "hiprtcGetProgramLogSize" "nvrtcGetProgramLogSize" (Handle, *mut usize);
+    log = "hiprtcGetProgramLog" "nvrtcGetProgramLog" (Handle, *mut c_char);
+    code_size = "hiprtcGetCodeSize" "nvrtcGetCUBINSize" (Handle, *mut usize);
+    code = "hiprtcGetCode" "nvrtcGetCUBIN" (Handle, *mut c_char);
+    destroy = "hiprtcDestroyProgram" "nvrtcDestroyProgram" (*mut Handle);
+});
+
+table!(BlasHandles {
+    create = "rocblas_create_handle" "cublasCreate_v2" (*mut Handle);
+    destroy = "rocblas_destroy_handle" "cublasDestroy_v2" (Handle);
+    set_stream = "rocblas_set_stream" "cublasSetStream_v2" (Handle, Handle);
+});
+
+// The handle; two operations; m, n, k; α; A and B; β; C (and rocBLAS's D); then how to compute.
+// A matrix is its address, type and leading dimension, and in a batch its stride.
+table!(Rocblas {
+    gemm = "rocblas_gemm_ex" "" (
+        Handle, c_int, c_int, c_int, c_int, c_int, *const c_void, Handle, c_int, c_int, Handle, c_int, c_int,
+        *const c_void, Handle, c_int, c_int, Handle, c_int, c_int, c_int, c_int, c_int, c_uint
+    );
+    batched = "rocblas_gemm_strided_batched_ex" "" (
+        Handle, c_int, c_int, c_int, c_int, c_int, *const c_void, Handle, c_int, c_int, i64, Handle, c_int, c_int, i64,
+        *const c_void, Handle, c_int, c_int, i64, Handle, c_int, c_int, i64, c_int, c_int, c_int, c_int, c_uint
+    );
+});
+
+table!(Cublas {
+    set_math_mode = "" "cublasSetMathMode" (Handle, c_int);
+    gemm = "" "cublasGemmEx" (
+        Handle, c_int, c_int, c_int, c_int, c_int, *const c_void, Handle, c_int, c_int, Handle, c_int, c_int,
+        *const c_void, Handle, c_int, c_int, c_int, c_int
+    );
+    batched = "" "cublasGemmStridedBatchedEx" (
+        Handle, c_int, c_int, c_int, c_int, c_int, *const c_void, Handle, c_int, c_int, i64, Handle, c_int, c_int, i64,
+        *const c_void, Handle, c_int, c_int, i64, c_int, c_int, c_int
+    );
+});
+
+/// The text that a driver wrote into `bytes`.
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).trim().to_owned()
+}

@@ -1,0 +1,15 @@
+//! HIP and CUDA: one implementation, over a table of symbols for each. Every library is loaded at
+//! run time, so building needs neither SDK.
+
+mod adapter;
+mod api;
+mod blas;
+mod compiler;
+mod gpu;
+mod job;
+mod search;
+
+pub use self::{adapter::Adapter, gpu::Gpu, job::Job};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,94 @@
+//! Where vendors' libraries are looked for: an SDK, the system, conda, and pip's wheels.
+#![allow(unsafe_code)]
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use libloading::Library;
+
+use crate::{Error, Result, device::Runtime};
+
+/// Libraries that one loads by name alone, which fails in a folder that the system does not search.
+const COMPANIONS: [(&str, &str); 2] = [("nvrtc", "nvrtc-builtins"), ("cublas", "cublasLt")];
+
+/// A library that stays loaded until the process ends: runtimes leave threads and exit handlers behind.
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub library: &'static Library,
+    pub path: PathBuf,
+}
+
+/// Folders in the order of search. The empty path stands for the system's own search.
+pub fn folders(runtime: Runtime) -> Vec<PathBuf> {
+    let (variables, sdk, wheels): (_, _, &[&str]) = if runtime == Runtime::Hip {
+        (["ROCM_PATH", "HIP_PATH"], "/opt/rocm", &["torch", "_rocm_sdk_core", "_rocm_sdk_libraries"])
+    } else {
+        (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda", &["nvidia/cu13", "nvidia/cuda_nvrtc", "nvidia/cublas", "torch"])
+    };
+    let set = |names: [&str; 2]| names.into_iter().filter_map(env::var_os).map(PathBuf::from).collect::<Vec<_>>();
+    let libs = |roots: Vec<PathBuf>| roots.into_iter().flat_map(|root| [root.join("lib"), root.join("lib64")]);
+
+    let mut prefixes = set(["VIRTUAL_ENV", "CONDA_PREFIX"]);
+    let path = env::var_os("PATH").unwrap_or_default();
+    let pythons = env::split_paths(&path).filter(|bin| bin.join("python3").exists());
+    prefixes.extend(pythons.filter_map(|bin| Some(bin.parent()?.to_owned())));
+    prefixes.extend(env::home_dir().map(|home| home.join(".local")).into_iter().chain(["/usr/local".into()]));
+    let versions = prefixes.iter().flat_map(|prefix| starting(&prefix.join("lib"), "python3"));
+    let sites = versions.flat_map(|version| [version.join("site-packages"), version.join("dist-packages")]);
+    let wheels = sites.flat_map(|site| wheels.iter().flat_map(move |wheel| starting(&site, wheel)));
+
+    let later = starting(Path::new("/"), sdk).into_iter().chain(prefixes.clone()).chain(wheels).collect();
+    let mut folders = Vec::new();
+    for folder in libs(set(variables)).chain([PathBuf::new()]).chain(libs(later)) {
+        if !folders.contains(&folder) && (folder.as_os_str().is_empty() || folder.is_absolute() && folder.is_dir()) {
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
+/// The paths that begin with `folder` joined to `start`, shortest first and then newest first.
+fn starting(folder: &Path, start: &str) -> Vec<PathBuf> {
+    let wanted = folder.join(start);
+    let entries = wanted.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
+    let matches =
+        |path: &PathBuf| path.as_os_str().as_encoded_bytes().starts_with(wanted.as_os_str().as_encoded_bytes());
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).filter(matches).collect();
+    paths.sort_by(|a, b| a.as_os_str().len().cmp(&b.as_os_str().len()).then(b.cmp(a)));
+    paths
+}
+
+/// Loads the first `lib{name}.so{suffix}` that will load, or says where it looked.
+pub fn load(name: &str, suffixes: &[&str], folders: &[PathBuf]) -> Result<Found> {
+    let mut refusal = String::new();
+    for folder in folders {
+        for path in suffixes.iter().map(|suffix| folder.join(format!("lib{name}.so{suffix}"))) {
+            if path.is_absolute() && !path.exists() {
+                continue;
+            }
+            let companions = COMPANIONS.iter().filter(|(owner, _)| *owner == name && path.is_absolute());
+            companions
+                .flat_map(|(_, other)| starting(folder, &format!("lib{other}.so.")))
+                .for_each(|file| drop(open(&file)));
+            match open(&path) {
+                Ok(library) => return Ok(Found { library, path }),
+                Err(error) if path.is_absolute() => refusal = format!(" ({error})"),
+                Err(_) => {}
+            }
+        }
+    }
+    let place = |folder: &PathBuf| {
+        if folder.is_absolute() { folder.display().to_string() } else { "the system's library path".to_owned() }
+    };
+    Err(Error::Unsupported(format!(
+        "lib{name}.so could not be loaded{refusal}; looked in {}. Install it, or add its folder to LD_LIBRARY_PATH",
+        folders.iter().map(place).collect::<Vec<_>>().join(", ")
+    )))
+}
+
+fn open(path: &Path) -> Result<&'static Library, libloading::Error> {
+    // SAFETY: loading runs the library's initialisers. It is a vendor's runtime that the user installed.
+    unsafe { Library::new(path) }.map(|library| &*Box::leak(Box::new(library)))
+}

@@ -1,0 +1,32 @@
+//! The back ends by name, and what a vendor's own runtime says of a card.
+
+/// What runs a kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "lowercase")]
+pub enum Runtime {
+    Wgpu,
+    Hip,
+    Cuda,
+    Cpu,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NativeInfo {
+    pub runtime: Runtime,
+    /// Such as `gfx90a:sramecc+:xnack-` or `sm_90`.
+    pub architecture: String,
+    /// As the runtime counts them. On RDNA each is a workgroup processor, of two compute units.
+    pub multiprocessors: u32,
+    pub warp_size: u32,
+    /// The highest clock.
+    pub clock_khz: u32,
+}
+
+/// A PCI address in one spelling: runtimes differ in case, and in the width of the domain.
+#[cfg(any(feature = "hip", feature = "cuda"))]
+pub fn pci_address(text: &str) -> Option<String> {
+    let parts: Option<Vec<_>> = text.trim().split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect();
+    let [domain, bus, device, function] = parts?[..] else { return None };
+    Some(format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}"))
+}

@@ -1,0 +1,66 @@
+//! GEMM by a library: cuBLAS, rocBLAS, or the processor's.
+
+use super::{as_gemm, source, unsupported};
+use crate::{
+    Result,
+    device::{Runtime, Target},
+    kernel::{Arithmetic, Kernel, Launch, Params, Task},
+    workload::{Dtype, Step, Tensors},
+};
+
+/// The names of the vendors' libraries, as kernels.
+pub const LIBRARIES: [&str; 2] = ["cublas", "rocblas"];
+
+pub const CUBLAS: Library = Library(LIBRARIES[0]);
+pub const ROCBLAS: Library = Library(LIBRARIES[1]);
+pub const PROCESSOR: Library = Library("gemm");
+
+/// The side of a block of `shaders/hip/gemm/restore.hip`.
+const RESTORE_TILE: u32 = 16;
+
+pub struct Library(&'static str);
+
+impl Kernel for Library {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        let gemm = as_gemm(step)?;
+        let narrow_sums = gemm.acc == Dtype::F16;
+        let scales_fit = [gemm.alpha, gemm.beta].iter().all(|&scale| Dtype::F16.round(scale) == scale);
+        match target.runtime {
+            Runtime::Hip | Runtime::Cpu if gemm.input == Dtype::Tf32 => unsupported("has no tf32; use --dtype f32"),
+            Runtime::Cpu if narrow_sums => unsupported("accumulates in f32 only"),
+            _ if narrow_sums && gemm.c.dtype != Dtype::F16 => unsupported("accumulates in f16 only for an f16 output"),
+            _ if narrow_sums && !scales_fit => unsupported("needs an α and a β that f16 holds, to accumulate in f16"),
+            _ => Ok(vec![Params::new()]),
+        }
+    }
+
+    /// Which units it uses is the library's own affair, except on the processor.
+    fn arithmetic(&self, _: &Step) -> Option<Arithmetic> {
+        (self.0 == PROCESSOR.0).then_some(Arithmetic::F32)
+    }
+
+    fn least_efficiency(&self) -> f64 {
+        0.75
+    }
+
+    fn lower(&self, step: &Step, _: &Params, target: &Target, _: &mut Tensors) -> Result<Vec<Launch>> {
+        let gemm = as_gemm(step)?.clone();
+        if target.runtime == Runtime::Cpu {
+            return Ok(vec![Launch::Host(Task::Gemm(gemm))]);
+        }
+        if gemm.carry.is_some() {
+            return unsupported("cannot split K, and this product is too long for one submission");
+        }
+        if step.operands().iter().any(|(_, view)| view.shape.iter().chain(&view.strides[2..]).any(|&n| n >= 1 << 31)) {
+            return unsupported("takes sizes below 2³¹ only");
+        }
+        let (tile, params) = (RESTORE_TILE, Params::from([("tile".to_owned(), RESTORE_TILE)]));
+        let grid = source::tiles(step, tile, tile);
+        let restore = gemm.c_in.map(|_| source::for_step("gemm/restore", step, &params, tile * tile, grid));
+        Ok(vec![Launch::Library { gemm, restore: restore.transpose()? }])
+    }
+}

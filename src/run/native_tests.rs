@@ -1,0 +1,76 @@
+//! The HIP kernels, run on the processor; and which back end gets which row.
+
+use pollster::block_on;
+
+use super::{
+    suite::Suite,
+    tests::{ok_row, request},
+    *,
+};
+use crate::{DeviceKind, device::Runtime, kernel::Params, rig::Rig, workload::Spec};
+
+#[test]
+fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
+    if !Rig::none().with_shim("emulate").is_some_and(|(rig, _folder)| rig.enter()) {
+        return;
+    }
+    let mut bench = block_on(Device::best()).unwrap().benches.remove(0);
+    // For the short warm-up. The tiles are a GPU's, since they are given.
+    bench.target.kind = DeviceKind::Software;
+    let tiles = "tile_m=128 tile_n=128 tile_k=16 thread_m=8 thread_n=16";
+    for (id, kernels, params) in [
+        ("gemm/f32/m=132,n=136,k=36", "register", tiles),
+        ("gemm/f16/m=33,n=37,k=21,batch=2,trans_a=true,alpha=0.7,beta=-2,ldc=39", "naive tiled register rocblas", ""),
+        ("gemm/bf16/m=20,n=36,k=40,trans_b=true,lda=44", "tiled rocblas", ""),
+        ("gemm/bf16/m=20,n=36,k=40,trans_b=true,lda=44", "register", "buffers=2 tile_k=16"),
+        ("attention/f32/heads=2,kv_heads=1,seq=9,kv_seq=70,head_dim=18,causal=true", "naive flash", ""),
+        ("attention/f16/heads=1,seq=70,head_dim=128", "flash", "rows=64 keys=64 depth=16 v_keys=8"),
+    ] {
+        let pairs = params.split_whitespace().filter_map(|pair| pair.split_once('='));
+        let params: Params = pairs.map(|(key, value)| (key.to_owned(), value.parse().unwrap())).collect();
+        for kernel in kernels.split(' ') {
+            ok_row(&mut bench, &Request { params: params.clone(), ..request(id, kernel) });
+        }
+    }
+    bench.target.limits.loop_trips = 150;
+    for (id, kernel) in
+        [("gemm/f32/m=8,n=8,k=128", "naive"), ("attention/f32/heads=1,seq=4,kv_seq=64,head_dim=6", "flash")]
+    {
+        assert_eq!(ok_row(&mut bench, &request(id, kernel)).launches, Some(2), "{id} hands a carry on");
+    }
+}
+
+#[test]
+fn by_default_a_native_stack_adds_only_its_vendors_gemm() {
+    let text = "[[row]]\nop='gemm'\nm=8\n[[row]]\nop='attention'\nheads=1\nseq=8\nhead_dim=8";
+    let suite = Suite::parse("test", text, &Spec::default()).unwrap();
+    let rows = |kernel: Option<&str>, named: bool| {
+        let benches = [Runtime::Wgpu, Runtime::Cuda].map(|runtime| {
+            let mut bench = Device::processor().benches.remove(0);
+            (bench.target.runtime, bench.named) = (runtime, named);
+            bench
+        });
+        let options = Options::default();
+        let list = Worklist::new(&suite, kernel.map(Kernels::named).as_ref(), &Params::new(), &options).unwrap();
+        let rows = Lineup::new(&list, &benches, &options).unwrap().rows.into_iter();
+        rows.map(|(bench, row)| format!("{bench}:{}", row.kernel.name().unwrap_or("best")))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(rows(None, false), "0:best 1:cublas 0:best");
+    assert_eq!(rows(None, true), "0:best 1:best 1:cublas 0:best 1:best");
+    assert_eq!(rows(Some("tiled"), false), "0:tiled 1:tiled 1:cublas");
+    assert_eq!(rows(Some("coop"), false), "0:coop 1:cublas");
+    assert_eq!(rows(Some("cublas"), false), "1:cublas");
+    assert_eq!(
+        (rows(Some("flash-coop"), false), rows(Some("flash-coop"), true)),
+        ("0:flash-coop".into(), "0:flash-coop 1:flash-coop".into())
+    );
+}
+
+#[test]
+fn added_vendor_rows_push_no_row_out_of_the_budget() {
+    let budget = Budget { row_ms: 5000.0, total_ms: 52_000.0 };
+    assert!(budget.allowance(53_000.0, 1, 0).work_ms <= 0.0);
+    assert_eq!(budget.allowance(53_000.0, 1, 6).work_ms, 5000.0);
+}

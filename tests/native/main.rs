@@ -1,0 +1,127 @@
+//! Tests of the HIP, CUDA and processor back ends, and of the PyTorch baseline, with no GPU.
+
+#[path = "../cli/rig.rs"]
+mod rig;
+#[allow(dead_code, reason = "shared with the other tests of the command")]
+#[path = "../cli/sandbox.rs"]
+mod sandbox;
+
+use std::process::Command;
+
+use rig::Rig;
+use sandbox::{Sandbox, assert_no_rate, suite};
+use serde_json::Value;
+
+fn summary(rows: &[Value]) -> Vec<String> {
+    let words = |row: &Value| ["backend", "kernel", "status"].map(|key| row[key].as_str().unwrap_or("-").to_owned());
+    rows.iter().map(|row| words(row).join(" ")).collect()
+}
+
+#[test]
+fn the_processor_runs_every_gemm_option_with_no_adapter() {
+    let sandbox = Sandbox::on(Rig::none());
+    let rows = [
+        "op='gemm';m=33;n=70;k=130;dtype=['f32','f16','bf16'];trans_a=[false,true];trans_b=[false,true];ldc=75",
+        "op='gemm';m=9;n=1;k=40;batch=3;alpha=0.7;beta=-2;lda=41;dtype=['f32','f16']",
+        "op='attention';heads=1;seq=8;head_dim=8",
+    ];
+    sandbox.write("s.toml", suite(rows));
+    let mut rows = sandbox.rows("run s.toml --backend cpu", 0);
+    assert!(rows.pop().unwrap()["reason"].as_str().unwrap().contains("has no kernel for attention"));
+    assert_eq!(summary(&rows), vec!["cpu gemm ok"; 14]);
+}
+
+#[test]
+fn the_table_gives_the_speed_up_over_the_processor() {
+    let table = Sandbox::new().stdout("gemm 32 --backend wgpu,cpu --iters 1");
+    assert!(table.contains("gemm (cpu)") && table.contains("as fast as the processor"), "{table}");
+    assert!(!table.contains("vs vendor"), "{table}");
+}
+
+#[cfg(feature = "hip")]
+mod hip {
+    use super::*;
+
+    #[test]
+    fn a_back_end_that_is_named_and_missing_is_no_device() {
+        Sandbox::new().refuses("gemm 8 --backend hip", 3, &["hip back end", "libamdhip64"]);
+        Sandbox::on(Rig::none()).refuses("gemm 8 --backend cuda", 3, &["cuda back end"]);
+        Sandbox::new().refuses("gemm 8 --adapter allotted", 3, &["neither sees any"]);
+        let rows = Sandbox::new().rows("gemm 8 --kernel rocblas", 0);
+        assert_eq!(summary(&rows), ["wgpu rocblas skipped"]);
+    }
+
+    #[test]
+    fn amds_real_runtime_reports_no_device_and_wgsl_runs_on() {
+        let Some(hip) = rig::folder("hip") else { return };
+        let sandbox = Sandbox::on(Rig::system().with("CONDA_PREFIX", hip));
+        sandbox.refuses("gemm 8 --backend hip", 3, &["libamdhip64", "reports no device"]);
+        sandbox.ok_row("gemm 8");
+    }
+
+    #[test]
+    fn the_forwarding_library_has_every_symbol_that_is_bound() {
+        let Some((rig, _folder)) = Rig::system().with_shim("forward") else { return };
+        let ran = Sandbox::on(rig).run("gemm 8 --backend hip");
+        assert!(ran.code == 3 && ["while starting", "no device"].iter().any(|why| ran.stderr.contains(why)), "{ran:?}");
+    }
+
+    #[test]
+    fn a_card_without_vulkan_is_chosen_and_runs_its_native_rows() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
+        let sandbox = Sandbox::on(rig);
+        let info = sandbox.stdout("info --adapter allotted");
+        for word in ["adapter 0: Emulated card", "0000:c1:00.0", "gfx90a:sramecc+:xnack-", "warp 64"] {
+            assert!(info.contains(word), "{info}");
+        }
+        let table = sandbox.stdout("gemm 16 --iters 1");
+        assert!(["vs vendor", "register (hip)", "rocblas", "1.00×"].iter().all(|word| table.contains(word)), "{table}");
+        sandbox.refuses("gemm 8 --backend wgpu", 3, &["no Vulkan driver"]);
+        assert!(sandbox.stdout("shader gemm 64").contains("KERNEL run"));
+    }
+
+    #[test]
+    fn a_broken_stack_costs_only_its_own_rows() {
+        let Some((rig, folder)) = Rig::system().with_shim("emulate") else { return };
+        let first = |fault: &str, code, status: &str, words: &str| {
+            let sandbox = Sandbox::on(rig.clone().with("EMULATE_FAULT", fault));
+            let rows = sandbox.rows("gemm 16 --kernel rocblas --backend hip,cpu", code);
+            assert!(rows[0]["status"] == status && rows[0]["reason"].as_str().unwrap().contains(words), "{rows:#?}");
+            assert_no_rate(&rows[0]);
+            assert_eq!(rows.len(), 2);
+        };
+        first("abort", 0, "skipped", "no library for this architecture");
+        first("compile", 1, "failed", "does not compile");
+        first("wrong", 1, "wrong", "1 of 256 elements is wrong at row 3, column 5");
+        // A real library, with none of rocBLAS's symbols.
+        std::fs::copy(rig::folder("hip").unwrap().join("lib/libz.so.1"), folder.path().join("lib/librocblas.so"))
+            .unwrap();
+        first("", 0, "skipped", "lacks the symbol rocblas_gemm_ex");
+    }
+}
+
+#[test]
+fn pytorch_runs_a_records_workloads_on_the_same_inputs() {
+    let Some(torch) = rig::folder("torch") else { return };
+    let sandbox = Sandbox::new();
+    let rows = [
+        "op='gemm';m=9;n=20;k=31;batch=2;trans_a=true;alpha=0.7;beta=-2;ldb=24;dtype='bf16'",
+        "op='attention';heads=4;kv_heads=2;seq=5;kv_seq=9;head_dim=8;causal=true",
+    ];
+    sandbox.write("s.toml", suite(rows));
+    sandbox.stdout("run s.toml --iters 1 -o run.json");
+    sandbox.stdout("gemm 5 7 3 --dtype f16 --seed 9 --iters 1 --dump dump.safetensors");
+    let python = |args: &[&str]| {
+        let mut command = Command::new(torch.join("bin/python"));
+        command.env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts")).env("PYTHONDONTWRITEBYTECODE", "1");
+        let output = command.args(args).current_dir(sandbox.path("")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    };
+    python(&[concat!(env!("CARGO_MANIFEST_DIR"), "/tests/native/torch_checks.py")]);
+    let read = |name| wgbench::Record::from_json(&std::fs::read_to_string(sandbox.path(name)).unwrap()).unwrap();
+    let (own, appended) = (read("run-torch.json"), read("run.json"));
+    assert_eq!((own.results.len(), appended.results.len(), &own.device), (2, 4, &appended.device));
+    for (torch, wgsl) in appended.results[2..].iter().zip(&appended.results) {
+        assert!(torch.is_vendor() && torch.id == wgsl.id && torch.status == wgbench::Status::Ok, "{torch:#?}");
+    }
+}

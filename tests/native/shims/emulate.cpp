@@ -1,0 +1,186 @@
+// A HIP device on the processor: g++ compiles each kernel, and a block's threads take turns between
+// barriers. Its rocBLAS is the column-major definition of GEMM. EMULATE_FAULT=abort|compile|wrong breaks it.
+#include <time.h>
+#include <unistd.h>
+
+#include "common.h"
+
+static bool fault(const char* name) { return getenv("EMULATE_FAULT") && !strcmp(getenv("EMULATE_FAULT"), name); }
+
+static const char PRELUDE[] = R"(
+#include <ucontext.h>
+#define __device__
+#define __global__
+#define __shared__ static
+#define __launch_bounds__(n)
+#define fmaf __builtin_fmaf
+#define fmaxf __builtin_fmaxf
+#define fminf __builtin_fminf
+#define fabsf __builtin_fabsf
+#define sqrtf __builtin_sqrtf
+#define exp2f __builtin_exp2f
+#define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
+#define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
+static struct { unsigned x, y, z; } threadIdx, blockIdx, gridDim;
+static ucontext_t scheduler, fibers[1024];
+static long long ticks;
+static long long clock64() { return ticks += 1000; }
+static void atomicAdd(unsigned* at, unsigned value) { *at += value; }
+static void atomicMax(unsigned* at, unsigned value) { if (value > *at) *at = value; }
+static void __syncthreads() { swapcontext(&fibers[threadIdx.x], &scheduler); }
+)";
+
+static const char LAUNCHER[] = R"(
+static Args* given;
+static bool ended[BLOCK];
+static char stacks[BLOCK][32768];
+static void fiber() { run(*given); ended[threadIdx.x] = true; }
+extern "C" bool launch(unsigned x, unsigned y, unsigned z, unsigned threads, Args* args) {
+    given = args;
+    gridDim = {x, y, z};
+    for (unsigned block = 0; block < x * y * z; block++) {
+        blockIdx = {block % x, block / x % y, block / x / y};
+        for (threadIdx.x = 0; threadIdx.x < BLOCK; threadIdx.x++) {
+            if (!BARRIERS) { run(*args); continue; }
+            ucontext_t* context = &fibers[threadIdx.x];
+            getcontext(context);
+            context->uc_stack = {stacks[threadIdx.x], 0, sizeof stacks[0]};
+            context->uc_link = &scheduler;
+            makecontext(context, fiber, 0);
+            ended[threadIdx.x] = false;
+        }
+        while (BARRIERS && !ended[0]) {
+            for (threadIdx.x = 0; threadIdx.x < BLOCK; threadIdx.x++) swapcontext(&scheduler, &fibers[threadIdx.x]);
+            for (bool other : ended) if (other != ended[0]) return false;
+        }
+    }
+    return threads == BLOCK;
+}
+)";
+
+// Its code object is the handle of the library that g++ made.
+struct _hiprtcProgram {
+    char* source;
+    void* library;
+};
+
+static float get(const void* data, rocblas_datatype type, long i) {
+    if (type == rocblas_datatype_f32_r) return ((const float*)data)[i];
+    if (type == rocblas_datatype_f16_r) return float(((const _Float16*)data)[i]);
+    return __builtin_bit_cast(float, unsigned(((const unsigned short*)data)[i]) << 16);
+}
+
+static void set(void* data, rocblas_datatype type, long i, float value) {
+    if (type == rocblas_datatype_f32_r) ((float*)data)[i] = value;
+    else if (type == rocblas_datatype_f16_r) ((_Float16*)data)[i] = _Float16(value);
+    else ((unsigned short*)data)[i] = (__builtin_bit_cast(unsigned, value) + 0x8000) >> 16;
+}
+
+template <typename Place, typename Value> static hipError_t give(Place* place, Value value) {
+    *place = (Place)value;
+    return hipSuccess;
+}
+
+static char the_stream;
+
+extern "C" {
+hipError_t hipInit(unsigned) { return hipSuccess; }
+hipError_t hipGetDeviceCount(int* count) { return give(count, 1); }
+hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) { return give(device, ordinal); }
+hipError_t hipDeviceGetName(char* name, int size, hipDevice_t) { return snprintf(name, size, "Emulated card"), hipSuccess; }
+hipError_t hipDeviceGetPCIBusId(char* id, int size, int) { return snprintf(id, size, "0000:C1:00.0"), hipSuccess; }
+hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return give(bytes, 4 << 20); }
+hipError_t hipSetDevice(int) { return hipSuccess; }
+
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t which, int) {
+    return give(value, which == hipDeviceAttributeWarpSize ? 64 : which == hipDeviceAttributeIntegrated ? 0 : 1);
+}
+
+hipError_t hipMalloc(void** address, size_t bytes) { return give(address, aligned_alloc(256, bytes)); }
+hipError_t hipFree(void* address) { return free(address), hipSuccess; }
+hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) { return memcpy(to, from, bytes), hipSuccess; }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return give(stream, &the_stream); }
+hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return give(event, new timespec); }
+hipError_t hipEventDestroy(hipEvent_t event) { return delete (timespec*)event, hipSuccess; }
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t) { return clock_gettime(CLOCK_MONOTONIC, (timespec*)event), hipSuccess; }
+hipError_t hipEventQuery(hipEvent_t) { return hipSuccess; }
+
+hipError_t hipEventElapsedTime(float* ms, hipEvent_t from, hipEvent_t to) {
+    timespec a = *(timespec*)from, b = *(timespec*)to;
+    return give(ms, (b.tv_sec - a.tv_sec) * 1e3 + (b.tv_nsec - a.tv_nsec) / 1e6);
+}
+
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) { return memcpy(module, image, sizeof *module), hipSuccess; }
+hipError_t hipModuleUnload(hipModule_t) { return hipSuccess; }
+
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+    return dlsym(module, name) ? give(function, dlsym(module, "launch")) : hipErrorNotFound;
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by,
+                                 unsigned bz, unsigned, hipStream_t, void** parameters, void**) {
+    auto launch = (bool (*)(unsigned, unsigned, unsigned, unsigned, void*))function;
+    return launch(x, y, z, bx * by * bz, parameters[0]) ? hipSuccess : hipErrorLaunchFailure;
+}
+
+hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, const char*, int, const char**, const char**) {
+    *program = new _hiprtcProgram{strdup(source), nullptr};
+    return HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int, const char**) {
+    if (fault("compile")) return HIPRTC_ERROR_COMPILATION;
+    static int count;
+    char path[512], command[1024];
+    snprintf(path, sizeof path, "%s/kernel-%d-%d.so", getenv("ROCM_PATH"), getpid(), count++);
+    snprintf(command, sizeof command, "g++ -std=c++17 -Og -w -shared -fPIC -fno-gnu-unique -DBARRIERS=%d -x c++ - -o '%s'",
+             strstr(program->source, "__syncthreads") != nullptr, path);
+    FILE* compiler = popen(command, "w");
+    fprintf(compiler, "%s%s%s", PRELUDE, program->source, LAUNCHER);
+    if (pclose(compiler) == 0) program->library = dlopen(path, RTLD_NOW);
+    unlink(path);
+    return program->library ? HIPRTC_SUCCESS : HIPRTC_ERROR_COMPILATION;
+}
+
+hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram, size_t* size) { return *size = 32, HIPRTC_SUCCESS; }
+hiprtcResult hiprtcGetProgramLog(hiprtcProgram, char* log) { return strcpy(log, "error: g++ refused it"), HIPRTC_SUCCESS; }
+hiprtcResult hiprtcGetCodeSize(hiprtcProgram, size_t* size) { return *size = sizeof(void*), HIPRTC_SUCCESS; }
+hiprtcResult hiprtcGetCode(hiprtcProgram program, char* code) { return memcpy(code, &program->library, sizeof(void*)), HIPRTC_SUCCESS; }
+hiprtcResult hiprtcDestroyProgram(hiprtcProgram* program) { return free((*program)->source), delete *program, HIPRTC_SUCCESS; }
+
+// A handle holds its stream.
+rocblas_status rocblas_create_handle(rocblas_handle* handle) { return *handle = (rocblas_handle) new hipStream_t(), rocblas_status_success; }
+rocblas_status rocblas_destroy_handle(rocblas_handle handle) { return delete (hipStream_t*)handle, rocblas_status_success; }
+rocblas_status rocblas_set_stream(rocblas_handle handle, hipStream_t stream) { return *(hipStream_t*)handle = stream, rocblas_status_success; }
+
+rocblas_status rocblas_gemm_strided_batched_ex(
+    rocblas_handle handle, rocblas_operation op_a, rocblas_operation op_b, rocblas_int m, rocblas_int n, rocblas_int k,
+    const void* alpha, const void* a, rocblas_datatype a_type, rocblas_int lda, rocblas_stride a_stride, const void* b,
+    rocblas_datatype b_type, rocblas_int ldb, rocblas_stride b_stride, const void* beta, const void* c,
+    rocblas_datatype c_type, rocblas_int ldc, rocblas_stride c_stride, void* d, rocblas_datatype d_type, rocblas_int ldd,
+    rocblas_stride d_stride, rocblas_int batch, rocblas_datatype sum_type, rocblas_gemm_algo, int32_t, uint32_t) {
+    if (fault("abort")) {
+        fprintf(stderr, "rocBLAS error: no library for this architecture\n");
+        abort();
+    }
+    bool plain_a = op_a == rocblas_operation_none, plain_b = op_b == rocblas_operation_none;
+    if (*(void**)handle != &the_stream) return rocblas_status_invalid_handle;
+    if (lda < (plain_a ? m : k) || ldb < (plain_b ? k : n) || ldc < m || ldd < m) return rocblas_status_invalid_size;
+    for (long z = 0; z < batch; z++) {
+        for (long col = 0; col < n; col++) {
+            for (long row = 0; row < m; row++) {
+                float sum = 0;
+                for (long i = 0; i < k; i++) {
+                    sum += get(a, a_type, z * a_stride + (plain_a ? row + i * lda : i + row * lda)) *
+                           get(b, b_type, z * b_stride + (plain_b ? i + col * ldb : col + i * ldb));
+                }
+                sum *= get(alpha, sum_type, 0);
+                if (get(beta, sum_type, 0) != 0) sum += get(beta, sum_type, 0) * get(c, c_type, z * c_stride + row + col * ldc);
+                set(d, d_type, z * d_stride + row + col * ldd, sum + (row == 5 && col == 3 && fault("wrong")));
+            }
+        }
+    }
+    return rocblas_status_success;
+}
+}
