@@ -26,6 +26,8 @@ impl Card {
 
 /// Every device of this machine, in the order that the drivers give.
 pub async fn discover() -> Vec<Card> {
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    super::native::prefer_newer_libstdcxx();
     let card = |adapter: wgpu::Adapter| Card {
         info: adapter.info().clone(),
         uuid: adapter.uuid(),

@@ -34,7 +34,7 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
     }
     bench.target.limits.loop_trips = 150;
     for (id, kernel) in
-        [("gemm/f32/m=8,n=8,k=128", "naive"), ("attention/f32/heads=1,seq=4,kv_seq=64,head_dim=6", "flash")]
+        [("gemm/f32/m=8,n=8,k=128", "naive"), ("attention/f32/heads=1,seq=4,kv_seq=128,head_dim=6", "flash")]
     {
         assert_eq!(ok_row(&mut bench, &request(id, kernel)).launches, Some(2), "{id} hands a carry on");
     }

@@ -70,7 +70,7 @@ impl Rig {
 
     /// With a stand-in for ROCm from `tests/native/shims`, which lasts as long as the folder.
     pub fn with_shim(self, name: &str) -> Option<(Self, tempfile::TempDir)> {
-        folder("hip").and(folder("rocblas"))?;
+        folder("rocm-headers")?;
         let home = tempfile::TempDir::new().unwrap();
         if env::var_os("WGBENCH_IN_RIG").is_none() {
             let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/native/shims/build");

@@ -170,7 +170,7 @@ impl Adapter {
             vendor: Some(maker.to_owned()),
             kind: if attribute(api::INTEGRATED)? == 0 { DeviceKind::Discrete } else { DeviceKind::Integrated },
             api: api_name.to_owned(),
-            driver: Some(format!("{api_name} {}.{}", stack.version[0], stack.version[1])),
+            driver: Some(format!("release {}.{}", stack.version[0], stack.version[1])),
             pci: pci_address(&text(&pci)),
             memory_bytes: Some(memory as u64),
             subgroup: Some(Subgroup { min: native.warp_size, max: native.warp_size, ..Subgroup::default() }),

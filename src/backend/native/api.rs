@@ -73,6 +73,7 @@ macro_rules! table {
         impl $table {
             /// The symbols in HIP and in CUDA, and the arguments.
             #[cfg(test)]
+            #[allow(dead_code, reason = "cuBLAS's headers come only with the whole library")]
             pub const SIGNATURES: &[([&str; 2], &[&str])] = &[$(([$hip, $cuda], &[$(stringify!($argument)),*])),*];
 
             pub fn bind(found: &Found, runtime: Runtime) -> Result<Self> {

@@ -9,7 +9,7 @@ mod gpu;
 mod job;
 mod search;
 
-pub use self::{adapter::Adapter, gpu::Gpu, job::Job};
+pub use self::{adapter::Adapter, gpu::Gpu, job::Job, search::prefer_newer_libstdcxx};
 
 #[cfg(test)]
 mod tests;

@@ -60,6 +60,21 @@ fn starting(folder: &Path, start: &str) -> Vec<PathBuf> {
     paths
 }
 
+/// A process has one libstdc++: the first that is loaded. Conda's HIP may need a newer one than a Vulkan
+/// driver would bring in, so this loads conda's beforehand, if it is the newer.
+pub fn prefer_newer_libstdcxx() {
+    let Some(lib) = env::var_os("CONDA_PREFIX").map(|prefix| Path::new(&prefix).join("lib")) else { return };
+    let release = |folder: &Path| {
+        let files = starting(folder, "libstdc++.so.6.0.");
+        files.iter().filter_map(|file| file.extension()?.to_str()?.parse::<u32>().ok()).max()
+    };
+    let system =
+        [&format!("/usr/lib/{}-linux-gnu", env::consts::ARCH), "/usr/lib64", "/usr/lib"].map(|it| release(it.as_ref()));
+    if lib.join("libamdhip64.so").exists() && system.iter().all(|&theirs| release(&lib) > theirs) {
+        drop(open(&lib.join("libstdc++.so.6")));
+    }
+}
+
 /// Loads the first `lib{name}.so{suffix}` that will load, or says where it looked.
 pub fn load(name: &str, suffixes: &[&str], folders: &[PathBuf]) -> Result<Found> {
     let mut refusal = String::new();

@@ -52,9 +52,9 @@ fn objections(headers: &[&str], folders: &[std::path::PathBuf], checks: &str) ->
 
 #[test]
 fn every_hip_signature_and_constant_is_as_amds_headers_have_it() {
-    let (Some(hip), Some(rocblas)) = (rig::folder("hip"), rig::folder("rocblas")) else { return };
+    let Some(rocm) = rig::folder("rocm-headers") else { return };
     let headers = ["hip/hip_runtime_api.h", "hip/hiprtc.h", "rocblas/rocblas.h"];
-    let objections = |checks: &str| objections(&headers, &[hip.join("include"), rocblas.join("usr/include")], checks);
+    let objections = |checks: &str| objections(&headers, &[rocm.join("usr/include")], checks);
     let tables =
         [Driver::SIGNATURES, HipOnly::SIGNATURES, Rtc::SIGNATURES, BlasHandles::SIGNATURES, Rocblas::SIGNATURES];
     let constant = |c: &Constant| format!("static_assert({} == {});\n", c.hip_name, c.of(Runtime::Hip));

@@ -7,14 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The header renames this to a versioned symbol. The plain one, which every release has, keeps the old layout.
-#undef hipGetDeviceProperties
+// The header wraps these in macros.
 #undef rocblas_gemm_ex
 #undef rocblas_gemm_strided_batched_ex
 
 extern "C" {
-hipError_t hipGetDeviceProperties(void* properties, int) {
-    strcpy((char*)properties + 396, "gfx90a:sramecc+:xnack-");
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
+    strcpy(properties->gcnArchName, "gfx90a:sramecc+:xnack-");
     return hipSuccess;
 }
 

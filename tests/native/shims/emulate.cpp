@@ -81,7 +81,7 @@ template <typename Place, typename Value> static hipError_t give(Place* place, V
     return hipSuccess;
 }
 
-static char the_stream;
+static void* const STREAM = (void*)0x57;
 
 extern "C" {
 hipError_t hipInit(unsigned) { return hipSuccess; }
@@ -99,7 +99,7 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t which, int) {
 hipError_t hipMalloc(void** address, size_t bytes) { return give(address, aligned_alloc(256, bytes)); }
 hipError_t hipFree(void* address) { return free(address), hipSuccess; }
 hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) { return memcpy(to, from, bytes), hipSuccess; }
-hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return give(stream, &the_stream); }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return give(stream, STREAM); }
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return give(event, new timespec); }
 hipError_t hipEventDestroy(hipEvent_t event) { return delete (timespec*)event, hipSuccess; }
@@ -165,7 +165,7 @@ rocblas_status rocblas_gemm_strided_batched_ex(
         abort();
     }
     bool plain_a = op_a == rocblas_operation_none, plain_b = op_b == rocblas_operation_none;
-    if (*(void**)handle != &the_stream) return rocblas_status_invalid_handle;
+    if (*(void**)handle != STREAM) return rocblas_status_invalid_handle;
     if (lda < (plain_a ? m : k) || ldb < (plain_b ? k : n) || ldc < m || ldd < m) return rocblas_status_invalid_size;
     for (long z = 0; z < batch; z++) {
         for (long col = 0; col < n; col++) {
