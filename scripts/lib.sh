@@ -78,9 +78,9 @@ wasm_cargo() {
     rustup target add $target >&2 || true
   fi
   if [[ -d $(rustc --print sysroot)/lib/rustlib/$target ]]; then
-    CARGO_TARGET_DIR=$root/target/wasm cargo "$@" --target $target
+    CARGO_TARGET_DIR=$root/target/wasm cargo "$1" --target $target "${@:2}"
   else
     conda_rig rust-wasm rust=1.96 rust-std-$target=1.96 &&
-      CARGO_TARGET_DIR=$root/target/wasm PATH=$WGBENCH_RIGS/rust-wasm/bin:$PATH cargo "$@" --target $target
+      CARGO_TARGET_DIR=$root/target/wasm PATH=$WGBENCH_RIGS/rust-wasm/bin:$PATH cargo "$1" --target $target "${@:2}"
   fi
 }
