@@ -33,6 +33,7 @@ mod record;
 mod run;
 mod units;
 mod verify;
+mod web;
 mod workload;
 
 #[cfg(feature = "cli")]

@@ -11,6 +11,7 @@ use crate::{
     device::Runtime,
     kernel::{self, Program, shader::Module},
     run::{Layout, suite::Suite},
+    web,
 };
 
 #[derive(Args)]
@@ -18,6 +19,9 @@ pub struct ShaderArgs {
     /// The language to print. SPIR-V is binary, so send it to a file [default: as written]
     #[arg(long, value_enum, alias = "lang", help_heading = "Output")]
     format: Option<Language>,
+    /// For any browser, at WebGPU's default limits, with its bindings and dispatch size. Needs no GPU
+    #[arg(long, conflicts_with_all = ["format", "adapter", "backend", "require_gpu"], help_heading = "Output")]
+    web: bool,
     #[command(flatten)]
     kernel: KernelFlags,
     #[command(flatten)]
@@ -37,6 +41,9 @@ pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
     let args = command.flags();
     let options = args.kernel.options();
     let list = args.kernel.worklist(&Suite::single(command.workload(&args.kernel)?), &options)?;
+    if args.web {
+        return show(&web::paste::shader(&list)?).map(|()| Exit::Fine);
+    }
     let ([request], [(_, device)]) = (&list.requests[..], &args.adapter.select()?[..]) else {
         return Err(Error::Input("`shader` prints one shader; name one kernel and one adapter".to_owned()));
     };

@@ -13,6 +13,8 @@ pub(super) struct Pipeline {
 /// A user's shader always has them.
 pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checked: bool) -> Pipeline {
     let program = &dispatch.program;
+    #[cfg(wgbench_page)]
+    crate::web::compiled::note(program);
     let (label, checked) = (Some(program.label.as_str()), checked || !program.trusted);
     let descriptor =
         wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(program.source.as_str().into()) };

@@ -24,6 +24,8 @@ pub struct Gpu {
 
 impl Gpu {
     pub(super) async fn open(adapter: &wgpu::Adapter, matrices: bool) -> Result<Self> {
+        #[cfg(target_arch = "wasm32")]
+        let adapter = &unused_twin(adapter).await?;
         let mut wanted =
             Features::SHADER_F16 | Features::TIMESTAMP_QUERY | Features::SUBGROUP | Features::SUBGROUP_BARRIER;
         wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, matrices);
@@ -78,7 +80,7 @@ impl Gpu {
     pub(super) async fn contents(&self, buffer: &wgpu::Buffer, bytes: u64) -> Result<Vec<u8>> {
         let (sender, mapped) = oneshot::channel();
         buffer.map_async(wgpu::MapMode::Read, ..bytes, move |result| sender.send(result).unwrap_or_default());
-        self.wait(mapped).await?.map_err(driver)?;
+        self.wait(mapped).await?.map_err(|error| self.health().err().unwrap_or(driver(error)))?;
         let contents = buffer.get_mapped_range(..bytes).map_err(driver)?.to_vec();
         buffer.unmap();
         Ok(contents)
@@ -97,6 +99,16 @@ impl Gpu {
         }
         callback.await.map_err(|_| Error::Driver("the device went away during a submission".to_owned()))
     }
+}
+
+/// A browser's adapter gives one device in its life, so each opening asks for the adapter again.
+#[cfg(target_arch = "wasm32")]
+async fn unused_twin(adapter: &wgpu::Adapter) -> Result<wgpu::Adapter> {
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle());
+    // After a crash a browser may fall back to another GPU, whose times must not join this one's.
+    let same = |twin: &wgpu::Adapter| twin.get_info() == adapter.get_info() && twin.limits() == adapter.limits();
+    let twin = instance.enumerate_adapters(wgpu::Backends::all()).await.into_iter().find(same);
+    twin.ok_or_else(|| Error::Driver("the device was lost, and the browser no longer offers its adapter".to_owned()))
 }
 
 fn driver(error: impl ToString) -> Error {

@@ -2,6 +2,8 @@
 //! `assets/report/`, and escape whatever they are given.
 
 pub mod charts;
+#[cfg(wgbench_page)]
+pub mod live;
 mod plot;
 
 use std::sync::LazyLock;
@@ -20,7 +22,10 @@ use crate::{
 /// The style sheet of the page and of the charts. Its rules hold inside an element of class `wgbench`.
 pub const STYLE: &str = include_str!("../../../assets/report/style.css");
 
-const TEMPLATES: [(&str, &str); 3] = [
+const TEMPLATES: &[(&str, &str)] = &[
+    #[cfg(wgbench_page)]
+    ("live.html", include_str!("../../../assets/report/live.html")),
+    ("table.html", include_str!("../../../assets/report/table.html")),
     ("page.html", include_str!("../../../assets/report/page.html")),
     ("plot.html", include_str!("../../../assets/report/plot.html")),
     ("bars.html", include_str!("../../../assets/report/bars.html")),

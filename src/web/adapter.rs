@@ -1,0 +1,48 @@
+//! What the browser says of its adapter. wgpu passes on only the description, which is usually empty.
+
+use serde::Deserialize;
+
+use crate::{DeviceInfo, DeviceKind};
+
+/// Browsers give these in lower case.
+const VENDORS: [&str; 9] =
+    ["AMD", "NVIDIA", "Intel", "Apple", "Arm", "Qualcomm", "Google", "Mesa", "Microsoft"];
+
+/// The token of a user agent that holds each browser's version. Later ones are also claimed by earlier browsers.
+const BROWSERS: [(&str, &str); 4] =
+    [("Firefox/", "Firefox"), ("Edg/", "Edge"), ("Chrome/", "Chrome"), ("Version/", "Safari")];
+
+/// `GPUAdapterInfo`, and the browser's user agent.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    vendor: String,
+    architecture: String,
+    description: String,
+    agent: String,
+}
+
+impl Identity {
+    pub fn name(&self, info: DeviceInfo) -> DeviceInfo {
+        let known = VENDORS.into_iter().find(|name| name.eq_ignore_ascii_case(&self.vendor));
+        let vendor = known.unwrap_or(&self.vendor);
+        let family = format!("{vendor} {}", self.architecture);
+        let names = [self.description.trim(), family.trim()];
+        let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or("Unnamed GPU");
+        let emulated = ["swiftshader", "llvmpipe", "software", "warp"].contains(&self.architecture.as_str());
+        DeviceInfo {
+            name: name.to_owned(),
+            vendor: (!vendor.is_empty()).then(|| vendor.to_owned()),
+            kind: if emulated { DeviceKind::Software } else { info.kind },
+            driver: self.browser(),
+            ..info
+        }
+    }
+
+    fn browser(&self) -> Option<String> {
+        BROWSERS.into_iter().find_map(|(token, name)| {
+            let (_, version) = self.agent.split_once(token)?;
+            Some(format!("{name} {}", version.split(['.', ' ']).next()?))
+        })
+    }
+}

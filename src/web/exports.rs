@@ -1,0 +1,128 @@
+//! What the page's worker calls. `assets/web/wgbench.d.ts` gives the same to the type checker.
+
+use std::cell::{Cell, RefCell};
+
+use serde_json::json;
+use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
+use web_time::Instant;
+
+use super::{adapter::Identity, compiled, lists, options, paste, session::Session};
+use crate::{
+    Device, Error, Note, Record,
+    run::{Control, Event},
+};
+
+type Answer<T> = Result<T, JsError>;
+
+thread_local! {
+    static SESSION: RefCell<Session> = RefCell::default();
+    /// A run takes it for as long as it lasts.
+    static DEVICE: Cell<Option<Device>> = const { Cell::new(None) };
+    static STOP: Cell<bool> = const { Cell::new(false) };
+    static HIDDEN: Cell<bool> = const { Cell::new(false) };
+    /// Whether the tab has been hidden at any time during the row in progress.
+    static ROW_HIDDEN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Finds the browser's adapter, and starts a record of it. `identity` is an [`Identity`] as JSON.
+#[wasm_bindgen]
+pub async fn connect(identity: String) -> Answer<()> {
+    let identity: Identity = serde_json::from_str(&identity)?;
+    let device = Device::best().await?;
+    SESSION.with_borrow_mut(|session| session.own = Some(Record::new(identity.name(device.info().clone()))));
+    DEVICE.set(Some(device));
+    Ok(())
+}
+
+/// Runs the workload of `fields`, or else the quick list. `tell` gets each event as JSON.
+/// Returns whether it came to the end.
+#[wasm_bindgen]
+pub async fn run(fields: Option<String>, tell: js_sys::Function) -> Answer<bool> {
+    let list = fields.as_deref().map_or_else(lists::quick, lists::one)?;
+    let mut device = DEVICE.take().ok_or_else(|| JsError::new("there is no adapter, or it is busy with a run"))?;
+    STOP.set(false);
+    let emit = |event: Event| drop(tell.call1(&JsValue::NULL, &keep(event).to_string().into()));
+    let started = Instant::now();
+    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| STOP.get(), emit: &emit };
+    let ended = device.run_list(&list, &options(), &control).await;
+    DEVICE.set(Some(device));
+    match ended {
+        Ok(()) => Ok(true),
+        Err(Error::Stopped) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Adds a finished row to the record. Returns what the page is told of `event`.
+fn keep(event: Event) -> serde_json::Value {
+    match event {
+        Event::Started { index, total, workload } => {
+            ROW_HIDDEN.set(HIDDEN.get());
+            compiled::take();
+            json!({"started": {"index": index, "total": total, "label": workload.label()}})
+        }
+        Event::Phase(phase) => json!({"phase": phase.to_string()}),
+        Event::Finished(outcome) => {
+            let mut row = outcome.row.clone();
+            if ROW_HIDDEN.get() && row.median_ms.is_some() {
+                let message = "the tab was hidden, and a browser slows hidden tabs; keep it in view and run again";
+                row.warnings.push(Note { code: "hidden_tab".into(), message: message.into(), ..Note::default() });
+            }
+            let told = json!({"finished": {"status": row.status, "reason": row.reason}});
+            SESSION.with_borrow_mut(|session| session.add_row(row, compiled::take()));
+            told
+        }
+    }
+}
+
+/// Ends the run after the submission in flight.
+#[wasm_bindgen]
+pub fn stop() {
+    STOP.set(true);
+}
+
+#[wasm_bindgen(js_name = setHidden)]
+pub fn set_hidden(hidden: bool) {
+    HIDDEN.set(hidden);
+    ROW_HIDDEN.set(ROW_HIDDEN.get() || hidden);
+}
+
+#[wasm_bindgen(js_name = addReference)]
+pub fn add_reference(name: &str, text: &str) -> Answer<()> {
+    Ok(SESSION.with_borrow_mut(|session| session.add_reference(name, text))?)
+}
+
+#[wasm_bindgen(js_name = openRecord)]
+pub fn open_record(name: &str, text: &str) -> Answer<()> {
+    Ok(SESSION.with_borrow_mut(|session| session.open(name, text))?)
+}
+
+/// The visitor's record as JSON, if there is an adapter.
+#[wasm_bindgen]
+pub fn record() -> Option<String> {
+    SESSION.with_borrow(|session| session.own.as_ref().map(Record::to_json))
+}
+
+/// JSON: the HTML of each part of the page, under the id of its element.
+#[wasm_bindgen]
+pub fn sections() -> Answer<String> {
+    Ok(SESSION.with_borrow(Session::sections)?.to_string())
+}
+
+/// The shaders that the visitor's row of this number ran.
+#[wasm_bindgen]
+pub fn wgsl(row: usize) -> String {
+    SESSION.with_borrow(|session| session.wgsl(row))
+}
+
+/// What `wgbench shader --web` prints for the workload of `fields`.
+#[wasm_bindgen]
+pub fn shader(fields: &str) -> Answer<String> {
+    Ok(paste::shader(&lists::one(fields)?)?)
+}
+
+/// The names of the presets.
+#[wasm_bindgen]
+pub fn models() -> Answer<Vec<String>> {
+    Ok(include_str!("../../assets/models.toml").parse::<toml::Table>()?.keys().cloned().collect())
+}

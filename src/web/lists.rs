@@ -1,0 +1,45 @@
+//! What the page can be asked to run.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    Error, Result,
+    kernel::Params,
+    run::{
+        Budget, Worklist,
+        suite::{BUILT_IN, Suite},
+    },
+    workload::Spec,
+};
+
+/// What a visitor will wait for. A row that would not fit in it is skipped.
+const QUICK_MS: f64 = 30_000.0;
+
+fn worklist(suite: &Suite) -> Result<Worklist> {
+    Worklist::new(suite, None, &Params::new(), &super::options())
+}
+
+fn built_in(name: &str) -> Result<Suite> {
+    let found = BUILT_IN.iter().find(|suite| suite.0 == name);
+    let (_, text) = found.ok_or_else(|| Error::unknown("suite", name, BUILT_IN.iter().map(|suite| suite.0)))?;
+    Suite::parse(name, text, &Spec::default())
+}
+
+pub fn quick() -> Result<Worklist> {
+    let mut suite = built_in("quick")?;
+    suite.budget = suite.budget.map(|budget| Budget { total_ms: QUICK_MS, ..budget });
+    worklist(&suite)
+}
+
+/// `fields` is a JSON object of texts, with the keys of a suite's row. It runs however long it takes.
+pub fn one(fields: &str) -> Result<Worklist> {
+    let fields: BTreeMap<String, String> =
+        serde_json::from_str(fields).map_err(|error| Error::Input(format!("not a form's fields: {error}")))?;
+    let value = |text: String| text.parse::<u64>().map_or_else(|_| text.into(), Value::from);
+    let spec = Spec(fields.into_iter().map(|(key, text)| (key, value(text))).collect());
+    // A form has no file or line to point at.
+    let unplaced = |error: Error| Error::Input(error.to_string().trim_start_matches(":1: ").to_owned());
+    worklist(&Suite { budget: None, ..Suite::parse("", "[[row]]", &spec).map_err(unplaced)? })
+}

@@ -1,0 +1,20 @@
+//! The benchmark in a browser. `scripts/web` builds the page with `--cfg wgbench_page`.
+
+#[cfg(wgbench_page)]
+mod adapter;
+#[cfg(wgbench_page)]
+pub mod compiled;
+#[cfg(wgbench_page)]
+mod exports;
+#[cfg(wgbench_page)]
+mod lists;
+pub mod paste;
+#[cfg(wgbench_page)]
+mod session;
+
+use crate::Options;
+
+/// Rows run as under `--portable`, so that they stand beside that flag's.
+fn options() -> Options {
+    Options { portable: true, ..Options::default() }
+}

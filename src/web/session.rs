@@ -1,0 +1,78 @@
+//! What the page holds: the visitor's record, and the records that stand beside it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{
+    Error, Record, Result, Row, Status, compare::fleet::Run, kernel::Program, output::html::live, record::extra,
+};
+
+/// More would make the charts unreadable.
+const MAX_OPENED: usize = 16;
+
+#[derive(Default)]
+pub struct Session {
+    /// `None` without an adapter.
+    pub own: Option<Record>,
+    /// For each of the visitor's rows.
+    programs: Vec<Vec<Arc<Program>>>,
+    references: Vec<Run>,
+    opened: Vec<Run>,
+}
+
+fn read(name: &str, text: &str) -> Result<Run> {
+    let record = Record::from_json(text).map_err(|error| {
+        Error::Input(format!("{name}: {error}. Choose a file that wgbench saved, or that this page downloaded."))
+    })?;
+    Ok(Run { name: name.to_owned(), record: extra::without_unchecked_figures(record) })
+}
+
+impl Session {
+    pub fn add_reference(&mut self, name: &str, text: &str) -> Result<()> {
+        self.references.push(read(name, text)?);
+        Ok(())
+    }
+
+    /// A record that cannot be drawn is refused, so that it does not spoil the rest.
+    pub fn open(&mut self, name: &str, text: &str) -> Result<()> {
+        let run = read(name, text)?;
+        if self.opened.iter().any(|other| other.record == run.record) {
+            return Ok(());
+        }
+        if self.opened.len() >= MAX_OPENED {
+            return Err(Error::Input(format!(
+                "{name}: the page shows up to {MAX_OPENED} records; for more, use `wgbench report`"
+            )));
+        }
+        live::sections(None, &[], std::slice::from_ref(&run))?;
+        self.opened.push(run);
+        Ok(())
+    }
+
+    /// A row takes the place of an earlier one of its workload and kernel, but a skipped one never a result's.
+    pub fn add_row(&mut self, row: Row, programs: Vec<Arc<Program>>) {
+        let Some(Record { results, .. }) = &mut self.own else { return };
+        match results.iter().position(|old| (&old.id, &old.kernel) == (&row.id, &row.kernel)) {
+            Some(_) if row.status == Status::Skipped => {}
+            Some(index) => (results[index], self.programs[index]) = (row, programs),
+            None => {
+                results.push(row);
+                self.programs.push(programs);
+            }
+        }
+    }
+
+    pub fn wgsl(&self, row: usize) -> String {
+        let programs = self.programs.get(row).map_or(&[][..], Vec::as_slice);
+        let texts = programs.iter().enumerate().map(|(index, program)| match programs.len() {
+            1 => program.source.clone(),
+            count => format!("// ======== Shader {} of {count}: {}\n{}", index + 1, program.label, program.source),
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn sections(&self) -> Result<Value> {
+        live::sections(self.own.as_ref(), &self.references, &self.opened)
+    }
+}

@@ -1,0 +1,145 @@
+// The page's own module under Dawn, Chrome's WebGPU engine, over a driver that has f16 and subgroups.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+
+import { lavapipe, site, wgbench } from "./rig.js";
+
+Object.assign(process.env, lavapipe);
+const { create, globals } = await import("webgpu");
+const gpu = create([]);
+// Dawn keeps the process alive.
+after(() => setTimeout(() => process.exit(), 500));
+
+let withheld = [];
+const requestAdapter = gpu.requestAdapter.bind(gpu);
+gpu.requestAdapter = async (options) => {
+  const adapter = await requestAdapter(options);
+  const value = new Set([...adapter.features].filter((name) => !withheld.includes(name)));
+  return Object.defineProperty(adapter, "features", { value });
+};
+// wgpu looks for a window or a worker.
+Object.assign(globalThis, globals, { WorkerGlobalScope: class {} });
+Object.defineProperty(globalThis, "navigator", { value: { gpu } });
+
+const glue = readFileSync(join(site, "wgbench.js"), "base64");
+const core = await import(`data:text/javascript;base64,${glue}`);
+await core.default({ module_or_path: readFileSync(join(site, "wgbench_bg.wasm")) });
+
+// Each of `shapes` is a query, as the page's address has it.
+async function recordOf(shapes, without = []) {
+  withheld = without;
+  await core.connect("{}");
+  for (const shape of shapes) {
+    await core.run(JSON.stringify(Object.fromEntries(new URLSearchParams(shape))), () => {});
+  }
+  const record = JSON.parse(core.record());
+  for (const row of record.results) {
+    const lacksMatrices = row.status === "skipped" && row.reason.includes("cooperative matrices");
+    assert.ok(row.status === "ok" || lacksMatrices, `${row.id} ${row.kernel}: ${row.status}: ${row.reason}`);
+  }
+  return { ...record, results: record.results.filter((row) => row.status === "ok") };
+}
+
+const inTypes = (types, shapes) => shapes.flatMap((shape) => types.map((type) => `${shape}&dtype=${type}`));
+
+test("every portable kernel compiles and verifies, with f16 and subgroups on offer", async () => {
+  const { device, results } = await recordOf([
+    ...inTypes(
+      ["f32", "f16"],
+      [
+        "op=gemm&m=7&n=40&k=72&kernel=all",
+        "op=attention&heads=2&kv_heads=1&seq=5&kv_seq=70&head_dim=16&causal=true&kernel=all",
+        "op=forward&hidden=32&heads=2&intermediate=48&seq=9",
+        "op=conv2d&batch=1&channels=4&height=9&width=9&filters=8&filter_size=3",
+      ],
+    ),
+    "op=gemm&m=7&n=33&k=17&trans_a=true&trans_b=true&beta=0.5&dtype=f16&acc=f16&kernel=all",
+    "op=forward&family=gpt2&activation=gelu&hidden=32&heads=2&seq=9&dtype=bf16",
+  ]);
+  assert.ok(device.features.includes("shader-f16") && device.features.includes("subgroup"));
+  const ran = new Set(results.flatMap((row) => [row, ...(row.steps ?? [])].map((it) => `${row.dtype} ${it.kernel}`)));
+  for (const kernel of ["naive", "tiled", "register", "gemv", "flash", "split-kv", "norm", "pointwise", "rope"]) {
+    assert.ok(ran.has(`f32 ${kernel}`) && ran.has(`f16 ${kernel}`), `${kernel} is not among ${[...ran]}`);
+  }
+  assert.ok(results.every((row) => row.dtype !== "f16" || !row.storage));
+});
+
+test("without f16, subgroups or timestamps it packs, and says that it used the wall clock", async () => {
+  const { results } = await recordOf(["op=gemm&m=33&dtype=f16"], ["shader-f16", "subgroups", "timestamp-query"]);
+  assert.ok(results[0].storage);
+  assert.equal(results[0].timer, "wall");
+  assert.ok(results[0].warnings.some((warning) => warning.code === "no_timer"));
+});
+
+// Does as the comment at the top of `wgsl` says, on a device with the default limits.
+async function paste(wgsl, inputs, output) {
+  const device = await (await requestAdapter()).requestDevice();
+  device.pushErrorScope("validation");
+  const module = device.createShaderModule({ code: wgsl });
+  const { STORAGE, COPY_SRC, COPY_DST, MAP_READ } = globals.GPUBufferUsage;
+  const [buffers, encoder] = [{}, device.createCommandEncoder()];
+  for (const dispatch of wgsl.split("// entryPoint ").slice(1)) {
+    const [, entryPoint, grid] = dispatch.match(/^"(\w+)", dispatchWorkgroups\((.*)\)/);
+    const slots = [...dispatch.matchAll(/binding (\d+): (\S+), buffer (\w+), offset 0, size (\d+)/g)];
+    const entries = slots.map(([, slot, type, name, size]) => {
+      buffers[name] ??= device.createBuffer({ size: +size, usage: STORAGE | COPY_SRC | COPY_DST });
+      if (inputs[name]) device.queue.writeBuffer(buffers[name], 0, inputs[name]);
+      return { binding: +slot, visibility: 4, buffer: { type }, resource: { buffer: buffers[name] } };
+    });
+    const group = device.createBindGroupLayout({ entries });
+    const layout = device.createPipelineLayout({ bindGroupLayouts: [group] });
+    const pass = encoder.beginComputePass();
+    pass.setPipeline(device.createComputePipeline({ layout, compute: { module, entryPoint } }));
+    pass.setBindGroup(0, device.createBindGroup({ layout: group, entries }));
+    pass.dispatchWorkgroups(...grid.split(",").map(Number));
+    pass.end();
+  }
+  const readable = device.createBuffer({ size: buffers[output].size, usage: MAP_READ | COPY_DST });
+  encoder.copyBufferToBuffer(buffers[output], 0, readable, 0, readable.size);
+  device.queue.submit([encoder.finish()]);
+  assert.equal((await device.popErrorScope())?.message, undefined);
+  await readable.mapAsync(1);
+  return new Float32Array(readable.getMappedRange().slice(0));
+}
+
+const ramp = (length, period) => Float32Array.from({ length }, (_, i) => (i % period) - 2);
+const sum = (length, term) => Array.from({ length }, (_, i) => term(i)).reduce((a, b) => a + b);
+
+test("`shader --web` needs no GPU, and its GEMM is right when run as its comment says", async () => {
+  const [m, n, k] = [70, 44, 20];
+  const [a, b] = [ramp(m * k, 7), ramp(k * n, 5)];
+  const wgsl = wgbench("shader", "gemm", `${m}`, `${n}`, `${k}`, "--web");
+  const c = (at) => sum(k, (i) => a[Math.floor(at / n) * k + i] * b[i * n + (at % n)]) + 0;
+  assert.deepEqual([...(await paste(wgsl, { a, b }, "c"))], Array.from({ length: m * n }, (_, at) => c(at)));
+  assert.equal(core.shader(JSON.stringify({ op: "gemm", m: `${m}`, n: `${n}`, k: `${k}` })), wgsl);
+});
+
+test("so is its attention, where equal keys give the mean of the values", async () => {
+  for (const [seq, keys] of [[40, 40], [1, 600]]) {
+    const v = ramp(keys * 16, 7);
+    const flags = `--heads 1 --seq ${seq} --kv-seq ${keys} --head-dim 16 --web`.split(" ");
+    const o = await paste(wgbench("shader", "attention", ...flags), { q: ramp(seq * 16, 5), v }, "o");
+    assert.equal(o.length, seq * 16);
+    o.forEach((got, at) => assert.ok(Math.abs(got - sum(keys, (i) => v[i * 16 + (at % 16)]) / keys) < 1e-4));
+  }
+});
+
+test("the large tilings, which only GPUs are given, pass Chrome's compiler", async () => {
+  const device = await (await requestAdapter()).requestDevice();
+  for (const shape of ["gemm 4096", "gemm 1 4096 4096", "attention --heads 32 --seq 2048 --head-dim 128 --causal"]) {
+    for (const dtype of ["f32", "f16"]) {
+      const code = wgbench("shader", ...shape.split(" "), "--dtype", dtype, "--web");
+      const { messages } = await device.createShaderModule({ code }).getCompilationInfo();
+      assert.deepEqual([...messages].map((message) => message.message), [], shape);
+    }
+  }
+});
+
+test("`shader --web` refuses what no browser could run from one shader", () => {
+  assert.throws(() => wgbench("shader", "gemm", "64", "--dtype", "f16", "--kernel", "coop", "--web"), /matrices/);
+  assert.throws(() => wgbench("shader", "gemm", "16384", "--web"), /limit for one buffer is 256 MiB/);
+  assert.throws(() => wgbench("shader", "ffn", "--model", "gpt2", "--seq", "8", "--web"), /choose one operation/);
+});

@@ -1,0 +1,188 @@
+// The page in Chromium, on its software adapter, served from a sub-path.
+
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { basename, extname, join } from "node:path";
+import { after, test } from "node:test";
+
+import { chromium } from "playwright-core";
+
+import { site, wgbench } from "./rig.js";
+
+const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".wasm": "application/wasm" };
+const server = createServer((request, response) => {
+  const path = request.url.split("?")[0];
+  const name = path.endsWith("/") ? "index.html" : basename(path);
+  if (!path.startsWith("/some/where/") || !readdirSync(site).includes(name)) return response.writeHead(404).end();
+  response.setHeader("content-type", TYPES[extname(name)] ?? "application/json").end(readFileSync(join(site, name)));
+});
+await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
+
+const executablePath = process.env.WGBENCH_CHROMIUM;
+const withGpu = await chromium.launch({ executablePath, args: ["--enable-unsafe-webgpu"] });
+// The second name is this server too, but no secure origin.
+const plainArgs = ["--disable-gpu", "--no-proxy-server", "--host-resolver-rules=MAP plain.test 127.0.0.1"];
+const withoutGpu = await chromium.launch({ executablePath, args: plainArgs });
+const scratch = mkdtempSync(join(tmpdir(), "wgbench-"));
+after(async () => {
+  await Promise.all([withGpu.close(), withoutGpu.close()]);
+  server.close();
+  rmSync(scratch, { recursive: true });
+});
+
+// The test fails if the page logs an error, or asks for anything outside its folder.
+async function visit(t, { browser = withGpu, host = "127.0.0.1", query = "", ...options } = {}) {
+  const [page, faults] = [await browser.newPage(options), []];
+  const folder = `http://${host}:${server.address().port}/some/where/`;
+  page.setDefaultTimeout(120_000);
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("request", (request) => request.url().startsWith(folder) || faults.push(request.url()));
+  t.after(async () => {
+    await page.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(folder + query);
+  await status(page, /Ready|Nothing can be measured/);
+  return page;
+}
+
+const status = (page, hasText) => page.locator("#status", { hasText }).waitFor();
+
+async function download(page) {
+  const [file] = await Promise.all([page.waitForEvent("download"), page.click("#download")]);
+  const path = join(scratch, file.suggestedFilename());
+  await file.saveAs(path);
+  return { path, record: JSON.parse(readFileSync(path, "utf8")) };
+}
+
+function drop(page, name, text) {
+  return page.evaluate(([name, text]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([text], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+  }, [name, text]);
+}
+
+test("it describes the adapter, runs to the end, and its record goes into `wgbench compare`", async (t) => {
+  const page = await visit(t, { viewport: { width: 360, height: 740 } });
+  assert.match(await page.innerText("#identity"), /swiftshader.*subgroup range.*software adapter, not a GPU/is);
+  assert.match(await page.innerText("#details"), /maxComputeWorkgroupStorageSize\s+\S+ KiB\s+16.0 KiB/);
+
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await page.locator("#results [data-status=ok]").first().waitFor();
+  assert.ok(await page.isEnabled("#stop"), "the first row shows while the run goes on");
+  await status(page, /Finished/);
+  const { path, record } = await download(page);
+  const ran = record.results.filter((row) => row.status !== "skipped");
+  assert.deepEqual(ran.filter((row) => row.status !== "ok" || !row.portable), []);
+  assert.equal(await page.locator("#results [data-status=ok]").count(), ran.length);
+  assert.equal(record.device.kind, "software");
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "it fits a phone");
+
+  const listed = wgbench("run", "quick", "--list").match(/(gemm|attention)\/\S+/g);
+  const ours = record.results.filter((row) => row.op !== "peak");
+  assert.deepEqual(ours.map((row) => row.id), listed);
+  assert.deepEqual(ours.filter((row) => row.status === "skipped" && !/time/.test(row.reason)), []);
+  assert.match(wgbench("compare", path, path), /gemm f32 256³/);
+});
+
+test("a shared shape runs, shows the WGSL that ran, and keeps the address up to date", async (t) => {
+  const page = await visit(t, { query: "?op=attention&dtype=f16&heads=2&seq=33&head_dim=16&causal=true" });
+  await page.fill("[name=kv_heads]", "1");
+  assert.match(page.url(), /\?op=attention&dtype=f16&heads=2&kv_heads=1&seq=33&head_dim=16&causal=true$/);
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 ok/);
+  const [row] = (await download(page)).record.results;
+  const flags = "--dtype f16 --heads 2 --kv-heads 1 --seq 33 --head-dim 16 --causal --web".split(" ");
+  assert.ok(wgbench("shader", "attention", ...flags).startsWith(`// ${row.id}, `));
+  assert.ok(row.warnings.every((warning) => warning.code !== "hidden_tab"));
+
+  await page.click("#results [data-row]");
+  await page.locator("#viewer[open]").waitFor();
+  assert.equal(createHash("sha256").update(await page.textContent("#wgsl")).digest("hex").slice(0, 16), row.shader_hash);
+  await page.keyboard.press("Escape");
+
+  await page.fill("[name=kv_heads]", "3");
+  await page.click("#run-shape");
+  await page.locator("#shape-trouble", { hasText: /kv_heads/ }).waitFor();
+});
+
+test("a run can be stopped, and a row run in a hidden tab is marked", async (t) => {
+  const page = await visit(t, { query: "?m=32&n=32&k=32&dtype=f64" });
+  assert.match(await page.innerText("#shape-trouble"), /dtype=f64 is not valid/);
+  await page.click("#run");
+  await status(page, /1 of/);
+  await page.click("#stop");
+  await status(page, /Stopped/);
+
+  // A headless browser never hides a tab.
+  await page.evaluate(() => {
+    Object.defineProperty(document, "hidden", { value: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  });
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 ok/);
+  assert.match(await page.innerText("#results"), /the tab was hidden/);
+});
+
+test("a lost device is explained, and the next run gets a new one", async (t) => {
+  const page = await visit(t, { query: "?m=32&n=32&k=32" });
+  await page.workers()[0].evaluate(() => {
+    const { createComputePipeline } = GPUDevice.prototype;
+    GPUDevice.prototype.createComputePipeline = function (descriptor) {
+      if (descriptor.label.startsWith("gemm")) {
+        GPUDevice.prototype.createComputePipeline = createComputePipeline;
+        this.destroy();
+      }
+      return createComputePipeline.call(this, descriptor);
+    };
+  });
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 failed/);
+  assert.match(await page.innerText("#trouble"), /lost the GPU/);
+  assert.doesNotMatch(await page.innerText("#results"), /FLOPS/);
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 ok/);
+});
+
+test("with no adapter it says what to do, shows the references, and takes dropped records", async (t) => {
+  const page = await visit(t, { browser: withoutGpu });
+  assert.match(await page.innerText("#trouble"), /offers no adapter.*graphics acceleration/);
+  assert.ok(await page.isDisabled("#run"));
+  assert.match(await page.innerText("#beside"), /NVIDIA H[12]00.*TFLOPS/s);
+
+  const text = readFileSync("tests/fixtures/record-format-1.json", "utf8");
+  for (const [name, bad, why] of [
+    ["cut.json", text.slice(0, 500), /cut.json: not a whole wgbench record/],
+    ["other.json", "{}", /other.json: not a wgbench record/],
+    ["later.json", '{"format": 99}', /later.json: .*upgrade/],
+  ]) {
+    await drop(page, name, bad);
+    await page.locator("#file-trouble", { hasText: why }).waitFor();
+  }
+  const record = JSON.parse(text);
+  record.device.name = "<i>Mine</i>";
+  await drop(page, "mine.json", JSON.stringify(record));
+  await page.locator(".opened h2", { hasText: "<i>Mine</i>" }).waitFor();
+  await page.locator("#file-trouble").waitFor({ state: "hidden" });
+});
+
+test("an insecure origin is explained", async (t) => {
+  const page = await visit(t, { browser: withoutGpu, host: "plain.test" });
+  assert.match(await page.innerText("#trouble"), /only to secure pages/);
+  assert.match(await page.innerText("#beside"), /TFLOPS/);
+});
+
+test("so is a browser without WebGPU", async (t) => {
+  const page = await visit(t, { browser: withoutGpu });
+  const worker = "delete WorkerNavigator.prototype.gpu;" + readFileSync(join(site, "worker.js"), "utf8");
+  await page.route("**/worker.js", (route) => route.fulfill({ contentType: "text/javascript", body: worker }));
+  await page.reload();
+  await page.locator("#trouble", { hasText: /has no WebGPU/ }).waitFor();
+  assert.match(await page.innerText("#beside"), /TFLOPS/);
+});
