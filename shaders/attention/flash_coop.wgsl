@@ -54,8 +54,9 @@ const SCORE_PITCH = STEP / 4u + 1u;
 const WEIGHT_PITCH = STEP / 4u + PADDING;
 var<workgroup> scores: array<vec4<f32>, ROWS * SCORE_PITCH>;
 var<workgroup> weights: array<vec4<Q_Type>, ROWS * WEIGHT_PITCH>;
-// For each part, the last step at which some lane ran out of headroom.
-var<workgroup> overflowed: array<atomic<u32>, PARTS>;
+// For each part, the last step at which some lane ran out of headroom. Its size is a multiple of
+// 16 bytes, or NVIDIA's driver would misalign the arrays after it, and load wrong matrices.
+var<workgroup> overflowed: array<atomic<u32>, (PARTS + 3u) / 4u * 4u>;
 
 {{ staging.sync(llvmpipe) }}
 // The sum of `value` over the lanes that share a row.
@@ -158,11 +159,12 @@ fn main(
         workgroupBarrier();
 {{ staging.stage("k", rounds, "0u", 8) -}}
 {{ staging.stage("v", rounds, "0u", 8) }}
+        // The branch also keeps the driver from moving these loads to after the products.
+        if tile + KEYS < last {
+{{ staging.fetch("k", rounds, "vec2(tile + KEYS, 0u)", 12) -}}
+{{ staging.fetch("v", rounds, "vec2(tile + KEYS, 0u)", 12) }}
+        }
         workgroupBarrier();
-        // The last trip fetches the first tile again, which is cheaper than a branch.
-        let next = vec2(select(0u, tile + KEYS, tile + KEYS < last), 0u);
-{{ staging.fetch("k", rounds, "next", 8) -}}
-{{ staging.fetch("v", rounds, "next", 8) }}
         for (var step = 0u; step < KEYS; step += STEP) {
             let key = tile + step;
             if !has_part {

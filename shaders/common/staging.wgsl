@@ -18,6 +18,11 @@ var<workgroup> {{ x }}_tile: array<vec4<{{ T }}>, {{ X }}_SIZE * {{ buffers }}u>
 // by a constant, which costs no register.
 fn {{ x }}_place(thread: u32, round: u32) -> vec2<u32> {
     const ACROSS = {{ X }}_BLOCK.y / {{ vector }}u;
+    // Eight neighbours write two short rows at once. Rows four apart share no bank; adjacent ones do.
+    if ACROSS == 4u && THREADS % 32u == 0u && {{ X }}_BLOCK.x % 8u == 0u {
+        let row = thread / 32u * 8u + thread / 4u % 2u * 4u + thread / 8u % 4u;
+        return vec2(row + round * (THREADS / ACROSS), thread % ACROSS * {{ vector }}u);
+    }
     if THREADS % ACROSS == 0u {
         return vec2(thread / ACROSS + round * (THREADS / ACROSS), thread % ACROSS * {{ vector }}u);
     }

@@ -64,10 +64,11 @@ fn main(
 {{ staging.stage("b", b_rounds, "buffer", 8) }}
         workgroupBarrier();
 
-        // The last trip fetches the first tile again, which is cheaper than a branch.
-        let next = select(0u, k + TILE_K, k + TILE_K < K);
-{{ staging.fetch("a", a_rounds, a_corner | replace("%s", "next"), 8) -}}
-{{ staging.fetch("b", b_rounds, b_corner | replace("%s", "next"), 8) }}
+        // The branch also keeps the driver from moving these loads to after the products.
+        if k + TILE_K < K {
+{{ staging.fetch("a", a_rounds, a_corner | replace("%s", "k + TILE_K"), 12) -}}
+{{ staging.fetch("b", b_rounds, b_corner | replace("%s", "k + TILE_K"), 12) }}
+        }
         let a_part = buffer * A_SIZE + {{ "part.x / 4u" if trans_a else "part.x * A_PITCH" }};
         let b_part = buffer * B_SIZE + {{ "part.y * B_PITCH" if trans_b else "part.y / 4u" }};
 {% for step in range(0, tile_k, side) %}

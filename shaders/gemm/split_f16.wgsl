@@ -45,7 +45,8 @@ alias Sums = coop_mat{{ side }}x{{ side }}<f32, C>;
 // The bits of the largest |a| and |b| that each surveyor saw, which sort as the numbers do.
 const PEAKS_BYTES = BATCH * SURVEYORS * 8u;
 @group(0) @binding(5) var<storage, read_write> peaks: array<vec2<u32>>;
-var<workgroup> peak: array<atomic<u32>, 2>;
+// Two are used. Sixteen bytes keep the arrays after it aligned for matrix loads.
+var<workgroup> peak: array<atomic<u32>, 4>;
 
 {% include "common/parts.wgsl" %}
 {% for x, tile, _, along_k, _, _ in inputs %}

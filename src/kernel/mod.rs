@@ -110,3 +110,16 @@ fn with_side(params: &Params, step: &Step, target: &Target) -> Result<Params> {
 fn with_vector(params: &Params, step: &Step) -> Params {
     params.clone().into_iter().chain([("vector".to_owned(), 16 / step.precision().input.bytes() as u32)]).collect()
 }
+
+/// Orders tilings by their expected time. Each comes with its speed on a device that it fills, and
+/// `work` gives its number of workgroups and the outputs of each. A large tile is fastest on a large
+/// problem, but on a small one it is mostly padding, or leaves compute units idle.
+fn fastest_first<const N: usize>(tilings: &[([u32; N], f64)], target: &Target, work: impl Fn(&[u32; N]) -> (u64, u64)) -> Vec<[u32; N]> {
+    let time = |(tiling, speed): &([u32; N], f64)| {
+        let (workgroups, outputs) = work(tiling);
+        workgroups.div_ceil(target.compute_units.into()) as f64 * outputs as f64 / speed
+    };
+    let mut tilings = tilings.to_vec();
+    tilings.sort_by(|a, b| time(a).total_cmp(&time(b)));
+    tilings.into_iter().map(|(tiling, _)| tiling).collect()
+}

@@ -8,6 +8,7 @@ pub mod list;
 pub mod markdown;
 pub mod per_op;
 pub mod samples;
+mod steps;
 mod summary;
 pub mod table;
 pub mod terminal;

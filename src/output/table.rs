@@ -1,31 +1,57 @@
 //! The table that a run prints.
 
-use super::{columns, info::device_line, wrap};
+use super::{WIDTH, columns, info::device_line, steps, wrap};
 use crate::{Record, Row, Status, units};
 
-/// A longer label goes on to a second line, so that the table keeps its width.
-const LABEL_WIDTH: usize = 40;
+/// A longer label goes on to a second line. It gives up width until the table fits the screen.
+const LABEL_WIDTHS: [usize; 5] = [44, 36, 30, 24, 18];
 
-/// Where a record has a vendor's rows, their column comes before the check.
-const VENDOR_COLUMN: usize = 5;
+const KERNEL_WIDTH: usize = 24;
+
+/// Below this many FLOPs a byte, every GPU is bound by its memory, and TFLOPS say little.
+const MEMORY_BOUND_INTENSITY: f64 = 10.0;
+
+/// A column of figures. It is left out where no row has one.
+struct Figures {
+    title: &'static str,
+    cell: fn(&Row, &Record) -> Option<String>,
+}
+
+const FIGURES: &[Figures] = &[
+    Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
+    Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
+    Figures { title: "images/s", cell: |row, _| row.images_per_s.map(units::significant) },
+    Figures { title: "vs vendor", cell: |row, record| row.against_vendor(&record.results).map(ratio) },
+];
+
+fn is_memory_bound(row: &Row) -> bool {
+    row.intensity.is_some_and(|intensity| intensity < MEMORY_BOUND_INTENSITY)
+}
 
 pub fn render(record: &Record) -> String {
+    let has_any = |figures: &&Figures| record.results.iter().any(|row| (figures.cell)(row, record).is_some());
+    let figures: Vec<_> = FIGURES.iter().filter(has_any).collect();
+    let titles = ["workload", "kernel", "time", "TFLOPS", ""].into_iter().chain(figures.iter().map(|figures| figures.title));
     let mut notes = Notes::default();
-    let header = ["workload", "kernel", "time", "TFLOPS", "", "check"].map(str::to_owned).to_vec();
-    let mut rows = vec![header];
-    rows.extend(record.results.iter().map(|row| cells(row, record, &mut notes)));
-    let mut right = vec![2, 3];
-    if record.results.iter().any(Row::is_vendor) {
-        let ratios =
-            record.results.iter().map(|row| row.against_vendor(&record.results).map(ratio).unwrap_or_default());
-        let column = ["vs vendor".to_owned()].into_iter().chain(ratios);
-        rows.iter_mut().zip(column).for_each(|(cells, cell)| cells.insert(VENDOR_COLUMN, cell));
-        right.push(VENDOR_COLUMN);
+    let mut rows: Vec<Vec<String>> = vec![titles.chain(["check"]).map(str::to_owned).collect()];
+    rows.extend(record.results.iter().map(|row| cells(row, record, &figures, &mut notes)));
+
+    let right: Vec<_> = [2, 3].into_iter().chain((5..).take(figures.len())).collect();
+    let mut table = String::new();
+    for width in LABEL_WIDTHS {
+        let wrapped = |cells: &Vec<String>| [&[textwrap::fill(&cells[0], width)], &cells[1..]].concat();
+        table = columns(rows.iter().map(wrapped), &right);
+        if table.lines().all(|line| line.chars().count() <= WIDTH) {
+            break;
+        }
     }
-    let mut text = format!("{}\n\n{}\n", device_line(&record.device), columns(rows, &right));
+    let mut text = format!("{}\n\n{table}\n", device_line(&record.device));
+    // A suite's would not fit a screen; they are in its record and its report.
+    if let [only] = &record.results[..] {
+        text += &steps::render(only);
+    }
     for (index, note) in notes.0.iter().enumerate() {
-        text +=
-            &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
+        text += &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
     }
     text
 }
@@ -44,7 +70,7 @@ impl Notes {
     }
 }
 
-fn cells(row: &Row, record: &Record, notes: &mut Notes) -> Vec<String> {
+fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) -> Vec<String> {
     let mut kernel = kernel_name(row, record);
     if row.storage.is_some() && row.status != Status::Skipped {
         kernel += &notes.mark(&format!(
@@ -65,14 +91,9 @@ fn cells(row: &Row, record: &Record, notes: &mut Notes) -> Vec<String> {
     }
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     let (time, rate) = (row.median_ms.map(units::duration), row.tflops.map(units::significant));
-    vec![
-        textwrap::fill(&row.label(), LABEL_WIDTH),
-        kernel,
-        or_dash(time),
-        or_dash(rate),
-        interval(row).unwrap_or_default(),
-        check,
-    ]
+    let always = [row.label(), kernel, or_dash(time), or_dash(rate), interval(row).unwrap_or_default()];
+    let figures = figures.iter().map(|figures| (figures.cell)(row, record).unwrap_or_default());
+    always.into_iter().chain(figures).chain([check]).collect()
 }
 
 fn ratio(value: f64) -> String {
@@ -91,11 +112,12 @@ fn kernel_name(row: &Row, record: &Record) -> String {
     let same = |other: &&Row| (&other.id, &other.backend, &other.kernel) == (&row.id, &row.backend, &row.kernel);
     let twins = || record.results.iter().filter(same);
     let differing = row.params.iter().filter(|(key, value)| twins().any(|other| other.params.get(*key) != Some(value)));
-    let words = row.kernel.iter().cloned().chain(differing.map(|(key, value)| format!("{key}={value}")));
+    let name = if row.steps.is_empty() { row.kernel.clone() } else { Some(format!("{} steps", row.steps.len())) };
+    let words = name.into_iter().chain(differing.map(|(key, value)| format!("{key}={value}")));
     // A library's name already says where it ran.
     let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
     let words = words.chain(unsaid.then(|| format!("({})", row.backend)));
-    textwrap::fill(&words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" "), 24)
+    textwrap::fill(&words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" "), KERNEL_WIDTH)
 }
 
 /// Half the 95% interval, rounded up so that it never reads as none.

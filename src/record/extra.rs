@@ -45,11 +45,11 @@ pub fn bound_by(row: &Row) -> Option<String> {
 }
 
 pub fn tokens_per_s(row: &Row) -> Option<f64> {
-    checked(row, row.unknown.get("tokens_per_s")?.as_f64())
+    checked(row, row.tokens_per_s)
 }
 
 pub fn step_ms(step: &StepResult) -> Option<f64> {
-    positive(step.unknown.get("median_ms")?.as_f64())
+    positive(step.median_ms)
 }
 
 /// The subgroup sizes that a shader saw.

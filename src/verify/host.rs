@@ -8,12 +8,15 @@ use crate::{
     workload::{Fill, HostInput, Step, View, mix, tensor_key},
 };
 
-/// A step of at most this many FLOPs and outputs is computed whole: it takes the host a fraction of a second.
+/// A step of at most this many FLOPs, and elements in each operand, is computed whole: it takes the host a fraction of a second.
 const WHOLE_FLOPS: f64 = (1u64 << 26) as f64;
 const WHOLE_ELEMENTS: u64 = 1 << 18;
 
-/// The rows and columns of a block, where the operation can be cut there.
-const BLOCK: [u64; 4] = [1, 1, 2, 16];
+/// The rows and columns of a block, where the operation can be cut there. Short sums get more
+/// columns: they cost less, and their sizes vary more.
+const BLOCK: [u64; 4] = [1, 1, 2, 4];
+const SHORT_BLOCK: [u64; 4] = [1, 1, 2, 16];
+const SHORT_DEPTH: u64 = 512;
 
 /// Blocks at seeded places, beside the four corners.
 const RANDOM_BLOCKS: u32 = 4;
@@ -34,10 +37,11 @@ fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
 /// The blocks of the output that the host computes, each with the step that computes it alone.
 pub fn blocks(step: &Step, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
     let shape = step.output().1.shape;
-    if step.flops() <= WHOLE_FLOPS && step.output().1.elements() <= WHOLE_ELEMENTS {
+    if step.flops() <= WHOLE_FLOPS && step.operands().iter().all(|(_, view)| view.elements() <= WHOLE_ELEMENTS) {
         return vec![(shape.map(|extent| 0..extent), step.clone())];
     }
-    let last: [u64; 4] = std::array::from_fn(|dim| shape[dim].saturating_sub(BLOCK[dim]));
+    let size = if step.depth() <= SHORT_DEPTH { SHORT_BLOCK } else { BLOCK };
+    let last: [u64; 4] = std::array::from_fn(|dim| shape[dim].saturating_sub(size[dim]));
     let corners = [[0; 4], last, [0, 0, last[2], 0], [0, 0, 0, last[3]]];
     let key = tensor_key(seed, "blocks");
     let random = (0..RANDOM_BLOCKS)
@@ -45,7 +49,7 @@ pub fn blocks(step: &Step, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
     let mut blocks: Vec<([Range<u64>; 4], Step)> = Vec::new();
     let mut flops = 0.0;
     for start in corners.into_iter().chain(random) {
-        let mut block = std::array::from_fn(|dim| start[dim]..shape[dim].min(start[dim] + BLOCK[dim]));
+        let mut block = std::array::from_fn(|dim| start[dim]..shape[dim].min(start[dim] + size[dim]));
         let part = narrowed(step, &mut block);
         // Where the sums are very long, the first and the last corner must do.
         if blocks.iter().all(|(other, _)| *other != block) && (blocks.len() < 2 || flops < WHOLE_FLOPS) {

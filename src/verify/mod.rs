@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// The output is checked in bands of at most this many elements, which bounds the reference's memory.
-pub const BAND_ELEMENTS: u64 = 1 << 24;
+pub const BAND_ELEMENTS: u64 = 1 << 26;
 
 /// What a check found.
 #[derive(Debug, Clone, Default)]

@@ -4,11 +4,14 @@ use super::head_dim;
 use crate::{
     Error, Result,
     device::Target,
-    kernel::{Arithmetic, Kernel, Launch, Params, matrix_side, shader, table, with_side},
+    kernel::{Arithmetic, Kernel, Launch, Params, fastest_first, matrix_side, shader, table, with_side},
     workload::{Step, Tensors},
 };
 
 const PARAMS: [&str; 5] = ["parts", "part_rows", "keys", "step", "vector"];
+
+/// With their rough speeds in TFLOPS on an H100 that they fill.
+const NVIDIA: &[([u32; 5], f64)] = &[([8, 32, 16, 16, 8], 200.0), ([8, 16, 48, 16, 8], 190.0), ([4, 16, 32, 32, 8], 130.0)];
 
 pub struct FlashCoop;
 
@@ -19,12 +22,23 @@ impl Kernel for FlashCoop {
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
         let side = matrix_side(step, target)?;
-        let rows: &[[u32; 5]] = match head_dim(step) {
+        let mut rows = Vec::new();
+        if target.is_from("NVIDIA") && side == 16 && head_dim(step) <= 128 {
+            let [batch, heads, seq, _] = step.output().1.shape;
+            // Under a causal mask, a tall tile wastes more along the diagonal than it gains.
+            let causal = matches!(step, Step::Attention(attention) if attention.diagonal.is_some());
+            rows = fastest_first(&NVIDIA[usize::from(causal)..], target, |&[parts, part_rows, ..]| {
+                let rows = u64::from(parts * part_rows);
+                (batch * heads * seq.div_ceil(rows), rows)
+            });
+        }
+        let others: &[[u32; 5]] = match head_dim(step) {
             _ if target.is_software() => &[[4, side, 2 * side, side, 8]],
             ..=128 => &[[8, side, 32, 32, 8], [4, side, 32, 32, 8], [4, side, side, side, 8]],
             _ => &[[4, side, 32, 32, 8], [4, side, side, side, 8], [2, side, side, side, 8]],
         };
-        Ok(table(PARAMS, rows.iter().copied()))
+        rows.extend(others);
+        Ok(table(PARAMS, rows))
     }
 
     fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {

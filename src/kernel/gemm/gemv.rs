@@ -36,10 +36,10 @@ impl Kernel for Gemv {
         } else {
             // Wide tiles read longer runs of memory, but there must be enough of them to go round.
             let tiles = |lanes: u64| gemm.c.shape[0] * gemm.c.cols().div_ceil(lanes * vector);
-            let lanes = [16, 8, 4]
+            let lanes = [32, 16, 8]
                 .into_iter()
-                .find(|&lanes| tiles(lanes) >= 3 * u64::from(target.compute_units) / 2)
-                .unwrap_or(2) as u32;
+                .find(|&lanes| tiles(lanes) >= u64::from(target.compute_units) * 9 / 10)
+                .unwrap_or(4) as u32;
             [512, 256, 128].map(|threads| [rows, lanes, threads / lanes, if rows > 2 { 4 } else { 8 }]).to_vec()
         };
         Ok(table(["rows", "lanes", "slices", "unroll"], tilings))
