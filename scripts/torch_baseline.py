@@ -162,12 +162,13 @@ class Sampler:
             start = time.perf_counter()
             self.launch()
             return (time.perf_counter() - start) * 1e3 / self.repeats
-        before, after = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+        event: Any = torch.cuda.Event
+        before, after = event(enable_timing=True), event(enable_timing=True)
         before.record()
         self.graph.replay()
         after.record()
         after.synchronize()
-        return before.elapsed_time(after) / self.repeats
+        return float(before.elapsed_time(after)) / self.repeats
 
     def take_for(self, seconds: float, least: int = 1) -> list[float]:
         samples: list[float] = []
@@ -261,7 +262,7 @@ def find_device(device: Row) -> torch.device:
     if device["kind"] == "software":
         return torch.device("cpu")
     for index in range(torch.cuda.device_count()):
-        card = torch.cuda.get_device_properties(index)
+        card: Any = torch.cuda.get_device_properties(index)
         if "pci" in device and hasattr(card, "pci_bus_id"):
             same = device["pci"].startswith(f"{card.pci_domain_id:04x}:{card.pci_bus_id:02x}:{card.pci_device_id:02x}")
         else:

@@ -8,6 +8,7 @@ use super::check::Expected;
 use crate::workload::{Fill, GemmStep, TensorId, View};
 
 #[derive(Debug, Clone)]
+#[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
 pub enum Launch {
     Dispatch(Dispatch),
     Hip(HipLaunch),
@@ -39,6 +40,7 @@ impl Launch {
 
 /// A kernel of `shaders/hip/`, for HIP or CUDA.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
 pub struct HipLaunch {
     pub program: Arc<Program>,
     /// Tensors, each with an offset in bytes.
