@@ -43,7 +43,7 @@ pub async fn discover() -> Vec<Card> {
 /// The cards that HIP or CUDA sees, or why it sees none.
 pub fn native_cards(runtime: Runtime) -> Result<Vec<Card>> {
     #[cfg(any(feature = "hip", feature = "cuda"))]
-    if if runtime == Runtime::Hip { cfg!(feature = "hip") } else { cfg!(feature = "cuda") } {
+    if [(Runtime::Hip, cfg!(feature = "hip")), (Runtime::Cuda, cfg!(feature = "cuda"))].contains(&(runtime, true)) {
         let card = |adapter: super::native::Adapter| Card {
             info: adapter.info.clone(),
             uuid: adapter.uuid,
