@@ -15,25 +15,17 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 try:
     import torch
 except ImportError:
     sys.exit("error: this needs PyTorch; run it with a Python that has `torch` installed")
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.attention.bias import causal_lower_right
-
-Row = dict[str, Any]
-# Makes the input of a name and shape, as wgbench does.
-Make = Callable[[str, Sequence[int]], Tensor]
+from torch_workloads import OPERATIONS, Row, Work
 
 DTYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-ROUNDOFF = {"f32": 2.0**-24, "tf32": 2.0**-11, "f16": 2.0**-11, "bf16": 2.0**-8}
 # What a row shares with the one that it stands beside.
 SHARED = ("id", "op", "shape", "dtype", "acc", "out_dtype", "seed", "input_range", "cache")
 # As in src/run/layout.rs: small inputs rotate through this much memory, on a GPU and on a processor.
@@ -46,72 +38,6 @@ class Refusal(Exception):
     """Something that cannot be done, and why."""
 
 
-@dataclass
-class Work:
-    inputs: list[Tensor]
-    # By name. Each that PyTorch offers for these inputs gets a row.
-    kernels: dict[str, Callable[..., Tensor]]
-    # The answer, from the inputs in f64.
-    exact: Callable[..., Tensor]
-    flops: float
-    bound: float
-    # Whether errors are relative to each row's RMS, and not the whole output's.
-    by_row: bool = False
-
-
-def summing(row: Row, depth: int) -> float:
-    """The bound of src/verify/bounds.rs for a sum of `depth` products, stored in the output's type."""
-    truncation = 0.0 if row["dtype"] == "f32" else 0.25 * depth
-    narrowing = 12 * ROUNDOFF["tf32"] if row["dtype"] == "tf32" else 0.0
-    return (6 * math.sqrt(depth) + 8 + truncation) * ROUNDOFF["f32"] + narrowing + 2 * ROUNDOFF[row["out_dtype"]]
-
-
-def gemm(row: Row, make: Make) -> Work:
-    shape = row["shape"]
-    batch, m, n, k, alpha, beta = (shape[key] for key in ("batch", "m", "n", "k", "alpha", "beta"))
-    a = make("a", (batch, k, shape["lda"]))[..., :m].mT if shape["trans_a"] else make("a", (batch, m, shape["lda"]))
-    b = make("b", (batch, n, shape["ldb"]))[..., :k].mT if shape["trans_b"] else make("b", (batch, k, shape["ldb"]))
-    inputs = [a[..., :k], b[..., :n]]
-    if (alpha, beta) != (1, 0):
-        inputs.append(make("c_in", (batch, m, n)))
-
-    def matmul(a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
-        if c is not None:
-            return torch.baddbmm(c, a, b, alpha=alpha, beta=beta)
-        return (a[0] @ b[0])[None] if batch == 1 else a @ b
-
-    return Work(inputs, {"matmul": matmul}, matmul, 2.0 * batch * m * n * k, summing(row, k))
-
-
-def attention(row: Row, make: Make) -> Work:
-    keys = ("batch", "heads", "kv_heads", "seq", "kv_seq", "head_dim", "causal")
-    batch, heads, kv_heads, seq, kv_seq, size, causal = (row["shape"][key] for key in keys)
-    inputs = [make("q", (batch, heads, seq, size)), *(make(name, (batch, kv_heads, kv_seq, size)) for name in "kv")]
-    diagonal = max(kv_seq - seq, 0) if causal else kv_seq
-    mask = causal_lower_right(seq, kv_seq) if causal and diagonal and seq > 1 else None
-
-    def fused(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        with sdpa_kernel(backend):
-            return torch.nn.functional.scaled_dot_product_attention(
-                q, k, v, mask, is_causal=diagonal == 0, enable_gqa=heads != kv_heads
-            )
-
-    def exact(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        hidden = torch.ones(seq, kv_seq, dtype=torch.bool, device=q.device).triu(diagonal + 1)
-        pairs = ((h, h * kv_heads // heads) for h in range(heads))
-        scores = (((q[:, h] @ k[:, g].mT).masked_fill(hidden, -math.inf), v[:, g]) for h, g in pairs)
-        return torch.stack([(score / math.sqrt(size)).softmax(-1) @ values for score, values in scores], 1)
-
-    backends = {"flash": SDPBackend.FLASH_ATTENTION, "cudnn": SDPBackend.CUDNN_ATTENTION}
-    backends |= {"efficient": SDPBackend.EFFICIENT_ATTENTION, "math": SDPBackend.MATH}
-    spread = row["input_range"] ** 2 / 3
-    weights = 0.0 if row["dtype"] == "f32" else (6 + 12 * spread * (row["dtype"] == "tf32")) * ROUNDOFF[row["dtype"]]
-    bound = (64 + 32 * spread * (math.sqrt(size) + 2)) * ROUNDOFF["f32"] + weights + summing(row, kv_seq)
-    flops = 4.0 * batch * heads * size * sum(min(query + 1 + diagonal, kv_seq) for query in range(seq))
-    return Work(inputs, {name: partial(fused, it) for name, it in backends.items()}, exact, flops, bound, size >= 16)
-
-
-OPERATIONS: dict[str, Callable[[Row, Make], Work]] = {"gemm": gemm, "attention": attention}
 # Kernels that run only where no other does.
 LAST_RESORTS = {"math"}
 
@@ -123,7 +49,7 @@ def mix(x: Tensor) -> Tensor:
     return x ^ (x >> 16)
 
 
-def uniform(row: Row, name: str, shape: Sequence[int], device: torch.device) -> Tensor:
+def uniform(row: Row, device: torch.device, name: str, shape: Sequence[int], spread: float | None = None) -> Tensor:
     key = torch.tensor(0x9E3779B9)
     for byte in int(row["seed"]).to_bytes(8, "little") + name.encode():
         key = mix(key ^ byte)
@@ -133,7 +59,7 @@ def uniform(row: Row, name: str, shape: Sequence[int], device: torch.device) -> 
     band = max(1, (1 << 24) // len(cols))
     for start in range(0, len(rows), band):
         hashes = mix((rows[start : start + band, None] + cols) & 0xFFFFFFFF)
-        values[start : start + band] = ((hashes >> 8 | 1) - (1 << 23)).float() / (1 << 23) * row["input_range"]
+        values[start : start + band] = ((hashes >> 8 | 1) - (1 << 23)).float() / (1 << 23) * (spread or row["input_range"])
     return values.view(*shape)
 
 
@@ -222,6 +148,9 @@ def run_kernel(row: Row, work: Work, name: str, answer: Tensor) -> Row:
         return {"status": "wrong", "reason": f"the worst element errs by {error:.1e}, past {bound:.1e}", **accuracy}
     moved, ms = sum(x.nbytes for x in (*work.inputs, output)), times["median_ms"]
     rates = {"tflops": work.flops / ms / 1e9, "gbps": moved / ms / 1e6, "intensity": work.flops / moved}
+    for key, ops, size in (("tokens_per_s", ("ffn", "forward"), "seq"), ("images_per_s", ("conv2d",), None)):
+        if row["op"] in ops:
+            rates[key] = row["shape"]["batch"] * row["shape"].get(size, 1) * 1e3 / ms
     return {"status": "ok", **accuracy, **times, **rates}
 
 
@@ -246,7 +175,7 @@ def run_row(row: Row, device: torch.device) -> list[Row]:
             raise Refusal("PyTorch accumulates in f32, and gives an output of the inputs' type")
         torch.set_float32_matmul_precision("high" if row["dtype"] == "tf32" else "highest")
         torch.backends.cudnn.allow_tf32 = row["dtype"] == "tf32"
-        work = OPERATIONS[row["op"]](row, lambda name, shape: uniform(row, name, shape, device))
+        work = OPERATIONS[row["op"]](row, partial(uniform, row, device))
         names = [name for name in work.kernels if name not in LAST_RESORTS and offers(work, name)]
         answer = work.exact(*(x.double() for x in work.inputs))
         names = names or [name for name in work.kernels if name in LAST_RESORTS]
@@ -279,7 +208,7 @@ def read(path: Path) -> tuple[Row, list[Row]]:
         record = json.loads(path.read_text(encoding="utf-8-sig"))
         if record["format"] != 1 or not {"name", "kind"} <= record["device"].keys():
             raise Refusal(f"{path} is not a wgbench record of format 1")
-        return record, list({repr([row[key] for key in SHARED]): row for row in record["results"]}.values())
+        return record, list({repr([row[key] for key in SHARED]): row for row in record["results"] if row["op"] != "peak"}.values())
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -16,13 +16,13 @@ fn part_of(subgroup: u32) -> vec2<u32> {
 }
 
 // Writes the matrix in a subgroup's outbox, times `scale`, to C at `corner`.
-fn write_out(batch: u32, corner: vec2<u32>, subgroup: u32, lane: u32, scale: f32) {
+fn write_out(plane: u32, corner: vec2<u32>, subgroup: u32, lane: u32, scale: f32) {
     sync_part();
     if lane < LANES {
         for (var round = 0u; round < OUT_QUADS / LANES; round++) {
             let quad = lane + round * LANES;
             let sums = vec4<f32>(outbox[subgroup * OUT_QUADS + quad]) * scale;
-            finish4(batch, corner.x + quad / (SIDE / 4u), corner.y + quad % (SIDE / 4u) * 4u, sums);
+            {{ "deliver" if splits is defined else "finish4" }}(plane, corner.x + quad / (SIDE / 4u), corner.y + quad % (SIDE / 4u) * 4u, sums);
         }
     }
     sync_part();

@@ -1,6 +1,10 @@
-//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4
+//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}
 //! include: gemm
-//! grid: N / TILE_N, M / TILE_M, BATCH
+//! grid main: N / TILE_N, M / TILE_M, PLANES
+{% if splits > 1 %}
+//! grid gather: C_QUADS / 64, BATCH
+//! scratch: partials = PARTIAL_BYTES
+{% endif %}
 //
 // GEMM on the matrix units. A workgroup computes TILE_M × TILE_N of C, and a subgroup
 // PART_M × PART_N of that, as SIDE × SIDE cooperative matrices.
@@ -39,6 +43,8 @@ alias Sums = coop_mat{{ side }}x{{ side }}<Acc, C>;
 {{ staging.declare("b", tile_n if trans_b else tile_k, tile_k if trans_b else tile_n, vector, buffers) }}
 {% include "common/parts.wgsl" %}
 
+{% include "common/splits.wgsl" %}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) group: vec3<u32>,
@@ -46,7 +52,8 @@ fn main(
     @builtin(subgroup_id) subgroup: u32,
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
-    let batch = group.z;
+    let batch = group.z / SPLITS;
+    let span = span_of(group.z);
     let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), {{ band }}u);
     let part = part_of(subgroup);
     let a_first = a_start(batch, 0u);
@@ -56,16 +63,16 @@ fn main(
    {% for j in range(part_n // side) %} var sum_{{ i }}_{{ j }} = Sums();{% endfor +%}
 {% endfor %}
 
-{{ staging.fetch("a", a_rounds, a_corner | replace("%s", "0u"), 4, true) -}}
-{{ staging.fetch("b", b_rounds, b_corner | replace("%s", "0u"), 4, true) }}
-    for (var k = 0u; k < K; k += TILE_K) {
+{{ staging.fetch("a", a_rounds, a_corner | replace("%s", "span.x"), 4, true) -}}
+{{ staging.fetch("b", b_rounds, b_corner | replace("%s", "span.x"), 4, true) }}
+    for (var k = span.x; k < span.y; k += TILE_K) {
         let buffer = k / TILE_K % BUFFERS;
 {{ staging.stage("a", a_rounds, "buffer", 8) -}}
 {{ staging.stage("b", b_rounds, "buffer", 8) }}
         workgroupBarrier();
 
         // The branch also keeps the driver from moving these loads to after the products.
-        if k + TILE_K < K {
+        if k + TILE_K < span.y {
 {{ staging.fetch("a", a_rounds, a_corner | replace("%s", "k + TILE_K"), 12) -}}
 {{ staging.fetch("b", b_rounds, b_corner | replace("%s", "k + TILE_K"), 12) }}
         }
@@ -103,7 +110,7 @@ fn main(
 {% for i in range(part_m // side) %}
 {% for j in range(part_n // side) %}
     { let sums = sum_{{ i }}_{{ j }}; coopStoreT(sums, &outbox[subgroup * OUT_QUADS], SIDE / 4u); }
-    write_out(batch, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane, 1.0);
+    write_out(group.z, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane, 1.0);
 {% endfor %}
 {% endfor %}
 }

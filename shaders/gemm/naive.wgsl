@@ -1,16 +1,20 @@
 //! bindings: a, b, c_in, carry, c
 //! include: gemm
-//! grid: N / TILE, M / TILE, BATCH
+//! grid: {{ "N / TILE, M / TILE" if coalesced else "M / TILE, N / TILE" }}, BATCH
 //
 // GEMM as the textbook has it: an invocation for each element of C, reading straight from memory.
+{% if coalesced %}
 // Neighbouring invocations take neighbouring columns, so their reads of B coalesce.
+{% else %}
+// Neighbouring invocations take neighbouring rows, so each of their reads of A is a fetch of its own.
+{% endif %}
 
 const TILE = {{ tile }}u;
 
 @compute @workgroup_size(TILE, TILE)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    let row = id.y;
-    let col = id.x;
+    let row = id.{{ "y" if coalesced else "x" }};
+    let col = id.{{ "x" if coalesced else "y" }};
     if row >= M || col >= N {
         return;
     }

@@ -1,6 +1,10 @@
-//! bindings: a*4, b*4, c_in*4, carry*4, c*4
+//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}
 //! include: gemm
-//! grid: N / TILE_N, M / TILE_M, BATCH
+//! grid main: N / TILE_N, M / TILE_M, PLANES
+{% if splits > 1 %}
+//! grid gather: C_QUADS / 64, BATCH
+//! scratch: partials = PARTIAL_BYTES
+{% endif %}
 //
 // Register-blocked GEMM. A workgroup computes TILE_M × TILE_N of C, and an invocation
 // THREAD_M × THREAD_N of that, as 4 × 4 blocks spread evenly over the tile.
@@ -75,9 +79,12 @@ fn {{ x }}_stage(buffer: u32, block: u32, fetched: mat4x4<{{ X }}_Type>) {
 }
 {% endfor %}
 
+{% include "common/splits.wgsl" %}
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let batch = group.z;
+    let batch = group.z / SPLITS;
+    let span = span_of(group.z);
     let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), {{ band }}u);
     let a_corner = corner.x;
     let b_corner = corner.y;
@@ -92,10 +99,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 
 {% for x, side, extent, _ in inputs %}
 {% for b in range((extent * tile_k // 16 + threads - 1) // threads) %}
-    var {{ x }}_next_{{ b }} = {{ x }}_fetch({{ x }}_start(batch, 0u), vec2({{ x }}_corner, 0u), thread + {{ b }}u * THREADS);
+    var {{ x }}_next_{{ b }} = {{ x }}_fetch({{ x }}_start(batch, 0u), vec2({{ x }}_corner, span.x), thread + {{ b }}u * THREADS);
 {% endfor %}
 {% endfor %}
-    for (var k = 0u; k < K; k += TILE_K) {
+    for (var k = span.x; k < span.y; k += TILE_K) {
         let buffer = k / TILE_K % BUFFERS;
 {% for x, side, extent, _ in inputs %}
 {% for b in range((extent * tile_k // 16 + threads - 1) // threads) %}
@@ -105,7 +112,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         workgroupBarrier();
 
         // The last trip fetches the first tile again, which is cheaper than a branch.
-        let next = select(0u, k + TILE_K, k + TILE_K < K);
+        let next = select(0u, k + TILE_K, k + TILE_K < span.y);
 {% for x, side, extent, _ in inputs %}
 {% for b in range((extent * tile_k // 16 + threads - 1) // threads) %}
         {{ x }}_next_{{ b }} = {{ x }}_fetch({{ x }}_start(batch, 0u), vec2({{ x }}_corner, next), thread + {{ b }}u * THREADS);
@@ -114,13 +121,19 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 
         let a_first = buffer * A_SIZE + down;
         let b_first = buffer * B_SIZE + across;
-{% for step in range(tile_k) %}
+{% set rolled = unroll < tile_k %}
+{% if rolled %}
+        const_assert TILE_K % {{ unroll }}u == 0u;
+        for (var first = 0u; first < TILE_K; first += {{ unroll }}u) {
+{% endif %}
+{% for n in range(unroll if rolled else tile_k) %}
+{% set step = "(first + " ~ n ~ "u)" if rolled else n ~ "u" %}
         {
 {% for i in range(thread_m // 4) %}
-            let a{{ i }} = a_tile[a_first + ({{ step }}u * A_QUADS + {{ step // 4 }}u * A_SKEW + {{ i }}u * DOWN)];
+            let a{{ i }} = a_tile[a_first + ({{ step }} * A_QUADS + {{ step }} / 4u * A_SKEW + {{ i }}u * DOWN)];
 {% endfor %}
 {% for j in range(thread_n // 4) %}
-            let b{{ j }} = b_tile[b_first + ({{ step }}u * B_QUADS + {{ step // 4 }}u * B_SKEW + {{ j }}u * ACROSS)];
+            let b{{ j }} = b_tile[b_first + ({{ step }} * B_QUADS + {{ step }} / 4u * B_SKEW + {{ j }}u * ACROSS)];
 {% endfor %}
 {% for i in range(thread_m) %}
 {% for j in range(thread_n // 4) %}
@@ -129,6 +142,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 {% endfor %}
         }
 {% endfor %}
+{% if rolled %}
+        }
+{% endif %}
         if BUFFERS == 1u {
             workgroupBarrier();
         }
@@ -138,7 +154,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let col = b_corner + 4u * across;
 {% for i in range(thread_m) %}
 {% for j in range(thread_n // 4) %}
-    finish4(batch, row + {{ i // 4 * 4 }}u * DOWN + {{ i % 4 }}u, col + {{ j * 4 }}u * ACROSS, vec4<f32>(sum_{{ i }}_{{ j }}));
+    deliver(group.z, row + {{ i // 4 * 4 }}u * DOWN + {{ i % 4 }}u, col + {{ j * 4 }}u * ACROSS, vec4<f32>(sum_{{ i }}_{{ j }}));
 {% endfor %}
 {% endfor %}
 }

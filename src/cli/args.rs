@@ -39,6 +39,9 @@ pub enum Command {
     Workload(WorkloadCommand<RunFlags>),
     #[command(flatten)]
     Device(DeviceCommand),
+    /// Search the kernels' parameters for this device, and keep the best for later runs
+    #[command(after_help = "Example: wgbench tune gemm/f16/m=2048 --budget 60")]
+    Tune(super::tune::TuneArgs),
     /// Print the shader that a workload would run
     #[command(after_help = "Example: wgbench shader gemm 4096 --kernel tiled > mine.wgsl")]
     Shader {
@@ -57,7 +60,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// quick, gemm, attention, ffn, forward, all, a TOML file, or a CSV of shapes
+    /// quick, gemm, attention, ffn, forward, ladder, all, a TOML file, or a CSV of shapes
     #[arg(value_name = "SUITE|FILE.toml|FILE.csv", default_value = "quick")]
     pub suite: String,
     /// Show the rows and the memory that each needs, and run nothing
@@ -95,6 +98,9 @@ pub struct KernelFlags {
     /// Set parameters of the kernel, such as tile_m=64,tile_k=8
     #[arg(long, value_name = "KEY=N", value_delimiter = ',', value_parser = parse_param)]
     param: Vec<(String, u32)>,
+    /// Use the built-in parameters, not those that `wgbench tune` found
+    #[arg(long)]
+    no_tuned: bool,
     /// Leave out the matrix units
     #[arg(long)]
     no_matrix: bool,
@@ -116,6 +122,12 @@ impl KernelFlags {
 
     pub fn options(&self) -> Options {
         Options { portable: self.portable, no_matrix: self.no_matrix, ..Options::default() }
+    }
+
+    pub fn apply_tuning(&self, device: &mut crate::Device) {
+        if !self.no_tuned {
+            device.use_tuned(super::tuning::Tuning::load(device.info()).winners);
+        }
     }
 
     pub fn worklist(&self, suite: &Suite, options: &Options) -> Result<Worklist> {

@@ -11,6 +11,8 @@ mod report;
 mod run;
 mod shader;
 mod shapes;
+mod tune;
+mod tuning;
 
 use std::{io::Write, process::ExitCode};
 
@@ -53,6 +55,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Compare(args) => compare::main(&args),
         Command::Report(args) => report::main(&args),
         Command::Schema => show(&Record::schema()).map(|()| Exit::Fine),
+        Command::Tune(args) => tune::main(&args),
         Command::Shader { workload } => shader::main(&workload),
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     Exit,
-    args::{RunFlags, SuiteArgs},
+    args::{KernelFlags, RunFlags, SuiteArgs},
     files::{self, Destination},
     note,
     progress::Progress,
@@ -30,13 +30,30 @@ use crate::{
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+pub fn catch_interrupts() {
+    // The first Ctrl-C lets the submission in flight end; a second does not wait.
+    let on_interrupt = || {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(Exit::Interrupted as i32);
+        }
+    };
+    ctrlc::set_handler(on_interrupt).unwrap_or_default();
+}
+
+pub fn interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
 pub fn suite(args: &SuiteArgs) -> Result<Exit> {
-    let name = &args.suite;
-    let types = args.flags.kernel.with_types(Spec::default());
+    narrowed(read_suite(&args.suite, &args.flags.kernel)?, args)
+}
+
+pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
+    let types = flags.with_types(Spec::default());
     if records::is_csv(Path::new(name)) {
-        return narrowed(suite_of(&records::predictions(Path::new(name), &types)?), args);
+        return Ok(suite_of(&records::predictions(Path::new(name), &types)?));
     }
-    let text = match BUILT_IN.iter().find(|(built_in, _)| built_in == name) {
+    let text = match BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
         Some((_, text)) => (*text).to_owned(),
         None if name.contains(['.', '/', '\\']) => files::read_text(Path::new(name))?,
         None => {
@@ -47,7 +64,7 @@ pub fn suite(args: &SuiteArgs) -> Result<Exit> {
             ));
         }
     };
-    narrowed(Suite::parse(name, &text, &types)?, args)
+    Suite::parse(name, &text, &types)
 }
 
 /// Runs or lists the rows that the filter keeps.
@@ -85,14 +102,9 @@ fn run(suite: &Suite, flags: &RunFlags) -> Result<Exit> {
     }
     let mut exit = Exit::Fine;
     let devices = flags.adapter.select()?;
-    // The first Ctrl-C lets the submission in flight end; a second does not wait.
-    let on_interrupt = || {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(Exit::Interrupted as i32);
-        }
-    };
-    ctrlc::set_handler(on_interrupt).unwrap_or_default();
+    catch_interrupts();
     for (_, mut device) in devices {
+        flags.kernel.apply_tuning(&mut device);
         exit = exit.max(run_on(&mut device, &list, flags)?);
     }
     Ok(exit)
@@ -114,11 +126,7 @@ fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags) -> Result<Exit
             }
         }
     };
-    let control = Control {
-        clock: &|| started.elapsed().as_secs_f64() * 1e3,
-        stop: &|| INTERRUPTED.load(Ordering::Relaxed),
-        emit: &emit,
-    };
+    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &interrupted, emit: &emit };
     let ended = pollster::block_on(device.run_list(list, &flags.options(), &control));
     drop(progress);
     // Whatever ended the run, the finished rows are shown.

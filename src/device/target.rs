@@ -1,5 +1,7 @@
 //! What kernels and the planner may count on.
 
+use std::collections::BTreeMap;
+
 use super::{DeviceInfo, DeviceKind, MatrixShape, Runtime};
 use crate::workload::Dtype;
 
@@ -43,6 +45,8 @@ pub struct Target {
     matrices_off: Option<&'static str>,
     /// Only what a browser allows: standard WGSL, and run-time checks on.
     pub portable: bool,
+    /// Kernel parameters that `wgbench tune` found, by class of step.
+    pub tuned: BTreeMap<String, BTreeMap<String, u32>>,
 }
 
 impl Target {
@@ -77,6 +81,7 @@ impl Target {
             matrix_shapes: info.matrix_shapes.clone(),
             matrices_off: broken_matrices.then_some("which llvmpipe offers, but can run only with subgroups of 8"),
             portable: false,
+            tuned: BTreeMap::new(),
         }
     }
 

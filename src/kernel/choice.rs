@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Arithmetic, Kernel, Launch, Params, UserKernel, native, plan::Planner, ranked};
+use super::{Arithmetic, Kernel, Launch, Params, UserKernel, native, plan::Planner, ranked, tuned};
 use crate::{
     Error, Result,
     device::{Runtime, Target},
@@ -26,6 +26,8 @@ pub enum Choice {
 pub struct Lowered {
     pub kernel: String,
     pub params: Params,
+    /// Whether `params` came from `wgbench tune`.
+    pub tuned: bool,
     pub arithmetic: Option<Arithmetic>,
     pub least_efficiency: f64,
     pub launches: Vec<Launch>,
@@ -134,13 +136,14 @@ pub(super) fn lower_with(
     flops_per_launch: f64,
 ) -> Result<Lowered> {
     let name = kernel.name();
-    let attempt = |mut params: Params| {
+    let mut attempt = |mut params: Params, overrides: &Params, tuned: bool| {
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {
                 params.remove(key);
                 return Err(Error::unknown(&format!("parameter of `{name}`,"), key, params.keys()));
             }
-            if !(1..=MAX_PARAM).contains(&value) {
+            // Only a switch can be off.
+            if !(u32::from(key != "coalesced")..=MAX_PARAM).contains(&value) {
                 return Err(Error::Input(format!("parameter `{key}` must be from 1 to {MAX_PARAM}, not {value}")));
             }
         }
@@ -148,9 +151,16 @@ pub(super) fn lower_with(
         let launches = Planner { kernel, params: &params, target, flops_per_launch }.lower(step, &mut trial)?;
         *tensors = trial;
         let (arithmetic, least_efficiency) = (kernel.arithmetic(step), kernel.least_efficiency());
-        Ok(Lowered { kernel: name.to_owned(), params, arithmetic, least_efficiency, launches })
+        Ok(Lowered { kernel: name.to_owned(), params, tuned, arithmetic, least_efficiency, launches })
     };
-    let lowered = kernel.candidates(step, target).and_then(|all| first_supported(all.into_iter().map(attempt)));
+    let lowered = kernel.candidates(step, target).and_then(|all| {
+        // Tuned parameters that do not suit this shape give way to the built-in ones.
+        let tuned = target.tuned.get(&tuned::class(step, name, target)).filter(|_| overrides.is_empty());
+        match tuned.zip(all.first()).map(|(tuned, first)| attempt(first.clone(), tuned, true)) {
+            Some(Ok(lowered)) => Ok(lowered),
+            _ => first_supported(all.into_iter().map(|params| attempt(params, overrides, false))),
+        }
+    });
     lowered.map_err(|error| match error {
         Error::Unsupported(why) => Error::Unsupported(format!("`{name}` {why}")),
         other => other,

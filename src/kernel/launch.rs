@@ -109,6 +109,10 @@ pub fn programs(launches: &[Launch]) -> Vec<&Program> {
 /// Sixteen hex digits of the SHA-256 of the sources that `launches` run, if they run any.
 pub fn source_hash(launches: &[Launch]) -> Option<String> {
     let programs = programs(launches);
-    let digest = programs.iter().fold(Sha256::new(), |hash, program| hash.chain_update(&program.source)).finalize();
-    (!programs.is_empty()).then(|| digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect())
+    (!programs.is_empty()).then(|| short_hash(programs.iter().map(|program| program.source.as_str())))
+}
+
+pub(super) fn short_hash<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+    let digest = texts.fold(Sha256::new(), |hash, text| hash.chain_update(text)).finalize();
+    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -9,6 +9,7 @@ pub mod native;
 mod ops;
 pub mod plan;
 pub mod shader;
+pub mod tuned;
 mod user;
 
 use std::collections::BTreeMap;
@@ -38,6 +39,12 @@ fn ranked(op: &str) -> &'static [&'static dyn Kernel] {
         "rope" => ops::ROPE,
         _ => &[],
     }
+}
+
+/// The parameter sets of the built-in kernel `name` for `step`, best first.
+pub fn candidates(name: &str, step: &Step, target: &Target) -> Vec<Params> {
+    let kernel = ranked(step.name()).iter().find(|kernel| kernel.name() == name);
+    kernel.and_then(|kernel| kernel.candidates(step, target).ok()).unwrap_or_default()
 }
 
 /// The unit that does a kernel's multiplications, which decides the peak to hold it against.
@@ -114,7 +121,11 @@ fn with_vector(params: &Params, step: &Step) -> Params {
 /// Orders tilings by their expected time. Each comes with its speed on a device that it fills, and
 /// `work` gives its number of workgroups and the outputs of each. A large tile is fastest on a large
 /// problem, but on a small one it is mostly padding, or leaves compute units idle.
-fn fastest_first<const N: usize>(tilings: &[([u32; N], f64)], target: &Target, work: impl Fn(&[u32; N]) -> (u64, u64)) -> Vec<[u32; N]> {
+fn fastest_first<const N: usize>(
+    tilings: &[([u32; N], f64)],
+    target: &Target,
+    work: impl Fn(&[u32; N]) -> (u64, u64),
+) -> Vec<[u32; N]> {
     let time = |(tiling, speed): &([u32; N], f64)| {
         let (workgroups, outputs) = work(tiling);
         workgroups.div_ceil(target.compute_units.into()) as f64 * outputs as f64 / speed

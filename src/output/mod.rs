@@ -12,6 +12,7 @@ mod steps;
 mod summary;
 pub mod table;
 pub mod terminal;
+pub mod tuned;
 
 use comfy_table::{CellAlignment, Table, presets};
 

@@ -21,6 +21,7 @@ const FIGURES: &[Figures] = &[
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
     Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
     Figures { title: "images/s", cell: |row, _| row.images_per_s.map(units::significant) },
+    Figures { title: "gain", cell: |row, record| gain(row, record).map(ratio) },
     Figures { title: "vs vendor", cell: |row, record| row.against_vendor(&record.results).map(ratio) },
 ];
 
@@ -28,10 +29,20 @@ fn is_memory_bound(row: &Row) -> bool {
     row.intensity.is_some_and(|intensity| intensity < MEMORY_BOUND_INTENSITY)
 }
 
+/// For a rung of a ladder, its speed over that of its base, or of the last rung before it that ran.
+fn gain(row: &Row, record: &Record) -> Option<f64> {
+    let earlier = record.results.iter().take_while(|other| !std::ptr::eq(*other, row));
+    let is_base = |other: &&Row| {
+        other.rung.is_some() && other.tflops.is_some() && (row.rung_base.is_none() || other.rung == row.rung_base)
+    };
+    Some(row.tflops.filter(|_| row.rung.is_some())? / earlier.filter(is_base).last()?.tflops?)
+}
+
 pub fn render(record: &Record) -> String {
     let has_any = |figures: &&Figures| record.results.iter().any(|row| (figures.cell)(row, record).is_some());
     let figures: Vec<_> = FIGURES.iter().filter(has_any).collect();
-    let titles = ["workload", "kernel", "time", "TFLOPS", ""].into_iter().chain(figures.iter().map(|figures| figures.title));
+    let titles =
+        ["workload", "kernel", "time", "TFLOPS", ""].into_iter().chain(figures.iter().map(|figures| figures.title));
     let mut notes = Notes::default();
     let mut rows: Vec<Vec<String>> = vec![titles.chain(["check"]).map(str::to_owned).collect()];
     rows.extend(record.results.iter().map(|row| cells(row, record, &figures, &mut notes)));
@@ -45,13 +56,16 @@ pub fn render(record: &Record) -> String {
             break;
         }
     }
-    let mut text = format!("{}\n\n{table}\n", device_line(&record.device));
+    let ladder =
+        record.results.iter().find(|row| row.rung.is_some()).map(|row| format!("\na ladder from {}", row.label()));
+    let mut text = format!("{}{}\n\n{table}\n", device_line(&record.device), ladder.unwrap_or_default());
     // A suite's would not fit a screen; they are in its record and its report.
     if let [only] = &record.results[..] {
         text += &steps::render(only);
     }
     for (index, note) in notes.0.iter().enumerate() {
-        text += &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
+        text +=
+            &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
     }
     text
 }
@@ -78,6 +92,9 @@ fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) ->
             row.dtype
         ));
     }
+    if row.tuned == Some(true) {
+        kernel += &notes.mark("with parameters that `wgbench tune` found; --no-tuned uses the built-in ones");
+    }
     if let Some(speed_up) = speed_up(row, record) {
         kernel += &notes.mark(&format!("the device's best row is {} as fast as the processor", ratio(speed_up)));
     }
@@ -91,7 +108,13 @@ fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) ->
     }
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     let (time, rate) = (row.median_ms.map(units::duration), row.tflops.map(units::significant));
-    let always = [row.label(), kernel, or_dash(time), or_dash(rate), interval(row).unwrap_or_default()];
+    let always = [
+        row.rung.clone().unwrap_or_else(|| row.label()),
+        kernel,
+        or_dash(time),
+        or_dash(rate),
+        interval(row).unwrap_or_default(),
+    ];
     let figures = figures.iter().map(|figures| (figures.cell)(row, record).unwrap_or_default());
     always.into_iter().chain(figures).chain([check]).collect()
 }
@@ -109,7 +132,9 @@ fn speed_up(row: &Row, record: &Record) -> Option<f64> {
 
 /// The kernel, with each parameter that sets this row apart from others of the same kernel and workload.
 fn kernel_name(row: &Row, record: &Record) -> String {
-    let same = |other: &&Row| (&other.id, &other.backend, &other.kernel) == (&row.id, &row.backend, &row.kernel);
+    let same = |other: &&Row| {
+        row.rung.is_none() && (&other.id, &other.backend, &other.kernel) == (&row.id, &row.backend, &row.kernel)
+    };
     let twins = || record.results.iter().filter(same);
     let differing = row.params.iter().filter(|(key, value)| twins().any(|other| other.params.get(*key) != Some(value)));
     let name = if row.steps.is_empty() { row.kernel.clone() } else { Some(format!("{} steps", row.steps.len())) };
@@ -117,7 +142,10 @@ fn kernel_name(row: &Row, record: &Record) -> String {
     // A library's name already says where it ran.
     let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
     let words = words.chain(unsaid.then(|| format!("({})", row.backend)));
-    textwrap::fill(&words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" "), KERNEL_WIDTH)
+    textwrap::fill(
+        &words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" "),
+        KERNEL_WIDTH,
+    )
 }
 
 /// Half the 95% interval, rounded up so that it never reads as none.

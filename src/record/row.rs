@@ -26,6 +26,9 @@ pub struct Row {
     pub kernel: Option<String>,
     #[serde(default)]
     pub(crate) params: Map<String, Value>,
+    pub(crate) tuned: Option<bool>,
+    pub(crate) rung: Option<String>,
+    pub(crate) rung_base: Option<String>,
     pub(crate) arithmetic: Option<String>,
     pub(crate) storage: Option<String>,
     pub(crate) shader_hash: Option<String>,

@@ -3,7 +3,9 @@
 use super::{Budget, Request, Worklist, bench::Bench};
 use crate::{
     Error, Options, Result,
+    device::Runtime,
     kernel::{self, Choice},
+    workload::Graph,
 };
 
 pub struct Lineup {
@@ -19,8 +21,15 @@ impl Lineup {
     /// runs only kernels that were named. Each adds its vendor's library.
     pub fn new(list: &Worklist, benches: &[Bench], options: &Options) -> Result<Self> {
         let (mut rows, mut added) = (Vec::new(), 0);
-        for requests in list.requests.chunk_by(|a, b| a.workload.to_string() == b.workload.to_string()) {
+        for requests in list
+            .requests
+            .chunk_by(|a, b| a.workload.to_string() == b.workload.to_string() && a.rung.is_some() == b.rung.is_some())
+        {
             let (first, graph) = (rows.len(), requests[0].workload.graph(options.input_range)?);
+            if requests[0].rung.is_some() {
+                rows.extend(requests.iter().filter_map(|request| place_rung(request, &graph, benches)));
+                continue;
+            }
             for (index, bench) in benches.iter().enumerate() {
                 let (runtime, before) = (bench.target.runtime, rows.len());
                 let wanted = |request: &&Request| bench.named || index == 0 || !matches!(request.kernel, Choice::Best);
@@ -52,4 +61,16 @@ impl Lineup {
         let budget = list.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget });
         Ok(Self { rows, budget, added })
     }
+}
+
+/// A rung has one row, or none on a device that lacks its back end.
+fn place_rung(request: &Request, graph: &Graph, benches: &[Bench]) -> Option<(usize, Request)> {
+    let native = request.rung.as_ref()?.native;
+    let wanted: &[Runtime] = if native { &[Runtime::Hip, Runtime::Cuda] } else { &[Runtime::Wgpu] };
+    let index = benches.iter().position(|bench| wanted.contains(&bench.target.runtime))?;
+    let kernel = match &request.kernel {
+        Choice::Best if native => Choice::Named(kernel::library_for(graph, benches[index].target.runtime)?.to_owned()),
+        other => other.clone(),
+    };
+    Some((index, Request { kernel, ..request.clone() }))
 }

@@ -13,6 +13,7 @@ mod row;
 mod sentinel;
 pub(crate) mod suite;
 mod trial;
+mod tune;
 mod worklist;
 
 pub use self::options::Options;
@@ -21,7 +22,8 @@ pub(crate) use self::{
     control::{Control, Event, Phase},
     layout::Layout,
     row::Outcome,
-    worklist::{Budget, Kernels, Request, Worklist},
+    tune::Tuned,
+    worklist::{Budget, Kernels, Request, Rung, Worklist},
 };
 use self::{bench::Bench, lineup::Lineup};
 use crate::{DeviceInfo, Error, Result, Row, Workload, backend, device::Target};
@@ -90,6 +92,8 @@ impl Device {
             control.check_stop()?;
             (control.emit)(Event::Started { index, total, workload: &request.workload });
             let allowance = budget.map(|budget| budget.allowance(control.now_ms() - start_ms, total - index, added));
+            let portable = options.portable || request.rung.as_ref().is_some_and(|rung| rung.portable);
+            let options = &Options { portable, ..options.clone() };
             let outcome = row::run(&mut self.benches[*bench], request, options, allowance, control).await?;
             (control.emit)(Event::Finished(&outcome));
         }

@@ -31,6 +31,8 @@ pub fn begin(request: &Request, backend: Runtime, options: &Options) -> Row {
         cache: options.cache,
         portable: options.portable && backend == Runtime::Wgpu,
         warnings: workload.caveats().into_iter().map(|what| note(&Warning::NotModelled { what })).collect(),
+        rung: request.rung.as_ref().map(|rung| rung.name.clone()),
+        rung_base: request.rung.as_ref().and_then(|rung| rung.base.clone()),
         ..Row::default()
     }
 }
@@ -52,6 +54,7 @@ pub fn kernels(row: &mut Row, graph: &Graph, layout: &Layout, target: &Target) {
     row.peak_mem_mb = Some(
         graph.peak_bytes().saturating_add(layout.tensors.bytes() - graph.tensors.bytes()) as f64 / f64::from(1 << 20),
     );
+    row.tuned = layout.steps.iter().any(|step| step.tuned).then_some(true);
     row.intensity = Some(graph.flops() / graph.bytes_moved());
     if let [only] = &layout.steps[..] {
         row.params = params(&only.params);

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::{Budget, Kernels};
+use super::{Budget, Kernels, Rung};
 use crate::{
     Error, Result, Workload,
     kernel::{self, Choice, Params},
-    workload::{Spec, SpecError},
+    workload::{Fields, Spec, SpecError},
 };
 
 pub const BUILT_IN: &[(&str, &str)] = &[
@@ -19,6 +19,8 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("attention", include_str!("../../assets/suites/attention.toml")),
     ("ffn", include_str!("../../assets/suites/ffn.toml")),
     ("forward", include_str!("../../assets/suites/forward.toml")),
+    ("ladder", include_str!("../../assets/suites/ladder.toml")),
+    ("tune", include_str!("../../assets/suites/tune.toml")),
     ("all", include_str!("../../assets/suites/all.toml")),
 ];
 
@@ -41,6 +43,7 @@ pub struct Entry {
     pub workload: Workload,
     pub kernels: Kernels,
     pub params: Params,
+    pub rung: Option<Rung>,
 }
 
 #[derive(Deserialize)]
@@ -59,7 +62,7 @@ impl Suite {
     /// One workload, asked for by name.
     pub fn single(workload: Workload) -> Self {
         Self {
-            entries: vec![Entry { workload, kernels: Kernels::One(Choice::Best), params: Params::new() }],
+            entries: vec![Entry { workload, kernels: Kernels::One(Choice::Best), params: Params::new(), rung: None }],
             budget: None,
         }
     }
@@ -165,14 +168,20 @@ impl Entry {
                 );
             }
         }
-        spec.0.retain(|key, _| !key.starts_with(PARAMS));
+        let fields = Fields(&spec);
+        let (base, portable, native) = (fields.text("base"), fields.flag("portable")?, fields.flag("native")?);
+        let rung = fields.text("rung").map(|name| Rung { name, base, portable, native });
+        let is_rungs = |key: &str| rung.is_some() && ["rung", "base", "portable", "native"].contains(&key);
+        spec.0.retain(|key, _| !key.starts_with(PARAMS) && !is_rungs(key));
         let workload = Workload::from_spec(&spec)?;
-        let Some(name) = kernel else { return Ok(Self { workload, kernels: Kernels::One(Choice::Best), params }) };
+        let Some(name) = kernel else {
+            return Ok(Self { workload, kernels: Kernels::One(Choice::Best), params, rung });
+        };
         let mut valid = kernel::names(&workload.graph(1.0).map_err(|error| SpecError::new("op", error))?);
         valid.push("all");
         if !valid.contains(&name.as_str()) {
             return Err(SpecError::new("kernel", Error::unknown("kernel", &name, valid)));
         }
-        Ok(Self { workload, kernels: Kernels::named(&name), params })
+        Ok(Self { workload, kernels: Kernels::named(&name), params, rung })
     }
 }

@@ -12,11 +12,23 @@ pub struct Request {
     pub kernel: Choice,
     /// Replace the kernel's own.
     pub params: Params,
+    pub rung: Option<Rung>,
+}
+
+/// A row of a ladder. It says exactly where and how it runs, whatever back ends the run has.
+#[derive(Debug, Clone)]
+pub struct Rung {
+    pub name: String,
+    /// The rung that its gain is over, if not the one before.
+    pub base: Option<String>,
+    pub portable: bool,
+    /// On HIP or CUDA, and with the vendor's library unless a kernel is named.
+    pub native: bool,
 }
 
 impl Request {
     pub fn best(workload: Workload) -> Self {
-        Self { workload, kernel: Choice::Best, params: Params::new() }
+        Self { workload, kernel: Choice::Best, params: Params::new(), rung: None }
     }
 }
 
@@ -89,7 +101,12 @@ impl Worklist {
             if choices.len() > 1 && !params.is_empty() {
                 return Err(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()));
             }
-            let request = |kernel| Request { workload: entry.workload.clone(), kernel, params: params.clone() };
+            let request = |kernel| Request {
+                workload: entry.workload.clone(),
+                kernel,
+                params: params.clone(),
+                rung: entry.rung.clone(),
+            };
             requests.extend(choices.into_iter().filter(|choice| choice.applies_to(&graph)).map(request));
             valid.extend(names.into_iter().filter(|name| !valid.contains(name)).collect::<Vec<_>>());
         }

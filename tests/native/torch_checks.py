@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 import torch_baseline as baseline
+from torch_workloads import gemm
 
 assert baseline.main(["run.json"]) == 0
 # The second replaces the rows of the first.
@@ -17,12 +18,12 @@ assert [baseline.main([name]) for name in ("cut.json", "list.json", "missing.jso
 dump = Path("dump.safetensors").read_bytes()
 size = int.from_bytes(dump[:8], "little")
 start, end = (8 + size + offset for offset in json.loads(dump[8 : 8 + size])["a"]["data_offsets"])
-made = baseline.uniform({"seed": 9, "input_range": 1.0, "dtype": "f16"}, "a", (1, 5, 3), torch.device("cpu"))
+made = baseline.uniform({"seed": 9, "input_range": 1.0, "dtype": "f16"}, torch.device("cpu"), "a", (1, 5, 3))
 assert torch.equal(made.flatten(), torch.frombuffer(bytearray(dump[start:end]), dtype=torch.float16))
 
 
 def one_element_off(row, make):
-    work = baseline.gemm(row, make)
+    work = gemm(row, make)
     right = work.kernels["matmul"]
 
     def wrong(*inputs):

@@ -11,7 +11,8 @@ use crate::{
 const PARAMS: [&str; 5] = ["parts", "part_rows", "keys", "step", "vector"];
 
 /// With their rough speeds in TFLOPS on an H100 that they fill.
-const NVIDIA: &[([u32; 5], f64)] = &[([8, 32, 16, 16, 8], 200.0), ([8, 16, 48, 16, 8], 190.0), ([4, 16, 32, 32, 8], 130.0)];
+const NVIDIA: &[([u32; 5], f64)] =
+    &[([8, 32, 16, 16, 8], 200.0), ([8, 16, 48, 16, 8], 190.0), ([4, 16, 32, 32, 8], 130.0)];
 
 pub struct FlashCoop;
 

@@ -1,6 +1,6 @@
 //! `coop`: on the matrix units, through cooperative matrices.
 
-use super::by_expected_time;
+use super::{by_expected_time, with_splits};
 use crate::{
     Result,
     device::Target,
@@ -46,7 +46,10 @@ impl Kernel for Coop {
             _ if target.is_from("NVIDIA") => NVIDIA,
             _ => OTHER_GPUS,
         };
-        Ok(table(PARAMS, by_expected_time(step, target, tilings)))
+        Ok(table(PARAMS, by_expected_time(step, target, tilings))
+            .into_iter()
+            .map(|params| with_splits(params, step, target))
+            .collect())
     }
 
     fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {

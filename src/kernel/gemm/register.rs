@@ -1,6 +1,6 @@
 //! `register`: register-blocked, vectorised and prefetching, in standard WGSL.
 
-use super::by_expected_time;
+use super::{by_expected_time, with_splits};
 use crate::{
     Result,
     device::Target,
@@ -42,7 +42,11 @@ impl Kernel for Register {
             () if target.is_from("NVIDIA") => NVIDIA,
             () => OTHER_GPUS,
         };
-        Ok(table(PARAMS, by_expected_time(step, target, tilings)))
+        let complete = |mut params: Params| {
+            params.extend([("vector".to_owned(), 4), ("unroll".to_owned(), 16)]);
+            with_splits(params, step, target)
+        };
+        Ok(table(PARAMS, by_expected_time(step, target, tilings)).into_iter().map(complete).collect())
     }
 
     fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {

@@ -21,7 +21,11 @@ impl Kernel for Simple {
     }
 
     fn candidates(&self, _: &Step, _: &Target) -> Result<Vec<Params>> {
-        Ok(table(["tile"], [[16], [8]]))
+        Ok(if self.name == NAIVE.name {
+            table(["tile", "coalesced"], [[16, 1], [8, 1]])
+        } else {
+            table(["tile"], [[16], [8]])
+        })
     }
 
     fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {

@@ -29,6 +29,16 @@ pub const FLASH: Twin = Twin {
     geometry: |step, size| (size("rows") / size("thread_rows") * size("across"), source::queries(step, size("rows"))),
 };
 
+/// The one value that the twins have of a parameter which only the WGSL kernels can vary.
+fn fixed(key: &str) -> Option<u32> {
+    match key {
+        "band" | "splits" | "coalesced" => Some(1),
+        "vector" => Some(4),
+        "unroll" => Some(16),
+        _ => None,
+    }
+}
+
 /// Looks a parameter up.
 type Size<'a> = &'a dyn Fn(&str) -> u32;
 
@@ -61,7 +71,13 @@ impl Kernel for Twin {
         match step.precision() {
             precision if precision.input == Dtype::Tf32 => unsupported("cannot run tf32; use --dtype f32"),
             precision if precision.acc != Dtype::F32 => unsupported("accumulates in f32 only on this back end"),
-            _ => self.wgsl().map_or(Ok(Vec::new()), |kernel| kernel.candidates(step, target)),
+            _ => {
+                let mut candidates = self.wgsl().map_or(Ok(Vec::new()), |kernel| kernel.candidates(step, target))?;
+                for (key, value) in candidates.iter_mut().flatten() {
+                    *value = fixed(key).unwrap_or(*value);
+                }
+                Ok(candidates)
+            }
         }
     }
 
@@ -74,6 +90,9 @@ impl Kernel for Twin {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, _: &mut Tensors) -> Result<Vec<Launch>> {
+        if let Some(key) = params.keys().find(|&key| fixed(key).is_some_and(|value| value != params[key])) {
+            return unsupported(&format!("cannot vary `{key}` on this back end"));
+        }
         let (threads, grid) = (self.geometry)(step, &|name| params.get(name).copied().unwrap_or(1));
         let limit = target.limits.invocations;
         if !(1..=limit).contains(&threads) {

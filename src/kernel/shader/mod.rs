@@ -8,7 +8,7 @@ mod templates;
 
 use std::{ops::Range, sync::Arc};
 
-pub use self::{header::Header, reflect::Module};
+pub use self::{header::Header, reflect::Module, templates::version};
 use super::{Args, Binding, Dispatch, Launch, Params, Program};
 use crate::{
     Error, Result,

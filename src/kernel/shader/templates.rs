@@ -38,9 +38,11 @@ const FILES: &[(&str, &str)] = embed![
     "common/parts.wgsl",
     "common/patches.wgsl",
     "common/rope.wgsl",
+    "common/splits.wgsl",
     "common/staging.wgsl",
     "common/storage.wgsl",
     "gemm/coop.wgsl",
+    "gemm/coop_scalar.wgsl",
     "gemm/gemv.wgsl",
     "gemm/naive.wgsl",
     "gemm/register.wgsl",
@@ -61,6 +63,11 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     environment.set_loader(|path| Ok(FILES.iter().find(|file| file.0 == path).map(|file| file.1.to_owned())));
     environment
 });
+
+/// Changes whenever any shader does.
+pub fn version() -> String {
+    crate::kernel::launch::short_hash(FILES.iter().map(|file| file.1))
+}
 
 pub fn render(path: &str, context: &Map<String, Value>) -> Result<String> {
     let rendered = ENVIRONMENT.get_template(path).and_then(|template| template.render(Serde(context)));
