@@ -8,6 +8,7 @@ use super::check::Expected;
 use crate::workload::{Fill, GemmStep, TensorId, View};
 
 #[derive(Debug, Clone)]
+#[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
 pub enum Launch {
     Dispatch(Dispatch),
     Hip(HipLaunch),
@@ -39,6 +40,7 @@ impl Launch {
 
 /// A kernel of `shaders/hip/`, for HIP or CUDA.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
 pub struct HipLaunch {
     pub program: Arc<Program>,
     /// Tensors, each with an offset in bytes.
@@ -107,6 +109,10 @@ pub fn programs(launches: &[Launch]) -> Vec<&Program> {
 /// Sixteen hex digits of the SHA-256 of the sources that `launches` run, if they run any.
 pub fn source_hash(launches: &[Launch]) -> Option<String> {
     let programs = programs(launches);
-    let digest = programs.iter().fold(Sha256::new(), |hash, program| hash.chain_update(&program.source)).finalize();
-    (!programs.is_empty()).then(|| digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect())
+    (!programs.is_empty()).then(|| short_hash(programs.iter().map(|program| program.source.as_str())))
+}
+
+pub(super) fn short_hash<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+    let digest = texts.fold(Sha256::new(), |hash, text| hash.chain_update(text)).finalize();
+    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }

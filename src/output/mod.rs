@@ -8,9 +8,11 @@ pub mod list;
 pub mod markdown;
 pub mod per_op;
 pub mod samples;
+mod steps;
 mod summary;
 pub mod table;
 pub mod terminal;
+pub mod tuned;
 
 use comfy_table::{CellAlignment, Table, presets};
 
