@@ -5,8 +5,7 @@ use serde::Deserialize;
 use crate::{DeviceInfo, DeviceKind};
 
 /// Browsers give these in lower case.
-const VENDORS: [&str; 9] =
-    ["AMD", "NVIDIA", "Intel", "Apple", "Arm", "Qualcomm", "Google", "Mesa", "Microsoft"];
+const VENDORS: [&str; 9] = ["AMD", "NVIDIA", "Intel", "Apple", "Arm", "Qualcomm", "Google", "Mesa", "Microsoft"];
 
 /// The token of a user agent that holds each browser's version. Later ones are also claimed by earlier browsers.
 const BROWSERS: [(&str, &str); 4] =

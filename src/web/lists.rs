@@ -15,7 +15,8 @@ use crate::{
 };
 
 /// What a visitor will wait for. A row that would not fit in it is skipped.
-const QUICK_MS: f64 = 30_000.0;
+/// A slow device runs few rows, so each may have a large share.
+const QUICK: Budget = Budget { total_ms: 30_000.0, row_ms: 10_000.0 };
 
 fn worklist(suite: &Suite) -> Result<Worklist> {
     Worklist::new(suite, None, &Params::new(), &super::options())
@@ -29,7 +30,7 @@ fn built_in(name: &str) -> Result<Suite> {
 
 pub fn quick() -> Result<Worklist> {
     let mut suite = built_in("quick")?;
-    suite.budget = suite.budget.map(|budget| Budget { total_ms: QUICK_MS, ..budget });
+    suite.budget = Some(QUICK);
     worklist(&suite)
 }
 

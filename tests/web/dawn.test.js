@@ -20,6 +20,10 @@ gpu.requestAdapter = async (options) => {
   const value = new Set([...adapter.features].filter((name) => !withheld.includes(name)));
   return Object.defineProperty(adapter, "features", { value });
 };
+// Node's binding lacks this part of a set.
+globals.GPUSupportedFeatures.prototype.values ??= function () {
+  return [...this].values();
+};
 // wgpu looks for a window or a worker.
 Object.assign(globalThis, globals, { WorkerGlobalScope: class {} });
 Object.defineProperty(globalThis, "navigator", { value: { gpu } });
@@ -37,8 +41,8 @@ async function recordOf(shapes, without = []) {
   }
   const record = JSON.parse(core.record());
   for (const row of record.results) {
-    const lacksMatrices = row.status === "skipped" && row.reason.includes("cooperative matrices");
-    assert.ok(row.status === "ok" || lacksMatrices, `${row.id} ${row.kernel}: ${row.status}: ${row.reason}`);
+    const unsuited = row.status === "skipped" && row.reason.includes("` needs ");
+    assert.ok(row.status === "ok" || unsuited, `${row.id} ${row.kernel}: ${row.status}: ${row.reason}`);
   }
   return { ...record, results: record.results.filter((row) => row.status === "ok") };
 }
@@ -53,7 +57,7 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
         "op=gemm&m=7&n=40&k=72&kernel=all",
         "op=attention&heads=2&kv_heads=1&seq=5&kv_seq=70&head_dim=16&causal=true&kernel=all",
         "op=forward&hidden=32&heads=2&intermediate=48&seq=9",
-        "op=conv2d&batch=1&channels=4&height=9&width=9&filters=8&filter_size=3",
+        "op=conv2d&batch=1&in_channels=4&height=9&width=9&out_channels=8&filter=3",
       ],
     ),
     "op=gemm&m=7&n=33&k=17&trans_a=true&trans_b=true&beta=0.5&dtype=f16&acc=f16&kernel=all",

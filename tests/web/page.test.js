@@ -94,7 +94,7 @@ test("it describes the adapter, runs to the end, and its record goes into `wgben
 test("a shared shape runs, shows the WGSL that ran, and keeps the address up to date", async (t) => {
   const page = await visit(t, { query: "?op=attention&dtype=f16&heads=2&seq=33&head_dim=16&causal=true" });
   await page.fill("[name=kv_heads]", "1");
-  assert.match(page.url(), /\?op=attention&dtype=f16&heads=2&kv_heads=1&seq=33&head_dim=16&causal=true$/);
+  await page.waitForURL(/\?op=attention&dtype=f16&heads=2&kv_heads=1&seq=33&head_dim=16&causal=true$/);
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
   const [row] = (await download(page)).record.results;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{charts, fill, headlines, section};
+use super::{charts, fill, headlines, scaled, section};
 use crate::{
     DeviceInfo, Record, Result, Row, Status,
     compare::{
@@ -20,6 +20,7 @@ pub fn sections(own: Option<&Record>, references: &[Run], opened: &[Run]) -> Res
     let measured = own.filter(|record| !record.results.is_empty());
     let yours = measured.map(|record| {
         let mut record = record.clone();
+        record.results.retain(|row| row.status != Status::Skipped);
         record.device.name = "This device".to_owned();
         Run { name: "this page".to_owned(), record }
     });
@@ -27,7 +28,8 @@ pub fn sections(own: Option<&Record>, references: &[Run], opened: &[Run]) -> Res
     let records = opened.iter().map(section).collect::<Result<Vec<_>>>()?;
     let groups: Vec<_> = [fleet::groups(&yours), fleet::groups(references), opened].into_iter().flatten().collect();
     let typical: Vec<_> = groups.iter().map(|group| &group.typical).collect();
-    let beside = json!({"charts": charts::scaling(&typical)?, "table": summary::side_by_side(&groups), "opened": records});
+    let beside =
+        json!({"charts": charts::scaling(&typical)?, "table": summary::side_by_side(&groups), "opened": records});
     Ok(json!({
         "identity": own.map(|record| part("identity", identity(&record.device))).transpose()?,
         "details": own.map(|record| part("details", details(&record.device))).transpose()?,
@@ -74,11 +76,11 @@ fn details(device: &DeviceInfo) -> Value {
 fn results(record: &Record, references: &[Run]) -> Result<Value> {
     let (skipped, ran): (Vec<_>, Vec<_>) =
         record.results.iter().enumerate().partition(|(_, row)| row.status == Status::Skipped);
-    let said = |row: &Row| row.reason.iter().chain(row.warnings.iter().map(|note| &note.message)).cloned().collect();
     let mut notes: Vec<String> = Vec::new();
     let mut rows = Vec::new();
     for (index, row) in ran {
-        let texts: Vec<String> = said(row);
+        let said = row.reason.iter().chain(row.warnings.iter().map(|note| &note.message));
+        let texts: Vec<_> = said.map(|text| for_a_visitor(text)).collect();
         notes.extend(texts.iter().filter(|text| !notes.contains(text)).cloned().collect::<Vec<_>>());
         let marks: Vec<_> = (1..).zip(&notes).filter(|(_, note)| texts.contains(note)).map(|(mark, _)| mark).collect();
         let error = row.error.as_ref().and_then(|error| error.value);
@@ -93,7 +95,8 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
         }));
     }
     let left_out = grouped(skipped, |(_, row)| row.reason.clone()).into_iter().map(|same| {
-        json!({"labels": same.iter().map(|(_, row)| row.label()).collect::<Vec<_>>(), "why": same[0].1.reason})
+        let why = same[0].1.reason.as_deref().map(for_a_visitor);
+        json!({"labels": same.iter().map(|(_, row)| row.label()).collect::<Vec<_>>(), "why": why})
     });
     Ok(json!({
         "headlines": headlines(record),
@@ -105,12 +108,15 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
     }))
 }
 
+/// Without the remedies that only the command line has.
+fn for_a_visitor(text: &str) -> String {
+    let text = text.rsplit_once(", or ").filter(|(_, remedy)| remedy.contains("--")).map_or(text, |(rest, _)| rest);
+    text.replace("ask for this size by name", "put this size in the form below")
+}
+
 fn rate(row: &Row) -> Option<String> {
     let tflops = extra::tflops(row).filter(|_| !matches!(extra::peak_kind(row), Some("read" | "write" | "copy")));
-    let flops = tflops.map(|rate| match rate {
-        ..1.0 => format!("{} GFLOPS", significant(rate * 1e3)),
-        _ => format!("{} TFLOPS", significant(rate)),
-    });
+    let flops = tflops.map(scaled).map(|(figure, unit)| format!("{figure} {unit}"));
     flops.or_else(|| Some(format!("{} GB/s", significant(extra::checked(row, row.gbps)?))))
 }
 

@@ -81,5 +81,10 @@ fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
     let peaks = summary::compute_peaks(record).into_iter().map(|(name, rate)| (format!("{name} peak"), rate));
     let memory = summary::memory_peak_gbps(record).map(|gbps| (significant(gbps), "GB/s", "memory peak".to_owned()));
     let rates = summary::highest(rates).into_iter().chain(peaks);
-    rates.map(|(name, rate)| (significant(rate), "TFLOPS", name)).chain(memory).collect()
+    rates.map(|(name, rate)| (scaled(rate).0, scaled(rate).1, name)).chain(memory).collect()
+}
+
+/// A figure and its unit.
+fn scaled(tflops: f64) -> (String, &'static str) {
+    if tflops < 0.1 { (significant(tflops * 1e3), "GFLOPS") } else { (significant(tflops), "TFLOPS") }
 }
