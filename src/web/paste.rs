@@ -44,7 +44,9 @@ pub fn shader(list: &Worklist) -> Result<String> {
 }
 
 fn instructions(dispatch: &Dispatch, header: &Header, tensors: &Tensors) -> Vec<String> {
-    let storage = dispatch.bindings.iter().map(|binding| {
+    let mut bindings: Vec<_> = dispatch.bindings.iter().collect();
+    bindings.sort_by_key(|binding| binding.slot);
+    let storage = bindings.into_iter().map(|binding| {
         let (tensor, bytes) = (&tensors[binding.tensor], &binding.bytes);
         let name = header.bindings.get(binding.slot as usize).map_or("", |declared| &declared.name);
         let holds = if header.scratch.contains_key(name) {
