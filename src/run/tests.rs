@@ -62,6 +62,36 @@ fn each_step_of_a_chain_is_checked_from_its_own_inputs() {
 }
 
 #[test]
+fn a_decode_step_equals_the_last_position_of_the_prefill() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let (seq, hidden) = (9, 32);
+    let model = crate::workload::Spec::from_id("forward/f32/hidden=32,intermediate=40,heads=4,kv_heads=2").unwrap();
+    let graph = crate::workload::transformer::prefill_then_decode(&model, seq as u64);
+    let options = Options { iters: Some(1), dump: true, ..Options::default() };
+    let started = Instant::now();
+    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} };
+    let request = Request::best("gemm/f32/m=1".parse().unwrap());
+    let outcome = block_on(row::run_graph(&mut bench(), &graph, &request, &options, None, &control)).unwrap();
+    assert_eq!(outcome.row.status, Status::Ok, "{:?}", outcome.row.reason);
+    assert!(
+        ["flash", "split-kv", "register", "gemv"].iter().all(|name| outcome
+            .row
+            .kernel
+            .as_ref()
+            .unwrap()
+            .contains(name))
+    );
+    let dump = outcome.dump.unwrap();
+    let dump = safetensors::SafeTensors::deserialize(&dump).unwrap();
+    let at = |name, index| Dtype::F32.decode(dump.tensor(name).unwrap().data(), index);
+    for (batch, col) in (0..2 * hidden).map(|index| (index / hidden, index % hidden)) {
+        assert!((at("y", batch * hidden + col) - at("prefill", (batch * seq + seq - 1) * hidden + col)).abs() < 1e-4);
+    }
+}
+
+#[test]
 fn work_is_split_to_fit_tiny_limits() {
     if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
         return;
@@ -70,6 +100,7 @@ fn work_is_split_to_fit_tiny_limits() {
     for (id, kernel, binding_bytes, workgroups) in [
         ("gemm/f32/m=40,n=36,k=50,alpha=0.7,beta=-2,ldc=37", "register", 4096, 64),
         ("gemm/f16/m=40,n=9,k=60,batch=2,trans_a=true,trans_b=true", "coop", 4096, 64),
+        ("conv2d/f32/batch=5,height=6,in_channels=8,out_channels=20,padding=1", "register", 4096, 64),
         ("gemm/bf16/m=5,n=40,k=3,batch=3", "naive", 4096, 2),
         ("attention/f32/heads=2,kv_heads=1,seq=20,kv_seq=70,head_dim=18,causal=true", "flash", 4096, 64),
         ("attention/f16/heads=1,seq=72,head_dim=32,causal=true", "flash-coop", 4096, 64),

@@ -36,7 +36,13 @@ fn every_kernel_is_right_at(subgroup: u32) {
     for row in sandbox.rows("run all.toml --kernel all --cache hot", 0) {
         let kernel = row["kernel"].as_str().unwrap();
         // Lavapipe has no f32 matrices, and its f16 ones work at one subgroup size only.
-        let lacks = kernel.ends_with("coop") && (row["dtype"] == "f32" || subgroup != 8);
+        let lacks = match kernel {
+            "coop" | "flash-coop" => row["dtype"] == "f32" || subgroup != 8,
+            "split-f16" => row["dtype"] == "f16" || subgroup != 8,
+            "coop-scalar" => row["dtype"] == "f32",
+            "split-kv" => row["shape"]["seq"].as_u64() > Some(64),
+            _ => false,
+        };
         assert_eq!(row["status"], if lacks { "skipped" } else { "ok" }, "{row:#}");
         assert_eq!(row["reason"].as_str().is_some_and(|reason| reason.contains("needs")), lacks);
         ran.insert(format!("{} {kernel}", row["op"].as_str().unwrap()));
@@ -46,6 +52,9 @@ fn every_kernel_is_right_at(subgroup: u32) {
         "gemm tiled",
         "gemm register",
         "gemm coop",
+        "gemm gemv",
+        "gemm split-f16",
+        "attention split-kv",
         "attention naive",
         "attention flash",
         "attention flash-coop",
@@ -94,9 +103,25 @@ fn flag(name: &'static str) -> impl Strategy<Value = &'static str> {
 #[test]
 fn gemm_is_right_with_any_options() {
     let types = ["f16", "f16 --out-dtype f32", "f16 --acc f16", "f16 --acc f16 --out-dtype f32", "f32", "bf16"];
-    let kernels = ["naive", "tiled", "register", "register --portable", "coop", "coop"];
+    let kernels = [
+        "naive",
+        "tiled",
+        "register",
+        "register --portable",
+        "register --param splits=3",
+        "coop",
+        "coop --param splits=2",
+        "gemv",
+        "gemv",
+        "split-f16",
+    ];
     let pairs = types.iter().flat_map(|types| kernels.map(|kernel| (types, kernel)));
-    let code = pairs.filter(|(types, kernel)| *kernel != "coop" || types.starts_with("f16"));
+    let code = pairs.filter(|(types, kernel)| match kernel.split(' ').next() {
+        Some("coop") => types.starts_with("f16"),
+        Some("gemv") => !types.contains("--acc"),
+        Some("split-f16") => **types == "f32",
+        _ => true,
+    });
     let code = select(code.map(|(types, kernel)| format!("--dtype {types} --kernel {kernel}")).collect::<Vec<_>>());
     let padding = [(); 3].map(|()| select(vec![0, 0, 3, 8]));
     let scales = (select(vec![1.0, -0.3, 2.0]), select(vec![0.0, 1.0, -2.5]));
@@ -143,6 +168,36 @@ fn attention_is_right_with_any_options() {
 }
 
 #[test]
+fn decode_attention_is_right_with_any_options() {
+    let dtype = select(vec!["f32", "f16", "bf16"]);
+    let options =
+        (dtype, 1..5u32, [size(), size()], [1..3u32, 1..3u32, 1..6u32], flag("--causal"), select(vec![1, 16]));
+    all_ok(
+        8,
+        options.prop_map(|(dtype, seq, [keys, head_dim], [batch, kv_heads, group], causal, range)| {
+            let heads = format!("--batch {batch} --heads {} --kv-heads {kv_heads}", kv_heads * group);
+            let sizes = format!("--seq {seq} --kv-seq {} --head-dim {head_dim}", 3 * keys);
+            format!("attention {heads} {sizes} {causal} --input-range {range} --dtype {dtype} --kernel split-kv")
+        }),
+    );
+}
+
+#[test]
+fn split_f16_meets_the_f32_bound_at_any_scale_and_runs_only_when_named() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    for range in ["0.001", "10000"] {
+        let [plain, split] = ["", "--kernel split-f16"]
+            .map(|kernel| sandbox.ok_row(&format!("gemm 20 20 600 --input-range {range} {kernel}")));
+        assert_eq!(
+            (plain["arithmetic"].as_str(), split["arithmetic"].as_str()),
+            (Some("f32"), Some("split-f16-matrix"))
+        );
+        assert_eq!(plain["error"]["bound"], split["error"]["bound"]);
+    }
+}
+
+#[test]
 fn attention_stays_right_when_the_softmax_is_nearly_one_hot() {
     let Some(rig) = Rig::lavapipe(8) else { return };
     let sandbox = Sandbox::on(rig);
@@ -163,6 +218,8 @@ fn the_tilings_meant_for_gpus_are_right_too() {
         (gemm, "register --param tile_m=128,tile_n=128,tile_k=16,thread_m=8,thread_n=16"),
         (gemm, "register --param tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,buffers=2 --trans-a --trans-b"),
         (gemm, "coop --dtype f16 --param tile_m=64,tile_n=128,tile_k=32,part_m=32,part_n=32,buffers=2,vector=4"),
+        ("gemm 8 264 600", "gemv --dtype f16 --param rows=8,lanes=4,slices=128,unroll=4"),
+        ("gemm 3 70 600 --trans-b", "gemv --param rows=3,lanes=1,slices=128,unroll=2"),
         (attention, "flash --param rows=64,keys=64,thread_rows=8,across=8,depth=16,v_keys=8"),
         (attention, "flash-coop --dtype f16 --param parts=3,part_rows=8,keys=48,step=16"),
     ] {

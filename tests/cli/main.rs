@@ -9,3 +9,5 @@ mod radv;
 mod record;
 mod rig;
 mod sandbox;
+mod transformer;
+mod tune;

@@ -40,6 +40,8 @@ impl Sandbox {
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wgbench"));
         command.args(args.split_whitespace()).current_dir(&self.folder).envs(self.rig.0.clone());
+        // Away from the user's own tuning files, but with the drivers' caches of compiled shaders.
+        command.env("XDG_CACHE_HOME", self.path("cache")).env("MESA_SHADER_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 

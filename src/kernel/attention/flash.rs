@@ -4,7 +4,7 @@ use super::head_dim;
 use crate::{
     Result,
     device::Target,
-    kernel::{Arithmetic, Kernel, Launch, Params, shader, table},
+    kernel::{Arithmetic, Kernel, Launch, Params, fastest_first, shader, table},
     workload::{Step, Tensors},
 };
 
@@ -25,6 +25,12 @@ impl Kernel for Flash {
         let modest = [[64, 64, 4, across.min(16), 16, 8], [32, 4 * across.min(16), 4, across.min(16), 8, 4]];
         let rows = match () {
             () if target.is_software() => vec![[32, 2 * across, 4, across, 8, 4]],
+            // Eight rows an invocation are a tenth faster on an H100, given enough tiles to fill it.
+            () if target.is_from("NVIDIA") && (65..=128).contains(&head_dim) => {
+                let [batch, heads, seq, _] = step.output().1.shape;
+                let tilings = [([128, 64, 8, 16, 32, 16], 38.0), (modest[0], 35.0), (modest[1], 15.0)];
+                fastest_first(&tilings, target, |&[rows, ..]| (batch * heads * seq.div_ceil(rows.into()), rows.into()))
+            }
             () => modest.to_vec(),
         };
         Ok(table(PARAMS, rows))
