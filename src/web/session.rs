@@ -1,7 +1,5 @@
 //! What the page holds: the visitor's record, and the records that stand beside it.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use crate::{
@@ -16,7 +14,7 @@ pub struct Session {
     /// `None` without an adapter.
     pub own: Option<Record>,
     /// For each of the visitor's rows.
-    programs: Vec<Vec<Arc<Program>>>,
+    programs: Vec<Vec<Program>>,
     references: Vec<Run>,
     opened: Vec<Run>,
 }
@@ -51,7 +49,7 @@ impl Session {
     }
 
     /// A row takes the place of an earlier one of its workload and kernel, but a skipped one never a result's.
-    pub fn add_row(&mut self, row: Row, programs: Vec<Arc<Program>>) {
+    pub fn add_row(&mut self, row: Row, programs: Vec<Program>) {
         let Some(Record { results, .. }) = &mut self.own else { return };
         match results.iter().position(|old| (&old.id, &old.kernel) == (&row.id, &row.kernel)) {
             Some(_) if row.status == Status::Skipped => {}

@@ -13,6 +13,8 @@ pub(super) struct Pipeline {
 /// A user's shader always has them.
 pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checked: bool) -> Pipeline {
     let program = &dispatch.program;
+    #[cfg(target_arch = "wasm32")]
+    let program = &with_subgroups_enabled(program);
     #[cfg(wgbench_page)]
     crate::web::compiled::note(program);
     let (label, checked) = (Some(program.label.as_str()), checked || !program.trusted);
@@ -50,4 +52,12 @@ pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checked: bool)
         cache: None,
     });
     Pipeline { pipeline, layout }
+}
+
+/// Browsers require the directive, and naga, which reads every shader first, rejects it.
+#[cfg(target_arch = "wasm32")]
+fn with_subgroups_enabled(program: &crate::kernel::Program) -> crate::kernel::Program {
+    let mut code = program.source.lines().filter_map(|line| line.split("//").next());
+    let directive = if code.any(|code| code.contains("subgroup")) { "enable subgroups;\n" } else { "" };
+    crate::kernel::Program { source: format!("{directive}{}", program.source), ..program.clone() }
 }
