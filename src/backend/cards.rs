@@ -1,43 +1,62 @@
 //! Devices are the union of what wgpu, HIP and CUDA see.
 
 use super::{Backend, wgpu};
-use crate::{DeviceInfo, Error, Result, device::Runtime};
+use crate::{
+    DeviceInfo, Error, Result,
+    device::{Count, Runtime},
+};
 
 /// One physical device, with each back end that reaches it.
 #[derive(Debug, Clone)]
 pub struct Card {
     pub info: DeviceInfo,
     pub backends: Vec<Backend>,
-    uuid: Option<[u8; 16]>,
 }
 
 impl Card {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn processor() -> Self {
         let info = super::cpu::info();
-        Self { backends: vec![Backend::Cpu(info.clone())], info, uuid: None }
-    }
-
-    /// Never by index: each API has its own order, and may hide some cards.
-    fn is(&self, other: &Self) -> bool {
-        (self.uuid.is_some() && self.uuid == other.uuid) || (self.info.pci.is_some() && self.info.pci == other.info.pci)
+        Self { backends: vec![Backend::Cpu(info.clone())], info }
     }
 }
 
-/// Every device of this machine, in the order that the drivers give.
+/// Every device of this machine, the best kind first.
 pub async fn discover() -> Vec<Card> {
     #[cfg(any(feature = "hip", feature = "cuda"))]
     super::native::prefer_newer_libstdcxx();
-    let card = |adapter: wgpu::Adapter| Card {
-        info: adapter.info().clone(),
-        uuid: adapter.uuid(),
-        backends: vec![Backend::Wgpu(adapter)],
-    };
+    let card = |adapter: wgpu::Adapter| Card { info: adapter.info().clone(), backends: vec![Backend::Wgpu(adapter)] };
     let mut cards = wgpu::Adapter::all().await.into_iter().map(card).collect();
     for runtime in [Runtime::Hip, Runtime::Cuda] {
         merge(&mut cards, native_cards(runtime).unwrap_or_default());
     }
+    cards.sort_by_key(|card| card.info.kind);
+    mark_second_drivers(&mut cards);
+    cards.iter_mut().for_each(|card| gather_counts(&mut card.info));
     cards
+}
+
+/// Adds what the vendor's runtime and the kernel count to what Vulkan does.
+fn gather_counts(info: &mut DeviceInfo) {
+    let cu_mode = std::env::var_os("GPU_ENABLE_WGP_MODE").is_some_and(|value| value == "0");
+    for native in info.native.clone() {
+        info.add_count(Count::native(&native, cu_mode));
+    }
+    #[cfg(target_os = "linux")]
+    if let Some(units) = info.pci.as_ref().and_then(|pci| super::amdgpu::Card::at("/".as_ref(), pci).compute_units()) {
+        info.add_count(Count::new("KFD", units, "CUs"));
+    }
+    info.judge();
+}
+
+/// Parts of a partitioned card share an address too, but also their driver.
+fn mark_second_drivers(cards: &mut [Card]) {
+    for index in 0..cards.len() {
+        let (earlier, own) = (&cards[..index], &cards[index].info);
+        cards[index].info.same_card_as = earlier.iter().position(|card| {
+            card.info.is_same_card(own) && (&card.info.api, &card.info.driver) != (&own.api, &own.driver)
+        });
+    }
 }
 
 /// The cards that HIP or CUDA sees, or why it sees none.
@@ -45,8 +64,7 @@ pub fn native_cards(runtime: Runtime) -> Result<Vec<Card>> {
     #[cfg(any(feature = "hip", feature = "cuda"))]
     if [(Runtime::Hip, cfg!(feature = "hip")), (Runtime::Cuda, cfg!(feature = "cuda"))].contains(&(runtime, true)) {
         let card = |adapter: super::native::Adapter| Card {
-            info: adapter.info.clone(),
-            uuid: adapter.uuid,
+            info: DeviceInfo { uuid: adapter.uuid, ..adapter.info.clone() },
             backends: vec![Backend::Native(adapter)],
         };
         return Ok(super::native::Adapter::all(runtime)?.into_iter().map(card).collect());
@@ -55,12 +73,15 @@ pub fn native_cards(runtime: Runtime) -> Result<Vec<Card>> {
 }
 
 /// Gives each of `found` to the cards that it is, or lists it as a new one. Two Vulkan drivers may
-/// list one card; the parts of a partitioned card share an address, and stay apart.
+/// list one card; the parts of a partitioned card share an address, and stay apart. Indices are
+/// no guide: each API has its own order, and may hide some cards.
 fn merge(cards: &mut Vec<Card>, found: Vec<Card>) {
     let mut taken = vec![false; cards.len()];
     for new in found {
         let mut placed = false;
-        for (card, taken) in cards.iter_mut().zip(&mut taken).filter(|(card, taken)| !**taken && card.is(&new)) {
+        for (card, taken) in
+            cards.iter_mut().zip(&mut taken).filter(|(card, taken)| !**taken && card.info.is_same_card(&new.info))
+        {
             card.backends.extend(new.backends.iter().cloned());
             card.info.native.extend(new.info.native.iter().cloned());
             (*taken, placed) = (true, true);
@@ -84,7 +105,19 @@ mod tests {
         });
         let info =
             DeviceInfo { pci: pci.map(str::to_owned), native: native.into_iter().collect(), ..Default::default() };
-        Card { info, backends: Vec::new(), uuid: uuid.map(|byte| [byte; 16]) }
+        Card { info: DeviceInfo { uuid: uuid.map(|byte| [byte; 16]), ..info }, backends: Vec::new() }
+    }
+
+    #[test]
+    fn one_card_under_two_drivers_is_marked_and_two_equal_cards_are_not() {
+        let listed = [(Some("a"), "radv"), (Some("b"), "radv"), (Some("b"), "amdvlk"), (None, "x"), (None, "y")];
+        let mut cards = listed.map(|(pci, driver)| {
+            let mut card = card(pci, None, None);
+            card.info.driver = Some(driver.to_owned());
+            card
+        });
+        mark_second_drivers(&mut cards);
+        assert_eq!(cards.map(|card| card.info.same_card_as), [None, None, Some(1), None, None]);
     }
 
     #[test]

@@ -1,15 +1,21 @@
 //! Back ends: they hold tensors, compile launches, run them against a clock, and read results back.
 
+#[cfg(target_os = "linux")]
+mod amdgpu;
 mod cards;
 #[cfg(not(target_arch = "wasm32"))]
 mod cpu;
+mod monitor;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 mod native;
 mod wgpu;
 
 use std::ops::Range;
 
-pub use self::cards::{Card, discover, native_cards};
+pub use self::{
+    cards::{Card, discover, native_cards},
+    monitor::Monitor,
+};
 use crate::{
     Error, Result,
     device::Target,
@@ -36,6 +42,16 @@ impl Backend {
             Self::Native(adapter) => adapter.target(),
             #[cfg(not(target_arch = "wasm32"))]
             Self::Cpu(info) => Target::native(info, crate::device::Runtime::Cpu, 1),
+        }
+    }
+
+    pub fn monitor(&self) -> Option<Monitor> {
+        match self {
+            Self::Wgpu(adapter) => Monitor::of(adapter.info()),
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Self::Native(adapter) => Monitor::of(&crate::DeviceInfo { uuid: adapter.uuid, ..adapter.info.clone() }),
+            #[cfg(not(target_arch = "wasm32"))]
+            Self::Cpu(_) => None,
         }
     }
 
@@ -140,6 +156,15 @@ impl Job {
             total_ms += self.run(launch..launch + 1, 1, Copies::First).await?.best_guess_ms();
         }
         Ok(total_ms)
+    }
+
+    /// Sends `data` from the host to the start of a tensor, and waits for it to arrive.
+    pub async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {
+        match &mut self.engine {
+            Engine::Wgpu(job) => job.write(tensor, data).await,
+            #[cfg(not(target_arch = "wasm32"))]
+            _ => Err(foreign_launch()),
+        }
     }
 
     /// `bytes` of the first copy of a tensor.

@@ -28,6 +28,7 @@ impl Progress {
                 }
             }
             Event::Phase(phase) => self.0.set_message(phase.to_string()),
+            Event::Peaks(_) => {}
             Event::Finished(_) => self.0.inc(1),
         }
     }

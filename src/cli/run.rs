@@ -112,11 +112,22 @@ fn run(suite: &Suite, flags: &RunFlags) -> Result<Exit> {
 
 fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags) -> Result<Exit> {
     let destination = Destination::new(flags.output.as_deref(), flags.adapter.wants_all())?;
+    let (progress, started) = (Progress::new(), Instant::now());
+    let clock = || started.elapsed().as_secs_f64() * 1e3;
+    if list.is_survey(&flags.options()) {
+        pollster::block_on(device.probe(&Control {
+            clock: &clock,
+            stop: &interrupted,
+            emit: &|event| progress.show(&event),
+        }))?;
+    }
     let record = Record::new(device.info().clone()).with_label(flags.label.as_deref());
     let keeper = RefCell::new(Keeper { record, destination, saved: None, trouble: None });
-    let (progress, started) = (Progress::new(), Instant::now());
     let emit = |event: Event| {
         progress.show(&event);
+        if let Event::Peaks(peaks) = event {
+            keeper.borrow_mut().record.peaks = peaks.to_vec();
+        }
         if let Event::Finished(outcome) = event {
             keeper.borrow_mut().add(outcome, flags);
             if flags.verbose {
@@ -126,7 +137,7 @@ fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags) -> Result<Exit
             }
         }
     };
-    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &interrupted, emit: &emit };
+    let control = Control { clock: &clock, stop: &interrupted, emit: &emit };
     let ended = pollster::block_on(device.run_list(list, &flags.options(), &control));
     drop(progress);
     // Whatever ended the run, the finished rows are shown.
@@ -174,7 +185,12 @@ impl Keeper {
             Err(error) => note(&format!("warning: the record was not saved: {error} with -o")),
         }
         match self.trouble {
-            _ if record.results.iter().any(|row| matches!(row.status, Status::Wrong | Status::Failed)) => {
+            _ if record
+                .results
+                .iter()
+                .chain(&record.peaks)
+                .any(|row| matches!(row.status, Status::Wrong | Status::Failed)) =>
+            {
                 Ok(Exit::Failed)
             }
             Some(error) => Err(error),
@@ -188,7 +204,7 @@ fn warn_beside_json(record: &Record) {
     if record.device.kind == DeviceKind::Software {
         note(&format!("warning: {} is a software adapter, not a GPU", record.device.name));
     }
-    for row in &record.results {
+    for row in record.results.iter().chain(&record.peaks) {
         row.reason.iter().for_each(|reason| note(&format!("{}: {}: {reason}", row.status, row.id)));
         row.warnings.iter().for_each(|warning| note(&format!("warning: {}: {}", row.id, warning.message)));
     }

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{ComputeUnits, Subgroup};
+
 /// What a device is, as its driver reports it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -40,6 +42,17 @@ pub struct DeviceInfo {
     pub subgroup: Option<Subgroup>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) matrix_shapes: Vec<MatrixShape>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) compute_units: Option<ComputeUnits>,
+    /// What the user told the harness to assume or to change: `compute_units` and `wave_size`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub(crate) overrides: Map<String, Value>,
+    /// The number of the adapter that is this same card under another driver.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) same_card_as: Option<usize>,
+    /// Known for NVIDIA's cards. It would name the machine, so no record holds it.
+    #[serde(skip)]
+    pub(crate) uuid: Option<[u8; 16]>,
     /// What HIP or CUDA says of it, where one sees it.
     #[serde(skip)]
     pub(crate) native: Vec<super::NativeInfo>,
@@ -68,21 +81,18 @@ pub enum DeviceKind {
     Software,
 }
 
-/// How many invocations run in lockstep.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Subgroup {
-    /// The smallest size that a pipeline may get.
-    pub min: u32,
-    /// The largest size that a pipeline may get.
-    pub max: u32,
-    #[serde(flatten)]
-    pub(crate) unknown: Map<String, Value>,
-}
+impl DeviceInfo {
+    /// Gives the verdicts on what the sources have said so far.
+    pub(crate) fn judge(&mut self) {
+        self.judge_units();
+        if let Some(sizes) = &mut self.subgroup {
+            sizes.judge(self.native.first());
+        }
+    }
 
-impl std::fmt::Display for Subgroup {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.min == self.max { write!(f, "{}", self.min) } else { write!(f, "{}–{}", self.min, self.max) }
+    /// Whether `other` is the same physical card. Two of one model differ in address and UUID.
+    pub(crate) fn is_same_card(&self, other: &Self) -> bool {
+        (self.uuid.is_some() && self.uuid == other.uuid) || (self.pci.is_some() && self.pci == other.pci)
     }
 }
 

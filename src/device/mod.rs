@@ -1,12 +1,18 @@
 //! Plain data about a device: what it is, and what kernels may use of it.
 
 mod info;
+mod known;
 mod native;
+mod subgroup;
 mod target;
+mod units;
 
-pub use info::{DeviceInfo, DeviceKind, Subgroup};
+pub use info::{DeviceInfo, DeviceKind};
 pub(crate) use info::{MatrixShape, vendor_name};
 #[cfg(any(feature = "hip", feature = "cuda"))]
 pub(crate) use native::pci_address;
 pub(crate) use native::{NativeInfo, Runtime};
+pub(crate) use subgroup::Observation;
+pub use subgroup::Subgroup;
 pub(crate) use target::{Limits, Target};
+pub(crate) use units::{ComputeUnits, Count};

@@ -23,6 +23,13 @@ pub struct NativeInfo {
     pub clock_khz: u32,
 }
 
+impl NativeInfo {
+    /// gfx10 and later, which pair their compute units and run waves of either 32 or 64.
+    pub fn is_rdna(&self) -> bool {
+        self.runtime == Runtime::Hip && self.architecture.starts_with("gfx1")
+    }
+}
+
 /// A PCI address in one spelling: runtimes differ in case, and in the width of the domain.
 #[cfg(any(feature = "hip", feature = "cuda"))]
 pub fn pci_address(text: &str) -> Option<String> {

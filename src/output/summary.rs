@@ -72,9 +72,10 @@ pub fn origin(group: &Group) -> String {
 
 /// The highest rate of each measured peak of arithmetic, in TFLOPS.
 pub fn compute_peaks(record: &Record) -> Vec<(String, f64)> {
-    let peaks = record.results.iter().filter_map(|row| {
+    let peaks = record.results.iter().chain(&record.peaks).filter_map(|row| {
         let kind = extra::peak_kind(row).filter(|kind| ["fma", "matrix"].contains(kind))?;
-        Some((format!("{} {kind}", row.dtype), extra::tflops(row)?))
+        let acc = if kind == "matrix" && row.acc == "f16" { " acc f16" } else { "" };
+        Some((format!("{} {kind}{acc}", row.dtype), extra::tflops(row)?))
     });
     highest(peaks)
 }
@@ -86,8 +87,7 @@ pub fn highest(values: impl Iterator<Item = (String, f64)>) -> Vec<(String, f64)
 }
 
 pub fn memory_peak_gbps(record: &Record) -> Option<f64> {
-    let moves = record.results.iter().filter(|row| matches!(extra::peak_kind(row), Some("read" | "write" | "copy")));
-    moves.filter_map(|row| extra::checked(row, row.gbps)).max_by(f64::total_cmp)
+    extra::memory_peak_gbps(record.results.iter().chain(&record.peaks))
 }
 
 fn facts(group: &Group) -> Vec<(String, String)> {

@@ -1,7 +1,7 @@
 //! The table that a run prints.
 
-use super::{WIDTH, columns, info::device_line, steps, wrap};
-use crate::{Record, Row, Status, units};
+use super::{WIDTH, columns, info::device_line, steps, summary, wrap};
+use crate::{Record, Row, Status, record::extra, units};
 
 /// A longer label goes on to a second line. It gives up width until the table fits the screen.
 const LABEL_WIDTHS: [usize; 5] = [44, 36, 30, 24, 18];
@@ -21,12 +21,31 @@ const FIGURES: &[Figures] = &[
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
     Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
     Figures { title: "images/s", cell: |row, _| row.images_per_s.map(units::significant) },
+    Figures { title: "of peak", cell: |row, _| extra::peak_share(row).map(summary::percent) },
     Figures { title: "gain", cell: |row, record| gain(row, record).map(ratio) },
     Figures { title: "vs vendor", cell: |row, record| row.against_vendor(&record.results).map(ratio) },
 ];
 
 fn is_memory_bound(row: &Row) -> bool {
-    row.intensity.is_some_and(|intensity| intensity < MEMORY_BOUND_INTENSITY)
+    row.op == "peak" || row.intensity.is_some_and(|intensity| intensity < MEMORY_BOUND_INTENSITY)
+}
+
+/// The line of measured peaks, and one for each that could not be measured.
+fn peaks(record: &Record) -> String {
+    let rates = summary::compute_peaks(record).into_iter();
+    let rates =
+        rates.map(|(name, tflops)| format!("{} {} TFLOPS", name.replace(" fma", ""), units::significant(tflops)));
+    let memory = summary::memory_peak_gbps(record).map(|gbps| match gbps {
+        999.5.. => format!("memory {} TB/s", units::significant(gbps / 1e3)),
+        _ => format!("memory {} GB/s", units::significant(gbps)),
+    });
+    let measured = rates.chain(memory).reduce(|all, next| format!("{all} · {next}"));
+    let doubts = record.peaks.iter().filter_map(|row| {
+        let slow = row.warnings.iter().find(|warning| warning.code == "slow_clock").map(|warning| &warning.message);
+        Some(format!("{} ({}): {}", row.label(), row.status, row.reason.as_ref().or(slow)?))
+    });
+    let lines = measured.map(|all| format!("measured peaks   {all}")).into_iter().chain(doubts);
+    lines.map(|line| format!("\n{}", wrap(&line, "    "))).collect()
 }
 
 /// For a rung of a ladder, its speed over that of its base, or of the last rung before it that ran.
@@ -58,7 +77,8 @@ pub fn render(record: &Record) -> String {
     }
     let ladder =
         record.results.iter().find(|row| row.rung.is_some()).map(|row| format!("\na ladder from {}", row.label()));
-    let mut text = format!("{}{}\n\n{table}\n", device_line(&record.device), ladder.unwrap_or_default());
+    let mut text =
+        format!("{}{}{}\n\n{table}\n", device_line(&record.device), peaks(record), ladder.unwrap_or_default());
     // A suite's would not fit a screen; they are in its record and its report.
     if let [only] = &record.results[..] {
         text += &steps::render(only);

@@ -1,10 +1,9 @@
-//! Fields that only some rows and devices have, read by name.
+//! Figures that only some rows and devices have, as reports may show them.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Record, Row, Status, StepResult};
-use crate::DeviceInfo;
+use crate::{DeviceInfo, device::ComputeUnits};
 
 fn positive(value: Option<f64>) -> Option<f64> {
     value.filter(|value| value.is_finite() && *value > 0.0)
@@ -17,7 +16,7 @@ pub fn checked(row: &Row, value: Option<f64>) -> Option<f64> {
 
 /// For what shows a row's fields as they are.
 pub fn without_unchecked_figures(mut record: Record) -> Record {
-    for row in record.results.iter_mut().filter(|row| row.status != Status::Ok) {
+    for row in record.results.iter_mut().chain(&mut record.peaks).filter(|row| row.status != Status::Ok) {
         (row.median_ms, row.ci95_ms, row.tflops, row.gbps) = (None, None, None, None);
     }
     record
@@ -31,17 +30,23 @@ pub fn tflops(row: &Row) -> Option<f64> {
     checked(row, row.tflops)
 }
 
-/// For a row that measures a peak of the device, which: `fma`, `matrix`, `read`, `write` or `copy`.
+/// For a row that measures a peak of the device, which: `fma` or `read`, say.
 pub fn peak_kind(row: &Row) -> Option<&str> {
     row.id.strip_prefix("peak/")?.split(['/', ',']).find_map(|field| field.strip_prefix("kind="))
 }
 
+/// The highest rate at which any of `rows` that is a peak moved data within the device.
+pub fn memory_peak_gbps<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<f64> {
+    let moves = rows.into_iter().filter(|row| matches!(peak_kind(row), Some("read" | "write" | "copy")));
+    moves.filter_map(|row| checked(row, row.gbps)).max_by(f64::total_cmp)
+}
+
 pub fn peak_share(row: &Row) -> Option<f64> {
-    checked(row, row.unknown.get("peak_share")?.as_f64())
+    checked(row, row.peak_share)
 }
 
 pub fn bound_by(row: &Row) -> Option<String> {
-    row.unknown.get("bound_by")?.as_str().map(str::to_owned)
+    row.bound_by.clone()
 }
 
 pub fn tokens_per_s(row: &Row) -> Option<f64> {
@@ -54,24 +59,9 @@ pub fn step_ms(step: &StepResult) -> Option<f64> {
 
 /// The subgroup sizes that a shader saw.
 pub fn observed_subgroup(device: &DeviceInfo) -> Option<Value> {
-    device.subgroup.as_ref()?.unknown.get("observed").cloned()
-}
-
-#[derive(Deserialize)]
-pub struct ComputeUnits {
-    pub value: Option<u64>,
-    pub verdict: Option<String>,
-    #[serde(default)]
-    pub sources: Vec<Count>,
-}
-
-#[derive(Deserialize)]
-pub struct Count {
-    pub source: String,
-    pub value: Option<u64>,
-    pub unit: Option<String>,
+    device.subgroup.as_ref()?.observed.map(Value::from)
 }
 
 pub fn compute_units(device: &DeviceInfo) -> Option<ComputeUnits> {
-    ComputeUnits::deserialize(device.unknown.get("compute_units")?).ok()
+    device.compute_units.clone()
 }

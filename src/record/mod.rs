@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use self::row::StepResult;
 pub use self::row::{Accuracy, Cache, Note, Row, Status};
+pub(crate) use self::row::{Sensors, StepResult};
 use crate::{DeviceInfo, Error, Result};
 
 /// The version of the format. It rises only with a change that an older reader would misread.
@@ -31,6 +31,9 @@ pub struct Record {
     pub device: DeviceInfo,
     /// A row for each workload and kernel.
     pub results: Vec<Row>,
+    /// The peaks that were measured briefly, for the rows to be held against.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) peaks: Vec<Row>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -63,6 +66,7 @@ impl Record {
                 .collect(),
             device,
             results: Vec::new(),
+            peaks: Vec::new(),
             unknown: Map::new(),
         }
     }

@@ -68,6 +68,10 @@ pub struct Row {
     /// 10⁹ bytes a second, counting each operand once.
     pub gbps: Option<f64>,
     pub(crate) intensity: Option<f64>,
+    pub(crate) peak_share: Option<f64>,
+    pub(crate) bound_by: Option<String>,
+    pub(crate) sensors: Option<Sensors>,
+    pub(crate) tflops_per_watt: Option<f64>,
     pub(crate) peak_mem_mb: Option<f64>,
     pub(crate) tokens_per_s: Option<f64>,
     pub(crate) images_per_s: Option<f64>,
@@ -161,6 +165,20 @@ pub(crate) struct StepResult {
     pub params: Map<String, Value>,
     pub median_ms: Option<f64>,
     pub error: Option<Accuracy>,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+/// The state of the card while a row was sampled.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Sensors {
+    pub clock_mhz: Option<f64>,
+    pub temperature_c: Option<f64>,
+    pub power_w: Option<f64>,
+    /// What held the clock down.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub throttle: Vec<String>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }

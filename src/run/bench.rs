@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use super::{Control, Options, Phase, pace::Pace, sentinel::Sentinel};
+use super::{Control, Options, Phase, pace::Pace, sentinel::Sentinel, watch::Watch};
 use crate::{
-    Result,
+    Result, Row,
     backend::{Backend, Connection},
     device::{Runtime, Target},
     measure::{Protocol, Timer},
@@ -20,6 +20,8 @@ pub struct Bench {
     pub named: bool,
     /// Must pass before the vendor's library is called.
     pub library_trial: Option<Once>,
+    /// What its rows are held against.
+    pub peaks: Vec<Row>,
     open: Option<Open>,
 }
 
@@ -29,11 +31,12 @@ pub struct Open {
     pub timer: Timer,
     pub sentinel: Sentinel,
     pub pace: Pace,
+    pub watch: Watch,
 }
 
 impl Bench {
     pub fn new(backend: Backend) -> Self {
-        Self { target: backend.target(), backend, named: false, library_trial: None, open: None }
+        Self { target: backend.target(), backend, named: false, library_trial: None, peaks: Vec::new(), open: None }
     }
 
     pub fn named(self) -> Self {
@@ -55,11 +58,12 @@ impl Bench {
             None => {
                 control.enter(Phase::Calibrating);
                 let (connection, mut timer) = (self.backend.open().await?, Timer::Device);
+                let watch = Watch::new(self.backend.monitor());
                 let protocol = self.protocol(&Options::default());
                 let sentinel = Sentinel::calibrate(&connection, &self.target, &mut timer, &protocol, control).await?;
                 let emulated = self.target.is_software() && self.target.runtime == Runtime::Wgpu;
                 let pace = Pace::new(sentinel.flops_per_ms(), emulated);
-                Open { connection, timer, sentinel, pace }
+                Open { connection, timer, sentinel, pace, watch }
             }
         };
         Ok(self.open.insert(open))

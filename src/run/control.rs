@@ -1,7 +1,7 @@
 //! How a caller watches and stops a run.
 
 use super::Outcome;
-use crate::{Error, Result, Workload};
+use crate::{Error, Result, Row, Workload};
 
 pub struct Control<'a> {
     /// Milliseconds from any fixed moment.
@@ -12,8 +12,14 @@ pub struct Control<'a> {
 }
 
 pub enum Event<'a> {
-    Started { index: usize, total: usize, workload: &'a Workload },
+    Started {
+        index: usize,
+        total: usize,
+        workload: &'a Workload,
+    },
     Phase(Phase),
+    /// Measured before the first row, for the rows to be held against.
+    Peaks(&'a [Row]),
     Finished(&'a Outcome),
 }
 

@@ -8,12 +8,15 @@ mod layout;
 mod lineup;
 mod options;
 mod pace;
+mod peak;
+mod probe;
 mod report;
 mod row;
 mod sentinel;
 pub(crate) mod suite;
 mod trial;
 mod tune;
+mod watch;
 mod worklist;
 
 pub use self::options::Options;
@@ -51,8 +54,7 @@ impl Device {
 
     /// Every device of this machine, the best first. Having none is [`Error::NoDevice`].
     pub async fn all() -> Result<Vec<Self>> {
-        let mut cards = backend::discover().await;
-        cards.sort_by_key(|card| card.info.kind);
+        let cards = backend::discover().await;
         if cards.is_empty() {
             Err(Error::NoDevice(NO_DEVICE.to_owned()))
         } else {
@@ -88,6 +90,9 @@ impl Device {
     pub(crate) async fn run_list(&mut self, list: &Worklist, options: &Options, control: &Control<'_>) -> Result<()> {
         let Lineup { rows, budget, added } = Lineup::new(list, &self.benches, options)?;
         let (start_ms, total) = (control.now_ms(), rows.len());
+        if list.is_survey(options) || self.info.kind != crate::DeviceKind::Software {
+            self.measure_peaks(&rows, options, control).await?;
+        }
         for (index, (bench, request)) in rows.iter().enumerate() {
             control.check_stop()?;
             (control.emit)(Event::Started { index, total, workload: &request.workload });

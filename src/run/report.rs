@@ -98,7 +98,7 @@ pub fn verdicts(row: &mut Row, graph: &Graph, real: &[Verdict], discriminating: 
     row.error = real.iter().max_by(|a, b| a.share_of_bound().total_cmp(&b.share_of_bound())).map(accuracy);
 }
 
-pub fn times(row: &mut Row, graph: &Graph, measurement: &Measurement, first_ms: f64, compile_ms: f64) {
+pub fn times(row: &mut Row, (flops, bytes): (f64, f64), measurement: &Measurement, first_ms: f64, compile_ms: f64) {
     let Measurement { samples_ms, median_ms, .. } = measurement;
     let known = |ms: f64| (ms > 0.0).then_some(ms);
     row.median_ms = Some(*median_ms);
@@ -109,8 +109,8 @@ pub fn times(row: &mut Row, graph: &Graph, measurement: &Measurement, first_ms: 
     row.timer = Some(measurement.timer.name().to_owned());
     row.stopped_by = Some(measurement.stopped_by.to_string());
     (row.wall_ms, row.first_ms, row.compile_ms) = (known(measurement.wall_ms), known(first_ms), known(compile_ms));
-    row.tflops = Some(graph.flops() / median_ms / 1e9);
-    row.gbps = Some(graph.bytes_moved() / median_ms / 1e6);
+    row.tflops = (flops > 0.0).then(|| flops / median_ms / 1e9);
+    row.gbps = (bytes > 0.0).then(|| bytes / median_ms / 1e6);
     row.warnings.extend(measurement.warnings.iter().map(note));
 }
 
@@ -128,6 +128,6 @@ pub fn breakdown(row: &mut Row, items: Option<Items>, steps_ms: &[f64]) {
     row.steps_sum_ms = (!steps_ms.is_empty()).then(|| steps_ms.iter().sum());
 }
 
-fn note(warning: &Warning) -> Note {
+pub fn note(warning: &Warning) -> Note {
     Note { code: warning.code().to_owned(), message: warning.to_string(), unknown: Map::new() }
 }

@@ -5,7 +5,7 @@ use super::{
     bench::Bench,
     dump,
     pace::Pace,
-    report,
+    peak, report,
     trial::{FirstRun, Trial},
     worklist::Allowance,
 };
@@ -79,6 +79,12 @@ async fn attempt(
     Outcome { row, dump }: &mut Outcome,
 ) -> Result<()> {
     let (target, mut protocol, op) = (bench.target(options), bench.protocol(options), request.workload.op());
+    if let Some(allowance) = allowance {
+        protocol = protocol.sampling_at_most(allowance.sampling_ms);
+    }
+    if request.workload.peak().is_some() {
+        return peak::attempt(bench, &request.workload, options, &protocol, control, row).await;
+    }
     // This much needs no open device, so a bad shader or size is refused at once.
     let whole = Layout::whole(graph, request, &target)?;
     report::kernels(row, graph, &whole, &target);
@@ -91,7 +97,6 @@ async fn attempt(
     let open = bench.open(control).await?;
     if let Some(allowance) = allowance {
         check_time(graph, op, &whole, &open.pace, allowance.work_ms)?;
-        protocol = protocol.sampling_at_most(allowance.sampling_ms);
     }
 
     let stop = || control.check_stop();
@@ -137,8 +142,10 @@ async fn attempt(
         for (((_, step), lowered), &ms) in graph.steps.iter().zip(&layout.steps).zip(times) {
             open.pace.learn(step.name(), &lowered.kernel, step.flops(), ms);
         }
-        report::times(row, graph, &measurement, first_ms, trial.compile_ms);
+        report::times(row, (graph.flops(), graph.bytes_moved()), &measurement, first_ms, trial.compile_ms);
         report::breakdown(row, request.workload.items(), &steps_ms);
+        open.watch.report(row);
+        peak::roofs::place(row, graph, &layout, &bench.peaks);
     }
     Ok(())
 }

@@ -20,6 +20,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("ffn", include_str!("../../assets/suites/ffn.toml")),
     ("forward", include_str!("../../assets/suites/forward.toml")),
     ("ladder", include_str!("../../assets/suites/ladder.toml")),
+    ("peak", include_str!("../../assets/suites/peak.toml")),
     ("tune", include_str!("../../assets/suites/tune.toml")),
     ("all", include_str!("../../assets/suites/all.toml")),
 ];

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use super::{Control, Layout, Options, Phase, bench::Open, sentinel::Sentinel};
+use super::{Control, Layout, Options, Phase, bench::Open, sentinel::Sentinel, watch::Watched};
 use crate::{
     Cache, Result,
     backend::{Copies, Job},
@@ -142,7 +142,8 @@ impl<'a> Trial<'a> {
     pub async fn measure(&mut self, open: &mut Open, protocol: &Protocol) -> Result<Measurement> {
         self.reset(Copies::Rotate).await?;
         self.control.enter(Phase::Measuring);
-        measure(&mut Timed { trial: self, sentinel: &mut open.sentinel }, &mut open.timer, protocol).await
+        let mut load = Watched::new(Timed { trial: self, sentinel: &mut open.sentinel }, &mut open.watch);
+        measure(&mut load, &mut open.timer, protocol).await
     }
 
     /// The median time of each step, right after [`Self::measure`]. The steps run in order, each in a

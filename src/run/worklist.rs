@@ -84,6 +84,11 @@ pub struct Worklist {
 }
 
 impl Worklist {
+    /// Whether it is a suite, sampled in full: long enough that probing the device adds little.
+    pub fn is_survey(&self, options: &Options) -> bool {
+        self.budget.is_some() && options.iters.is_none()
+    }
+
     /// Everything is validated here, before any device is opened. `kernels` and `params` replace
     /// the suite's own. A kernel that is for some of its operations runs those rows only.
     pub fn new(suite: &Suite, kernels: Option<&Kernels>, params: &Params, options: &Options) -> Result<Self> {
@@ -94,6 +99,7 @@ impl Worklist {
             let names = kernel::names(&graph);
             let choices = match kernels.unwrap_or(&entry.kernels) {
                 Kernels::One(choice) => vec![choice.clone()],
+                Kernels::All if names.is_empty() => vec![Choice::Best],
                 Kernels::All => names.iter().rev().map(|&name| Choice::Named(name.to_owned())).collect(),
             };
             let own = entry.params.iter().filter(|_| kernels.is_none());

@@ -6,6 +6,7 @@ mod dtype;
 mod gemm;
 mod input;
 mod norm;
+mod peak;
 mod pointwise;
 mod rope;
 mod spec;
@@ -24,6 +25,7 @@ pub(crate) use self::{
     gemm::GemmStep,
     input::{Fill, mix, tensor_key},
     norm::NormStep,
+    peak::Peak,
     pointwise::{Function, PointwiseStep},
     rope::RopeStep,
     spec::{Fields, Spec, SpecError},
@@ -44,7 +46,8 @@ struct Kind {
 
 type ParseShape = fn(&Fields, Precision) -> Result<Arc<dyn Shape>, SpecError>;
 
-const KINDS: &[Kind] = &[gemm::KIND, attention::KIND, transformer::FFN, transformer::FORWARD, norm::KIND, conv::KIND];
+const KINDS: &[Kind] =
+    &[gemm::KIND, attention::KIND, transformer::FFN, transformer::FORWARD, norm::KIND, conv::KIND, peak::KIND];
 
 /// The validated sizes and options of one operation.
 trait Shape: fmt::Debug + Send + Sync {
@@ -55,6 +58,10 @@ trait Shape: fmt::Debug + Send + Sync {
     fn label(&self) -> String;
 
     fn items(&self) -> Option<Items> {
+        None
+    }
+
+    fn peak(&self) -> Option<Peak> {
         None
     }
 
@@ -135,6 +142,9 @@ impl Workload {
 
     /// A short name for tables, such as `gemm f16→f32 4096³`.
     pub(crate) fn label(&self) -> String {
+        if let Some(peak) = self.peak().filter(|peak| !matches!(peak, Peak::Fma | Peak::Matrix)) {
+            return format!("peak {peak}");
+        }
         let Precision { input, acc, output } = self.precision;
         let output = if output == input.stored() { String::new() } else { format!("→{output}") };
         let acc = if acc == Dtype::F32 { String::new() } else { format!(" acc {acc}") };
@@ -143,6 +153,10 @@ impl Workload {
 
     pub(crate) fn items(&self) -> Option<Items> {
         self.shape.items()
+    }
+
+    pub(crate) fn peak(&self) -> Option<Peak> {
+        self.shape.peak()
     }
 
     pub(crate) fn caveats(&self) -> Vec<String> {

@@ -24,8 +24,7 @@ impl Graph {
 
     /// The least traffic there can be: each step reads its inputs and writes its output once.
     pub fn bytes_moved(&self) -> f64 {
-        let operands = self.steps.iter().flat_map(|(_, step)| step.operands());
-        operands.map(|(_, view)| view.distinct_elements() as f64 * view.dtype.bytes() as f64).sum()
+        self.steps.iter().map(|(_, step)| step.bytes_moved()).sum()
     }
 
     /// For each tensor, the steps from the one that first touches it to the one that last does.
@@ -151,6 +150,10 @@ pub trait Operation {
     fn precision(&self) -> Precision;
 
     fn flops(&self) -> f64;
+
+    fn bytes_moved(&self) -> f64 {
+        self.operands().iter().map(|(_, view)| view.distinct_elements() as f64 * view.dtype.bytes() as f64).sum()
+    }
 
     /// The sizes and options that shaders see.
     fn constants(&self) -> Vec<(&'static str, Constant)>;

@@ -182,7 +182,7 @@ impl Adapter {
 
     pub fn target(&self) -> Target {
         // Counted as Vulkan counts them, so that twin kernels get the same tiles.
-        let paired = self.native.runtime == Runtime::Hip && self.native.architecture.starts_with("gfx1");
+        let paired = self.native.is_rdna();
         Target::native(&self.info, self.native.runtime, self.native.multiprocessors.max(1) << u32::from(paired))
     }
 }

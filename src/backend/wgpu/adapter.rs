@@ -5,7 +5,7 @@ use serde_json::Map;
 use super::{Gpu, vulkan};
 use crate::{
     Result,
-    device::{DeviceInfo, DeviceKind, MatrixShape, Subgroup, Target, vendor_name},
+    device::{Count, DeviceInfo, DeviceKind, MatrixShape, Subgroup, Target, vendor_name},
 };
 
 #[derive(Debug, Clone)]
@@ -13,7 +13,6 @@ pub struct Adapter {
     adapter: wgpu::Adapter,
     info: DeviceInfo,
     compute_units: Option<u32>,
-    uuid: Option<[u8; 16]>,
 }
 
 impl Adapter {
@@ -27,17 +26,16 @@ impl Adapter {
 
     fn new(adapter: wgpu::Adapter) -> Self {
         let extras = vulkan::extras(&adapter).unwrap_or_default();
-        let info = DeviceInfo { memory_bytes: extras.memory_bytes, ..describe(&adapter) };
-        Self { adapter, info, compute_units: extras.compute_units, uuid: extras.uuid }
+        let mut info = DeviceInfo { memory_bytes: extras.memory_bytes, uuid: extras.uuid, ..describe(&adapter) };
+        if let Some(count) = extras.compute_units {
+            let unit = if info.vendor.as_deref() == Some("NVIDIA") { "SMs" } else { "CUs" };
+            info.add_count(Count::new("Vulkan", count, unit));
+        }
+        Self { adapter, info, compute_units: extras.compute_units }
     }
 
     pub fn info(&self) -> &DeviceInfo {
         &self.info
-    }
-
-    /// Known for NVIDIA's cards, where CUDA reports the same one.
-    pub fn uuid(&self) -> Option<[u8; 16]> {
-        self.uuid
     }
 
     pub fn target(&self) -> Target {
@@ -89,7 +87,7 @@ fn describe(adapter: &wgpu::Adapter) -> DeviceInfo {
         pci_id: (info.device != 0).then(|| format!("{:04x}:{:04x}", info.vendor, info.device)),
         limits,
         features,
-        subgroup: (min > 0).then(|| Subgroup { min, max, unknown: Map::new() }),
+        subgroup: (min > 0).then(|| Subgroup { min, max, ..Subgroup::default() }),
         matrix_shapes,
         name: info.name,
         ..DeviceInfo::default()

@@ -54,7 +54,7 @@ impl Job {
     pub async fn prepare(&mut self, tensors: &Tensors, launches: &[Launch]) -> Result<Prepared> {
         let gpu = self.gpu.clone();
         for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
-            let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
+            let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
             self.buffers
                 .push(gpu.catching(|| buffer(&gpu.device, &tensor.name, tensor.allocated_bytes(), usage)).await?);
         }
@@ -127,6 +127,16 @@ impl Job {
         encoder.finish()
     }
 
+    pub async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {
+        let gpu = &self.gpu;
+        let send = || {
+            gpu.queue.write_buffer(&self.buffers[tensor.0], 0, data);
+            gpu.queue.submit([])
+        };
+        gpu.catching(send).await?;
+        gpu.finish().await
+    }
+
     pub async fn read(&mut self, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
         let gpu = &self.gpu;
         let aligned =
@@ -143,7 +153,8 @@ impl Job {
                 gpu.queue.submit([encoder.finish()])
             };
             gpu.catching(copy).await?;
-            data.extend(gpu.contents(&staging, length).await?);
+            let piece = gpu.contents(&staging, length).await?;
+            if data.is_empty() { data = piece } else { data.extend(piece) }
         }
         staging.destroy();
         data.truncate((bytes.end - aligned.start) as usize);

@@ -36,7 +36,12 @@ pub fn lower(path: &str, step: &Step, params: &Params, target: &Target, tensors:
 
 /// A built-in shader that declares all it needs itself.
 pub fn standalone(path: &str) -> Result<Arc<Program>> {
-    let source = templates::render(path, &serde_json::Map::new())?;
+    rendered(path, &serde_json::Map::new())
+}
+
+/// The same, from a template that sees `context`.
+pub fn rendered(path: &str, context: &serde_json::Map<String, serde_json::Value>) -> Result<Arc<Program>> {
+    let source = templates::render(path, context)?;
     Ok(Arc::new(Program { label: path.to_owned(), source, trusted: true }))
 }
 

@@ -51,7 +51,11 @@ const FILES: &[(&str, &str)] = embed![
     "ops/norm.wgsl",
     "ops/pointwise.wgsl",
     "ops/rope.wgsl",
+    "probe/fma.wgsl",
+    "probe/matrix.wgsl",
+    "probe/memory.wgsl",
     "probe/sentinel.wgsl",
+    "probe/subgroup.wgsl",
 ];
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {

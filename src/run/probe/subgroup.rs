@@ -1,0 +1,38 @@
+//! The subgroup size that a shader really gets.
+
+use serde_json::{Map, json};
+
+use crate::{
+    Result,
+    backend::Connection,
+    device::{Observation, Target},
+    run::{
+        Control,
+        peak::bed::{Bed, OUTPUT, program, words},
+    },
+    workload::Tensors,
+};
+
+/// A driver may choose the size by the workgroup's.
+const WORKGROUPS: [u32; 3] = [64, 128, 256];
+
+/// Nothing where shaders have no subgroups, or do not run.
+pub async fn observe(connection: &Connection, target: &Target, control: &Control<'_>) -> Result<Vec<Observation>> {
+    let mut seen = Vec::new();
+    let Some((_, largest)) = target.subgroup else { return Ok(seen) };
+    let mut bed = Bed::new(connection.job(Tensors::default(), target.portable), control);
+    for workgroup in WORKGROUPS.into_iter().filter(|&size| size <= target.limits.invocations) {
+        let results = bed.words("results", 4 * u64::from(workgroup));
+        let program = program("subgroup", &json!({"threads": workgroup}))?;
+        let launch = bed.launch((&program, "main"), &[(OUTPUT, results)], &[], [1; 3]);
+        bed.job.run_once(&[launch], &|| control.check_stop()).await?;
+        let all: Vec<_> = words(&bed.job.read(results, 0..16 * u64::from(workgroup)).await?).collect();
+        let ran = all.chunks(4).zip(1..).all(|(own, number)| own[3] == number);
+        let most = |way: usize| all.chunks(4).map(|own| own[way]).max().unwrap_or(0);
+        // A workgroup smaller than its subgroup leaves lanes empty, which says nothing of the size.
+        if ran && most(0).min(largest) <= workgroup {
+            seen.push(Observation { workgroup, builtin: most(0), ballot: most(1), sum: most(2), unknown: Map::new() });
+        }
+    }
+    Ok(seen)
+}
