@@ -65,18 +65,17 @@ async function draw() {
 }
 
 /** @param {import("./remote.js").RunEvent} event */
-function onEvent({ started, phase, finished }) {
+function onEvent({ started, phase, peaks, finished }) {
   if (started) {
     current = `${started.index + 1} of ${started.total}: ${started.label}`;
     progress.value = started.index / started.total;
     say(current);
   }
-  if (phase) say(current ? `${current}, ${phase}` : phase);
-  if (finished) {
-    tally[finished.status] = (tally[finished.status] ?? 0) + 1;
-    if (finished.reason?.includes("device was lost")) warn("trouble", LOST);
-    draw();
-  }
+  if (phase) say(`${current}, ${phase}`);
+  if (finished) tally[finished.status] = (tally[finished.status] ?? 0) + 1;
+  const measured = finished ?? peaks;
+  if (measured?.reason?.includes("device was lost")) warn("trouble", LOST);
+  if (measured) draw();
 }
 
 /**
@@ -86,7 +85,7 @@ function onEvent({ started, phase, finished }) {
  */
 async function run(button, notice, shape) {
   const began = performance.now();
-  [current, tally, progress.value] = ["", {}, 0];
+  [current, tally, progress.value] = ["The device's peaks", {}, 0];
   for (const id of ["trouble", "shape-trouble"]) warn(id, "");
   enable({ run: false, "run-shape": false, stop: true });
   element("stop").focus();
@@ -221,6 +220,9 @@ async function start() {
   await draw();
   const absence = await core.call("connect");
   if (absence) return doWithout(`${ABSENCES[absence]} The reference results are below.`);
+  await draw();
+  say("Observing subgroups and compute units…");
+  await core.call("probe");
   await draw();
   enable({ run: true, "run-shape": true });
   say("Ready. A run takes about 30 s; keep this tab in view.");

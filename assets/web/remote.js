@@ -5,6 +5,7 @@
  * @typedef {object} RunEvent
  * @property {{index: number, total: number, label: string}} [started]
  * @property {string} [phase]
+ * @property {{reason: string | null}} [peaks]
  * @property {{status: string, reason: string | null}} [finished]
  */
 

@@ -1,6 +1,7 @@
 // The exports of src/web/exports.rs, which documents them.
 export default function init(): Promise<unknown>;
 export function connect(identity: string): Promise<void>;
+export function probe(): Promise<boolean>;
 export function run(fields: string | undefined, tell: (event: string) => void): Promise<boolean>;
 export function stop(): void;
 export function setHidden(hidden: boolean): void;

@@ -29,6 +29,7 @@ const calls = {
 
   /** @param {string | undefined} fields */
   run: (fields) => core.run(fields, (event) => postMessage({ event: JSON.parse(event) })),
+  probe: core.probe,
   stop: core.stop,
   setHidden: core.setHidden,
   openRecord: core.openRecord,

@@ -8,7 +8,7 @@ use web_time::Instant;
 
 use super::{adapter::Identity, compiled, lists, options, paste, session::Session};
 use crate::{
-    Device, Error, Note, Record,
+    Device, Error, Note, Record, Row,
     run::{Control, Event},
 };
 
@@ -34,17 +34,36 @@ pub async fn connect(identity: String) -> Answer<()> {
     Ok(())
 }
 
+/// Observes the subgroup size and times the staircase of compute units, for the record.
+#[wasm_bindgen]
+pub async fn probe() -> Answer<bool> {
+    let probe = async |device: &mut Device, control: &Control<'_>| {
+        device.probe(control).await?;
+        SESSION.with_borrow_mut(|session| session.add_findings(device.info()));
+        Ok(())
+    };
+    with_device(&|_| {}, probe).await
+}
+
 /// Runs the workload of `fields`, or else the quick list. `tell` gets each event as JSON.
-/// Returns whether it came to the end.
 #[wasm_bindgen]
 pub async fn run(fields: Option<String>, tell: js_sys::Function) -> Answer<bool> {
     let list = fields.as_deref().map_or_else(lists::quick, lists::one)?;
+    let emit = |event: Event| drop(tell.call1(&JsValue::NULL, &keep(event).to_string().into()));
+    with_device(&emit, async |device, control| device.run_list(&list, &options(), control).await).await
+}
+
+/// Returns whether `work` came to its end, and was not stopped.
+async fn with_device(
+    emit: &dyn Fn(Event),
+    work: impl AsyncFnOnce(&mut Device, &Control<'_>) -> crate::Result<()>,
+) -> Answer<bool> {
     let mut device = DEVICE.take().ok_or_else(|| JsError::new("there is no adapter, or it is busy with a run"))?;
     STOP.set(false);
-    let emit = |event: Event| drop(tell.call1(&JsValue::NULL, &keep(event).to_string().into()));
+    ROW_HIDDEN.set(HIDDEN.get());
     let started = Instant::now();
-    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| STOP.get(), emit: &emit };
-    let ended = device.run_list(&list, &options(), &control).await;
+    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| STOP.get(), emit };
+    let ended = work(&mut device, &control).await;
     DEVICE.set(Some(device));
     match ended {
         Ok(()) => Ok(true),
@@ -62,17 +81,26 @@ fn keep(event: Event) -> serde_json::Value {
             json!({"started": {"index": index, "total": total, "label": workload.label()}})
         }
         Event::Phase(phase) => json!({"phase": phase.to_string()}),
+        Event::Peaks(peaks) => {
+            SESSION.with_borrow_mut(|session| session.add_peaks(peaks.iter().map(marked)));
+            json!({"peaks": {"reason": peaks.iter().find_map(|row| row.reason.as_ref())}})
+        }
         Event::Finished(outcome) => {
-            let mut row = outcome.row.clone();
-            if ROW_HIDDEN.get() && row.median_ms.is_some() {
-                let message = "the tab was hidden, and a browser slows hidden tabs; keep it in view and run again";
-                row.warnings.push(Note { code: "hidden_tab".into(), message: message.into(), ..Note::default() });
-            }
+            let row = marked(&outcome.row);
             let told = json!({"finished": {"status": row.status, "reason": row.reason}});
             SESSION.with_borrow_mut(|session| session.add_row(row, compiled::take()));
             told
         }
     }
+}
+
+fn marked(row: &Row) -> Row {
+    let mut row = row.clone();
+    if ROW_HIDDEN.get() && row.median_ms.is_some() {
+        let message = "the tab was hidden, and a browser slows hidden tabs; keep it in view and run again";
+        row.warnings.push(Note { code: "hidden_tab".into(), message: message.into(), ..Note::default() });
+    }
+    row
 }
 
 /// Ends the run after the submission in flight.

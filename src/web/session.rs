@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::{
-    Error, Record, Result, Row, Status, compare::fleet::Run, kernel::Program, output::html::live, record::extra,
+    DeviceInfo, Error, Record, Result, Row, Status, compare::fleet::Run, kernel::Program, output::html::live,
+    record::extra,
 };
 
 /// More would make the charts unreadable.
@@ -57,6 +58,24 @@ impl Session {
             None => {
                 results.push(row);
                 self.programs.push(programs);
+            }
+        }
+    }
+
+    /// Keeps what the probes found in `info`, under the name that the browser gave.
+    pub fn add_findings(&mut self, info: &DeviceInfo) {
+        if let Some(Record { device, .. }) = &mut self.own {
+            (device.subgroup, device.compute_units) = (info.subgroup.clone(), info.compute_units.clone());
+        }
+    }
+
+    /// Each takes the place of the same peak of an earlier run.
+    pub fn add_peaks(&mut self, rows: impl Iterator<Item = Row>) {
+        let Some(Record { peaks, .. }) = &mut self.own else { return };
+        for row in rows {
+            match peaks.iter_mut().find(|old| old.id == row.id) {
+                Some(old) => *old = row,
+                None => peaks.push(row),
             }
         }
     }

@@ -36,6 +36,7 @@ await core.default({ module_or_path: readFileSync(join(site, "wgbench_bg.wasm"))
 async function recordOf(shapes, without = []) {
   withheld = without;
   await core.connect("{}");
+  await core.probe();
   for (const shape of shapes) {
     await core.run(JSON.stringify(Object.fromEntries(new URLSearchParams(shape))), () => {});
   }
@@ -61,9 +62,11 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
       ],
     ),
     "op=gemm&m=7&n=33&k=17&trans_a=true&trans_b=true&beta=0.5&dtype=f16&acc=f16&kernel=all",
+    ...["fma", "fma&dtype=f16", "int32", "read", "write", "copy"].map((kind) => `op=peak&kind=${kind}`),
     "op=forward&family=gpt2&activation=gelu&hidden=32&heads=2&seq=9&dtype=bf16",
   ]);
   assert.ok(device.features.includes("shader-f16") && device.features.includes("subgroup"));
+  assert.equal(device.subgroup.observed, device.subgroup.max);
   const ran = new Set(results.flatMap((row) => [row, ...(row.steps ?? [])].map((it) => `${row.dtype} ${it.kernel}`)));
   for (const kernel of ["naive", "tiled", "register", "gemv", "flash", "split-kv", "norm", "pointwise", "rope"]) {
     assert.ok(ran.has(`f32 ${kernel}`) && ran.has(`f16 ${kernel}`), `${kernel} is not among ${[...ran]}`);

@@ -69,7 +69,7 @@ function drop(page, name, text) {
 
 test("it describes the adapter, runs to the end, and its record goes into `wgbench compare`", async (t) => {
   const page = await visit(t, { viewport: { width: 360, height: 740 } });
-  assert.match(await page.innerText("#identity"), /swiftshader.*subgroup range.*software adapter, not a GPU/is);
+  assert.match(await page.innerText("#identity"), /swiftshader.*subgroup range.*subgroup observed 4.*software adapter, not a GPU/is);
   assert.match(await page.innerText("#details"), /maxComputeWorkgroupStorageSize\s+\S+ KiB\s+16.0 KiB/);
 
   await page.keyboard.press("Tab");
@@ -78,14 +78,15 @@ test("it describes the adapter, runs to the end, and its record goes into `wgben
   assert.ok(await page.isEnabled("#stop"), "the first row shows while the run goes on");
   await status(page, /Finished/);
   const { path, record } = await download(page);
-  const ran = record.results.filter((row) => row.status !== "skipped");
+  const ran = [...record.results, ...record.peaks].filter((row) => row.status !== "skipped");
   assert.deepEqual(ran.filter((row) => row.status !== "ok" || !row.portable), []);
   assert.equal(await page.locator("#results [data-status=ok]").count(), ran.length);
+  assert.ok(ran.some((row) => row.id === "peak/f32/kind=fma") && ran.some((row) => row.peak_share > 0));
   assert.equal(record.device.kind, "software");
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "it fits a phone");
 
   const listed = wgbench("run", "quick", "--list").match(/(gemm|attention)\/\S+/g);
-  const ours = record.results.filter((row) => row.op !== "peak");
+  const ours = record.results;
   assert.deepEqual(ours.map((row) => row.id), listed);
   assert.deepEqual(ours.filter((row) => row.status === "skipped" && !/time/.test(row.reason)), []);
   assert.match(wgbench("compare", path, path), /gemm f32 256³/);

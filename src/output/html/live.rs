@@ -17,7 +17,7 @@ use crate::{
 /// The HTML of each part, under the id of its element. `opened` are the records that the visitor brought.
 pub fn sections(own: Option<&Record>, references: &[Run], opened: &[Run]) -> Result<Value> {
     let part = |name: &str, data: Value| fill("live.html", &json!({"part": name, "it": data}));
-    let measured = own.filter(|record| !record.results.is_empty());
+    let measured = own.filter(|record| !(record.results.is_empty() && record.peaks.is_empty()));
     let yours = measured.map(|record| {
         let mut record = record.clone();
         record.results.retain(|row| row.status != Status::Skipped);
@@ -75,7 +75,7 @@ fn details(device: &DeviceInfo) -> Value {
 
 fn results(record: &Record, references: &[Run]) -> Result<Value> {
     let (skipped, ran): (Vec<_>, Vec<_>) =
-        record.results.iter().enumerate().partition(|(_, row)| row.status == Status::Skipped);
+        record.results.iter().chain(&record.peaks).enumerate().partition(|(_, row)| row.status == Status::Skipped);
     let mut notes: Vec<String> = Vec::new();
     let mut rows = Vec::new();
     for (index, row) in ran {
@@ -85,7 +85,7 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
         let marks: Vec<_> = (1..).zip(&notes).filter(|(_, note)| texts.contains(note)).map(|(mark, _)| mark).collect();
         let error = row.error.as_ref().and_then(|error| error.value);
         rows.push(json!({
-            "index": index, "id": row.id, "label": row.label(), "kernel": row.kernel, "status": row.status,
+            "index": index, "has_wgsl": index < record.results.len() && row.status != Status::Failed, "id": row.id, "label": row.label(), "kernel": row.kernel, "status": row.status,
             "time": extra::time_ms(row).map(units::duration),
             "rate": rate(row),
             "peak": extra::peak_share(row).map(percent),
@@ -123,7 +123,7 @@ fn rate(row: &Row) -> Option<String> {
 /// The speed of `row` as a share of the reference's, on the same workload and under the same rules.
 fn against(row: &Row, reference: &Record) -> Option<String> {
     let like = |other: &&Row| other.id == row.id && (other.portable, other.cache) == (row.portable, row.cache);
-    let theirs = select::defaults(reference).into_iter().find(like)?;
+    let theirs = select::defaults(reference).into_iter().chain(&reference.peaks).find(like)?;
     // By rate, since a peak's row sizes its work to the device.
     let speeds = [extra::tflops, |row: &Row| extra::checked(row, row.gbps)];
     let share = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
