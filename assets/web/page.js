@@ -33,6 +33,8 @@ let current = "";
 let tally = {};
 /** @type {Record<string, string>} The HTML that each section has now. */
 const drawn = {};
+/** @type {Promise<boolean> | undefined} */
+let probing;
 
 /** @param {Record<string, boolean>} buttons Whether each, by id, can be pressed. */
 function enable(buttons) {
@@ -79,6 +81,18 @@ function onEvent({ started, phase, peaks, finished }) {
 }
 
 /**
+ * Observes subgroups and compute units, once. A run waits for it.
+ * @returns {Promise<boolean>} Whether it came to its end, and was not stopped.
+ */
+function probe() {
+  return (probing ??= core.call("probe").then(async (whole) => {
+    if (!whole) probing = undefined;
+    await draw();
+    return whole;
+  }));
+}
+
+/**
  * @param {string} button The one that was pressed.
  * @param {string} notice Where to say what went wrong.
  * @param {string} [shape] The fields of one workload, in place of the quick list.
@@ -91,7 +105,8 @@ async function run(button, notice, shape) {
   element("stop").focus();
   let ending = "The run did not finish.";
   try {
-    const whole = await core.call("run", shape);
+    say("Starting…");
+    const whole = (await probe()) && (await core.call("run", shape));
     const counts = Object.entries(tally).map(([status, count]) => `${count} ${status}`);
     const seconds = Math.ceil((performance.now() - began) / 1000);
     ending = `${whole ? "Finished in" : "Stopped after"} ${seconds} s: ${counts.join(", ") || "no rows"}.`;
@@ -221,11 +236,9 @@ async function start() {
   const absence = await core.call("connect");
   if (absence) return doWithout(`${ABSENCES[absence]} The reference results are below.`);
   await draw();
-  say("Observing subgroups and compute units…");
-  await core.call("probe");
-  await draw();
   enable({ run: true, "run-shape": true });
   say("Ready. A run takes about 30 s; keep this tab in view.");
+  await probe();
 }
 
 start().catch((error) => doWithout(`The benchmark could not start: ${messageOf(error)}. Try a current browser.`));

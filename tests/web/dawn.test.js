@@ -13,12 +13,14 @@ const gpu = create([]);
 // Dawn keeps the process alive.
 after(() => setTimeout(() => process.exit(), 500));
 
-let withheld = [];
+let [withheld, claimed] = [[], {}];
 const requestAdapter = gpu.requestAdapter.bind(gpu);
 gpu.requestAdapter = async (options) => {
   const adapter = await requestAdapter(options);
   const value = new Set([...adapter.features].filter((name) => !withheld.includes(name)));
-  return Object.defineProperty(adapter, "features", { value });
+  const { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize } = adapter.info;
+  const info = { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize, ...claimed };
+  return Object.defineProperties(adapter, { features: { value }, info: { value: info } });
 };
 // Node's binding lacks this part of a set.
 globals.GPUSupportedFeatures.prototype.values ??= function () {
@@ -33,8 +35,8 @@ const core = await import(`data:text/javascript;base64,${glue}`);
 await core.default({ module_or_path: readFileSync(join(site, "wgbench_bg.wasm")) });
 
 // Each of `shapes` is a query, as the page's address has it.
-async function recordOf(shapes, without = []) {
-  withheld = without;
+async function recordOf(shapes, without = [], claims = {}) {
+  [withheld, claimed] = [without, claims];
   await core.connect("{}");
   await core.probe();
   for (const shape of shapes) {
@@ -79,6 +81,24 @@ test("without f16, subgroups or timestamps it packs, and says that it used the w
   assert.ok(results[0].storage);
   assert.equal(results[0].timer, "wall");
   assert.ok(results[0].warnings.some((warning) => warning.code === "no_timer"));
+});
+
+test("a row is held against a reference that kept to the same rules, and against no other", async () => {
+  const record = await recordOf(["op=gemm&m=16"]);
+  const faster = (times, portable) => {
+    const results = record.results.map((row) => ({ ...row, tflops: times * row.tflops, portable }));
+    core.addReference(`${times}.json`, JSON.stringify({ ...record, results }));
+  };
+  faster(2, false);
+  faster(4, true);
+  assert.deepEqual(JSON.parse(core.sections()).results.match(/(?<=>)(25|50)%/g), ["25%"]);
+});
+
+test("the staircase, which only GPUs are given, runs to a finding or says why it has none", async () => {
+  const { device } = await recordOf([], [], { isFallbackAdapter: false });
+  const timing = device.compute_units.sources.find((count) => count.source === "timing");
+  assert.doesNotMatch(timing.note ?? "", /driver reported|could not be opened/);
+  assert.match(JSON.parse(core.sections()).identity, /Compute units: /);
 });
 
 // Does as the comment at the top of `wgsl` says, on a device with the default limits.

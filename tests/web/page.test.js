@@ -69,7 +69,8 @@ function drop(page, name, text) {
 
 test("it describes the adapter, runs to the end, and its record goes into `wgbench compare`", async (t) => {
   const page = await visit(t, { viewport: { width: 360, height: 740 } });
-  assert.match(await page.innerText("#identity"), /swiftshader.*subgroup range.*subgroup observed 4.*software adapter, not a GPU/is);
+  await page.locator("#identity", { hasText: "subgroup observed 4" }).waitFor();
+  assert.match(await page.innerText("#identity"), /swiftshader.*subgroup range.*software adapter, not a GPU/is);
   assert.match(await page.innerText("#details"), /maxComputeWorkgroupStorageSize\s+\S+ KiB\s+16.0 KiB/);
 
   await page.keyboard.press("Tab");
