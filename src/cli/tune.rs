@@ -40,6 +40,9 @@ pub fn main(args: &TuneArgs) -> Result<Exit> {
         run::read_suite(&args.what, &args.kernel)?
     };
     let (list, mut exit) = (args.kernel.worklist(&suite, &options)?, Exit::Fine);
+    for request in &list.requests {
+        request.tunable_step(&request.workload.graph(options.input_range)?)?;
+    }
     run::catch_interrupts();
     for (_, mut device) in args.adapter.select()? {
         if device.target(&options).runtime != Runtime::Wgpu {

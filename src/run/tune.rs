@@ -7,6 +7,7 @@ use super::{Control, Device, Event, Layout, Options, Request, row};
 use crate::{
     Error, Result, Row,
     kernel::{self, Choice, Params},
+    workload::{Graph, Step},
 };
 
 /// Samples of a candidate. Finalists get the usual stopping rule.
@@ -117,6 +118,19 @@ impl Candidates for OnDevice<'_> {
     }
 }
 
+impl Request {
+    /// The one step of `graph`, if a built-in kernel is to run it.
+    pub fn tunable_step<'a>(&self, graph: &'a Graph) -> Result<&'a Step> {
+        match &graph.steps[..] {
+            [(_, step)] if !matches!(self.kernel, Choice::User(_)) => Ok(step),
+            _ => Err(Error::Input(format!(
+                "{} cannot be tuned; tune a built-in kernel on one GEMM or attention",
+                self.workload
+            ))),
+        }
+    }
+}
+
 impl Device {
     /// Searches for `budget_ms`, then measures the finalists again.
     pub(crate) async fn tune(
@@ -127,12 +141,7 @@ impl Device {
         control: &Control<'_>,
     ) -> Result<Tuned> {
         let (graph, target) = (request.workload.graph(options.input_range)?, self.target(options));
-        let ([(_, step)], false) = (&graph.steps[..], matches!(request.kernel, Choice::User(_))) else {
-            return Err(Error::Input(format!(
-                "{} cannot be tuned; tune a built-in kernel on one GEMM or attention",
-                request.workload
-            )));
-        };
+        let step = request.tunable_step(&graph)?;
         let default = Layout::whole(&graph, request, &target)?.steps.remove(0);
         let seeds: Vec<_> =
             [default.params].into_iter().chain(kernel::candidates(&default.kernel, step, &target)).collect();
