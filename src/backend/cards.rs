@@ -72,6 +72,16 @@ pub fn native_cards(runtime: Runtime) -> Result<Vec<Card>> {
     Err(Error::NoDevice(format!("this wgbench was built without the `{runtime}` feature")))
 }
 
+/// What keeps HIP or CUDA from running all of its rows.
+pub fn native_troubles(runtime: Runtime) -> Vec<String> {
+    let errors = match native_cards(runtime).map(|cards| cards.into_iter().flat_map(|card| card.backends).next()) {
+        #[cfg(any(feature = "hip", feature = "cuda"))]
+        Ok(Some(Backend::Native(adapter))) => adapter.missing_libraries(),
+        found => found.err().into_iter().collect::<Vec<_>>(),
+    };
+    errors.iter().map(ToString::to_string).collect()
+}
+
 /// Gives each of `found` to the cards that it is, or lists it as a new one. Two Vulkan drivers may
 /// list one card; the parts of a partitioned card share an address, and stay apart. Indices are
 /// no guide: each API has its own order, and may hide some cards.

@@ -8,12 +8,14 @@ mod cpu;
 mod monitor;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 mod native;
+#[cfg(feature = "cli")]
+pub mod radv;
 mod wgpu;
 
 use std::ops::Range;
 
 pub use self::{
-    cards::{Card, discover, native_cards},
+    cards::{Card, discover, native_cards, native_troubles},
     monitor::Monitor,
 };
 use crate::{

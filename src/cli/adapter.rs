@@ -1,9 +1,20 @@
 //! Which devices a command uses.
 
-use clap::Args;
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 
-use super::device::rocblas;
-use crate::{Device, DeviceInfo, DeviceKind, Error, Result, device::Runtime, run::unreachable_by};
+use super::{device::rocblas, note};
+use crate::{
+    Device, DeviceInfo, DeviceKind, Error, Result,
+    backend::radv,
+    device::Runtime,
+    run::{Control, unreachable_by},
+};
+
+/// Far above any card.
+const MAX_COMPUTE_UNITS: i64 = 65_536;
 
 #[derive(Args)]
 #[command(next_help_heading = "Device")]
@@ -18,6 +29,14 @@ pub struct AdapterArgs {
     /// Refuse a software adapter
     #[arg(long)]
     require_gpu: bool,
+    /// Split work as for this many compute units [default: the count that the driver reports]
+    #[arg(long, value_name = "N", env = "WGBENCH_COMPUTE_UNITS")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_COMPUTE_UNITS))]
+    compute_units: Option<u32>,
+    /// Compile for waves of this size, on RDNA under RADV or HIP
+    #[arg(long, value_name = "SIZE", env = "WGBENCH_WAVE_SIZE")]
+    #[arg(value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|size| size.parse::<u32>()))]
+    wave_size: Option<u32>,
 }
 
 impl AdapterArgs {
@@ -32,6 +51,7 @@ impl AdapterArgs {
 
     /// `default` stands in for a missing `--adapter`.
     pub fn select_or(&self, default: &str) -> Result<Vec<(usize, Device)>> {
+        self.wave_size.into_iter().for_each(radv::ask_for_wave_size);
         let native = self.backend.iter().copied().filter(|runtime| matches!(runtime, Runtime::Hip | Runtime::Cuda));
         let all = if !self.backend.is_empty() && self.backend.iter().all(|&runtime| runtime == Runtime::Cpu) {
             vec![Device::processor()]
@@ -68,9 +88,26 @@ impl AdapterArgs {
             }
             let index = *index;
             device.guard_rocblas(move || rocblas::trial(index));
+            self.compute_units.into_iter().for_each(|count| device.assume_compute_units(count));
         }
-        Ok(devices)
+        match self.wave_size {
+            Some(size) => with_wave_size(devices, size),
+            None => Ok(devices),
+        }
     }
+}
+
+/// The devices that take the size. Having none is an error.
+fn with_wave_size(mut devices: Vec<(usize, Device)>, size: u32) -> Result<Vec<(usize, Device)>> {
+    let (control, mut refusals) = (Control { clock: &|| 0.0, stop: &|| false, emit: &|_| {} }, Vec::new());
+    devices.retain_mut(|(_, device)| {
+        pollster::block_on(device.use_wave_size(size, &control)).map_err(|error| refusals.push(error)).is_ok()
+    });
+    if devices.is_empty() {
+        return Err(refusals.swap_remove(0));
+    }
+    refusals.iter().for_each(|why| note(&format!("warning: an adapter is left out: {why}")));
+    Ok(devices)
 }
 
 /// The one card that CUDA or HIP sees. They honour the variables by which a scheduler allots cards,

@@ -45,7 +45,7 @@ fn peaks(record: &Record) -> String {
         Some(format!("{} ({}): {}", row.label(), row.status, row.reason.as_ref().or(slow)?))
     });
     let lines = measured.map(|all| format!("measured peaks   {all}")).into_iter().chain(doubts);
-    lines.map(|line| format!("\n{}", wrap(&line, "    "))).collect()
+    lines.map(|line| format!("\n{}", wrap(&line, &" ".repeat(17)))).collect()
 }
 
 /// For a rung of a ladder, its speed over that of its base, or of the last rung before it that ran.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::{Control, Options, Phase, pace::Pace, sentinel::Sentinel, watch::Watch};
 use crate::{
-    Result, Row,
+    Error, Result, Row,
     backend::{Backend, Connection},
     device::{Runtime, Target},
     measure::{Protocol, Timer},
@@ -20,6 +20,8 @@ pub struct Bench {
     pub named: bool,
     /// Must pass before the vendor's library is called.
     pub library_trial: Option<Once>,
+    /// RADV was asked for waves of 32.
+    pub radv_wave_32: bool,
     /// What its rows are held against.
     pub peaks: Vec<Row>,
     open: Option<Open>,
@@ -36,7 +38,15 @@ pub struct Open {
 
 impl Bench {
     pub fn new(backend: Backend) -> Self {
-        Self { target: backend.target(), backend, named: false, library_trial: None, peaks: Vec::new(), open: None }
+        Self {
+            target: backend.target(),
+            backend,
+            named: false,
+            library_trial: None,
+            radv_wave_32: false,
+            peaks: Vec::new(),
+            open: None,
+        }
     }
 
     pub fn named(self) -> Self {
@@ -50,6 +60,16 @@ impl Bench {
     pub fn protocol(&self, options: &Options) -> Protocol {
         let base = if self.target.is_software() { Protocol::SOFTWARE } else { Protocol::GPU };
         Protocol { extra_warm_up: options.warmup, samples: options.iters, ..base }
+    }
+
+    /// Refuses work on which `--wave-size` would have no effect.
+    pub fn check_wave_size(&self, works_across_lanes: impl FnOnce() -> bool) -> Result<()> {
+        if self.radv_wave_32 && works_across_lanes() {
+            let why = "RADV keeps waves of 64 for subgroup and matrix operations, whatever --wave-size says; \
+                use --no-matrix, or another --kernel";
+            return Err(Error::Unsupported(why.to_owned()));
+        }
+        Ok(())
     }
 
     pub async fn open(&mut self, control: &Control<'_>) -> Result<&mut Open> {

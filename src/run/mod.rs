@@ -7,6 +7,8 @@ mod dump;
 mod layout;
 mod lineup;
 mod options;
+#[cfg(feature = "cli")]
+mod overrides;
 mod pace;
 mod peak;
 mod probe;

@@ -10,7 +10,10 @@ use super::{
     worklist::Allowance,
 };
 use crate::{
-    Error, Result, Row, Status, kernel::check::REFERENCE_EFFICIENCY, measure::Protocol, verify::Verifier,
+    Error, Result, Row, Status,
+    kernel::{self, check::REFERENCE_EFFICIENCY},
+    measure::Protocol,
+    verify::Verifier,
     workload::Graph,
 };
 
@@ -88,6 +91,7 @@ async fn attempt(
     // This much needs no open device, so a bad shader or size is refused at once.
     let whole = Layout::whole(graph, request, &target)?;
     report::kernels(row, graph, &whole, &target);
+    bench.check_wave_size(|| kernel::programs(&whole.launches()).iter().any(|it| works_across_lanes(&it.source)))?;
     if options.dump {
         dump::check_size(graph)?;
     }
@@ -148,6 +152,13 @@ async fn attempt(
         peak::roofs::place(row, graph, &layout, &bench.peaks);
     }
     Ok(())
+}
+
+/// Whether WGSL calls a function such as `subgroupAdd` or `coopLoad`.
+fn works_across_lanes(source: &str) -> bool {
+    let code = source.lines().filter_map(|line| line.split("//").next());
+    let mut rests = code.flat_map(|line| line.split("subgroup").skip(1).chain(line.split("coop").skip(1)));
+    rests.any(|rest| rest.starts_with(char::is_uppercase))
 }
 
 /// The time that each step is expected to take.

@@ -114,6 +114,8 @@ pub struct Adapter {
     pub(super) native: NativeInfo,
     pub info: DeviceInfo,
     pub uuid: Option<[u8; 16]>,
+    /// In place of the compiler's default.
+    pub(super) wave_size: Option<u32>,
 }
 
 impl Adapter {
@@ -177,7 +179,19 @@ impl Adapter {
             native: vec![native.clone()],
             ..DeviceInfo::default()
         };
-        Ok(Self { stack, device, native, info, uuid })
+        Ok(Self { stack, device, native, info, uuid, wave_size: None })
+    }
+
+    /// Returns whether the card has waves of more than one size.
+    pub fn use_wave_size(&mut self, size: u32) -> bool {
+        self.wave_size = self.native.is_rdna().then_some(size);
+        self.wave_size.is_some()
+    }
+
+    /// Why its compiler and its BLAS do not load, for each that does not.
+    pub fn missing_libraries(&self) -> Vec<Error> {
+        let names = if self.native.runtime == Runtime::Hip { ["hiprtc", "rocblas"] } else { ["nvrtc", "cublas"] };
+        names.into_iter().filter_map(|name| self.stack.library(name).err()).collect()
     }
 
     pub fn target(&self) -> Target {

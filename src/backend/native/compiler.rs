@@ -33,6 +33,12 @@ impl Compiler {
         Ok(Self { rtc: Rtc::bind(found, runtime)?, options })
     }
 
+    /// For hiprtc and RDNA, whose default is 32.
+    pub fn with_wave_size(mut self, size: Option<u32>) -> Self {
+        self.options.extend((size == Some(64)).then(|| c_string("-mwavefrontsize64")));
+        self
+    }
+
     pub fn compile(&self, program: &Program) -> Result<Vec<u8>> {
         let (rtc, source, mut handle) = (self.rtc, c_string(&program.source), Handle::default());
         let options: Vec<_> = self.options.iter().map(|option| option.as_ptr()).collect();

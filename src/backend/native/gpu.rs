@@ -55,7 +55,7 @@ impl Gpu {
             context: Handle::default(),
             stream: Handle::default(),
             events: Default::default(),
-            compiler,
+            compiler: compiler.with_wave_size(adapter.wave_size),
             modules: Mutex::default(),
             blas: OnceLock::new(),
             stuck: AtomicBool::new(false),

@@ -127,6 +127,20 @@ fn every_kernel_compiles_with_hiprtc_for_rdna_and_cdna() {
 }
 
 #[test]
+fn the_wave_size_reaches_hiprtc() {
+    let Some(hip) = rig::folder("hip") else { return };
+    let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
+    let source = "extern \"C\" __global__ void run(int *x) { *x = 1; }".to_owned();
+    let program = Program { label: "one".to_owned(), source, trusted: true };
+    for size in [32, 64] {
+        let compiler = Compiler::new(&found, Runtime::Hip, "gfx1030").unwrap().with_wave_size(Some(size));
+        // In the code object's MessagePack notes, a small number is one byte after its key.
+        let note = [&b".wavefront_size"[..], &[size as u8]].concat();
+        assert!(compiler.compile(&program).unwrap().windows(note.len()).any(|part| part == note), "{size}");
+    }
+}
+
+#[test]
 fn every_kernel_compiles_with_nvrtc_from_its_wheel() {
     let Some(lib) = nvidia_wheel("lib") else { return };
     let found = search::load("nvrtc", &[".13"], &[lib]).unwrap();

@@ -112,6 +112,7 @@ pub(super) async fn attempt(
     if target.runtime != Runtime::Wgpu {
         return Err(Error::Unsupported("peaks are WGSL kernels, and need the wgpu back end".to_owned()));
     }
+    bench.check_wave_size(|| workload.peak() == Some(Peak::Matrix))?;
     row.kernel = workload.peak().map(|peak| peak.to_string());
     let open = bench.open(control).await?;
     match prepare(open, workload, (&target, options), control).await? {
@@ -181,6 +182,7 @@ impl Device {
         // The matrix units come last: they draw the most power, which lowers the clock for a while.
         ids.sort_by_key(|id| (id.contains("matrix"), *id));
         ids.dedup();
+        ids.retain(|id| self.benches[wgpu].check_wave_size(|| id.contains("matrix")).is_ok());
         let matrices = ids.partition_point(|id| !id.contains("matrix"));
         ids.splice(matrices..matrices, roofs::MEMORY);
         let peaks = match briefly(&mut self.benches[wgpu], &ids, options, control).await {

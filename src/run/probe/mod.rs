@@ -3,6 +3,7 @@
 mod staircase;
 mod subgroup;
 
+pub(super) use self::subgroup::observe as observe_subgroups;
 use super::{Control, Device, Phase};
 use crate::{
     Result,
@@ -20,7 +21,7 @@ impl Device {
         let connection = bench.backend.open().await;
         let (mut seen, mut step) = (Vec::new(), Err("the device could not be opened".to_owned()));
         if let Ok(connection) = &connection {
-            seen = subgroup::observe(connection, &bench.target, control).await.unwrap_or_default();
+            seen = observe_subgroups(connection, &bench.target, control).await.unwrap_or_default();
             if !bench.target.is_software() {
                 let found = staircase::find(connection, &bench.target, control).await;
                 step = found.unwrap_or_else(|error| Err(error.to_string()));

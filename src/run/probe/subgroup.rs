@@ -13,8 +13,9 @@ use crate::{
     workload::Tensors,
 };
 
-/// A driver may choose the size by the workgroup's.
-const WORKGROUPS: [u32; 3] = [64, 128, 256];
+/// A driver may choose the size by the workgroup's. RADV keeps waves of 64 for a shader with subgroup
+/// operations whenever they divide its workgroup, so only 96 shows what other shaders get.
+const WORKGROUPS: [u32; 4] = [64, 96, 128, 256];
 
 /// Nothing where shaders have no subgroups, or do not run.
 pub async fn observe(connection: &Connection, target: &Target, control: &Control<'_>) -> Result<Vec<Observation>> {
