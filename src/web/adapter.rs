@@ -1,5 +1,7 @@
 //! What the browser says of its adapter. wgpu passes on only the description, which is usually empty.
 
+use std::cell::RefCell;
+
 use serde::Deserialize;
 
 use crate::{DeviceInfo, DeviceKind};
@@ -21,8 +23,18 @@ pub struct Identity {
     agent: String,
 }
 
+thread_local! {
+    /// The worker gives it before the adapter is listed.
+    pub static IDENTITY: RefCell<Identity> = RefCell::default();
+}
+
+/// `info` with what the browser adds. Kernels choose their tiles by the vendor.
+pub fn named(info: DeviceInfo) -> DeviceInfo {
+    IDENTITY.with_borrow(|identity| identity.name(info))
+}
+
 impl Identity {
-    pub fn name(&self, info: DeviceInfo) -> DeviceInfo {
+    fn name(&self, info: DeviceInfo) -> DeviceInfo {
         let known = VENDORS.into_iter().find(|name| name.eq_ignore_ascii_case(&self.vendor));
         let vendor = known.unwrap_or(&self.vendor);
         let family = format!("{vendor} {}", self.architecture);

@@ -6,7 +6,7 @@ use serde_json::json;
 use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
 use web_time::Instant;
 
-use super::{adapter::Identity, compiled, lists, options, paste, session::Session};
+use super::{adapter::IDENTITY, compiled, lists, options, paste, session::Session};
 use crate::{
     Device, Error, Note, Record, Row,
     run::{Control, Event},
@@ -24,12 +24,12 @@ thread_local! {
     static ROW_HIDDEN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Finds the browser's adapter, and starts a record of it. `identity` is an [`Identity`] as JSON.
+/// Finds the browser's adapter, and starts a record of it. `identity` is an `adapter::Identity` as JSON.
 #[wasm_bindgen]
 pub async fn connect(identity: String) -> Answer<()> {
-    let identity: Identity = serde_json::from_str(&identity)?;
+    IDENTITY.set(serde_json::from_str(&identity)?);
     let device = Device::best().await?;
-    SESSION.with_borrow_mut(|session| session.own = Some(Record::new(identity.name(device.info().clone()))));
+    SESSION.with_borrow_mut(|session| session.own = Some(Record::new(device.info().clone())));
     DEVICE.set(Some(device));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The benchmark in a browser. `scripts/web` builds the page with `--cfg wgbench_page`.
 
 #[cfg(wgbench_page)]
-mod adapter;
+pub mod adapter;
 #[cfg(wgbench_page)]
 pub mod compiled;
 #[cfg(wgbench_page)]

@@ -62,10 +62,10 @@ impl Session {
         }
     }
 
-    /// Keeps what the probes found in `info`, under the name that the browser gave.
+    /// Keeps what the probes found in `info`.
     pub fn add_findings(&mut self, info: &DeviceInfo) {
         if let Some(Record { device, .. }) = &mut self.own {
-            (device.subgroup, device.compute_units) = (info.subgroup.clone(), info.compute_units.clone());
+            device.clone_from(info);
         }
     }
 

@@ -31,6 +31,8 @@ impl Adapter {
             let unit = if info.vendor.as_deref() == Some("NVIDIA") { "SMs" } else { "CUs" };
             info.add_count(Count::new("Vulkan", count, unit));
         }
+        #[cfg(wgbench_page)]
+        let info = crate::web::adapter::named(info);
         Self { adapter, info, compute_units: extras.compute_units }
     }
 
