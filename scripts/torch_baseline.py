@@ -17,6 +17,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 try:
     import torch
@@ -59,7 +60,9 @@ def uniform(row: Row, device: torch.device, name: str, shape: Sequence[int], spr
     band = max(1, (1 << 24) // len(cols))
     for start in range(0, len(rows), band):
         hashes = mix((rows[start : start + band, None] + cols) & 0xFFFFFFFF)
-        values[start : start + band] = ((hashes >> 8 | 1) - (1 << 23)).float() / (1 << 23) * (spread or row["input_range"])
+        values[start : start + band] = (
+            ((hashes >> 8 | 1) - (1 << 23)).float() / (1 << 23) * (spread or row["input_range"])
+        )
     return values.view(*shape)
 
 
@@ -208,7 +211,9 @@ def read(path: Path) -> tuple[Row, list[Row]]:
         record = json.loads(path.read_text(encoding="utf-8-sig"))
         if record["format"] != 1 or not {"name", "kind"} <= record["device"].keys():
             raise Refusal(f"{path} is not a wgbench record of format 1")
-        return record, list({repr([row[key] for key in SHARED]): row for row in record["results"] if row["op"] != "peak"}.values())
+        return record, list(
+            {repr([row[key] for key in SHARED]): row for row in record["results"] if row["op"] != "peak"}.values()
+        )
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

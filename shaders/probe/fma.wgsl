@@ -18,7 +18,9 @@ alias Value = {{ type }};
 @group(0) @binding(1) var<uniform> args: Args;
 
 {% if type == "vec2<f16>" %}
-fn both(n: i32) -> Value { return Value(f16(n)); }
+// The halves are equal, but the compiler must not know: it would keep one and swizzle it, and only
+// one of Hopper's two f16 pipes can take a swizzled operand.
+fn both(n: i32) -> Value { return Value(f16(n), f16(n + i32(args.trips >> 31u))); }
 fn start(n: i32) -> Value { return Value(f16(n), f16(n + 16)); }
 fn whole(x: Value) -> i32 { return i32(x.x) + i32(x.y); }
 {% else %}

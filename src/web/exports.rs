@@ -6,7 +6,7 @@ use serde_json::json;
 use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
 use web_time::Instant;
 
-use super::{adapter::IDENTITY, compiled, lists, options, paste, session::Session};
+use super::{adapter::IDENTITY, compiled, lists, options, paste, state::State};
 use crate::{
     Device, Error, Note, Record, Row,
     run::{Control, Event},
@@ -15,7 +15,7 @@ use crate::{
 type Answer<T> = Result<T, JsError>;
 
 thread_local! {
-    static SESSION: RefCell<Session> = RefCell::default();
+    static STATE: RefCell<State> = RefCell::default();
     /// A run takes it for as long as it lasts.
     static DEVICE: Cell<Option<Device>> = const { Cell::new(None) };
     static STOP: Cell<bool> = const { Cell::new(false) };
@@ -29,7 +29,7 @@ thread_local! {
 pub async fn connect(identity: String) -> Answer<()> {
     IDENTITY.set(serde_json::from_str(&identity)?);
     let device = Device::best().await?;
-    SESSION.with_borrow_mut(|session| session.own = Some(Record::new(device.info().clone())));
+    STATE.with_borrow_mut(|state| state.own = Some(Record::new(device.info().clone())));
     DEVICE.set(Some(device));
     Ok(())
 }
@@ -39,7 +39,7 @@ pub async fn connect(identity: String) -> Answer<()> {
 pub async fn probe() -> Answer<bool> {
     let probe = async |device: &mut Device, control: &Control<'_>| {
         device.probe(control).await?;
-        SESSION.with_borrow_mut(|session| session.add_findings(device.info()));
+        STATE.with_borrow_mut(|state| state.add_findings(device.info()));
         Ok(())
     };
     with_device(&|_| {}, probe).await
@@ -82,13 +82,13 @@ fn keep(event: Event) -> serde_json::Value {
         }
         Event::Phase(phase) => json!({"phase": phase.to_string()}),
         Event::Peaks(peaks) => {
-            SESSION.with_borrow_mut(|session| session.add_peaks(peaks.iter().map(marked)));
+            STATE.with_borrow_mut(|state| state.add_peaks(peaks.iter().map(marked)));
             json!({"peaks": {"reason": peaks.iter().find_map(|row| row.reason.as_ref())}})
         }
         Event::Finished(outcome) => {
             let row = marked(&outcome.row);
             let told = json!({"finished": {"status": row.status, "reason": row.reason}});
-            SESSION.with_borrow_mut(|session| session.add_row(row, compiled::take()));
+            STATE.with_borrow_mut(|state| state.add_row(row, compiled::take()));
             told
         }
     }
@@ -117,30 +117,30 @@ pub fn set_hidden(hidden: bool) {
 
 #[wasm_bindgen(js_name = addReference)]
 pub fn add_reference(name: &str, text: &str) -> Answer<()> {
-    Ok(SESSION.with_borrow_mut(|session| session.add_reference(name, text))?)
+    Ok(STATE.with_borrow_mut(|state| state.add_reference(name, text))?)
 }
 
 #[wasm_bindgen(js_name = openRecord)]
 pub fn open_record(name: &str, text: &str) -> Answer<()> {
-    Ok(SESSION.with_borrow_mut(|session| session.open(name, text))?)
+    Ok(STATE.with_borrow_mut(|state| state.open(name, text))?)
 }
 
 /// The visitor's record as JSON, if there is an adapter.
 #[wasm_bindgen]
 pub fn record() -> Option<String> {
-    SESSION.with_borrow(|session| session.own.as_ref().map(Record::to_json))
+    STATE.with_borrow(|state| state.own.as_ref().map(Record::to_json))
 }
 
 /// JSON: the HTML of each part of the page, under the id of its element.
 #[wasm_bindgen]
 pub fn sections() -> Answer<String> {
-    Ok(SESSION.with_borrow(Session::sections)?.to_string())
+    Ok(STATE.with_borrow(State::sections)?.to_string())
 }
 
 /// The shaders that the visitor's row of this number ran.
 #[wasm_bindgen]
 pub fn wgsl(row: usize) -> String {
-    SESSION.with_borrow(|session| session.wgsl(row))
+    STATE.with_borrow(|state| state.wgsl(row))
 }
 
 /// What `wgbench shader --web` prints for the workload of `fields`.

@@ -10,7 +10,7 @@ mod exports;
 mod lists;
 pub mod paste;
 #[cfg(wgbench_page)]
-mod session;
+mod state;
 
 use crate::Options;
 

@@ -38,6 +38,7 @@ fn tuned_parameters_are_used_and_named_unless_refused_stale_or_damaged() {
     assert!(!tuned("gemm 33"), "parameters that make no shader give way");
     for (text, why) in [
         (changed("driver", json!("0.1")), "another driver"),
+        (include_str!("../fixtures/tuning-format-1.json").to_owned(), "another driver"),
         (changed("shaders", json!("0")), "other shaders"),
         (changed("format", json!(2)), "later format"),
         ("{\"format\":".to_owned(), "damaged"),

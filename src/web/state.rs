@@ -11,7 +11,7 @@ use crate::{
 const MAX_OPENED: usize = 16;
 
 #[derive(Default)]
-pub struct Session {
+pub struct State {
     /// `None` without an adapter.
     pub own: Option<Record>,
     /// For each of the visitor's rows.
@@ -27,7 +27,7 @@ fn read(name: &str, text: &str) -> Result<Run> {
     Ok(Run { name: name.to_owned(), record: extra::without_unchecked_figures(record) })
 }
 
-impl Session {
+impl State {
     pub fn add_reference(&mut self, name: &str, text: &str) -> Result<()> {
         self.references.push(read(name, text)?);
         Ok(())
