@@ -217,7 +217,8 @@ def forward(row: Row, make: Make) -> Work:
         if gpt2:
             return x
         (cos, sin), (low, high) = turns[x.dtype], x.chunk(2, -1)
-        return x * cos + torch.cat((-high, low), -1) * sin
+        turned: Tensor = x * cos + torch.cat((-high, low), -1) * sin
+        return turned
 
     def cached(weights: Weights, name: str, new: Tensor) -> Tensor:
         if name not in weights:
@@ -232,7 +233,9 @@ def forward(row: Row, make: Make) -> Work:
             prefix = f"{stack}.{index}"
             layer, normed = partial(linear, weights, f"{prefix}.{attn}"), norm_by(weights, f"{prefix}.{norms[0]}", x)
             parts = [layer(name, normed) for name in projections]
-            q, k, v = (part.view(batch, seq, -1, size) for part in (parts[0].split(widths, -1) if gpt2 else parts))
+            q, k, v = (
+                part.view(batch, seq, -1, size) for part in (torch.split(parts[0], widths, -1) if gpt2 else parts)
+            )
             q, k = ready(weights, f"{prefix}.self_attn.q_norm", q), ready(weights, f"{prefix}.self_attn.k_norm", k)
             k, v = cached(weights, f"cache.{index}.keys", k), cached(weights, f"cache.{index}.values", v)
             q, k, v = (part.transpose(1, 2) for part in (q, k, v))

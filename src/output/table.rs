@@ -67,14 +67,14 @@ pub fn render(record: &Record) -> String {
     rows.extend(record.results.iter().map(|row| cells(row, record, &figures, &mut notes)));
 
     let right: Vec<_> = [2, 3].into_iter().chain((5..).take(figures.len())).collect();
-    let mut table = String::new();
-    for width in LABEL_WIDTHS {
+    let with_label_width = |width| {
         let wrapped = |cells: &Vec<String>| [&[textwrap::fill(&cells[0], width)], &cells[1..]].concat();
-        table = columns(rows.iter().map(wrapped), &right);
-        if table.lines().all(|line| line.chars().count() <= WIDTH) {
-            break;
-        }
-    }
+        columns(rows.iter().map(wrapped), &right)
+    };
+    let fits = |table: &String| table.lines().all(|line| line.chars().count() <= WIDTH);
+    // A table that cannot fit at all keeps its labels whole.
+    let table =
+        LABEL_WIDTHS.into_iter().map(with_label_width).find(fits).unwrap_or_else(|| with_label_width(LABEL_WIDTHS[0]));
     let ladder =
         record.results.iter().find(|row| row.rung.is_some()).map(|row| format!("\na ladder from {}", row.label()));
     let mut text =
