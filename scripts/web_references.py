@@ -16,7 +16,7 @@ def references(paths: list[Path]) -> list[Json]:
         by_device.setdefault(record["device"]["name"], []).append((path, record))
     merged = []
     for records in by_device.values():
-        rows = [(path, record, row) for path, record in records for row in record["results"]]
+        rows = [(path, record, row) for path, record in records for row in record["results"] if "rung" not in row]
         rows = [entry for entry in rows if entry[2]["backend"] == "wgpu" and entry[2]["cache"] == "cold"]
         rows = [entry for entry in rows if entry[2]["portable"]] or rows
         if rows:
