@@ -10,6 +10,8 @@ pub enum Stack {
     Wgpu,
     /// Our own kernels, through CUDA or HIP.
     Native,
+    /// Kernels that emulate their type, and so never stand for it.
+    Emulated,
     Other,
 }
 
@@ -18,6 +20,7 @@ impl Stack {
         match row.backend.as_str() {
             "torch" => Self::Torch,
             _ if row.is_vendor() => Self::Library,
+            _ if row.is_emulated() => Self::Emulated,
             "wgpu" => Self::Wgpu,
             "cuda" | "hip" => Self::Native,
             _ => Self::Other,
@@ -53,7 +56,7 @@ impl Filter {
 /// Sorts first the row that a run with no flags would have made. Times play no part: taking the
 /// fastest would favour the record with more rows.
 pub fn precedence(row: &Row) -> impl Ord + use<> {
-    let ranked = || Some(kernel::names(&row.id.parse::<Workload>().ok()?.graph(1.0).ok()?));
+    let ranked = || Some(kernel::default_names(&row.id.parse::<Workload>().ok()?.graph(1.0).ok()?));
     let rank = ranked().and_then(|names| names.iter().position(|&name| Some(name) == row.kernel.as_deref()));
     (row.status == Status::Skipped, row.portable, row.cache != Cache::Cold, rank.unwrap_or(usize::MAX))
 }
@@ -97,9 +100,23 @@ pub fn not_vendor_warning<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option
 
 /// The rate of one of our rows as a share of the vendor's, for the same workload and cache mode.
 pub fn vendor_share(record: &Record, row: &Row) -> Option<f64> {
-    let ours_ms = extra::time_ms(row).filter(|_| !row.is_vendor() && Stack::of(row) != Stack::Other)?;
-    let theirs =
-        record.results.iter().filter(|other| other.is_vendor() && other.id == row.id && other.cache == row.cache);
-    let timed = theirs.filter_map(|other| Some((Stack::of(other), extra::time_ms(other)?)));
-    timed.min_by_key(|&(stack, _)| stack).map(|(_, ms)| ms / ours_ms)
+    extra::time_ms(row).filter(|_| !row.is_vendor() && Stack::of(row) != Stack::Other)?;
+    row.against_vendor(&record.results)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_that_runs_only_by_name_never_stands_for_the_default() {
+        let mut record = Record::from_json(include_str!("../../results/reference/nvidia-h200-ladder.json")).unwrap();
+        record
+            .results
+            .extend(Record::from_json(include_str!("../../results/reference/nvidia-h200-gemm.json")).unwrap().results);
+        let wgsl = defaults(&record).into_iter().filter(|row| Stack::of(row) == Stack::Wgpu);
+        let kernels: Vec<_> = wgsl.filter_map(|row| row.kernel.as_deref()).collect();
+        assert_eq!(kernels[..2], ["register", "coop"]);
+        assert!(!kernels.contains(&"split-f16"));
+    }
 }

@@ -44,6 +44,17 @@ pub fn names(graph: &Graph) -> Vec<&'static str> {
     names
 }
 
+/// Those of [`names`] that a run would choose unasked.
+pub fn default_names(graph: &Graph) -> Vec<&'static str> {
+    let suits = |name: &&str| {
+        graph
+            .steps
+            .iter()
+            .any(|(_, step)| ranked(step.name()).iter().any(|kernel| kernel.name() == *name && kernel.suits(step)))
+    };
+    names(graph).into_iter().filter(suits).collect()
+}
+
 /// The vendor's library of `runtime`, if it computes every step of `graph`.
 pub fn library_for(graph: &Graph, runtime: Runtime) -> Option<&'static str> {
     let libraries = graph.steps.iter().map(|(_, step)| native::library(step.name(), runtime));

@@ -15,7 +15,7 @@ mod user;
 use std::collections::BTreeMap;
 
 pub use self::{
-    choice::{Choice, Lowered, library_for, names},
+    choice::{Choice, Lowered, default_names, library_for, names},
     launch::{Args, Binding, Dispatch, HipLaunch, Launch, Program, Task, programs, source_hash},
     user::UserKernel,
 };

@@ -157,6 +157,7 @@ pub fn stack_name(row: &Row) -> &str {
         Stack::Torch => "PyTorch",
         Stack::Wgpu => "WGSL",
         Stack::Native => "native",
+        Stack::Emulated => "WGSL, emulated",
         Stack::Other => &row.backend,
     }
 }

@@ -83,6 +83,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether its type was emulated with the arithmetic of another.
+    pub(crate) fn is_emulated(&self) -> bool {
+        self.arithmetic.as_deref() == Some("split-f16-matrix")
+    }
+
     /// Whether a vendor's library ran it, directly or through PyTorch.
     pub fn is_vendor(&self) -> bool {
         self.backend == "torch" || matches!(self.kernel.as_deref(), Some("cublas" | "rocblas"))

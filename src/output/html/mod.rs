@@ -77,7 +77,9 @@ fn section(group: &Group) -> Result<Value> {
 fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
     let wgsl =
         record.results.iter().filter(|row| row.backend == "wgpu" && matches!(row.op.as_str(), "gemm" | "attention"));
-    let rates = wgsl.filter_map(|row| Some((format!("best WGSL {} {}", row.op, row.dtype), extra::tflops(row)?)));
+    let rates = wgsl
+        .filter(|row| !row.is_emulated())
+        .filter_map(|row| Some((format!("best WGSL {} {}", row.op, row.dtype), extra::tflops(row)?)));
     let peaks = summary::compute_peaks(record).into_iter().map(|(name, rate)| (format!("{name} peak"), rate));
     let memory = summary::memory_peak_gbps(record).map(|gbps| (significant(gbps), "GB/s", "memory peak".to_owned()));
     let rates = summary::highest(rates).into_iter().chain(peaks);
