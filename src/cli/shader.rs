@@ -44,9 +44,11 @@ pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
     if args.web {
         return show(&web::paste::shader(&list)?).map(|()| Exit::Fine);
     }
-    let ([request], [(_, device)]) = (&list.requests[..], &args.adapter.select()?[..]) else {
+    let mut devices = args.adapter.select()?;
+    let ([request], [(_, device)]) = (&list.requests[..], &mut devices[..]) else {
         return Err(Error::Input("`shader` prints one shader; name one kernel and one adapter".to_owned()));
     };
+    args.kernel.apply_tuning(device);
     let launches =
         Layout::whole(&request.workload.graph(options.input_range)?, request, &device.target(&options))?.launches();
     let programs = kernel::programs(&launches);

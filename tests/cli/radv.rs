@@ -80,3 +80,12 @@ fn no_default_kernel_spills_on_rdna3() {
     nothing_spills("navi31", 32);
     nothing_spills("navi31", 64);
 }
+
+#[test]
+fn too_many_sums_do_show_as_spills() {
+    let Some(rig) = Rig::radv("navi21") else { return };
+    let sandbox = Sandbox::on(rig.with("RADV_DEBUG", "shaderstats,nocache"));
+    let report =
+        sandbox.run("gemm 256 --cache hot --param tile_m=128,tile_n=128,tile_k=4,thread_m=16,thread_n=16").stderr;
+    assert!(report.lines().filter_map(|line| line.strip_prefix("Spilled VGPRs:")).any(|count| count.trim() != "0"));
+}

@@ -29,6 +29,8 @@ fn tuned_parameters_are_used_and_named_unless_refused_stale_or_damaged() {
     );
     assert!(sandbox.stdout("gemm 33 --iters 1").contains("`wgbench tune` found"));
 
+    assert!(sandbox.stdout("shader gemm 33").contains("const TILE_K = 4u;"));
+
     let changed = |key: &str, value: Value| {
         let mut changed = tuning.clone();
         changed[key] = value;
