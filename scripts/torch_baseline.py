@@ -28,6 +28,7 @@ from torch_workloads import OPERATIONS, Row, Work
 
 DTYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 # What a row shares with the one that it stands beside.
+SYNTHETIC = ("peak", "subnormal", "divergence")
 SHARED = ("id", "op", "shape", "dtype", "acc", "out_dtype", "seed", "input_range", "cache")
 # As in src/run/layout.rs: small inputs rotate through this much memory, on a GPU and on a processor.
 ROTATION_BYTES, CPU_ROTATION_BYTES, MAX_COPIES = 512 << 20, 4 << 20, 2048
@@ -174,6 +175,8 @@ def run_row(row: Row, device: torch.device) -> list[Row]:
     try:
         if row["op"] not in OPERATIONS:
             raise Refusal(f"this script has no {row['op']}")
+        if row["shape"].get("inputs", "random") != "random":
+            raise Refusal("this script has random inputs only")
         if row["acc"] != "f32" or DTYPES[row["out_dtype"]] != DTYPES[row["dtype"]]:
             raise Refusal("PyTorch accumulates in f32, and gives an output of the inputs' type")
         torch.set_float32_matmul_precision("high" if row["dtype"] == "tf32" else "highest")
@@ -212,7 +215,7 @@ def read(path: Path) -> tuple[Row, list[Row]]:
         if record["format"] != 1 or not {"name", "kind"} <= record["device"].keys():
             raise Refusal(f"{path} is not a wgbench record of format 1")
         return record, list(
-            {repr([row[key] for key in SHARED]): row for row in record["results"] if row["op"] != "peak"}.values()
+            {repr([row[key] for key in SHARED]): row for row in record["results"] if row["op"] not in SYNTHETIC}.values()
         )
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}") from error

@@ -19,11 +19,11 @@ pub enum Error {
     /// The work does not fit in the device's memory.
     #[error("{0}")]
     TooLarge(String),
-    /// The driver refused a call or lost the device.
+    /// The driver refused a call, ran out of memory, or lost the device.
     #[error("the driver reported: {0}")]
     Driver(String),
     /// The device did not finish a submission within this many seconds.
-    #[error("the device did not finish within {0} s; look for a loop that never ends")]
+    #[error("the device did not finish within {0} s; look for a loop that never ends, or raise --timeout")]
     Timeout(u64),
     /// The caller asked for the run to stop.
     #[error("stopped")]

@@ -46,6 +46,9 @@ pub use self::{
     workload::Workload,
 };
 
+#[cfg(all(test, any(feature = "hip", feature = "cuda")))]
+#[path = "../tests/cli/float_instructions.rs"]
+mod float_instructions;
 #[cfg(test)]
 #[path = "../tests/cli/rig.rs"]
 mod rig;

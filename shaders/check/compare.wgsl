@@ -12,27 +12,23 @@ struct Args {
     scale: f32,
     // Whether a row's own RMS may raise the scale.
     by_row: u32,
+    // A result of zero may stand for one up to this large.
+    flushed: f32,
 }
 
-// It starts as zeros, so a lowest value is kept as the highest of its complement.
+// It starts as zeros.
 struct Summary {
     seen: atomic<u32>,
     wrong: atomic<u32>,
     not_finite: atomic<u32>,
     // The bits of a positive float sort as it does.
     worst: atomic<u32>,
-    // Of the wrong elements: the first in row-major order, then the box around all of them.
-    not_first: atomic<u32>,
-    not_lowest_row: atomic<u32>,
-    highest_row: atomic<u32>,
-    not_lowest_col: atomic<u32>,
-    highest_col: atomic<u32>,
 }
 
 @group(0) @binding(2) var<storage, read_write> summary: Summary;
 @group(0) @binding(3) var<uniform> args: Args;
 
-const SUMMARY_BYTES = 36u;
+const SUMMARY_BYTES = 16u;
 const THREADS = 64u;
 // An invocation takes up to 32 elements of one row, so that the atomics cost little.
 const SHARERS = (GOT_COLS + 31u) / 32u;
@@ -76,7 +72,8 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
         let wanted = expected_load(expected_row + col);
         var right = false;
         if is_finite(value) && is_finite(wanted) {
-            let error = min(abs(value - wanted) / max(abs(wanted), scale), 1e30);
+            let difference = select(abs(value - wanted), max(abs(wanted) - args.flushed, 0.0), value == 0.0);
+            let error = min(difference / max(abs(wanted), scale), 1e30);
             worst = max(worst, error);
             right = error <= args.bound;
         } else {
@@ -87,11 +84,6 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
 {% endif %}
         if !right {
             atomicAdd(&summary.wrong, 1u);
-            atomicMax(&summary.not_first, ~(line * GOT_COLS + col));
-            atomicMax(&summary.not_lowest_row, ~row);
-            atomicMax(&summary.highest_row, row);
-            atomicMax(&summary.not_lowest_col, ~col);
-            atomicMax(&summary.highest_col, col);
         }
     }
     atomicAdd(&summary.seen, seen);

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::record::Sensors;
+use crate::device::Sensors;
 
 /// KFD miscounts the SIMDs of Renoir, gfx90c.
 const RENOIR: u64 = 90_012;

@@ -12,8 +12,12 @@ mod native;
 pub mod radv;
 mod wgpu;
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
+#[cfg(wgbench_page)]
+pub use self::wgpu::browser;
+#[cfg(feature = "cli")]
+pub use self::wgpu::is_catching_panics;
 pub use self::{
     cards::{Card, discover, native_cards, native_troubles},
     monitor::Monitor,
@@ -21,8 +25,8 @@ pub use self::{
 use crate::{
     Error, Result,
     device::Target,
+    device::Timing,
     kernel::Launch,
-    measure::Timing,
     workload::{TensorId, Tensors},
 };
 
@@ -57,11 +61,12 @@ impl Backend {
         }
     }
 
-    pub async fn open(&self) -> Result<Connection> {
+    /// A submission that takes longer than `timeout` is given up on.
+    pub async fn open(&self, timeout: Duration) -> Result<Connection> {
         match self {
-            Self::Wgpu(adapter) => Ok(Connection::Wgpu(adapter.open().await?)),
+            Self::Wgpu(adapter) => Ok(Connection::Wgpu(adapter.open(timeout).await?)),
             #[cfg(any(feature = "hip", feature = "cuda"))]
-            Self::Native(adapter) => native::Gpu::open(adapter).map(Connection::Native),
+            Self::Native(adapter) => native::Gpu::open(adapter, timeout).map(Connection::Native),
             #[cfg(not(target_arch = "wasm32"))]
             Self::Cpu(_) => Ok(Connection::Cpu),
         }
@@ -78,11 +83,19 @@ pub enum Connection {
     Cpu,
 }
 
+/// Which shaders keep their bounds checks, loop guards and zeroed workgroup memory.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Checks {
+    /// As in a browser.
+    All,
+    UsersOnly,
+    None,
+}
+
 impl Connection {
-    /// `checked` keeps the run-time checks on even in built-in kernels.
-    pub fn job(&self, tensors: Tensors, checked: bool) -> Job {
+    pub fn job(&self, tensors: Tensors, checks: Checks) -> Job {
         let engine = match self {
-            Self::Wgpu(gpu) => Engine::Wgpu(wgpu::Job::new(gpu.clone(), checked)),
+            Self::Wgpu(gpu) => Engine::Wgpu(wgpu::Job::new(gpu.clone(), checks)),
             #[cfg(any(feature = "hip", feature = "cuda"))]
             Self::Native(gpu) => Engine::Native(native::Job::new(gpu.clone())),
             #[cfg(not(target_arch = "wasm32"))]
@@ -105,6 +118,10 @@ enum Engine {
     Native(native::Job),
     #[cfg(not(target_arch = "wasm32"))]
     Cpu(cpu::Job),
+}
+
+fn out_of_memory(whose: &str) -> Error {
+    Error::Driver(format!("{whose} ran out of memory; close other programs, or choose a smaller size"))
 }
 
 fn foreign_launch() -> Error {

@@ -1,6 +1,6 @@
 //! A card's sensors, from whichever source has them.
 
-use crate::{DeviceInfo, record::Sensors};
+use crate::{DeviceInfo, device::Sensors};
 
 pub enum Monitor {
     #[cfg(feature = "cuda")]

@@ -1,5 +1,7 @@
 //! Which devices a command uses.
 
+use std::time::Duration;
+
 use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -15,6 +17,9 @@ use crate::{
 
 /// Far above any card.
 const MAX_COMPUTE_UNITS: i64 = 65_536;
+
+/// A day.
+const MAX_TIMEOUT_S: u64 = 86_400;
 
 #[derive(Args)]
 #[command(next_help_heading = "Device")]
@@ -37,6 +42,9 @@ pub struct AdapterArgs {
     #[arg(long, value_name = "SIZE", env = "WGBENCH_WAVE_SIZE")]
     #[arg(value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|size| size.parse::<u32>()))]
     wave_size: Option<u32>,
+    /// Give up on a kernel that runs this long [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=MAX_TIMEOUT_S))]
+    timeout: Option<u64>,
 }
 
 impl AdapterArgs {
@@ -88,6 +96,7 @@ impl AdapterArgs {
             }
             let index = *index;
             device.guard_rocblas(move || rocblas::trial(index));
+            self.timeout.into_iter().for_each(|seconds| device.give_up_after(Duration::from_secs(seconds)));
             self.compute_units.into_iter().for_each(|count| device.assume_compute_units(count));
         }
         match self.wave_size {
@@ -99,7 +108,7 @@ impl AdapterArgs {
 
 /// The devices that take the size. Having none is an error.
 fn with_wave_size(mut devices: Vec<(usize, Device)>, size: u32) -> Result<Vec<(usize, Device)>> {
-    let (control, mut refusals) = (Control { clock: &|| 0.0, stop: &|| false, emit: &|_| {} }, Vec::new());
+    let (control, mut refusals) = (Control::unwatched(), Vec::new());
     devices.retain_mut(|(_, device)| {
         pollster::block_on(device.use_wave_size(size, &control)).map_err(|error| refusals.push(error)).is_ok()
     });

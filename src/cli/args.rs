@@ -11,18 +11,20 @@ use super::{
 use crate::{
     Cache, Options, Result,
     kernel::{Choice, UserKernel},
-    run::{Kernels, Worklist, suite::Suite},
+    run::{Kernels, Sweep, Worklist, suite::Suite},
     workload::Spec,
 };
+
+/// Several times the largest built-in kernel, fully unrolled.
+const MAX_KERNEL_BYTES: u64 = 512 << 10;
 
 /// Checked and timed WGSL matmul and attention on any GPU.
 ///
 /// With no command, it runs the `quick` suite.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, max_term_width = 100)]
-#[command(
-    after_help = "Exit codes: 0 fine, 1 a wrong or failed row or a regression, 2 bad usage or input, 3 no usable device"
-)]
+#[command(after_help = "Example: wgbench gemm 4096 --dtype f16\n\n\
+        Exit codes: 0 fine, 1 a wrong or failed row or a regression, 2 bad usage or input, 3 no usable device")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -55,12 +57,19 @@ pub enum Command {
     #[command(after_help = "Example: wgbench report results -o report.html")]
     Report(ReportArgs),
     /// Print the JSON Schema of a record
+    #[command(after_help = "Example: wgbench schema > record.schema.json")]
     Schema,
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example: wgbench completions bash > wgbench.bash")]
+    Completions {
+        #[arg(value_enum, ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// quick, gemm, attention, ffn, forward, ladder, peak, all, a TOML file, or a CSV of shapes
+    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, all, a TOML file, or a CSV of shapes
     #[arg(value_name = "SUITE|FILE.toml|FILE.csv", default_value = "quick")]
     pub suite: String,
     /// Show the rows and the memory that each needs, and run nothing
@@ -69,13 +78,16 @@ pub struct SuiteArgs {
     /// Keep only the rows whose id or label holds this text
     #[arg(long, value_name = "TEXT")]
     pub filter: Option<String>,
+    /// Measure only the rows that this record has no result for, and add them to it
+    #[arg(long, value_name = "RECORD", conflicts_with_all = ["list", "dump"])]
+    pub resume: Option<PathBuf>,
     #[command(flatten)]
     pub flags: RunFlags,
 }
 
 impl From<RunFlags> for SuiteArgs {
     fn from(flags: RunFlags) -> Self {
-        Self { suite: "quick".to_owned(), list: false, filter: None, flags }
+        Self { suite: "quick".to_owned(), list: false, filter: None, resume: None, flags }
     }
 }
 
@@ -92,10 +104,10 @@ pub struct KernelFlags {
     /// Output type [default: the input's]
     #[arg(long, value_name = "TYPE")]
     out_dtype: Option<String>,
-    /// A built-in kernel, your own shader, or all [default: the fastest that the device supports]
-    #[arg(long, value_name = "NAME|FILE.wgsl|all")]
+    /// A built-in kernel, your own file, or all [default: the fastest that the device supports]
+    #[arg(long, value_name = "NAME|FILE.wgsl|FILE.hip|all")]
     kernel: Option<String>,
-    /// Set parameters of the kernel, such as tile_m=64,tile_k=8
+    /// Set parameters of the kernel, or constants of your file, such as tile_m=64,tile_k=8
     #[arg(long, value_name = "KEY=N", value_delimiter = ',', value_parser = parse_param)]
     param: Vec<(String, u32)>,
     /// Use the built-in parameters, not those that `wgbench tune` found
@@ -111,8 +123,23 @@ pub struct KernelFlags {
 
 fn parse_param(text: &str) -> Result<(String, u32), &'static str> {
     let parsed =
-        text.split_once('=').and_then(|(key, value)| Some((key.trim().to_lowercase(), value.trim().parse().ok()?)));
+        text.split_once('=').and_then(|(key, value)| Some((key.trim().to_owned(), value.trim().parse().ok()?)));
     parsed.ok_or("give a name and a whole number, such as tile_m=64")
+}
+
+/// Names, each with the values to try.
+type Swept = Vec<(String, Vec<u32>)>;
+
+/// Reads `TILE=16,32`, and also several such in a row.
+fn parse_sweep(text: &str) -> Result<Swept, &'static str> {
+    const FORM: &str = "give a name and whole numbers, such as TILE=16,32,64";
+    let mut swept = Swept::new();
+    for item in text.split([',', ';', ' ']).filter(|item| !item.is_empty()) {
+        let (name, value) = item.split_once('=').map_or((None, item), |(name, value)| (Some(name), value));
+        swept.extend(name.map(|name| (name.to_owned(), Vec::new())));
+        swept.last_mut().ok_or(FORM)?.1.push(value.trim_end_matches('u').parse().map_err(|_| FORM)?);
+    }
+    if swept.is_empty() { Err(FORM) } else { Ok(swept) }
 }
 
 impl KernelFlags {
@@ -130,14 +157,15 @@ impl KernelFlags {
         }
     }
 
-    pub fn worklist(&self, suite: &Suite, options: &Options) -> Result<Worklist> {
+    pub fn worklist(&self, suite: &Suite, swept: Swept, options: &Options) -> Result<Worklist> {
         let kernels = match self.kernel.as_deref() {
-            Some(path) if path.contains(['.', '/', '\\']) => {
-                Some(Kernels::One(Choice::User(Arc::new(UserKernel::new(path, &files::read_text(path.as_ref())?)?))))
-            }
+            Some(path) if files::is_path(path) => Some(Kernels::One(Choice::User(Arc::new(UserKernel::new(
+                path,
+                &files::read_up_to(path.as_ref(), MAX_KERNEL_BYTES)?,
+            )?)))),
             name => name.map(Kernels::named),
         };
-        Worklist::new(suite, kernels.as_ref(), &self.param.iter().cloned().collect(), options)
+        Worklist::new(suite, kernels.as_ref(), &Sweep { fixed: self.param.clone(), swept }, options)
     }
 }
 
@@ -146,6 +174,15 @@ impl KernelFlags {
 pub struct RunFlags {
     #[command(flatten)]
     pub kernel: KernelFlags,
+    /// Run every combination of these parameters or constants, and rank them; may be repeated
+    #[arg(long, value_name = "KEY=N,N…", value_parser = parse_sweep)]
+    sweep: Vec<Swept>,
+    /// Run your own shader as the built-in ones run: without bounds checks, loop guards or zeroed memory
+    #[arg(long, conflicts_with = "portable")]
+    no_runtime_checks: bool,
+    /// Leave out the vendor's library, and our best kernel beside your own
+    #[arg(long)]
+    no_baseline: bool,
     #[command(flatten)]
     pub adapter: AdapterArgs,
 
@@ -184,7 +221,22 @@ pub struct RunFlags {
 
 impl RunFlags {
     pub fn options(&self) -> Options {
-        let Self { seed, input_range, cache, warmup, iters, .. } = *self;
-        Options { seed, input_range, cache, warmup, iters, dump: self.dump.is_some(), ..self.kernel.options() }
+        let Self { seed, input_range, cache, warmup, iters, no_runtime_checks, no_baseline, .. } = *self;
+        let dump = self.dump.is_some();
+        Options {
+            seed,
+            input_range,
+            cache,
+            warmup,
+            iters,
+            dump,
+            no_runtime_checks,
+            no_baseline,
+            ..self.kernel.options()
+        }
+    }
+
+    pub fn swept(&self) -> Swept {
+        self.sweep.concat()
     }
 }

@@ -3,23 +3,33 @@
 mod adapter;
 mod args;
 mod compare;
+mod destination;
 mod device;
 mod files;
+mod interrupt;
+mod keeper;
 mod progress;
 mod records;
 mod report;
+mod resume;
 mod run;
 mod shader;
 mod shapes;
 mod tune;
 mod tuning;
 
-use std::{io::Write, process::ExitCode};
+use std::{io::Write, process::ExitCode, thread};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
-use crate::{Error, Record, Result, output::terminal::printable};
+use crate::{Error, Record, Result, backend, output::terminal::printable};
+
+/// Room for the deepest shader that `kernel::shader::depth` lets through.
+const STACK_BYTES: usize = 64 << 20;
+
+/// A message may quote the input, which may be anything.
+const MAX_LINE_CHARACTERS: usize = 800;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
@@ -35,12 +45,30 @@ enum Exit {
 
 /// Runs the `wgbench` command on this process's arguments.
 pub fn main() -> ExitCode {
+    // A thread of its own, since the size of the first one's stack is the system's choice.
+    match thread::Builder::new().name("wgbench".to_owned()).stack_size(STACK_BYTES).spawn(run) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => run(),
+    }
+}
+
+fn run() -> ExitCode {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !backend::is_catching_panics() {
+            usual(panic)
+        }
+    }));
     let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
-        note(&format!("error: {error}"));
+        format!("error: {error}").lines().for_each(|line| note(&shortened(line)));
         match error {
             Error::Input(_) | Error::TooLarge(_) | Error::Unsupported(_) => Exit::BadInput,
             Error::NoDevice(_) => Exit::NoDevice,
-            Error::Driver(_) | Error::Timeout(_) => Exit::Failed,
+            Error::Driver(_) => Exit::Failed,
+            Error::Timeout(_) => {
+                note("That work still occupies the device, so the run ends here.");
+                interrupt::leave_now(Exit::Failed)
+            }
             Error::Stopped => Exit::Interrupted,
         }
     });
@@ -55,15 +83,29 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Compare(args) => compare::main(&args),
         Command::Report(args) => report::main(&args),
         Command::Schema => show(&Record::schema()).map(|()| Exit::Fine),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wgbench", &mut script);
+            show(&script).map(|()| Exit::Fine)
+        }
         Command::Tune(args) => tune::main(&args),
         Command::Shader { workload } => shader::main(&workload),
     }
 }
 
+/// Without its middle, if it is long: the cause comes first, and the remedy last.
+fn shortened(line: &str) -> String {
+    let (all, half) = (line.chars().collect::<Vec<_>>(), MAX_LINE_CHARACTERS / 2);
+    match all.len() {
+        ..=MAX_LINE_CHARACTERS => line.to_owned(),
+        length => all[..half].iter().chain(&['…']).chain(&all[length - half..]).collect(),
+    }
+}
+
 /// Writes results to stdout. A reader that has gone, as `head` does, is no error.
-fn show(text: &str) -> Result<()> {
+fn show(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::Input(format!("cannot write the output: {error}")))
         }
@@ -75,3 +117,6 @@ fn show(text: &str) -> Result<()> {
 fn note(line: &str) {
     writeln!(std::io::stderr(), "{}", printable(line)).unwrap_or_default();
 }
+
+#[cfg(test)]
+mod damage_tests;

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::note;
 use crate::run::Event;
 
+#[derive(Clone)]
 pub struct Progress(ProgressBar);
 
 impl Progress {
@@ -31,6 +32,10 @@ impl Progress {
             Event::Peaks(_) => {}
             Event::Finished(_) => self.0.inc(1),
         }
+    }
+
+    pub fn clear(&self) {
+        self.0.finish_and_clear();
     }
 
     /// Takes the bar off the screen while `print` writes.

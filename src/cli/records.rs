@@ -9,12 +9,12 @@ use super::{files, note};
 use crate::{
     Error, Record, Result,
     compare::{fleet::Run, predictions::Predictions},
-    record::extra,
+    record::figures,
     workload::Spec,
 };
 
 /// Room for the largest suite, with every sample.
-const MAX_RECORD_BYTES: u64 = 512 << 20;
+pub const MAX_RECORD_BYTES: u64 = 256 << 20;
 
 pub fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
@@ -58,7 +58,7 @@ pub fn read(files: &[PathBuf]) -> Result<Vec<Run>> {
     for path in files {
         let (name, text) = (path.display().to_string(), files::read_up_to(path, MAX_RECORD_BYTES)?);
         let run = |name: String, text: &str| match Record::from_json(text) {
-            Ok(record) => Ok(Run { name, record: extra::without_unchecked_figures(record) }),
+            Ok(record) => Ok(Run { name, record: figures::without_unchecked_figures(record) }),
             Err(error) => Err(Error::Input(format!("{name}: {error}"))),
         };
         let lines = || (1..).zip(text.lines()).filter(|(_, line): &(u32, &str)| !line.trim().is_empty());

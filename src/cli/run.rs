@@ -1,82 +1,52 @@
 //! The commands that measure: a suite, or one workload.
 
 use std::{
-    cell::RefCell,
-    path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
-    time::Instant,
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use super::{
     Exit,
     args::{KernelFlags, RunFlags, SuiteArgs},
-    files::{self, Destination},
+    destination::Destination,
+    files, interrupt,
+    keeper::Keeper,
     note,
     progress::Progress,
     records,
+    resume::Earlier,
     shapes::WorkloadCommand,
     show,
 };
 use crate::{
-    Device, DeviceKind, Error, Record, Result, Status,
+    Device, Error, Record, Result,
     compare::{predictions::Predictions, select::grouped},
     output,
-    run::{
-        Budget, Control, Event, Outcome, Worklist,
-        suite::{BUILT_IN, Suite},
-    },
+    run::{Budget, Control, Event, Worklist, suite::Suite},
     workload::Spec,
 };
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-pub fn catch_interrupts() {
-    // The first Ctrl-C lets the submission in flight end; a second does not wait.
-    let on_interrupt = || {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(Exit::Interrupted as i32);
-        }
-    };
-    ctrlc::set_handler(on_interrupt).unwrap_or_default();
-}
-
-pub fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
-
-pub fn suite(args: &SuiteArgs) -> Result<Exit> {
-    narrowed(read_suite(&args.suite, &args.flags.kernel)?, args)
-}
-
-pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
-    let types = flags.with_types(Spec::default());
-    if records::is_csv(Path::new(name)) {
-        return Ok(suite_of(&records::predictions(Path::new(name), &types)?));
-    }
-    let text = match BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
-        Some((_, text)) => (*text).to_owned(),
-        None if name.contains(['.', '/', '\\']) => files::read_text(Path::new(name))?,
-        None => {
-            return Err(Error::unknown(
-                "suite",
-                name,
-                BUILT_IN.iter().map(|suite| suite.0).chain(["FILE.toml", "FILE.csv"]),
-            ));
-        }
-    };
-    Suite::parse(name, &text, &types)
-}
-
 /// Runs or lists the rows that the filter keeps.
-fn narrowed(mut suite: Suite, args: &SuiteArgs) -> Result<Exit> {
+pub fn suite(args: &SuiteArgs) -> Result<Exit> {
+    let (mut suite, options) = (read_suite(&args.suite, &args.flags.kernel)?, args.flags.options());
     if let Some(text) = &args.filter {
         suite.filter(text)?;
     }
     if args.list {
         let workloads = suite.entries.iter().map(|entry| &entry.workload);
-        return show(&output::list::render(workloads, args.flags.options().input_range)?).map(|()| Exit::Fine);
+        return show(&output::list::render(workloads, options.input_range)?).map(|()| Exit::Fine);
     }
-    run(&suite, &args.flags)
+    let earlier = args.resume.as_deref().map(|path| Earlier::read(path, &options)).transpose()?;
+    run(&suite, &args.flags, earlier.as_ref())
+}
+
+pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
+    let (types, path) = (flags.with_types(Spec::default()), Path::new(name));
+    match () {
+        () if records::is_csv(path) => Ok(suite_of(&records::predictions(path, &types)?)),
+        () if files::is_path(name) => Suite::parse(name, &files::read_text(path)?, &types),
+        () => Suite::built_in(name, &types),
+    }
 }
 
 /// Each shape once, however long it takes. One that does not fit is skipped, and the rest still run.
@@ -89,123 +59,71 @@ fn suite_of(predictions: &Predictions) -> Suite {
 }
 
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
-    run(&Suite::single(command.workload(&command.flags().kernel)?), command.flags())
+    run(&Suite::single(command.workload(&command.flags().kernel)?), command.flags(), None)
 }
 
-fn run(suite: &Suite, flags: &RunFlags) -> Result<Exit> {
-    let list = flags.kernel.worklist(suite, &flags.options())?;
+fn run(suite: &Suite, flags: &RunFlags, earlier: Option<&Earlier>) -> Result<Exit> {
+    let mut list = flags.kernel.worklist(suite, flags.swept(), &flags.options())?;
     if let Some(path) = &flags.dump {
         if list.requests.len() > 1 || flags.adapter.wants_all() {
             return Err(Error::Input("--dump takes one row; name one workload, one kernel and one adapter".to_owned()));
         }
         files::check_writable(path)?;
     }
+    if let Some(earlier) = earlier {
+        if flags.adapter.wants_all() {
+            return Err(Error::Input("--resume takes one device's record; name one adapter".to_owned()));
+        }
+        list.done.clone_from(&earlier.record.results);
+    }
     let mut exit = Exit::Fine;
     let devices = flags.adapter.select()?;
-    catch_interrupts();
+    interrupt::catch();
     for (_, mut device) in devices {
         flags.kernel.apply_tuning(&mut device);
-        exit = exit.max(run_on(&mut device, &list, flags)?);
+        exit = exit.max(run_on(&mut device, &list, flags, earlier)?);
     }
     Ok(exit)
 }
 
-fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags) -> Result<Exit> {
-    let destination = Destination::new(flags.output.as_deref(), flags.adapter.wants_all())?;
-    let (progress, started) = (Progress::new(), Instant::now());
-    let clock = || started.elapsed().as_secs_f64() * 1e3;
-    if list.is_survey(&flags.options()) {
-        pollster::block_on(device.probe(&Control {
-            clock: &clock,
-            stop: &interrupted,
-            emit: &|event| progress.show(&event),
-        }))?;
+fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags, earlier: Option<&Earlier>) -> Result<Exit> {
+    earlier.into_iter().try_for_each(|earlier| earlier.check_device(device.info()))?;
+    let output = flags.output.as_ref().or(earlier.map(|earlier| &earlier.path));
+    let destination = Destination::new(output.map(|path| path.as_path()), flags.adapter.wants_all())?;
+    let (progress, options) = (Progress::new(), flags.options());
+    let control =
+        Control { stop: &interrupt::interrupted, emit: &|event| progress.show(&event), ..Control::unwatched() };
+    if earlier.is_none() && list.is_survey(&options) {
+        pollster::block_on(device.probe(&control))?;
     }
-    let record = Record::new(device.info().clone()).with_label(flags.label.as_deref());
-    let keeper = RefCell::new(Keeper { record, destination, saved: None, trouble: None });
-    let emit = |event: Event| {
-        progress.show(&event);
-        if let Event::Peaks(peaks) = event {
-            keeper.borrow_mut().record.peaks = peaks.to_vec();
-        }
-        if let Event::Finished(outcome) = event {
-            keeper.borrow_mut().add(outcome, flags);
-            if flags.verbose {
-                let text = output::samples::render(&outcome.row);
-                progress
-                    .above(|| if flags.json { note(&text) } else { show(&format!("{text}\n\n")).unwrap_or_default() });
-            }
+    let record = earlier.map_or_else(|| Record::new(device.info().clone()), |earlier| earlier.record.clone());
+    let keeper = Arc::new(Mutex::new(Some(Keeper::new(record.with_label(flags.label.as_deref()), destination, flags))));
+    // Whatever ends the run, the finished rows are shown, once. The lock is held until they are.
+    let finish = {
+        let (keeper, progress) = (keeper.clone(), progress.clone());
+        move || {
+            progress.clear();
+            keeper.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(Exit::Interrupted), Keeper::finish)
         }
     };
-    let control = Control { clock: &clock, stop: &interrupted, emit: &emit };
-    let ended = pollster::block_on(device.run_list(list, &flags.options(), &control));
-    drop(progress);
-    // Whatever ended the run, the finished rows are shown.
-    let exit = keeper.into_inner().finish(flags)?;
-    ended.map(|()| exit)
-}
-
-/// Saves the record after each row, so that a crash loses one row at most.
-struct Keeper {
-    record: Record,
-    destination: Destination,
-    /// How the last attempt to save went.
-    saved: Option<Result<PathBuf>>,
-    /// Why the dump could not be written.
-    trouble: Option<Error>,
-}
-
-impl Keeper {
-    fn add(&mut self, outcome: &Outcome, flags: &RunFlags) {
-        self.record.results.push(outcome.row.clone());
-        if self.destination.is_rewritable() {
-            self.saved = Some(self.destination.save(&self.record));
+    let last_words = finish.clone();
+    interrupt::before_leaving(move || last_words().err().iter().for_each(|error| note(&format!("error: {error}"))));
+    let emit = |event: Event| {
+        progress.show(&event);
+        match (keeper.lock().unwrap_or_else(PoisonError::into_inner).as_mut(), &event) {
+            (Some(keeper), Event::Peaks(peaks)) => keeper.add_peaks(peaks),
+            (Some(keeper), Event::Finished(outcome)) => keeper.add(outcome),
+            _ => {}
         }
-        self.trouble = flags.dump.as_ref().and_then(|path| match &outcome.dump {
-            Some(bytes) => files::write(path, bytes).err(),
-            None => Some(Error::Input(format!("{} was not written, since the row did not run", path.display()))),
-        });
+        if let (Event::Finished(outcome), true) = (event, flags.verbose) {
+            let text = output::samples::render(&outcome.row);
+            progress.above(|| if flags.json { note(&text) } else { show(&format!("{text}\n\n")).unwrap_or_default() });
+        }
+    };
+    let ended = pollster::block_on(device.run_list(list, &options, &Control { emit: &emit, ..control }));
+    let finished = finish();
+    if let (Err(_), Err(error)) = (&ended, &finished) {
+        note(&format!("error: {error}"));
     }
-
-    fn finish(mut self, flags: &RunFlags) -> Result<Exit> {
-        let record = &self.record;
-        if record.results.is_empty() {
-            return Ok(Exit::Fine);
-        }
-        if flags.json {
-            show(&(record.to_json() + "\n"))?;
-            warn_beside_json(record);
-        } else {
-            show(&output::table::render(record))?;
-        }
-        match self.saved.take().unwrap_or_else(|| self.destination.save(record)) {
-            Ok(path) if flags.json => note(&format!("saved {}", path.display())),
-            Ok(path) => show(&format!("\nsaved {}\n", path.display()))?,
-            Err(error) if flags.output.is_some() => return Err(error),
-            Err(error) => note(&format!("warning: the record was not saved: {error} with -o")),
-        }
-        match self.trouble {
-            _ if record
-                .results
-                .iter()
-                .chain(&record.peaks)
-                .any(|row| matches!(row.status, Status::Wrong | Status::Failed)) =>
-            {
-                Ok(Exit::Failed)
-            }
-            Some(error) => Err(error),
-            None => Ok(Exit::Fine),
-        }
-    }
-}
-
-/// What the table would have said in its header and footnotes.
-fn warn_beside_json(record: &Record) {
-    if record.device.kind == DeviceKind::Software {
-        note(&format!("warning: {} is a software adapter, not a GPU", record.device.name));
-    }
-    for row in record.results.iter().chain(&record.peaks) {
-        row.reason.iter().for_each(|reason| note(&format!("{}: {}: {reason}", row.status, row.id)));
-        row.warnings.iter().for_each(|warning| note(&format!("warning: {}: {}", row.id, warning.message)));
-    }
+    ended.and(finished)
 }

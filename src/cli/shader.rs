@@ -1,6 +1,6 @@
 //! `wgbench shader`: prints the code that a workload would run.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 
 use clap::{Args, ValueEnum};
 use naga::back::{hlsl, msl, spv};
@@ -40,7 +40,7 @@ enum Language {
 pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
     let args = command.flags();
     let options = args.kernel.options();
-    let list = args.kernel.worklist(&Suite::single(command.workload(&args.kernel)?), &options)?;
+    let list = args.kernel.worklist(&Suite::single(command.workload(&args.kernel)?), Vec::new(), &options)?;
     if args.web {
         return show(&web::paste::shader(&list)?).map(|()| Exit::Fine);
     }
@@ -49,14 +49,14 @@ pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
         return Err(Error::Input("`shader` prints one shader; name one kernel and one adapter".to_owned()));
     };
     args.kernel.apply_tuning(device);
-    let launches =
-        Layout::whole(&request.workload.graph(options.input_range)?, request, &device.target(&options))?.launches();
+    let target = device.target_for(request, &options)?;
+    let launches = Layout::whole(&request.workload.graph(options.input_range)?, request, &target)?.launches();
     let programs = kernel::programs(&launches);
     let program = programs.first().ok_or_else(|| Error::Input("this kernel runs no shader".to_owned()))?;
     if programs.len() > 1 {
         note(&format!("note: on this device the work takes {} shaders; this is the first", programs.len()));
     }
-    match (device.target(&options).runtime, args.format) {
+    match (target.runtime, args.format) {
         (Runtime::Wgpu, language) => print(program, language.unwrap_or(Language::Wgsl)),
         (_, None) => show(&program.source),
         (runtime, Some(_)) => Err(Error::Input(format!("a {runtime} kernel prints as HIP only; leave --format out"))),
@@ -78,8 +78,7 @@ fn print(program: &Program, language: Language) -> Result<()> {
         Language::Spirv => {
             let options = spv::Options { lang_version: (1, 6), ..Default::default() };
             let words = spv::write_vec(ir, &info, &options, None).map_err(|error| refuse(&error))?;
-            let written = std::io::stdout().write_all(bytemuck::cast_slice(&words));
-            written.map_err(|error| Error::Input(format!("cannot write the output: {error}")))
+            show(bytemuck::cast_slice::<_, u8>(&words))
         }
         Language::Msl => {
             let options = msl::Options { lang_version: (3, 0), ..Default::default() };

@@ -16,86 +16,64 @@ use crate::{
 pub enum WorkloadCommand<F: Args> {
     /// Multiply matrices: C = α·op(A)·op(B) + β·C, row-major, with C of M × N
     #[command(allow_negative_numbers = true, after_help = "Example: wgbench gemm 4096 --dtype f16")]
-    Gemm {
-        #[command(flatten)]
-        shape: GemmShape,
-        #[command(flatten)]
-        flags: F,
-    },
+    Gemm(Shaped<GemmShape, F>),
     /// Fused attention: softmax(Q·Kᵀ / √head_dim)·V
     #[command(
         allow_negative_numbers = true,
         after_help = "Example: wgbench attention --heads 32 --seq 2048 --dtype f16 --causal"
     )]
-    Attention {
-        #[command(flatten)]
-        shape: AttentionShape,
-        #[command(flatten)]
-        flags: F,
-    },
+    Attention(Shaped<AttentionShape, F>),
     /// One layer's feed-forward network
     #[command(allow_negative_numbers = true, after_help = "Example: wgbench ffn --model 7b --seq 1 --dtype f16")]
-    Ffn {
-        #[command(flatten)]
-        shape: ModelShape,
-        #[command(flatten)]
-        flags: F,
-    },
+    Ffn(Shaped<ModelShape, F>),
     /// A stack of decoder layers, at prefill or decoding against a KV cache
     #[command(
         allow_negative_numbers = true,
         after_help = "Example: wgbench forward --model config.json --layers 4 --seq 1 --kv-seq 2048 --dtype f16"
     )]
-    Forward {
-        #[command(flatten)]
-        shape: ModelShape,
-        #[command(flatten)]
-        flags: F,
-    },
+    Forward(Shaped<ModelShape, F>),
     /// RMSNorm or LayerNorm
     #[command(
         allow_negative_numbers = true,
         after_help = "Example: wgbench norm --rows 2048 --hidden 4096 --kind layer"
     )]
-    Norm {
-        #[command(flatten)]
-        shape: NormShape,
-        #[command(flatten)]
-        flags: F,
-    },
+    Norm(Shaped<NormShape, F>),
     /// Two-dimensional convolution, channels last
     #[command(
         allow_negative_numbers = true,
         after_help = "Example: wgbench conv2d --batch 32 --height 56 --filter 3 --padding 1"
     )]
-    Conv2d {
-        #[command(flatten)]
-        shape: ConvShape,
-        #[command(flatten)]
-        flags: F,
-    },
+    Conv2d(Shaped<ConvShape, F>),
+}
+
+#[derive(Args)]
+pub struct Shaped<S: Args, F: Args> {
+    #[command(flatten)]
+    shape: S,
+    #[command(flatten)]
+    flags: F,
 }
 
 impl<F: Args> WorkloadCommand<F> {
     pub fn flags(&self) -> &F {
         match self {
-            Self::Gemm { flags, .. }
-            | Self::Attention { flags, .. }
-            | Self::Ffn { flags, .. }
-            | Self::Forward { flags, .. }
-            | Self::Norm { flags, .. }
-            | Self::Conv2d { flags, .. } => flags,
+            Self::Gemm(Shaped { flags, .. })
+            | Self::Attention(Shaped { flags, .. })
+            | Self::Ffn(Shaped { flags, .. })
+            | Self::Forward(Shaped { flags, .. })
+            | Self::Norm(Shaped { flags, .. })
+            | Self::Conv2d(Shaped { flags, .. }) => flags,
         }
     }
 
     pub fn workload(&self, types: &KernelFlags) -> Result<Workload> {
         let spec = match self {
-            Self::Gemm { shape, .. } => shape.spec(),
-            Self::Attention { shape, .. } => spec("attention", shape),
-            Self::Ffn { shape, .. } => shape.spec("ffn")?,
-            Self::Forward { shape, .. } => shape.spec("forward")?,
-            Self::Norm { shape, .. } => spec("norm", shape),
-            Self::Conv2d { shape, .. } => spec("conv2d", shape),
+            Self::Gemm(Shaped { shape, .. }) => shape.spec(),
+            Self::Attention(Shaped { shape, .. }) => spec("attention", shape),
+            Self::Ffn(Shaped { shape, .. }) => shape.spec("ffn")?,
+            Self::Forward(Shaped { shape, .. }) => shape.spec("forward")?,
+            Self::Norm(Shaped { shape, .. }) => spec("norm", shape),
+            Self::Conv2d(Shaped { shape, .. }) => spec("conv2d", shape),
         };
         Ok(Workload::from_spec(&types.with_types(spec))?)
     }
@@ -147,6 +125,9 @@ pub struct GemmShape {
     /// Likewise for C
     #[arg(long, value_name = "N")]
     ldc: Option<String>,
+    /// The values that are timed: uniform, or -1, 0 and 1, or all 0 [default: random]
+    #[arg(long, value_name = "random|integers|zeros")]
+    inputs: Option<String>,
 }
 
 impl GemmShape {
@@ -226,7 +207,7 @@ impl ModelShape {
     fn spec(&self, op: &str) -> Result<Spec> {
         let mut flags = spec(op, self);
         match &self.model {
-            Some(path) if path.contains(['.', '/', '\\']) => {
+            Some(path) if files::is_path(path) => {
                 flags.0.shift_remove("model");
                 let path = if Path::new(path).is_dir() { Path::new(path).join("config.json") } else { path.into() };
                 Ok(flags.over_model(&transformer::spec_of_config(&path.to_string_lossy(), &files::read_text(&path)?)?))

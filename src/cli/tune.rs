@@ -1,15 +1,14 @@
 //! `wgbench tune`.
 
-use std::time::Instant;
-
 use clap::Args;
 
-use super::{Exit, adapter::AdapterArgs, args::KernelFlags, progress::Progress, run, show, tuning::Tuning};
+use super::{Exit, adapter::AdapterArgs, args::KernelFlags, interrupt, progress::Progress, run, show, tuning::Tuning};
 use crate::{
-    Error, Options, Result, Status,
+    Error, Options, Result, Row, Status,
     device::Runtime,
     output,
-    run::{Control, Event, suite::Suite},
+    run::{Control, Event, Tuned, suite::Suite},
+    units,
 };
 
 /// A day.
@@ -39,18 +38,18 @@ pub fn main(args: &TuneArgs) -> Result<Exit> {
     } else {
         run::read_suite(&args.what, &args.kernel)?
     };
-    let (list, mut exit) = (args.kernel.worklist(&suite, &options)?, Exit::Fine);
+    let (list, mut exit) = (args.kernel.worklist(&suite, Vec::new(), &options)?, Exit::Fine);
     for request in &list.requests {
         request.tunable_step(&request.workload.graph(options.input_range)?)?;
     }
-    run::catch_interrupts();
+    interrupt::catch();
     for (_, mut device) in args.adapter.select()? {
         if device.target(&options).runtime != Runtime::Wgpu {
             return Err(Error::Input(
                 "`tune` is for the WGSL kernels, and this device has no wgpu back end".to_owned(),
             ));
         }
-        let (info, started) = (device.info().clone(), Instant::now());
+        let info = device.info().clone();
         let mut tuning = Tuning::load(&info);
         let mut saved = tuning.save(&info)?;
         show(&format!("{}\n\n", output::info::device_line(&info)))?;
@@ -59,8 +58,7 @@ pub fn main(args: &TuneArgs) -> Result<Exit> {
             progress.show(&Event::Started { index, total: list.requests.len(), workload: &request.workload });
             let emit =
                 |event: Event| matches!(event, Event::Phase(_)).then(|| progress.show(&event)).unwrap_or_default();
-            let control =
-                Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &run::interrupted, emit: &emit };
+            let control = Control { stop: &interrupt::interrupted, emit: &emit, ..Control::unwatched() };
             let budget_ms = 1e3 * args.budget as f64 / list.requests.len() as f64;
             let found = pollster::block_on(device.tune(request, &options, budget_ms, &control));
             drop(progress);
@@ -71,7 +69,7 @@ pub fn main(args: &TuneArgs) -> Result<Exit> {
                 }
                 found => found?,
             };
-            show(&output::tuned::render(&tuned))?;
+            show(&summary(&tuned))?;
             if tuned.built_in.status != Status::Ok {
                 exit = Exit::Failed;
             }
@@ -84,4 +82,20 @@ pub fn main(args: &TuneArgs) -> Result<Exit> {
         show(&format!("\nsaved {}\n", saved.display()))?;
     }
     Ok(exit)
+}
+
+fn summary(Tuned { built_in, winner, tried, wrong, .. }: &Tuned) -> String {
+    let rate = |row: &Row| {
+        row.tflops.map_or_else(|| row.status.to_string(), |tflops| format!("{} TFLOPS", units::significant(tflops)))
+    };
+    let outcome = match winner {
+        Some((params, row)) => {
+            let params: String = params.iter().map(|(key, value)| format!(" {key}={value}")).collect();
+            format!("{} built in, {} with{params}", rate(built_in), rate(row))
+        }
+        None => format!("{} built in, and nothing beat it", rate(built_in)),
+    };
+    let wrong = if *wrong > 0 { format!(", {wrong} wrong") } else { String::new() };
+    let kernel = built_in.kernel.as_deref().unwrap_or_default();
+    output::wrap(&format!("{}, {kernel}: {outcome} ({tried} tried{wrong})", built_in.label()), "    ") + "\n"
 }

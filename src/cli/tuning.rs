@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{files, note};
 use crate::{
     DeviceInfo, Error, Result,
-    kernel::{Params, shader},
+    kernel::{Params, source::templates},
 };
 
 const FORMAT: u64 = 1;
@@ -40,7 +40,7 @@ impl Tuning {
             format: FORMAT,
             device: device.name.clone(),
             driver,
-            shaders: shader::version(),
+            shaders: templates::version(),
             winners: BTreeMap::new(),
         }
     }

@@ -4,7 +4,7 @@ use super::{
     is_broken, ratio,
     select::{grouped, source},
 };
-use crate::{Record, Row, measure::stats::median, record::extra};
+use crate::{Record, Row, measure::stats::median, record::figures};
 
 /// With two cards there is no telling which is the odd one.
 pub const LEAST_CARDS: usize = 3;
@@ -84,7 +84,7 @@ pub fn groups(runs: &[Run]) -> Vec<Group<'_>> {
 }
 
 fn overlap(first: &Record, second: &Record) -> bool {
-    let mut workloads = first.results.iter().filter(|row| extra::peak_kind(row).is_none());
+    let mut workloads = first.results.iter().filter(|row| figures::peak_kind(row).is_none());
     workloads.any(|row| second.results.iter().any(|other| other.id == row.id && source(other) == source(row)))
 }
 
@@ -105,7 +105,7 @@ impl<'a> Group<'a> {
         };
         for peers in grouped(rows, key) {
             let mut timed: Vec<_> =
-                peers.iter().filter_map(|&(run, row)| Some((extra::time_ms(row)?.ln(), run, row))).collect();
+                peers.iter().filter_map(|&(run, row)| Some((figures::time_ms(row)?.ln(), run, row))).collect();
             timed.sort_by(|a, b| a.0.total_cmp(&b.0));
             typical.results.push(timed.get(timed.len() / 2).map_or(peers[0].1, |middle| middle.2).clone());
             let broken = peers.iter().filter(|(_, row)| runs.len() > 1 && is_broken(row));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{DeviceInfo, DeviceKind, Row, record::extra};
+use crate::{DeviceInfo, DeviceKind, Row, record::figures};
 
 /// How far two runs of one binary may differ for reasons that no sample within a run shows. On an
 /// H100, rows at the power cap differed by up to 3.7%. A real 10% then still reads as 6% or more.
@@ -42,13 +42,13 @@ pub fn run_noise(device: &DeviceInfo, row: &Row) -> f64 {
 /// Half a row's own interval, as a logarithm.
 pub fn sample_noise(row: &Row) -> Option<f64> {
     let [low, high] = row.ci95_ms.filter(|_| row.samples_ms.len() != 1)?;
-    Some(((high - low).abs() / 2.0 / extra::time_ms(row)?).ln_1p())
+    Some(((high - low).abs() / 2.0 / figures::time_ms(row)?).ln_1p())
 }
 
 impl Ratio {
     /// `None` unless both rows are of one workload, and right.
     pub fn of(base: &Row, new: &Row, run_noise: f64) -> Option<Self> {
-        let ratio = extra::time_ms(new).filter(|_| base.id == new.id)? / extra::time_ms(base)?;
+        let ratio = figures::time_ms(new).filter(|_| base.id == new.id)? / figures::time_ms(base)?;
         let half = sample_noise(base).zip(sample_noise(new)).map(|(a, b)| a.hypot(b).hypot(run_noise));
         let disturbed = base.warnings.iter().chain(&new.warnings).any(|warning| warning.code == "slow_clock");
         let verdict = match half.filter(|_| !disturbed) {

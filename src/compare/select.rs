@@ -1,6 +1,6 @@
 //! Which of a record's rows stands for a workload.
 
-use crate::{Cache, Record, Row, Status, Workload, kernel, record::extra};
+use crate::{Cache, Record, Row, Status, Workload, kernel, record::figures};
 
 /// The kinds of code that are compared with their like, whoever made the card.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,7 +82,7 @@ pub fn defaults(record: &Record) -> Vec<&Row> {
 
 /// For each workload, the timed row that a predictor would model: the vendor's if there is one.
 pub fn ground_truth<'a>(record: &'a Record, filter: &Filter) -> Vec<&'a Row> {
-    let timed = record.results.iter().filter(|row| filter.admits(row) && extra::time_ms(row).is_some());
+    let timed = record.results.iter().filter(|row| filter.admits(row) && figures::time_ms(row).is_some());
     let best = |rows: Vec<&'a Row>| rows.into_iter().min_by_key(|row| (Stack::of(row), precedence(row)));
     grouped(timed, |&row| &row.id).into_iter().filter_map(best).collect()
 }
@@ -98,10 +98,9 @@ pub fn not_vendor_warning<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option
     })
 }
 
-/// The rate of one of our rows as a share of the vendor's, for the same workload and cache mode.
+/// What reports show: [`Row::against`] the vendor, for our own rows on the card.
 pub fn vendor_share(record: &Record, row: &Row) -> Option<f64> {
-    extra::time_ms(row).filter(|_| !row.is_vendor() && Stack::of(row) != Stack::Other)?;
-    row.against_vendor(&record.results)
+    row.against(&record.results, Row::is_vendor).filter(|_| !row.is_vendor() && Stack::of(row) != Stack::Other)
 }
 
 #[cfg(test)]

@@ -3,8 +3,10 @@
 mod info;
 mod known;
 mod native;
+mod sensors;
 mod subgroup;
 mod target;
+mod timing;
 mod units;
 
 pub use info::{DeviceInfo, DeviceKind};
@@ -12,7 +14,9 @@ pub(crate) use info::{MatrixShape, vendor_name};
 #[cfg(any(feature = "hip", feature = "cuda"))]
 pub(crate) use native::pci_address;
 pub(crate) use native::{NativeInfo, Runtime};
+pub(crate) use sensors::Sensors;
 pub(crate) use subgroup::Observation;
 pub use subgroup::Subgroup;
 pub(crate) use target::{Limits, Target};
+pub(crate) use timing::{DeviceTime, Timing};
 pub(crate) use units::{ComputeUnits, Count};

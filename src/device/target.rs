@@ -19,12 +19,26 @@ const ASSUMED_COMPUTE_UNITS: u32 = 40;
 pub struct Limits {
     pub binding_bytes: u64,
     pub buffer_bytes: u64,
+    pub storage_buffers: u32,
     pub workgroups_per_dimension: u32,
     pub workgroup_bytes: u32,
     pub invocations: u32,
     pub workgroup_size: [u32; 3],
     /// Loop iterations of one invocation.
     pub loop_trips: u64,
+}
+
+impl Limits {
+    pub fn check_workgroup(&self, size: [u32; 3]) -> crate::Result<()> {
+        let invocations = size.iter().fold(1u32, |count, &side| count.saturating_mul(side));
+        if invocations > self.invocations || size.iter().zip(self.workgroup_size).any(|(&side, limit)| side > limit) {
+            return Err(crate::Error::Unsupported(format!(
+                "needs workgroups of {size:?}; the adapter allows {:?}, and {} invocations in all",
+                self.workgroup_size, self.invocations
+            )));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,6 +78,7 @@ impl Target {
             limits: Limits {
                 binding_bytes: limit("maxStorageBufferBindingSize", 128 << 20).min(MAX_BINDING_BYTES),
                 buffer_bytes: limit("maxBufferSize", 256 << 20),
+                storage_buffers: small("maxStorageBuffersPerShaderStage", 8),
                 workgroups_per_dimension: small("maxComputeWorkgroupsPerDimension", 65_535),
                 workgroup_bytes: small("maxComputeWorkgroupStorageSize", 16 << 10),
                 invocations: small("maxComputeInvocationsPerWorkgroup", 256),
@@ -79,7 +94,9 @@ impl Target {
             shader_f16: has("shader-f16"),
             subgroup: info.subgroup.as_ref().filter(|_| has("subgroup")).map(|sizes| (sizes.min, sizes.max)),
             matrix_shapes: info.matrix_shapes.clone(),
-            matrices_off: broken_matrices.then_some("which llvmpipe offers, but can run only with subgroups of 8"),
+            matrices_off: broken_matrices
+                .then_some("which llvmpipe offers, but can run only with subgroups of 8")
+                .or((info.api == "Metal").then_some("which naga cannot yet load from arrays of vectors on Metal")),
             portable: false,
             tuned: BTreeMap::new(),
         }
@@ -89,7 +106,9 @@ impl Target {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn native(info: &DeviceInfo, runtime: Runtime, compute_units: u32) -> Self {
         let base = Self::new(info, Some(compute_units));
-        let limits = Limits { binding_bytes: 1 << 60, buffer_bytes: 1 << 60, invocations: 1024, ..base.limits };
+        let (invocations, workgroup_size) = (1024, [1024, 1024, 64]);
+        let limits =
+            Limits { binding_bytes: 1 << 60, buffer_bytes: 1 << 60, invocations, workgroup_size, ..base.limits };
         Self { runtime, limits, ..base }
     }
 

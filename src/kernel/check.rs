@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::{
     Args, Arithmetic, Binding, Dispatch, Kernel, Launch, Params, Program,
     choice::lower_with,
-    native,
-    shader::{self, Call, Source},
+    native, shader,
+    source::{Call, Source},
 };
 use crate::{
     Result,
@@ -52,6 +54,15 @@ pub(super) fn fill_arguments(fill: Fill) -> (u32, f32) {
     }
 }
 
+/// The number by which those kernels know `dtype`.
+pub(super) fn format_number(dtype: Dtype) -> u32 {
+    match dtype {
+        Dtype::F32 | Dtype::Tf32 => 0,
+        Dtype::F16 => 1,
+        Dtype::Bf16 => 2,
+    }
+}
+
 /// Fills the first `copies` copies of a tensor, and poisons their padding.
 pub fn fill(
     tensors: &Tensors,
@@ -65,12 +76,8 @@ pub fn fill(
     if target.runtime != Runtime::Wgpu {
         return Ok(vec![native::check::fill(tensors, id, copies, fill, tensor_key(seed, &tensor.name), target)?]);
     }
-    let (program, (kind, range)) = (shader::standalone("check/fill.wgsl")?, fill_arguments(fill));
-    let format = match tensor.dtype {
-        Dtype::F32 | Dtype::Tf32 => 0,
-        Dtype::F16 => 1,
-        Dtype::Bf16 => 2,
-    };
+    let (program, (kind, range)) = (shader::standalone("check/fill.wgsl", &json!({}))?, fill_arguments(fill));
+    let format = format_number(tensor.dtype);
     let chunk = FILL_BYTES.min(target.limits.binding_bytes / ALIGN_BYTES * ALIGN_BYTES);
     let (total, pitch) = (tensor.pitch() * copies, tensor.pitch() / tensor.dtype.bytes());
     let launch = |start: u64| {
@@ -97,7 +104,7 @@ pub fn sentinel(sink: TensorId, groups: u32, target: &Target) -> Result<Launch> 
     if target.runtime != Runtime::Wgpu {
         return native::check::sentinel(sink, groups, &args, target);
     }
-    Ok(simple(&shader::standalone("probe/sentinel.wgsl")?, sink, 0..ALIGN_BYTES, args, groups))
+    Ok(simple(&shader::standalone("probe/sentinel.wgsl", &json!({}))?, sink, 0..ALIGN_BYTES, args, groups))
 }
 
 /// Computes `step` with the reference kernel of its operation.
@@ -130,7 +137,7 @@ impl Kernel for Reference {
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
         if target.runtime != Runtime::Wgpu {
-            return Ok(vec![native::check::reference(step, target)?]);
+            return native::check::reference(step, target, tensors);
         }
         shader::lower(&format!("check/{}.wgsl", step.name()), step, params, target, tensors)
     }
@@ -143,6 +150,8 @@ pub struct Expected {
     pub bound: f32,
     pub scale: f32,
     pub by_row: bool,
+    /// In WGSL, the most that a result of zero may stand for.
+    pub flushed: f32,
 }
 
 /// What the comparison found. The fields are those of `Summary` in `shaders/check/compare.wgsl`.
@@ -152,27 +161,14 @@ pub struct Summary {
     pub wrong: u64,
     pub not_finite: u64,
     pub worst: f32,
-    /// The first wrong element, counted in row-major order.
-    pub first: u64,
-    pub rows: [u64; 2],
-    pub cols: [u64; 2],
 }
 
 impl Summary {
-    pub const BYTES: u64 = 36;
+    pub const BYTES: u64 = 16;
 
     pub fn decode(bytes: &[u8]) -> Self {
-        let word = |index: usize| Dtype::F32.decode(bytes, index).to_bits();
-        let (plain, complement) = (|index| u64::from(word(index)), |index| u64::from(!word(index)));
-        Self {
-            seen: plain(0),
-            wrong: plain(1),
-            not_finite: plain(2),
-            worst: f32::from_bits(word(3)),
-            first: complement(4),
-            rows: [complement(5), plain(6)],
-            cols: [complement(7), plain(8)],
-        }
+        let count = |index: usize| u64::from(Dtype::F32.decode(bytes, index).to_bits());
+        Self { seen: count(0), wrong: count(1), not_finite: count(2), worst: Dtype::F32.decode(bytes, 3) }
     }
 }
 
@@ -198,9 +194,10 @@ pub fn compare(
             ("HEADS", Constant::Size(got.shape[View::HEAD])),
             ("HAS_EXPECTED", Constant::Flag(expected.is_some())),
         ],
-        args: expected.map_or(vec![0; 3], |e| vec![e.bound.to_bits(), e.scale.to_bits(), e.by_row.into()]),
+        args: expected
+            .map_or(vec![0; 4], |e| vec![e.bound.to_bits(), e.scale.to_bits(), e.by_row.into(), e.flushed.to_bits()]),
     };
-    let source = Source::from_template("check/compare.wgsl", &call, &Params::new(), target)?;
-    launches.extend(call.lower(&source, target, tensors)?);
+    let source = Source::built_in("check/compare.wgsl", &call.context(&Params::new(), target))?;
+    launches.extend(shader::launches(&source, &call, target, tensors)?);
     Ok((launches, summary))
 }

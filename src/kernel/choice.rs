@@ -9,9 +9,6 @@ use crate::{
     workload::{Graph, Step, Tensors},
 };
 
-/// No tile is near this large, and it keeps a template from unrolling without end.
-const MAX_PARAM: u32 = 1024;
-
 #[derive(Debug, Clone, Default)]
 pub enum Choice {
     /// The first supported kernel of the ranked list.
@@ -74,6 +71,15 @@ impl Choice {
         }
     }
 
+    pub fn is_users(&self) -> bool {
+        matches!(self, Self::User(_))
+    }
+
+    /// The parameter `name` as the kernel spells it.
+    pub fn spelling(&self, name: &str) -> String {
+        if let Self::User(kernel) = self { kernel.spelling(name).to_owned() } else { name.to_lowercase() }
+    }
+
     /// The kernel that this choice names for `step`, if it names one.
     fn named(&self, step: &Step, runtime: Runtime) -> Option<&dyn Kernel> {
         match self {
@@ -83,7 +89,7 @@ impl Choice {
                 kernels.chain(native::library(step.name(), runtime)).find(|kernel| kernel.name() == name)
             }
             Self::User(kernel) => {
-                (runtime == Runtime::Wgpu && kernel.computes(step)).then_some(&**kernel as &dyn Kernel)
+                (kernel.runs_on(runtime) && kernel.computes(step)).then_some(&**kernel as &dyn Kernel)
             }
         }
     }
@@ -151,11 +157,18 @@ pub(super) fn lower_with(
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {
                 params.remove(key);
-                return Err(Error::unknown(&format!("parameter of `{name}`,"), key, params.keys()));
+                return Err(if params.is_empty() {
+                    Error::Input(format!(
+                        "`{name}` has no `{key}`, nor any other constant that is set to a plain number"
+                    ))
+                } else {
+                    Error::unknown(&format!("parameter of `{name}`,"), key, params.keys())
+                });
             }
-            // Only a switch can be off.
-            if !(u32::from(key != "coalesced")..=MAX_PARAM).contains(&value) {
-                return Err(Error::Input(format!("parameter `{key}` must be from 1 to {MAX_PARAM}, not {value}")));
+            let range = kernel.range_of(key);
+            if !range.contains(&value) {
+                let (low, high) = range.into_inner();
+                return Err(Error::Input(format!("parameter `{key}` must be from {low} to {high}, not {value}")));
             }
         }
         let mut trial = tensors.clone();

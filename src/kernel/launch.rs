@@ -38,16 +38,21 @@ impl Launch {
     }
 }
 
-/// A kernel of `shaders/hip/`, for HIP or CUDA.
+/// A kernel in HIP source, for HIP or CUDA.
 #[derive(Debug, Clone)]
 #[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
 pub struct HipLaunch {
     pub program: Arc<Program>,
-    /// Tensors, each with an offset in bytes.
-    pub pointers: Vec<(TensorId, u64)>,
+    pub entry: String,
+    /// Tensors, each with an offset in bytes. An operand that the step lacks is a null pointer.
+    pub pointers: Vec<Option<(TensorId, u64)>>,
     pub words: Vec<u64>,
     pub grid: [u32; 3],
-    pub threads: u32,
+    pub threads: [u32; 3],
+}
+
+impl HipLaunch {
+    pub const MAX_POINTERS: usize = 8;
 }
 
 /// Work for the processor.
@@ -65,8 +70,8 @@ pub enum Task {
 pub struct Program {
     pub label: String,
     pub source: String,
-    /// Ours, and so known to stay inside its arrays and to end: it may run without run-time checks.
-    pub trusted: bool,
+    /// Ours, and so known to stay inside its arrays and to end.
+    pub built_in: bool,
 }
 
 #[derive(Debug, Clone)]

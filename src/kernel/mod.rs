@@ -9,10 +9,11 @@ pub mod native;
 mod ops;
 pub mod plan;
 pub mod shader;
+pub mod source;
 pub mod tuned;
 mod user;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 pub use self::{
     choice::{Choice, Lowered, default_names, library_for, names},
@@ -48,7 +49,7 @@ pub fn candidates(name: &str, step: &Step, target: &Target) -> Vec<Params> {
 }
 
 /// The unit that does a kernel's multiplications, which decides the peak to hold it against.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Arithmetic {
     F32,
@@ -57,6 +58,8 @@ pub enum Arithmetic {
     F16Matrix,
     /// Three f16 matrix products for each f32 one.
     SplitF16Matrix,
+    /// Integer instructions, to the bit as `verify::softfloat` has it.
+    SoftFloat,
 }
 
 impl Arithmetic {
@@ -81,7 +84,19 @@ pub trait Kernel: Send + Sync {
     /// [`crate::Error::Unsupported`] says what the kernel needs and does not have.
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>>;
 
-    /// `None` where it is not known, as for a user's shader.
+    /// The values that a user may give the parameter `key`. No tile is near the largest, which keeps
+    /// a template from unrolling without end.
+    fn range_of(&self, key: &str) -> RangeInclusive<u32> {
+        // Only a switch can be off.
+        u32::from(key != "coalesced")..=1024
+    }
+
+    /// Why it could not compute `piece`, a part that the planner would cut from a step.
+    fn objection_to(&self, _piece: &Step) -> Option<String> {
+        None
+    }
+
+    /// `None` where it is not known, as for a library.
     fn arithmetic(&self, step: &Step) -> Option<Arithmetic>;
 
     /// A low guess at its speed, as a share of the device's f32 FMA rate. It sizes the very first

@@ -65,6 +65,11 @@ impl Planner<'_> {
         };
         let parts = halves(step, axis, &mut |shape| tensors.scratch(&format!("carry {carries}"), shape));
         for part in parts.ok_or_else(|| cannot_split("this shape"))? {
+            if let Some(why) = self.kernel.objection_to(&part) {
+                return Err(Error::Unsupported(format!(
+                    "{why}, so the work cannot be split to fit this device's limits"
+                )));
+            }
             self.add(&part, carries + u32::from(axis == Axis::Depth), tensors, launches)?;
         }
         Ok(())
@@ -79,7 +84,7 @@ impl Planner<'_> {
         } else if self.kernel.loop_trips(step) > limits.loop_trips && step.depth() > 1 {
             Some(Axis::Depth)
         } else if step.flops() > self.flops_per_launch {
-            axis_for_time(step)
+            axis_for_time(step, self.kernel)
         } else {
             None
         };
@@ -181,12 +186,14 @@ fn shrinking(step: &Step, name: &str, axes: &[Axis]) -> Option<Axis> {
 
 /// Whole matrices first, then the longer side, then the depth; never below a granule, where the
 /// pieces would no longer fill the device.
-fn axis_for_time(step: &Step) -> Option<Axis> {
+fn axis_for_time(step: &Step, kernel: &dyn Kernel) -> Option<Axis> {
     let [batch, head, mut longer, mut shorter] = OUTPUT_AXES;
     if extent(step, shorter) > extent(step, longer) {
         (longer, shorter) = (shorter, longer);
     }
     let order = [(batch, 1), (head, 1), (longer, GRANULE), (shorter, GRANULE), (Axis::Depth, GRANULE)];
-    let can_cut = |&(axis, least): &(Axis, u64)| extent(step, axis) > least && trial_halves(step, axis).is_some();
+    let takes = |halves: [Step; 2]| halves.iter().all(|half| kernel.objection_to(half).is_none());
+    let can_cut =
+        |&(axis, least): &(Axis, u64)| extent(step, axis) > least && trial_halves(step, axis).is_some_and(takes);
     order.into_iter().find(can_cut).map(|(axis, _)| axis)
 }

@@ -1,34 +1,101 @@
-//! A kernel from a user's WGSL file.
+//! A kernel from a user's WGSL or HIP file. Its parameters are the file's own constants.
+
+use std::{collections::HashSet, ops::RangeInclusive};
 
 use super::{
     Arithmetic, Kernel, Launch, Params,
-    shader::{Call, Header, Source},
+    native::hip,
+    shader,
+    source::{Call, Header, Source, text},
 };
 use crate::{
-    Result,
-    device::Target,
-    workload::{Step, Tensors},
+    Error, Result,
+    device::{Runtime, Target},
+    workload::{Constant, Step, Tensors, View},
 };
+
+/// The operands that a header may bind beside its scratch, for GEMM or attention.
+const OPERANDS: [&str; 9] = ["a", "b", "c_in", "c", "q", "k", "v", "o", "carry"];
 
 #[derive(Debug)]
 pub struct UserKernel {
     name: String,
     source: Source,
     header: Header,
+    is_hip: bool,
+    constants: Params,
+    /// Every name in its code.
+    words: HashSet<String>,
 }
 
 impl UserKernel {
-    /// `path` names the file in messages; its last part names the kernel.
+    /// `path` names the file in messages; its last part names the kernel, and its extension the language.
     pub fn new(path: &str, text: &str) -> Result<Self> {
-        let source = Source::from_user(path, text);
         let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
-        Ok(Self { name, header: source.header()?, source })
+        let is_hip = match name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).as_deref() {
+            Some("wgsl") => false,
+            Some("hip" | "cu") => true,
+            _ => return Err(Error::Input(format!("{path}: a kernel's file must end in .wgsl, .hip or .cu"))),
+        };
+        let mut source = Source::from_user(path, text);
+        let header = source.header()?;
+        if !is_hip {
+            shader::depth::check(&source.text).map_err(|(line, why)| Error::Input(format!("{path}:{line}: {why}")))?;
+            source.text = overrides_as_constants(&source.text);
+        }
+        let constants = text::literals(&source.text).into_iter().map(|it| (it.name, it.value)).collect();
+        let words = text::words(&text::without_comments(&source.text)).map(str::to_owned).collect();
+        Ok(Self { name, source, header, is_hip, constants, words })
     }
 
-    /// A shader is for the operation whose output it binds.
+    /// A kernel is for the operation whose output it binds.
     pub fn computes(&self, step: &Step) -> bool {
         self.header.slot(step.output().0).is_some()
     }
+
+    pub fn runs_on(&self, runtime: Runtime) -> bool {
+        if self.is_hip { matches!(runtime, Runtime::Hip | Runtime::Cuda) } else { runtime == Runtime::Wgpu }
+    }
+
+    /// The file's own spelling of the constant `name`.
+    pub fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
+        let alike = self.constants.keys().find(|own| own.eq_ignore_ascii_case(name));
+        alike.filter(|_| !self.constants.contains_key(name)).map_or(name, String::as_str)
+    }
+
+    /// The constants that a kernel could ignore on a plain problem, and must use on `step`.
+    fn layout_constants(&self, step: &Step) -> Vec<String> {
+        let mut needed = Vec::new();
+        for (name, view) in step.operands() {
+            let [_, heads, rows, cols] = view.shape;
+            let apart = |dim: usize, plain: u64| view.shape[dim] > 1 && view.strides[dim] != plain;
+            let parts = [
+                ("OFFSET", !self.is_hip && shader::offset(&view) > 0),
+                ("LD", apart(View::ROW, cols)),
+                ("HEAD_STRIDE", apart(View::HEAD, rows * cols)),
+                ("BATCH_STRIDE", apart(View::BATCH, heads * rows * cols)),
+            ];
+            needed.extend(parts.iter().filter(|part| part.1).map(|part| format!("{}_{}", name.to_uppercase(), part.0)));
+        }
+        let shifts = step.constants().into_iter().filter(|&(name, value)| {
+            ["DIAGONAL", "FIRST_HEAD"].contains(&name) && ![Constant::Signed(0), Constant::Size(0)].contains(&value)
+        });
+        needed.extend(shifts.map(|(name, _)| name.to_owned()));
+        needed
+    }
+}
+
+/// naga cannot size a workgroup or an array by an `override`, and here every value is known before compiling.
+fn overrides_as_constants(wgsl: &str) -> String {
+    let lines = wgsl.split_inclusive('\n').map(|line| {
+        let code = line.trim_start();
+        let rest = code.strip_prefix("@id(").and_then(|rest| rest.split_once(')')).map_or(code, |(_, rest)| rest);
+        match rest.trim_start().strip_prefix("override ") {
+            Some(declared) => format!("{:>1$}{declared}", "const ", line.len() - declared.len()),
+            None => line.to_owned(),
+        }
+    });
+    lines.collect()
 }
 
 impl Kernel for UserKernel {
@@ -36,12 +103,38 @@ impl Kernel for UserKernel {
         &self.name
     }
 
-    fn candidates(&self, _: &Step, _: &Target) -> Result<Vec<Params>> {
-        Ok(vec![Params::new()])
+    fn candidates(&self, step: &Step, _: &Target) -> Result<Vec<Params>> {
+        let known = |name: &str| {
+            OPERANDS.contains(&name)
+                || self.header.scratch.contains_key(name)
+                || !["gemm", "attention"].contains(&step.name())
+        };
+        match self.header.bindings.iter().find(|declared| !known(&declared.name)) {
+            Some(stray) => Err(self.source.error(format!(
+                "`{}` in the header is neither an operand ({}) nor listed under `scratch`",
+                stray.name,
+                step.operands().iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+            ))),
+            None => Ok(vec![self.constants.clone()]),
+        }
+    }
+
+    fn range_of(&self, _: &str) -> RangeInclusive<u32> {
+        0..=u32::MAX
+    }
+
+    /// A first kernel is written for a whole, plain problem. Cutting that must not make it wrong.
+    fn objection_to(&self, piece: &Step) -> Option<String> {
+        if let Some((name, _)) = piece.operands().into_iter().find(|(name, _)| self.header.slot(name).is_none()) {
+            return Some(format!("does not bind `{name}`"));
+        }
+        // What a header includes knows every layout.
+        let mut needed = self.layout_constants(piece).into_iter().filter(|_| self.header.includes.is_empty());
+        needed.find(|name| !self.words.contains(name)).map(|name| format!("does not use {name}"))
     }
 
     fn arithmetic(&self, _: &Step) -> Option<Arithmetic> {
-        None
+        self.header.arithmetic
     }
 
     fn least_efficiency(&self) -> f64 {
@@ -53,7 +146,13 @@ impl Kernel for UserKernel {
         if self.header.slot("carry").is_some() { 2 * step.depth() } else { 0 }
     }
 
-    fn lower(&self, step: &Step, _: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        Call::of(step, target)?.lower(&self.source, target, tensors)
+    fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        let text = text::with_literals(&self.source.text, |name| params.get(name).copied());
+        let source = Source { text, ..self.source.clone() };
+        if self.is_hip {
+            Ok(hip::launches(&source, &Call::of(step), target, tensors)?.into_iter().map(Launch::Hip).collect())
+        } else {
+            shader::launches(&source, &shader::call(step, target)?, target, tensors)
+        }
     }
 }

@@ -5,12 +5,8 @@ pub mod stats;
 mod timer;
 mod warning;
 
-pub use self::{
-    protocol::Protocol,
-    timer::{DeviceTime, Timer, Timing},
-    warning::Warning,
-};
-use crate::Result;
+pub use self::{protocol::Protocol, timer::Timer, warning::Warning};
+use crate::{Result, device::Timing};
 
 /// A sample holds at most this many repeats: recording more would take longer than running them.
 const MAX_REPEATS: u32 = 4096;

@@ -1,6 +1,7 @@
 use pollster::block_on;
 
 use super::*;
+use crate::device::DeviceTime;
 
 /// A device whose speed and timer follow a script. Time passes only while it runs.
 struct Scripted {

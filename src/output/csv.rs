@@ -6,7 +6,7 @@ use super::summary::plain;
 use crate::{
     Row,
     compare::{fleet::Run, select},
-    record::extra,
+    record::figures,
 };
 
 pub fn render(runs: &[Run]) -> String {
@@ -15,7 +15,7 @@ pub fn render(runs: &[Run]) -> String {
 }
 
 fn fields(Run { name, record }: &Run, row: &Row) -> Map<String, Value> {
-    let figure = |value| json!(extra::checked(row, value));
+    let figure = |value| json!(figures::checked(row, value));
     let params: Vec<_> = row.params.iter().map(|(key, value)| format!("{key}={value}")).collect();
     let fixed = [
         ("file", json!(name)),
@@ -44,9 +44,9 @@ fn fields(Run { name, record }: &Run, row: &Row) -> Map<String, Value> {
         ("ci95_high_ms", figure(row.ci95_ms.map(|interval| interval[1]))),
         ("tflops", figure(row.tflops)),
         ("gbps", figure(row.gbps)),
-        ("tokens_per_s", json!(extra::tokens_per_s(row))),
-        ("peak_share", json!(extra::peak_share(row))),
-        ("bound_by", json!(extra::bound_by(row))),
+        ("tokens_per_s", json!(figures::tokens_per_s(row))),
+        ("peak_share", json!(figures::peak_share(row))),
+        ("bound_by", json!(row.bound_by)),
         ("vendor_share", json!(select::vendor_share(record, row))),
         ("peak_mem_mb", json!(row.peak_mem_mb)),
         ("error", json!(row.error.as_ref().and_then(|error| error.value))),

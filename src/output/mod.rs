@@ -1,5 +1,6 @@
 //! A file for each way of showing results. Each returns text; none prints.
 
+mod arith;
 pub mod comparison;
 pub mod csv;
 pub mod html;
@@ -12,7 +13,6 @@ mod steps;
 mod summary;
 pub mod table;
 pub mod terminal;
-pub mod tuned;
 
 use comfy_table::{CellAlignment, Table, presets};
 

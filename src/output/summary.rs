@@ -9,7 +9,7 @@ use crate::{
         fleet::{Group, LEAST_CARDS},
         select::{self, Stack, grouped, source},
     },
-    record::extra,
+    record::figures,
     units::{self, significant},
 };
 
@@ -73,9 +73,9 @@ pub fn origin(group: &Group) -> String {
 /// The highest rate of each measured peak of arithmetic, in TFLOPS.
 pub fn compute_peaks(record: &Record) -> Vec<(String, f64)> {
     let peaks = record.results.iter().chain(&record.peaks).filter_map(|row| {
-        let kind = extra::peak_kind(row).filter(|kind| ["fma", "matrix"].contains(kind))?;
+        let kind = figures::peak_kind(row).filter(|kind| ["fma", "matrix"].contains(kind))?;
         let acc = if kind == "matrix" && row.acc == "f16" { " acc f16" } else { "" };
-        Some((format!("{} {kind}{acc}", row.dtype), extra::tflops(row)?))
+        Some((format!("{} {kind}{acc}", row.dtype), figures::tflops(row)?))
     });
     highest(peaks)
 }
@@ -87,7 +87,7 @@ pub fn highest(values: impl Iterator<Item = (String, f64)>) -> Vec<(String, f64)
 }
 
 pub fn memory_peak_gbps(record: &Record) -> Option<f64> {
-    extra::memory_peak_gbps(record.results.iter().chain(&record.peaks))
+    figures::memory_peak_gbps(record.results.iter().chain(&record.peaks))
 }
 
 fn facts(group: &Group) -> Vec<(String, String)> {
@@ -99,7 +99,7 @@ fn facts(group: &Group) -> Vec<(String, String)> {
         };
         (!kinds.is_empty()).then(|| kinds.iter().map(count).collect::<Vec<_>>().join(", "))
     };
-    let units = extra::compute_units(device);
+    let units = device.compute_units.clone();
     let verdict = units.as_ref().map(|units| {
         let value = units.value.map_or("unknown".to_owned(), |value| value.to_string());
         units.verdict.as_ref().map_or(value.clone(), |verdict| format!("{value} ({verdict})"))
@@ -118,7 +118,7 @@ fn facts(group: &Group) -> Vec<(String, String)> {
         ),
         ("memory", device.memory_bytes.map(units::bytes)),
         ("subgroup, reported", device.subgroup.as_ref().map(ToString::to_string)),
-        ("subgroup, observed", extra::observed_subgroup(device).as_ref().map(plain)),
+        ("subgroup, observed", device.subgroup.as_ref().and_then(|sizes| sizes.observed).map(|size| size.to_string())),
         ("compute units", verdict),
     ];
     let counts = units.into_iter().flat_map(|units| units.sources).filter_map(|count| {
@@ -171,8 +171,8 @@ pub fn mode(row: &Row) -> String {
 /// Each workload's time on each device.
 pub fn side_by_side(groups: &[Group]) -> Table {
     across(groups, "workload", true, |group| {
-        let rows = select::defaults(&group.typical).into_iter().filter(|row| extra::peak_kind(row).is_none());
-        let cell = |row: &Row| match (extra::time_ms(row), extra::tflops(row)) {
+        let rows = select::defaults(&group.typical).into_iter().filter(|row| figures::peak_kind(row).is_none());
+        let cell = |row: &Row| match (figures::time_ms(row), figures::tflops(row)) {
             (Some(ms), Some(rate)) => format!("{} · {} TFLOPS", units::duration(ms), significant(rate)),
             (Some(ms), None) => units::duration(ms),
             (None, _) => row.status.to_string(),
@@ -183,11 +183,7 @@ pub fn side_by_side(groups: &[Group]) -> Table {
 
 pub fn results(record: &Record) -> Table {
     let rows = &record.results;
-    let kernel = |row: &Row| {
-        let twins = || rows.iter().filter(|other| other.id == row.id && source(other) == source(row));
-        let own = row.params.iter().filter(|(key, value)| twins().any(|other| other.params.get(*key) != Some(value)));
-        Some(source(row) + &own.map(|(key, value)| format!(" {key}={value}")).collect::<String>() + &mode(row))
-    };
+    let kernel = |row: &Row| Some([vec![source(row)], row.telling_params(rows)].concat().join(" ") + &mode(row));
     let notes = |row: &Row| {
         let notes = row.reason.iter().chain(row.warnings.iter().map(|warning| &warning.message));
         notes.cloned().reduce(|all, note| format!("{all}; {note}"))
@@ -195,15 +191,15 @@ pub fn results(record: &Record) -> Table {
     Table::new(vec![
         column("workload", false, rows, |row| Some(row.label())),
         column("kernel", false, rows, kernel),
-        column("time", true, rows, |row| extra::time_ms(row).map(units::duration)),
+        column("time", true, rows, |row| figures::time_ms(row).map(units::duration)),
         column("±", true, rows, |row| {
             crate::compare::ratio::sample_noise(row).map(|log| percent(log.exp_m1().max(0.001)))
         }),
-        column("TFLOPS", true, rows, |row| extra::tflops(row).map(significant)),
-        column("GB/s", true, rows, |row| extra::checked(row, row.gbps).map(significant)),
-        column("tokens/s", true, rows, |row| extra::tokens_per_s(row).map(significant)),
-        column("of peak", true, rows, |row| extra::peak_share(row).map(percent)),
-        column("bound by", false, rows, extra::bound_by),
+        column("TFLOPS", true, rows, |row| figures::tflops(row).map(significant)),
+        column("GB/s", true, rows, |row| figures::checked(row, row.gbps).map(significant)),
+        column("tokens/s", true, rows, |row| figures::tokens_per_s(row).map(significant)),
+        column("of peak", true, rows, |row| figures::peak_share(row).map(percent)),
+        column("bound by", false, rows, |row| row.bound_by.clone()),
         column("of vendor", true, rows, |row| select::vendor_share(record, row).map(percent)),
         column("check", false, rows, |row| Some(row.status.to_string())),
         column("notes", false, rows, notes),

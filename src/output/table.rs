@@ -1,7 +1,7 @@
 //! The table that a run prints.
 
-use super::{WIDTH, columns, info::device_line, steps, summary, wrap};
-use crate::{Record, Row, Status, record::extra, units};
+use super::{WIDTH, arith, columns, info::device_line, steps, summary, wrap};
+use crate::{Record, Row, Status, record::figures, units};
 
 /// A longer label goes on to a second line. It gives up width until the table fits the screen.
 const LABEL_WIDTHS: [usize; 5] = [44, 36, 30, 24, 18];
@@ -21,9 +21,16 @@ const FIGURES: &[Figures] = &[
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
     Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
     Figures { title: "images/s", cell: |row, _| row.images_per_s.map(units::significant) },
-    Figures { title: "of peak", cell: |row, _| extra::peak_share(row).map(summary::percent) },
+    Figures { title: "of peak", cell: |row, _| figures::peak_share(row).map(summary::percent) },
     Figures { title: "gain", cell: |row, record| gain(row, record).map(ratio) },
-    Figures { title: "vs vendor", cell: |row, record| row.against_vendor(&record.results).map(ratio) },
+    Figures {
+        title: "vs ours",
+        cell: |row, record| {
+            let is_ours = |other: &Row| !other.is_users() && !other.is_vendor();
+            row.is_users().then(|| row.against(&record.results, is_ours))?.map(ratio)
+        },
+    },
+    Figures { title: "vs vendor", cell: |row, record| row.against(&record.results, Row::is_vendor).map(ratio) },
 ];
 
 fn is_memory_bound(row: &Row) -> bool {
@@ -83,11 +90,26 @@ pub fn render(record: &Record) -> String {
     if let [only] = &record.results[..] {
         text += &steps::render(only);
     }
+    text += &(fastest(record) + &arith::render(record));
     for (index, note) in notes.0.iter().enumerate() {
         text +=
             &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
     }
     text
+}
+
+/// The flag that gives the winner of each sweep.
+fn fastest(record: &Record) -> String {
+    let winners = record.results.chunk_by(Row::is_swept_with).filter_map(|rows| {
+        let best = rows.first().filter(|best| !best.sweep.is_empty() && best.status == Status::Ok)?;
+        let (kernel, params) = (best.kernel.as_deref()?, best.telling_params(rows).join(","));
+        Some(format!("fastest of {} for {kernel} on {}, {}: --param {params}", rows.len(), best.backend, best.label()))
+    });
+    winners
+        .map(|line| format!("\n{}", wrap(&line, "    ")))
+        .reduce(|all, line| all + &line)
+        .map(|all| all + "\n")
+        .unwrap_or_default()
 }
 
 /// Footnotes. Rows with the same thing to say share one.
@@ -111,6 +133,9 @@ fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) ->
             "{} is stored two to a word and computed in f32: this adapter's WGSL has no such type",
             row.dtype
         ));
+    }
+    if row.runtime_checks == Some(true) && row.status == Status::Ok && !row.portable {
+        kernel += &notes.mark("with run-time checks on, which built-in kernels run without; see --no-runtime-checks");
     }
     if row.tuned == Some(true) {
         kernel += &notes.mark("with parameters that `wgbench tune` found; --no-tuned uses the built-in ones");
@@ -139,7 +164,7 @@ fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) ->
     always.into_iter().chain(figures).chain([check]).collect()
 }
 
-fn ratio(value: f64) -> String {
+pub(super) fn ratio(value: f64) -> String {
     if (0.1..10.0).contains(&value) { format!("{value:.2}×") } else { format!("{}×", units::significant(value)) }
 }
 
@@ -152,13 +177,8 @@ fn speed_up(row: &Row, record: &Record) -> Option<f64> {
 
 /// The kernel, with each parameter that sets this row apart from others of the same kernel and workload.
 fn kernel_name(row: &Row, record: &Record) -> String {
-    let same = |other: &&Row| {
-        row.rung.is_none() && (&other.id, &other.backend, &other.kernel) == (&row.id, &row.backend, &row.kernel)
-    };
-    let twins = || record.results.iter().filter(same);
-    let differing = row.params.iter().filter(|(key, value)| twins().any(|other| other.params.get(*key) != Some(value)));
     let name = if row.steps.is_empty() { row.kernel.clone() } else { Some(format!("{} steps", row.steps.len())) };
-    let words = name.into_iter().chain(differing.map(|(key, value)| format!("{key}={value}")));
+    let words = name.into_iter().chain(row.telling_params(&record.results));
     // A library's name already says where it ran.
     let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
     let words = words.chain(unsaid.then(|| format!("({})", row.backend)));

@@ -1,6 +1,6 @@
 //! The result format: one JSON document for one device. `docs/record.md` describes each field.
 
-pub(crate) mod extra;
+pub(crate) mod figures;
 mod row;
 
 use schemars::JsonSchema;
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
 
+pub(crate) use self::row::StepResult;
 pub use self::row::{Accuracy, Cache, Note, Row, Status};
-pub(crate) use self::row::{Sensors, StepResult};
 use crate::{DeviceInfo, Error, Result};
 
 /// The version of the format. It rises only with a change that an older reader would misread.
@@ -96,6 +96,13 @@ impl Record {
     pub(crate) fn with_label(mut self, label: Option<&str>) -> Self {
         self.host.extend(label.map(|label| ("label".to_owned(), label.into())));
         self
+    }
+
+    /// Adds `row`, where a sweep's rows stand fastest first.
+    pub(crate) fn add(&mut self, row: Row) {
+        let time = |row: &Row| row.median_ms.unwrap_or(f64::MAX);
+        let slower = self.results.iter().rev().take_while(|other| row.is_swept_with(other) && time(other) > time(&row));
+        self.results.insert(self.results.len() - slower.count(), row);
     }
 
     /// The JSON Schema of the format.

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use crate::Workload;
+use super::figures;
+use crate::{Workload, device::Sensors, kernel::native::LIBRARIES};
 
 /// One workload, run by one kernel on one back end. Only a row that is [`Status::Ok`] has times
 /// and rates. Times are in milliseconds, for one run of the workload.
@@ -26,6 +27,9 @@ pub struct Row {
     pub kernel: Option<String>,
     #[serde(default)]
     pub(crate) params: Map<String, Value>,
+    /// The parameters that were swept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sweep: Vec<String>,
     pub(crate) tuned: Option<bool>,
     pub(crate) rung: Option<String>,
     pub(crate) rung_base: Option<String>,
@@ -37,6 +41,8 @@ pub struct Row {
     pub(crate) input_range: f64,
     pub(crate) cache: Cache,
     pub(crate) portable: bool,
+    /// For a user's shader.
+    pub(crate) runtime_checks: Option<bool>,
     pub(crate) stopped_by: Option<String>,
     /// Whether it ran, and gave the right answer.
     pub status: Status,
@@ -73,6 +79,8 @@ pub struct Row {
     pub(crate) sensors: Option<Sensors>,
     pub(crate) tflops_per_watt: Option<f64>,
     pub(crate) peak_mem_mb: Option<f64>,
+    /// `kept` or `flushed`.
+    pub(crate) subnormals: Option<String>,
     pub(crate) tokens_per_s: Option<f64>,
     pub(crate) images_per_s: Option<f64>,
     pub(crate) steps_sum_ms: Option<f64>,
@@ -85,18 +93,52 @@ pub struct Row {
 impl Row {
     /// Whether its type was emulated with the arithmetic of another.
     pub(crate) fn is_emulated(&self) -> bool {
-        self.arithmetic.as_deref() == Some("split-f16-matrix")
+        matches!(self.arithmetic.as_deref(), Some("split-f16-matrix" | "soft-float"))
     }
 
     /// Whether a vendor's library ran it, directly or through PyTorch.
     pub fn is_vendor(&self) -> bool {
-        self.backend == "torch" || matches!(self.kernel.as_deref(), Some("cublas" | "rocblas"))
+        self.backend == "torch" || self.kernel.as_deref().is_some_and(|name| LIBRARIES.contains(&name))
     }
 
-    /// Its speed as a multiple of the fastest vendor's among `rows` on the same workload and cache.
-    pub(crate) fn against_vendor(&self, rows: &[Self]) -> Option<f64> {
-        let vendors = rows.iter().filter(|other| other.is_vendor() && other.id == self.id && other.cache == self.cache);
-        Some(vendors.filter_map(|vendor| vendor.median_ms).reduce(f64::min)? / self.median_ms?)
+    /// Whether a user's file ran it. No built-in kernel has a dot in its name.
+    pub(crate) fn is_users(&self) -> bool {
+        self.kernel.as_ref().is_some_and(|name| name.contains('.'))
+    }
+
+    /// Whether it ran to a verdict.
+    pub(crate) fn has_result(&self) -> bool {
+        matches!(self.status, Status::Ok | Status::Wrong)
+    }
+
+    fn has_code_of(&self, other: &Self) -> bool {
+        (&self.id, &self.backend, &self.kernel) == (&other.id, &other.backend, &other.kernel)
+    }
+
+    /// Whether both are measurements of the same thing.
+    pub(crate) fn has_key_of(&self, other: &Self) -> bool {
+        let settings = |row: &Self| (row.cache, row.portable, row.runtime_checks);
+        self.has_code_of(other) && self.params == other.params && settings(self) == settings(other)
+    }
+
+    pub(crate) fn is_swept_with(&self, other: &Self) -> bool {
+        !self.sweep.is_empty() && self.sweep == other.sweep && self.has_code_of(other)
+    }
+
+    /// Such as `tile_k=8`: each parameter that was swept, or that sets it apart from others of `rows`.
+    pub(crate) fn telling_params(&self, rows: &[Self]) -> Vec<String> {
+        let twins = || rows.iter().filter(|other| self.rung.is_none() && self.has_code_of(other));
+        let tells = |(key, value): &(&String, &Value)| match self.sweep[..] {
+            [] => twins().any(|other| other.params.get(*key).is_some_and(|other| other != *value)),
+            _ => self.sweep.contains(key),
+        };
+        self.params.iter().filter(tells).map(|(key, value)| format!("{key}={value}")).collect()
+    }
+
+    /// Its speed as a multiple of the fastest `rival`'s among `rows` on the same workload and cache.
+    pub(crate) fn against(&self, rows: &[Self], rival: fn(&Self) -> bool) -> Option<f64> {
+        let rivals = rows.iter().filter(|other| other.id == self.id && other.cache == self.cache && rival(other));
+        Some(rivals.filter_map(figures::time_ms).reduce(f64::min)? / figures::time_ms(self)?)
     }
 
     /// A short name for tables. The id stands in for a workload that this version does not know.
@@ -170,20 +212,6 @@ pub(crate) struct StepResult {
     pub params: Map<String, Value>,
     pub median_ms: Option<f64>,
     pub error: Option<Accuracy>,
-    #[serde(flatten)]
-    pub unknown: Map<String, Value>,
-}
-
-/// The state of the card while a row was sampled.
-#[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Sensors {
-    pub clock_mhz: Option<f64>,
-    pub temperature_c: Option<f64>,
-    pub power_w: Option<f64>,
-    /// What held the clock down.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub throttle: Vec<String>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }

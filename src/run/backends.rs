@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::{Device, Layout, Request, bench::Bench};
 use crate::{
     Error, Result,
-    backend::{self, Card},
+    backend::{self, Card, Checks},
     device::Runtime,
     kernel::{self, Choice},
 };
@@ -51,7 +51,7 @@ impl Device {
         let kernel =
             kernel::library_for(&graph, Runtime::Hip).map_or(Choice::Best, |name| Choice::Named(name.to_owned()));
         let layout = Layout::whole(&graph, &Request { kernel, ..request }, &bench.target)?;
-        let mut job = bench.backend.open().await?.job(layout.tensors.clone(), false);
+        let mut job = bench.connect().await?.job(layout.tensors.clone(), Checks::None);
         job.run_once(&layout.launches(), &|| Ok(())).await.map(drop)
     }
 }

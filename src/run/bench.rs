@@ -1,6 +1,6 @@
 //! One back end of one device, and what has been learnt of it so far.
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use super::{Control, Options, Phase, pace::Pace, sentinel::Sentinel, watch::Watch};
 use crate::{
@@ -9,6 +9,9 @@ use crate::{
     device::{Runtime, Target},
     measure::{Protocol, Timer},
 };
+
+/// Submissions are sized to half a second. One that takes this long will never end.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A test that is run once, when its result is first needed.
 type Once = LazyLock<Result<()>, Box<dyn FnOnce() -> Result<()> + Send>>;
@@ -24,6 +27,10 @@ pub struct Bench {
     pub radv_wave_32: bool,
     /// What its rows are held against.
     pub peaks: Vec<Row>,
+    /// How long a submission may take before it is given up on.
+    pub timeout: Duration,
+    /// The error of work that was given up on.
+    stuck: Option<Error>,
     open: Option<Open>,
 }
 
@@ -45,6 +52,8 @@ impl Bench {
             library_trial: None,
             radv_wave_32: false,
             peaks: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            stuck: None,
             open: None,
         }
     }
@@ -72,12 +81,22 @@ impl Bench {
         Ok(())
     }
 
+    pub fn check_not_stuck(&self) -> Result<()> {
+        self.stuck.clone().map_or(Ok(()), Err)
+    }
+
+    /// The device, for work that needs no trusted timer.
+    pub async fn connect(&self) -> Result<Connection> {
+        self.check_not_stuck()?;
+        self.backend.open(self.timeout).await
+    }
+
     pub async fn open(&mut self, control: &Control<'_>) -> Result<&mut Open> {
         let open = match self.open.take() {
             Some(open) => open,
             None => {
                 control.enter(Phase::Calibrating);
-                let (connection, mut timer) = (self.backend.open().await?, Timer::Device);
+                let (connection, mut timer) = (self.connect().await?, Timer::Device);
                 let watch = Watch::new(self.backend.monitor());
                 let protocol = self.protocol(&Options::default());
                 let sentinel = Sentinel::calibrate(&connection, &self.target, &mut timer, &protocol, control).await?;
@@ -90,7 +109,10 @@ impl Bench {
     }
 
     /// After a driver's error nothing of the device is trusted: the next row opens it afresh.
-    pub fn close(&mut self) {
+    pub fn close(&mut self, error: &Error) {
+        if let Error::Timeout(_) = error {
+            self.stuck = Some(error.clone());
+        }
         self.open = None;
     }
 }

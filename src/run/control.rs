@@ -1,5 +1,9 @@
 //! How a caller watches and stops a run.
 
+use std::sync::LazyLock;
+
+use web_time::Instant;
+
 use super::Outcome;
 use crate::{Error, Result, Row, Workload};
 
@@ -33,6 +37,12 @@ pub enum Phase {
 }
 
 impl Control<'_> {
+    /// By the wall clock. Nothing stops the run, and no one hears of its events.
+    pub fn unwatched() -> Self {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Self { clock: &|| START.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} }
+    }
+
     pub fn now_ms(&self) -> f64 {
         (self.clock)()
     }

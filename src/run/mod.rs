@@ -16,6 +16,8 @@ mod report;
 mod row;
 mod sentinel;
 pub(crate) mod suite;
+mod sweep;
+mod synthetic;
 mod trial;
 mod tune;
 mod watch;
@@ -27,6 +29,7 @@ pub(crate) use self::{
     control::{Control, Event, Phase},
     layout::Layout,
     row::Outcome,
+    sweep::Sweep,
     tune::Tuned,
     worklist::{Budget, Kernels, Request, Rung, Worklist},
 };
@@ -78,8 +81,8 @@ impl Device {
     /// A wrong answer or a driver's error is a row's [`crate::Status`], not an `Err`.
     pub async fn run(&mut self, workload: &Workload, options: &Options) -> Result<Row> {
         options.validate()?;
-        let (request, started) = (Request::best(workload.clone()), web_time::Instant::now());
-        let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} };
+        let request = Request::best(workload.clone());
+        let control = Control::unwatched();
         Ok(row::run(&mut self.benches[0], &request, options, None, &control).await?.row)
     }
 
@@ -88,21 +91,34 @@ impl Device {
         self.benches[0].target(options)
     }
 
+    /// Likewise on the first back end that has the kernel of `request`.
+    pub(crate) fn target_for(&self, request: &Request, options: &Options) -> Result<Target> {
+        let graph = request.workload.graph(options.input_range)?;
+        let able = self.benches.iter().find(|bench| request.kernel.runs_on(&graph, bench.target.runtime));
+        Ok(able.unwrap_or(&self.benches[0]).target(options))
+    }
+
+    /// Work that was given up on still occupies the card, and would spoil every later figure.
+    fn check_not_stuck(&self) -> Result<()> {
+        self.benches.iter().try_for_each(Bench::check_not_stuck)
+    }
+
     /// Runs the requests on the back ends that [`Lineup`] gives them to. Rows arrive as [`Event::Finished`].
     pub(crate) async fn run_list(&mut self, list: &Worklist, options: &Options, control: &Control<'_>) -> Result<()> {
         let Lineup { rows, budget, added } = Lineup::new(list, &self.benches, options)?;
         let (start_ms, total) = (control.now_ms(), rows.len());
         if list.is_survey(options) || self.info.kind != crate::DeviceKind::Software {
             self.measure_peaks(&rows, options, control).await?;
+            self.check_not_stuck()?;
         }
         for (index, (bench, request)) in rows.iter().enumerate() {
             control.check_stop()?;
             (control.emit)(Event::Started { index, total, workload: &request.workload });
             let allowance = budget.map(|budget| budget.allowance(control.now_ms() - start_ms, total - index, added));
-            let portable = options.portable || request.rung.as_ref().is_some_and(|rung| rung.portable);
-            let options = &Options { portable, ..options.clone() };
-            let outcome = row::run(&mut self.benches[*bench], request, options, allowance, control).await?;
+            let outcome =
+                row::run(&mut self.benches[*bench], request, &request.options(options), allowance, control).await?;
             (control.emit)(Event::Finished(&outcome));
+            self.check_not_stuck()?;
         }
         Ok(())
     }

@@ -23,6 +23,7 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
         ("gemm/f16/m=33,n=37,k=21,batch=2,trans_a=true,alpha=0.7,beta=-2,ldc=39", "naive tiled register rocblas", ""),
         ("gemm/bf16/m=20,n=36,k=40,trans_b=true,lda=44", "tiled rocblas", ""),
         ("gemm/bf16/m=20,n=36,k=40,trans_b=true,lda=44", "register", "buffers=2 tile_k=16"),
+        ("gemm/f32/m=70,n=9,k=21,batch=2,trans_a=true,trans_b=true", "softfloat", ""),
         ("attention/f32/heads=2,kv_heads=1,seq=9,kv_seq=70,head_dim=18,causal=true", "naive flash", ""),
         ("attention/f16/heads=1,seq=70,head_dim=128", "flash", "rows=64 keys=64 depth=16 v_keys=8"),
     ] {
@@ -33,9 +34,11 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
         }
     }
     bench.target.limits.loop_trips = 150;
-    for (id, kernel) in
-        [("gemm/f32/m=8,n=8,k=128", "naive"), ("attention/f32/heads=1,seq=4,kv_seq=128,head_dim=6", "flash")]
-    {
+    for (id, kernel) in [
+        ("gemm/f32/m=8,n=8,k=128", "softfloat"),
+        ("gemm/f32/m=8,n=8,k=128", "naive"),
+        ("attention/f32/heads=1,seq=4,kv_seq=128,head_dim=6", "flash"),
+    ] {
         assert_eq!(ok_row(&mut bench, &request(id, kernel)).launches, Some(2), "{id} hands a carry on");
     }
 }
@@ -51,7 +54,7 @@ fn by_default_a_native_stack_adds_only_its_vendors_gemm() {
             bench
         });
         let options = Options::default();
-        let list = Worklist::new(&suite, kernel.map(Kernels::named).as_ref(), &Params::new(), &options).unwrap();
+        let list = Worklist::new(&suite, kernel.map(Kernels::named).as_ref(), &Sweep::default(), &options).unwrap();
         let rows = Lineup::new(&list, &benches, &options).unwrap().rows.into_iter();
         rows.map(|(bench, row)| format!("{bench}:{}", row.kernel.name().unwrap_or("best")))
             .collect::<Vec<_>>()

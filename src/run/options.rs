@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Cache, Error, Result, units::decimal};
+use crate::{Cache, Error, Result, backend::Checks, units::decimal};
 
 /// Far above real use; a typo past these would run for days.
 const MAX_ITERS: u32 = 100_000;
@@ -31,6 +31,10 @@ pub struct Options {
     pub iters: Option<u32>,
     /// Keep the tensors, as safetensors.
     pub(crate) dump: bool,
+    /// Run a user's shader without run-time checks, as the built-in ones run.
+    pub(crate) no_runtime_checks: bool,
+    /// Add no rows to stand beside those asked for.
+    pub(crate) no_baseline: bool,
 }
 
 impl Default for Options {
@@ -44,11 +48,21 @@ impl Default for Options {
             warmup: 0,
             iters: None,
             dump: false,
+            no_runtime_checks: false,
+            no_baseline: false,
         }
     }
 }
 
 impl Options {
+    pub(crate) fn checks(&self) -> Checks {
+        match (self.portable, self.no_runtime_checks) {
+            (true, _) => Checks::All,
+            (false, false) => Checks::UsersOnly,
+            (false, true) => Checks::None,
+        }
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         let refuse = |flag: &str, low: f64, high: f64, given: String| {
             Err(Error::Input(format!("{flag} must be from {low} to the limit of {high}, not {given}")))

@@ -1,4 +1,4 @@
-//! What a user may change to see whether a reported figure matters. The reports stay as they are.
+//! What a user may change of how a device is used. What the device reports stays as it is.
 
 use super::{Control, Device, probe};
 use crate::{Error, Result, backend::Backend, device::Runtime};
@@ -8,6 +8,10 @@ impl Device {
     pub(crate) fn assume_compute_units(&mut self, count: u32) {
         self.benches.iter_mut().for_each(|bench| bench.target.compute_units = count);
         self.info.overrides.insert("compute_units".to_owned(), count.into());
+    }
+
+    pub(crate) fn give_up_after(&mut self, timeout: std::time::Duration) {
+        self.benches.iter_mut().for_each(|bench| bench.timeout = timeout);
     }
 
     /// Refused unless every back end really takes the size. RADV must have been asked beforehand.
@@ -33,7 +37,7 @@ impl Device {
             }
             if runtime == Runtime::Wgpu {
                 bench.radv_wave_32 = size == 32;
-                let seen = probe::observe_subgroups(&bench.backend.open().await?, &bench.target, control).await?;
+                let seen = probe::observe_subgroups(&bench.connect().await?, &bench.target, control).await?;
                 if let Some(other) = seen.iter().find(|seen| seen.workgroup % 64 != 0 && seen.ballot != size) {
                     return refuse(format!("the driver was asked for {size}, and a shader got {}", other.ballot));
                 }

@@ -5,13 +5,14 @@ use serde_json::{Map, Value};
 use super::{Layout, Options, Request};
 use crate::{
     Accuracy, Note, Row, Status,
+    backend::Checks,
     device::{Runtime, Target},
     kernel::{self, Params},
     measure::{Measurement, Warning, stats},
     record::StepResult,
     units,
     verify::Verdict,
-    workload::{Graph, Items},
+    workload::{Graph, Items, Synthetic},
 };
 
 pub fn begin(request: &Request, backend: Runtime, options: &Options) -> Row {
@@ -24,7 +25,10 @@ pub fn begin(request: &Request, backend: Runtime, options: &Options) -> Row {
         acc: precision.acc.to_string(),
         out_dtype: precision.output.to_string(),
         backend: backend.to_string(),
-        kernel: request.kernel.name().map(str::to_owned),
+        kernel: workload.synthetic().map(Synthetic::kernel).or(request.kernel.name().map(str::to_owned)),
+        sweep: request.swept.clone(),
+        runtime_checks: (request.kernel.is_users() && backend == Runtime::Wgpu)
+            .then(|| options.checks() != Checks::None),
         params: params(&request.params),
         seed: options.seed,
         input_range: units::decimal(options.input_range),

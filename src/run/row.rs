@@ -5,13 +5,13 @@ use super::{
     bench::Bench,
     dump,
     pace::Pace,
-    peak, report,
+    peak, report, synthetic,
     trial::{FirstRun, Trial},
     worklist::Allowance,
 };
 use crate::{
     Error, Result, Row, Status,
-    kernel::{self, check::REFERENCE_EFFICIENCY},
+    kernel::{self, check::REFERENCE_EFFICIENCY, source::text},
     measure::Protocol,
     verify::Verifier,
     workload::Graph,
@@ -61,9 +61,11 @@ pub(super) async fn run_graph(
     };
     outcome.row.status = match error {
         Error::Unsupported(_) => Status::Skipped,
+        // Such as a combination that the kernel's own assertions refuse.
+        Error::Input(_) if !request.swept.is_empty() => Status::Skipped,
         Error::TooLarge(_) if allowance.is_some() => Status::Skipped,
         Error::Driver(_) | Error::Timeout(_) => {
-            bench.close();
+            bench.close(&error);
             Status::Failed
         }
         _ => return Err(error),
@@ -85,8 +87,8 @@ async fn attempt(
     if let Some(allowance) = allowance {
         protocol = protocol.sampling_at_most(allowance.sampling_ms);
     }
-    if request.workload.peak().is_some() {
-        return peak::attempt(bench, &request.workload, options, &protocol, control, row).await;
+    if request.workload.synthetic().is_some() {
+        return synthetic::attempt(bench, &request.workload, options, &protocol, control, row).await;
     }
     // This much needs no open device, so a bad shader or size is refused at once.
     let whole = Layout::whole(graph, request, &target)?;
@@ -131,7 +133,7 @@ async fn attempt(
         None
     };
     let checking = control.now_ms();
-    let real = trial.check().await?;
+    let real = trial.check(&layout).await?;
     check_ms += control.now_ms() - checking;
     row.check_ms = (check_ms > 0.0).then_some(check_ms);
     if options.dump {
@@ -156,9 +158,9 @@ async fn attempt(
 
 /// Whether WGSL calls a function such as `subgroupAdd` or `coopLoad`.
 fn works_across_lanes(source: &str) -> bool {
-    let code = source.lines().filter_map(|line| line.split("//").next());
-    let mut rests = code.flat_map(|line| line.split("subgroup").skip(1).chain(line.split("coop").skip(1)));
-    rests.any(|rest| rest.starts_with(char::is_uppercase))
+    let is_call =
+        |word: &str, prefix| word.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    text::words(&text::without_comments(source)).any(|word| is_call(word, "subgroup") || is_call(word, "coop"))
 }
 
 /// The time that each step is expected to take.

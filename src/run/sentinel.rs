@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::Control;
 use crate::{
     Result,
-    backend::{Connection, Copies, Job},
+    backend::{Checks, Connection, Copies, Job},
     device::Target,
+    device::Timing,
     kernel::check::{self, SENTINEL_FLOPS_PER_GROUP},
-    measure::{Load, Protocol, Timer, Timing, measure},
+    measure::{Load, Protocol, Timer, measure},
     workload::Tensors,
 };
 
@@ -38,7 +39,7 @@ impl Sentinel {
         protocol: &Protocol,
         control: &Control<'_>,
     ) -> Result<Self> {
-        let mut job = connection.job(Tensors::default(), false);
+        let mut job = connection.job(Tensors::default(), Checks::None);
         let sink = job.tensors.scratch("sink", [1; 4]).tensor;
         let mut groups = 4;
         let launch = loop {

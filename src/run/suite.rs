@@ -10,10 +10,10 @@ use super::{Budget, Kernels, Rung};
 use crate::{
     Error, Result, Workload,
     kernel::{self, Choice, Params},
-    workload::{Fields, Spec, SpecError},
+    workload::{Fields, MAX_ROWS, Spec, SpecError},
 };
 
-pub const BUILT_IN: &[(&str, &str)] = &[
+const BUILT_IN: &[(&str, &str)] = &[
     ("quick", include_str!("../../assets/suites/quick.toml")),
     ("gemm", include_str!("../../assets/suites/gemm.toml")),
     ("attention", include_str!("../../assets/suites/attention.toml")),
@@ -21,12 +21,10 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("forward", include_str!("../../assets/suites/forward.toml")),
     ("ladder", include_str!("../../assets/suites/ladder.toml")),
     ("peak", include_str!("../../assets/suites/peak.toml")),
+    ("arith", include_str!("../../assets/suites/arith.toml")),
     ("tune", include_str!("../../assets/suites/tune.toml")),
     ("all", include_str!("../../assets/suites/all.toml")),
 ];
-
-/// Far above real use: at two seconds a row, over five hours.
-const MAX_ROWS: usize = 10_000;
 
 const DEFAULT_ROW_BUDGET_S: f64 = 60.0;
 
@@ -68,6 +66,12 @@ impl Suite {
         }
     }
 
+    pub fn built_in(name: &str, overrides: &Spec) -> Result<Self> {
+        let found = BUILT_IN.iter().find(|suite| suite.0 == name);
+        let (_, text) = found.ok_or_else(|| Error::unknown("suite", name, BUILT_IN.iter().map(|suite| suite.0)))?;
+        Self::parse(name, text, overrides)
+    }
+
     /// Keeps the rows whose id or label holds `text`.
     pub fn filter(&mut self, text: &str) -> Result<()> {
         let holds = |name: String| name.to_lowercase().contains(&text.to_lowercase());
@@ -99,11 +103,8 @@ impl Suite {
 
         let mut entries = Vec::new();
         for include in &file.include {
-            let (names, wanted) = (BUILT_IN.iter().map(|suite| suite.0), include.get_ref());
-            let found = BUILT_IN.iter().find(|suite| suite.0 == wanted);
-            let (name, text) =
-                found.ok_or_else(|| at(include.span().start, &Error::unknown("suite", wanted, names).to_string()))?;
-            entries.extend(Self::parse(name, text, overrides)?.entries);
+            let included = Self::built_in(include.get_ref(), overrides);
+            entries.extend(included.map_err(|error| at(include.span().start, &error.to_string()))?.entries);
             if entries.len() > MAX_ROWS {
                 return Err(at(
                     include.span().start,

@@ -1,7 +1,5 @@
 //! Runs that the command line cannot ask for: made-up limits, and made-up chains.
 
-use std::time::Instant;
-
 use pollster::block_on;
 
 use super::*;
@@ -21,8 +19,7 @@ pub(super) fn request(id: &str, kernel: &str) -> Request {
 }
 
 fn run_graph(bench: &mut Bench, graph: &Graph, request: &Request) -> Row {
-    let (options, started) = (Options { iters: Some(1), ..Options::default() }, Instant::now());
-    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} };
+    let (options, control) = (Options { iters: Some(1), ..Options::default() }, Control::unwatched());
     block_on(row::run_graph(bench, graph, request, &options, None, &control)).unwrap().row
 }
 
@@ -70,8 +67,7 @@ fn a_decode_step_equals_the_last_position_of_the_prefill() {
     let model = crate::workload::Spec::from_id("forward/f32/hidden=32,intermediate=40,heads=4,kv_heads=2").unwrap();
     let graph = crate::workload::transformer::prefill_then_decode(&model, seq as u64);
     let options = Options { iters: Some(1), dump: true, ..Options::default() };
-    let started = Instant::now();
-    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} };
+    let control = Control::unwatched();
     let request = Request::best("gemm/f32/m=1".parse().unwrap());
     let outcome = block_on(row::run_graph(&mut bench(), &graph, &request, &options, None, &control)).unwrap();
     assert_eq!(outcome.row.status, Status::Ok, "{:?}", outcome.row.reason);
@@ -188,6 +184,23 @@ fn no_launch_is_planned_to_outlast_a_submission() {
         [launches("gemm/f32/m=2048", 1.0), launches("gemm/f32/m=4096", 1.0), launches("gemm/f32/m=4096", 0.1)],
         [1, 2, 16]
     );
+}
+
+#[test]
+fn a_users_kernel_is_cut_only_in_ways_that_it_knows_of() {
+    let plain = include_str!("../../examples/kernels/gemm.wgsl");
+    let grids = |id: &str, text: &str| {
+        let kernel = Choice::User(UserKernel::new("mine.wgsl", text).unwrap().into());
+        let request = Request { kernel, ..Request::best(id.parse().unwrap()) };
+        let (graph, pace) = (request.workload.graph(1.0).unwrap(), pace::Pace::new(1.0, false));
+        let launches = Layout::paced(&graph, &request, &plain_gpu(), &pace, 1.0)?.launches();
+        Ok::<_, Error>(launches.iter().map(|launch| launch.grid().unwrap()).collect::<Vec<_>>())
+    };
+    let aware = plain.replace("* N +", "* B_LD + 0u * C_LD +");
+    assert_eq!(grids("gemm/f32/m=1024", plain), Ok(vec![[64, 16, 1]; 4]));
+    assert_eq!(grids("gemm/f32/m=1024", &aware), Ok(vec![[32, 16, 1]; 8]));
+    let too_wide = grids("gemm/f32/m=2,n=8192,k=8192", plain).unwrap_err().to_string();
+    assert!(too_wide.contains("cannot be split"), "{too_wide}");
 }
 
 #[test]

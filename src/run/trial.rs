@@ -2,13 +2,14 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use super::{Control, Layout, Options, Phase, bench::Open, sentinel::Sentinel, watch::Watched};
+use super::{Control, Layout, Options, Phase, bench::Open, watch::Watched};
 use crate::{
     Cache, Result,
     backend::{Copies, Job},
     device::Target,
+    device::{DeviceTime, Timing},
     kernel::source_hash,
-    measure::{DeviceTime, Load, Measurement, Protocol, Timer, Timing, measure, stats},
+    measure::{Load, Measurement, Protocol, Timer, measure, stats},
     verify::{Inputs, Verdict, Verifier},
     workload::{Fill, Graph, Role},
 };
@@ -50,7 +51,7 @@ impl<'a> Trial<'a> {
     ) -> Result<Self> {
         control.enter(Phase::Compiling);
         let tensors = if options.cache == Cache::Cold { layout.rotating(target)? } else { layout.tensors.clone() };
-        let job = open.connection.job(tensors, options.portable);
+        let job = open.connection.job(tensors, options.checks());
         let mut trial =
             Self { job, verifier, compile_ms: 0.0, graph, control, steps: Vec::new(), submissions: Vec::new() };
         for step in &layout.steps {
@@ -128,7 +129,7 @@ impl<'a> Trial<'a> {
             for launch in launches {
                 self.launch(launch).await?;
             }
-            let verdict = self.verifier.check(&mut self.job, step, Inputs::Discriminating).await?;
+            let verdict = self.verifier.check(&mut self.job, step, lowered.arithmetic, Inputs::Discriminating).await?;
             let failed = verdict.fault.is_some();
             verdicts.push(verdict);
             if failed {
@@ -142,7 +143,7 @@ impl<'a> Trial<'a> {
     pub async fn measure(&mut self, open: &mut Open, protocol: &Protocol) -> Result<Measurement> {
         self.reset(Copies::Rotate).await?;
         self.control.enter(Phase::Measuring);
-        let mut load = Watched::new(Timed { trial: self, sentinel: &mut open.sentinel }, &mut open.watch);
+        let mut load = Watched::new(self, &mut open.watch, &mut open.sentinel);
         measure(&mut load, &mut open.timer, protocol).await
     }
 
@@ -153,7 +154,7 @@ impl<'a> Trial<'a> {
         let mut times = vec![Vec::new(); self.steps.len()];
         for _ in 0..rounds {
             // The pauses between those submissions would let the clock drop.
-            self.run(whole.repeats, Copies::Rotate).await?;
+            self.run(whole.repeats).await?;
             for (launches, times) in self.steps.iter().zip(&mut times) {
                 let mut ms = 0.0;
                 for submission in &self.submissions {
@@ -173,10 +174,10 @@ impl<'a> Trial<'a> {
     /// Runs the whole workload once on its real inputs, untimed.
     pub async fn run_untimed(&mut self) -> Result<()> {
         self.reset(Copies::First).await?;
-        self.run(1, Copies::First).await.map(drop)
+        self.submit(1, Copies::First).await.map(drop)
     }
 
-    async fn run(&mut self, repeats: u32, copies: Copies) -> Result<Timing> {
+    async fn submit(&mut self, repeats: u32, copies: Copies) -> Result<Timing> {
         // Work of several submissions repeats as a whole, so that each step reads fresh results.
         let (rounds, repeats) = if self.submissions.len() == 1 { (1, repeats) } else { (repeats, 1) };
         let mut total = Timing { device: DeviceTime::Read { ms: 0.0, step_ms: 0.0 }, wall_ms: 0.0 };
@@ -190,31 +191,22 @@ impl<'a> Trial<'a> {
     }
 
     /// Checks what the last run wrote, each step from its own real inputs.
-    pub async fn check(&mut self) -> Result<Vec<Verdict>> {
+    pub async fn check(&mut self, layout: &Layout) -> Result<Vec<Verdict>> {
         self.control.enter(Phase::Checking);
         let mut verdicts = Vec::new();
-        for (_, step) in &self.graph.steps {
-            verdicts.push(self.verifier.check(&mut self.job, step, Inputs::Real).await?);
+        for ((_, step), lowered) in self.graph.steps.iter().zip(&layout.steps) {
+            verdicts.push(self.verifier.check(&mut self.job, step, lowered.arithmetic, Inputs::Real).await?);
         }
         Ok(verdicts)
     }
 }
 
-struct Timed<'t, 'a> {
-    trial: &'t mut Trial<'a>,
-    sentinel: &'t mut Sentinel,
-}
-
-impl Load for Timed<'_, '_> {
+impl Load for Trial<'_> {
     async fn run(&mut self, repeats: u32) -> Result<Timing> {
-        self.trial.run(repeats, Copies::Rotate).await
+        self.submit(repeats, Copies::Rotate).await
     }
 
     fn now_ms(&self) -> f64 {
-        self.trial.control.now_ms()
-    }
-
-    async fn slowdown(&mut self) -> Result<f64> {
-        self.sentinel.slowdown().await
+        self.control.now_ms()
     }
 }

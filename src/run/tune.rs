@@ -110,6 +110,7 @@ impl Candidates for OnDevice<'_> {
             Options { iters: self.options.iters.or((!in_full).then_some(BRIEF_SAMPLES)), ..self.options.clone() };
         let outcome = row::run(&mut self.device.benches[0], &request, &options, None, self.control).await?;
         (self.control.emit)(Event::Finished(&outcome));
+        self.device.check_not_stuck()?;
         Ok(Some(outcome.row))
     }
 
@@ -122,9 +123,9 @@ impl Request {
     /// The one step of `graph`, if a built-in kernel is to run it.
     pub fn tunable_step<'a>(&self, graph: &'a Graph) -> Result<&'a Step> {
         match &graph.steps[..] {
-            [(_, step)] if !matches!(self.kernel, Choice::User(_)) => Ok(step),
+            [(_, step)] if !self.kernel.is_users() => Ok(step),
             _ => Err(Error::Input(format!(
-                "{} cannot be tuned; tune a built-in kernel on one GEMM or attention",
+                "{} cannot be tuned; tune a built-in kernel on one GEMM or attention, or try your own with --sweep",
                 self.workload
             ))),
         }

@@ -1,11 +1,12 @@
 //! Reads a card's sensors between the samples of a row.
 
-use super::report;
+use super::{report, sentinel::Sentinel};
 use crate::{
     Result, Row, Status,
     backend::Monitor,
-    measure::{Load, Timing, Warning, stats},
-    record::Sensors,
+    device::Sensors,
+    device::Timing,
+    measure::{Load, Warning, stats},
 };
 
 /// Seldom enough that the pause for a reading cannot lower the clock.
@@ -49,17 +50,18 @@ impl Watch {
     }
 }
 
-/// A load, with the sensors read as it runs.
+/// A load, with the sensors read as it runs, and the sentinel to judge the clock after it.
 pub struct Watched<'a, L> {
-    load: L,
+    load: &'a mut L,
+    sentinel: &'a mut Sentinel,
     watch: &'a mut Watch,
     read_at_ms: f64,
 }
 
 impl<'a, L: Load> Watched<'a, L> {
-    pub fn new(load: L, watch: &'a mut Watch) -> Self {
+    pub fn new(load: &'a mut L, watch: &'a mut Watch, sentinel: &'a mut Sentinel) -> Self {
         watch.readings.clear();
-        Self { read_at_ms: load.now_ms(), load, watch }
+        Self { read_at_ms: load.now_ms(), load, sentinel, watch }
     }
 }
 
@@ -79,7 +81,7 @@ impl<L: Load> Load for Watched<'_, L> {
     }
 
     async fn slowdown(&mut self) -> Result<f64> {
-        self.load.slowdown().await
+        self.sentinel.slowdown().await
     }
 }
 

@@ -1,8 +1,8 @@
 //! The rows that a run will try, with their kernels.
 
-use super::{Options, suite::Suite};
+use super::{Options, Sweep, suite::Suite};
 use crate::{
-    Error, Result, Workload,
+    Error, Result, Row, Workload,
     kernel::{self, Choice, Params},
 };
 
@@ -12,6 +12,8 @@ pub struct Request {
     pub kernel: Choice,
     /// Replace the kernel's own.
     pub params: Params,
+    /// Those of `params` that a sweep varies.
+    pub swept: Vec<String>,
     pub rung: Option<Rung>,
 }
 
@@ -28,7 +30,15 @@ pub struct Rung {
 
 impl Request {
     pub fn best(workload: Workload) -> Self {
-        Self { workload, kernel: Choice::Best, params: Params::new(), rung: None }
+        Self { workload, kernel: Choice::Best, params: Params::new(), swept: Vec::new(), rung: None }
+    }
+
+    /// The run's `options`, as they hold for this row.
+    pub(super) fn options(&self, options: &Options) -> Options {
+        Options {
+            portable: options.portable || self.rung.as_ref().is_some_and(|rung| rung.portable),
+            ..options.clone()
+        }
     }
 }
 
@@ -81,6 +91,8 @@ pub struct Worklist {
     pub requests: Vec<Request>,
     /// `None` for a size asked for by name, which is tried however long it takes.
     pub budget: Option<Budget>,
+    /// Rows of an earlier run, which are not measured again.
+    pub done: Vec<Row>,
 }
 
 impl Worklist {
@@ -89,10 +101,11 @@ impl Worklist {
         self.budget.is_some() && options.iters.is_none()
     }
 
-    /// Everything is validated here, before any device is opened. `kernels` and `params` replace
+    /// Everything is validated here, before any device is opened. `kernels` and `sweep` replace
     /// the suite's own. A kernel that is for some of its operations runs those rows only.
-    pub fn new(suite: &Suite, kernels: Option<&Kernels>, params: &Params, options: &Options) -> Result<Self> {
+    pub fn new(suite: &Suite, kernels: Option<&Kernels>, sweep: &Sweep, options: &Options) -> Result<Self> {
         options.validate()?;
+        sweep.check(suite.entries.len())?;
         let (mut requests, mut valid) = (Vec::new(), Vec::new());
         for entry in &suite.entries {
             let graph = entry.workload.graph(options.input_range)?;
@@ -102,18 +115,19 @@ impl Worklist {
                 Kernels::All if names.is_empty() => vec![Choice::Best],
                 Kernels::All => names.iter().rev().map(|&name| Choice::Named(name.to_owned())).collect(),
             };
-            let own = entry.params.iter().filter(|_| kernels.is_none());
-            let params: Params = own.chain(params).map(|(key, &value)| (key.clone(), value)).collect();
-            if choices.len() > 1 && !params.is_empty() {
+            let own = if kernels.is_none() { &entry.params } else { &Params::new() };
+            if choices.len() > 1 && !(own.is_empty() && sweep.is_empty()) {
                 return Err(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()));
             }
-            let request = |kernel| Request {
-                workload: entry.workload.clone(),
-                kernel,
-                params: params.clone(),
-                rung: entry.rung.clone(),
-            };
-            requests.extend(choices.into_iter().filter(|choice| choice.applies_to(&graph)).map(request));
+            for kernel in choices.iter().filter(|choice| choice.applies_to(&graph)) {
+                requests.extend(sweep.combinations(own, kernel).into_iter().map(|params| Request {
+                    workload: entry.workload.clone(),
+                    kernel: kernel.clone(),
+                    params,
+                    swept: sweep.names(kernel),
+                    rung: entry.rung.clone(),
+                }));
+            }
             valid.extend(names.into_iter().filter(|name| !valid.contains(name)).collect::<Vec<_>>());
         }
         match kernels {
@@ -121,12 +135,12 @@ impl Worklist {
                 return Err(Error::unknown(
                     "kernel",
                     name,
-                    [&valid[..], &kernel::native::LIBRARIES, &["all", "FILE.wgsl"]].concat(),
+                    [&valid[..], &kernel::native::LIBRARIES, &["all", "FILE.wgsl", "FILE.hip"]].concat(),
                 ));
             }
             Some(Kernels::One(Choice::User(_))) if requests.is_empty() => {
                 let why =
-                    "the shader's header does not bind this operation's output; `wgbench shader` prints one that does";
+                    "the kernel's header does not bind this operation's output; `wgbench shader` prints one that does";
                 return Err(Error::Input(why.to_owned()));
             }
             _ => {}
@@ -136,6 +150,7 @@ impl Worklist {
         let stretch = if options.iters.is_some() || options.warmup > 0 { f64::INFINITY } else { kernels_a_row };
         Ok(Self {
             requests,
+            done: Vec::new(),
             budget: suite.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget }),
         })
     }

@@ -3,7 +3,10 @@
 //! An element's error is its difference from the answer over the larger of its own size and the
 //! output's RMS. The bounds are statistical: worst-case ones would pass an output of all zeros.
 
-use crate::workload::{AttentionStep, Dtype, Exact, Operation, Precision, Step};
+use crate::{
+    device::Runtime,
+    workload::{AttentionStep, Dtype, Exact, Operation, Precision, Step},
+};
 
 /// An all-zero output has an error of 1, so no bound may come near that.
 const MAX_BOUND: f64 = 0.5;
@@ -43,19 +46,21 @@ pub enum Inputs {
     Discriminating,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Tolerance {
     pub bound: f64,
     /// The least that a difference is divided by.
     pub scale: f64,
     /// Whether each row's own RMS raises `scale`.
     pub by_row: bool,
+    /// A result of zero may stand for one up to this large.
+    pub flushed: f64,
 }
 
 impl Tolerance {
     /// `samples` are the answers for some blocks of the step's output.
-    pub fn new(step: &Step, inputs: Inputs, samples: &[Exact]) -> Self {
-        let Self { bound, scale, by_row } = match step {
+    pub fn new(step: &Step, inputs: Inputs, samples: &[Exact], runtime: Runtime) -> Self {
+        let Self { bound, scale, by_row, .. } = match step {
             Step::Gemm(gemm) => {
                 for_product(step, gemm.alpha == 1.0 && [0.0, 1.0].contains(&gemm.beta.abs()), inputs, samples)
             }
@@ -65,14 +70,21 @@ impl Tolerance {
             Step::Attention(attention) => for_attention(attention, samples),
         };
         // Below its smallest normal number, a format's error stops shrinking with the value.
-        let scale = scale.max(step.precision().output.normal_range().0);
-        Self { bound: bound.min(MAX_BOUND), scale, by_row }
+        let least_normal = step.precision().output.normal_range().0;
+        // WGSL and Vulkan let a device flush any subnormal result.
+        let flushed = if runtime == Runtime::Wgpu { least_normal } else { 0.0 };
+        Self { bound: bound.min(MAX_BOUND), scale: scale.max(least_normal), by_row, flushed }
     }
 
-    /// The error of `got`, in a row whose right values are `row`. Infinite if `got` is not finite.
-    pub fn error(&self, got: f64, expected: f64, row: &[f64]) -> f64 {
+    /// The error of a value against its right one, in a row whose right values are `row`. It is
+    /// infinite for a value that is not finite.
+    pub fn errors_in(&self, row: &[f64]) -> impl Fn(f64, f64) -> f64 + use<> {
         let scale = if self.by_row { self.scale.max(rms(row.iter().copied())) } else { self.scale };
-        if got.is_finite() { (got - expected).abs() / scale.max(expected.abs()) } else { f64::INFINITY }
+        let flushed = self.flushed;
+        move |got, expected| {
+            let difference = if got == 0.0 { (expected.abs() - flushed).max(0.0) } else { (got - expected).abs() };
+            if got.is_finite() { difference / scale.max(expected.abs()) } else { f64::INFINITY }
+        }
     }
 }
 
@@ -107,14 +119,18 @@ fn for_product(step: &Step, plain: bool, inputs: Inputs, samples: &[Exact]) -> T
         Inputs::Discriminating if plain && holds_every_sum => 0.0,
         Inputs::Discriminating => EPILOGUE * Dtype::F32.roundoff() + storing(output),
     };
-    Tolerance { bound, scale: overall_rms(samples), by_row: false }
+    Tolerance { bound, scale: overall_rms(samples), ..Tolerance::default() }
 }
 
 /// For a few f32 operations on each element, after a sum of `terms`.
 fn for_elements(step: &Step, terms: u64, samples: &[Exact]) -> Tolerance {
     let gain = samples.iter().map(|sample| sample.gain).fold(0.0, f64::max);
     let arithmetic = (FUNCTIONS + EPILOGUE * gain) * Dtype::F32.roundoff() + summing(terms, Dtype::F32, Dtype::F32);
-    Tolerance { bound: arithmetic + storing(step.precision().output), scale: overall_rms(samples), by_row: false }
+    Tolerance {
+        bound: arithmetic + storing(step.precision().output),
+        scale: overall_rms(samples),
+        ..Tolerance::default()
+    }
 }
 
 fn overall_rms(samples: &[Exact]) -> f64 {
@@ -133,7 +149,7 @@ fn for_attention(step: &AttentionStep, samples: &[Exact]) -> Tolerance {
         + (1.0 + spread) * narrowing(step.input)
         + storing(step.o.dtype);
     let scale = if step.head_dim() < MIN_ROW_FOR_RMS { largest(|sample| sample.magnitude) } else { 0.0 };
-    Tolerance { bound, scale, by_row: true }
+    Tolerance { bound, scale, by_row: true, ..Tolerance::default() }
 }
 
 #[cfg(test)]
@@ -144,7 +160,7 @@ mod tests {
     fn bound(id: &str, inputs: Inputs) -> f64 {
         let graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
         let sample = Exact { values: vec![1.0], magnitude: 1.0, gain: 1.0 / 3.0 };
-        Tolerance::new(&graph.steps[0].1, inputs, &[sample]).bound
+        Tolerance::new(&graph.steps[0].1, inputs, &[sample], Runtime::Wgpu).bound
     }
 
     #[test]

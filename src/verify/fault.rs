@@ -2,6 +2,11 @@
 
 use std::fmt;
 
+use super::pattern::Pattern;
+
+/// How many wrong elements a message shows.
+pub(super) const SHOWN: usize = 3;
+
 /// One element, by its position as [batch, head, row, column].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Element {
@@ -20,32 +25,24 @@ pub enum Fault {
     Unseen { seen: u64, total: u64 },
     #[error("the comparison passed an element that the host finds wrong ({0})")]
     Missed(Element),
+    #[error("the output is within its bound, but its bits are not those of the soft-float twin ({0})")]
+    Inexact(Element),
     #[error("{0}")]
-    Mismatch(Mismatch),
+    Mismatch(Box<Mismatch>),
     #[error("{0} elements of the padding between the output's rows were overwritten")]
     Padding(u64),
 }
 
 /// Elements that are past the bound.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Mismatch {
     pub wrong: u64,
     pub not_finite: u64,
-    pub total: u64,
-    pub first: Element,
-    /// The first and last row, and column, that hold any.
-    pub rows: [u64; 2],
-    pub cols: [u64; 2],
-}
-
-impl Mismatch {
-    /// Adds what was found in a later part of the same output.
-    pub(super) fn merge(&mut self, later: &Self) {
-        let cover = |a: [u64; 2], b: [u64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
-        self.wrong += later.wrong;
-        self.not_finite += later.not_finite;
-        (self.rows, self.cols) = (cover(self.rows, later.rows), cover(self.cols, later.cols));
-    }
+    /// Of the whole output.
+    pub shape: [u64; 4],
+    /// Up to [`SHOWN`].
+    pub first: Vec<Element>,
+    pub pattern: Pattern,
 }
 
 impl fmt::Display for Element {
@@ -61,14 +58,18 @@ impl fmt::Display for Element {
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { wrong, not_finite, total, first, rows, cols } = self;
+        let Self { wrong, not_finite, shape, first, pattern } = self;
+        let total: u64 = shape.iter().product();
         write!(f, "{wrong} of {total} elements {} wrong", if *wrong == 1 { "is" } else { "are" })?;
         if *not_finite > 0 {
             write!(f, " ({not_finite} unwritten or overflowed)")?;
         }
-        if *wrong > 1 {
-            write!(f, ", within rows {}–{} and columns {}–{}; the first is", rows[0], rows[1], cols[0], cols[1])?;
+        let first = first.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+        match wrong {
+            // The host may round an element that is at its very bound the other way.
+            _ if first.is_empty() => Ok(()),
+            1 => write!(f, " at {first}"),
+            _ => write!(f, ", {}. The first are at {first}", pattern.describe(*shape)),
         }
-        write!(f, " at {first}")
     }
 }

@@ -6,6 +6,9 @@
 mod bounds;
 mod fault;
 mod host;
+mod locate;
+mod pattern;
+mod softfloat;
 
 use std::collections::HashMap;
 
@@ -19,10 +22,11 @@ use crate::{
     backend::Job,
     device::Target,
     kernel::{
+        Arithmetic,
         check::{self, Expected, Summary},
         plan,
     },
-    workload::{ALIGN_BYTES, Exact, Fill, Step, TensorId, View},
+    workload::{ALIGN_BYTES, Exact, Fill, HostInput, Step, TensorId, View},
 };
 
 /// The output is checked in bands of at most this many elements, which bounds the reference's memory.
@@ -75,33 +79,44 @@ impl<'a> Verifier<'a> {
         self.generated.remove(&tensor);
     }
 
-    /// Checks what `step` last wrote, from the inputs as they now stand.
-    pub async fn check(&mut self, job: &mut Job, step: &Step, inputs: Inputs) -> Result<Verdict> {
+    /// Checks what `step` last wrote, from the inputs as they now stand. `unit` is that of its kernel.
+    pub async fn check(
+        &mut self,
+        job: &mut Job,
+        step: &Step,
+        unit: Option<Arithmetic>,
+        inputs: Inputs,
+    ) -> Result<Verdict> {
         let binding_bytes = self.target.limits.binding_bytes;
         let bands = plan::bands(step, BAND_ELEMENTS.min((binding_bytes - ALIGN_BYTES) / 4), binding_bytes);
         let mut verdict = Verdict::default();
+        let mut mismatch = Mismatch { shape: step.output().1.shape, ..Mismatch::default() };
         for (origin, band) in bands {
-            let found = self.check_band(job, &band, origin, inputs).await?;
+            let found = self.check_band(job, (&band, origin), unit, inputs, &mut mismatch).await?;
             // Bounds differ a little from band to band. The record gets the tightest squeeze.
             if verdict.error.is_none() || found.share_of_bound() > verdict.share_of_bound() {
                 (verdict.error, verdict.bound) = (found.error, found.bound);
             }
-            match (&mut verdict.fault, found.fault) {
-                (_, None) => {}
-                (Some(Fault::Mismatch(all)), Some(Fault::Mismatch(more))) => all.merge(&more),
-                (None, Some(Fault::Mismatch(first))) => {
-                    verdict.fault = Some(Fault::Mismatch(Mismatch { total: step.output().1.elements(), ..first }));
-                }
-                (_, fault) => return Ok(Verdict { fault, ..verdict }),
+            if found.fault.is_some() {
+                return Ok(Verdict { fault: found.fault, ..verdict });
             }
         }
-        if verdict.fault.is_none() {
-            verdict.fault = self.check_padding(job, step.output().1.tensor).await?;
-        }
+        verdict.fault = match mismatch.wrong {
+            0 => self.check_padding(job, step.output().1.tensor).await?,
+            _ => Some(Fault::Mismatch(Box::new(mismatch))),
+        };
         Ok(verdict)
     }
 
-    async fn check_band(&mut self, job: &mut Job, band: &Step, origin: [u64; 4], inputs: Inputs) -> Result<Verdict> {
+    /// Elements past the bound go into `mismatch`; any other fault into the verdict.
+    async fn check_band(
+        &mut self,
+        job: &mut Job,
+        (band, origin): (&Step, [u64; 4]),
+        unit: Option<Arithmetic>,
+        inputs: Inputs,
+        mismatch: &mut Mismatch,
+    ) -> Result<Verdict> {
         let got = band.output().1;
         let expected = job.tensors.scratch("expected", got.shape);
         let reference = band.as_reference(expected);
@@ -111,36 +126,47 @@ impl<'a> Verifier<'a> {
         self.reference_work.0 += reference.flops();
 
         let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, self.seed).into_iter().unzip();
-        let mut answers = Vec::new();
+        let (mut answers, mut twins) = (Vec::new(), Vec::new());
         for part in &parts {
-            answers.push(self.answer(job, part).await?);
+            let values = self.host_inputs(job, part).await?;
+            answers.push(part.exact(&values));
+            if let (Some(Arithmetic::SoftFloat), Step::Gemm(gemm)) = (unit, part) {
+                twins.push(Exact { values: softfloat::product(gemm, &values), ..Exact::default() });
+            }
         }
-        let tolerance = Tolerance::new(band, inputs, &answers);
+        let tolerance = Tolerance::new(band, inputs, &answers, self.target.runtime);
         let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault) });
         let sampled = Sampled { origin, blocks: &blocks, answers: &answers };
-        if let Some(element) =
-            sampled.first_wrong(job, expected, &Tolerance::new(&reference, inputs, &answers), 1.0).await?
+        if let Some(element) = sampled
+            .first_wrong(job, expected, &Tolerance::new(&reference, inputs, &answers, self.target.runtime), 1.0)
+            .await?
         {
             return failed(Fault::Reference(element));
         }
 
-        let Tolerance { bound, scale, by_row } = tolerance;
-        let against = Expected { view: expected, bound: bound as f32, scale: scale as f32, by_row };
+        let Tolerance { bound, scale, by_row, flushed } = tolerance;
+        let against =
+            Expected { view: expected, bound: bound as f32, scale: scale as f32, by_row, flushed: flushed as f32 };
         let summary = self.compare(job, got, Some(&against)).await?;
         if summary.seen != got.elements() {
             return failed(Fault::Unseen { seen: summary.seen, total: got.elements() });
         }
         let fault = if summary.wrong > 0 {
-            Some(Fault::Mismatch(locate(job, &summary, got, expected, origin).await?))
+            mismatch.wrong += summary.wrong;
+            mismatch.not_finite += summary.not_finite;
+            locate::add_places(job, ([got, expected], origin), &tolerance, mismatch, self.stop).await?;
+            None
         } else {
             // The output is within one bound of the reference, and that within one of the answer.
-            sampled.first_wrong(job, got, &tolerance, 2.0).await?.map(Fault::Missed)
+            let missed = sampled.first_wrong(job, got, &tolerance, 2.0).await?;
+            let inexact = Sampled { answers: &twins, ..sampled }.first_wrong(job, got, &tolerance, 0.0).await?;
+            missed.map(Fault::Missed).or(inexact.map(Fault::Inexact))
         };
         let error = (summary.not_finite < summary.seen).then_some(summary.worst.into());
         Ok(Verdict { error, bound, fault })
     }
 
-    async fn answer(&self, job: &mut Job, step: &Step) -> Result<Exact> {
+    async fn host_inputs(&self, job: &mut Job, step: &Step) -> Result<Vec<HostInput>> {
         let mut inputs = Vec::new();
         for (_, view) in step.inputs() {
             (self.stop)()?;
@@ -149,7 +175,7 @@ impl<'a> Verifier<'a> {
                 None => host::read(job, view).await?,
             });
         }
-        Ok(step.exact(&inputs))
+        Ok(inputs)
     }
 
     async fn compare(&self, job: &mut Job, got: View, expected: Option<&Expected>) -> Result<Summary> {
@@ -197,9 +223,10 @@ impl Sampled<'_> {
             let part = block.iter().enumerate().fold(view, |view, (dim, range)| view.narrow(dim, range));
             let (held, mut positions) = (host::read(job, part).await?, part.positions());
             for row in answer.values.chunks(part.cols() as usize) {
+                let error = tolerance.errors_in(row);
                 for (&expected, at) in row.iter().zip(&mut positions) {
                     let got = f64::from(held(at));
-                    if tolerance.error(got, expected, row) > bounds * tolerance.bound {
+                    if error(got, expected) > bounds * tolerance.bound {
                         let at = std::array::from_fn(|dim| self.origin[dim] + block[dim].start + at[dim]);
                         return Ok(Some(Element { at, expected, got }));
                     }
@@ -208,26 +235,4 @@ impl Sampled<'_> {
         }
         Ok(None)
     }
-}
-
-/// Puts a band's summary in the whole output's coordinates, and fetches its first wrong element.
-async fn locate(job: &mut Job, summary: &Summary, got: View, expected: View, origin: [u64; 4]) -> Result<Mismatch> {
-    let (mut at, mut rest) = ([0; 4], summary.first);
-    for dim in (0..4).rev() {
-        (at[dim], rest) = (rest % got.shape[dim], rest / got.shape[dim]);
-    }
-    let only = |view: View| View { offset: view.index(at), shape: [1; 4], ..view };
-    let first = Element {
-        at: std::array::from_fn(|dim| origin[dim] + at[dim]),
-        expected: host::read(job, only(expected)).await?([0; 4]).into(),
-        got: host::read(job, only(got)).await?([0; 4]).into(),
-    };
-    Ok(Mismatch {
-        wrong: summary.wrong,
-        not_finite: summary.not_finite,
-        total: summary.seen,
-        first,
-        rows: summary.rows.map(|row| origin[View::ROW] + row),
-        cols: summary.cols.map(|col| origin[View::COL] + col),
-    })
 }

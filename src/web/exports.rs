@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 
 use serde_json::json;
 use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
-use web_time::Instant;
 
-use super::{adapter::IDENTITY, compiled, lists, options, paste, state::State};
+use super::{lists, options, paste, state::State};
 use crate::{
     Device, Error, Note, Record, Row,
+    backend::browser::{compiled, identity::IDENTITY},
     run::{Control, Event},
 };
 
@@ -24,7 +24,7 @@ thread_local! {
     static ROW_HIDDEN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Finds the browser's adapter, and starts a record of it. `identity` is an `adapter::Identity` as JSON.
+/// Finds the browser's adapter, and starts a record of it. `identity` is an `Identity` as JSON.
 #[wasm_bindgen]
 pub async fn connect(identity: String) -> Answer<()> {
     IDENTITY.set(serde_json::from_str(&identity)?);
@@ -61,8 +61,7 @@ async fn with_device(
     let mut device = DEVICE.take().ok_or_else(|| JsError::new("there is no adapter, or it is busy with a run"))?;
     STOP.set(false);
     ROW_HIDDEN.set(HIDDEN.get());
-    let started = Instant::now();
-    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| STOP.get(), emit };
+    let control = Control { stop: &|| STOP.get(), emit, ..Control::unwatched() };
     let ended = work(&mut device, &control).await;
     DEVICE.set(Some(device));
     match ended {

@@ -6,11 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Error, Result,
-    kernel::Params,
-    run::{
-        Budget, Worklist,
-        suite::{BUILT_IN, Suite},
-    },
+    run::{Budget, Sweep, Worklist, suite::Suite},
     workload::Spec,
 };
 
@@ -19,17 +15,11 @@ use crate::{
 const QUICK: Budget = Budget { total_ms: 30_000.0, row_ms: 10_000.0 };
 
 fn worklist(suite: &Suite) -> Result<Worklist> {
-    Worklist::new(suite, None, &Params::new(), &super::options())
-}
-
-fn built_in(name: &str) -> Result<Suite> {
-    let found = BUILT_IN.iter().find(|suite| suite.0 == name);
-    let (_, text) = found.ok_or_else(|| Error::unknown("suite", name, BUILT_IN.iter().map(|suite| suite.0)))?;
-    Suite::parse(name, text, &Spec::default())
+    Worklist::new(suite, None, &Sweep::default(), &super::options())
 }
 
 pub fn quick() -> Result<Worklist> {
-    let mut suite = built_in("quick")?;
+    let mut suite = Suite::built_in("quick", &Spec::default())?;
     suite.budget = Some(QUICK);
     worklist(&suite)
 }

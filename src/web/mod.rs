@@ -1,10 +1,6 @@
 //! The benchmark in a browser. `scripts/web` builds the page with `--cfg wgbench_page`.
 
 #[cfg(wgbench_page)]
-pub mod adapter;
-#[cfg(wgbench_page)]
-pub mod compiled;
-#[cfg(wgbench_page)]
 mod exports;
 #[cfg(wgbench_page)]
 mod lists;

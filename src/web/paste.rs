@@ -3,7 +3,7 @@
 use crate::{
     DeviceInfo, Error, Result,
     device::Target,
-    kernel::{self, Dispatch, Launch, shader::Header},
+    kernel::{self, Dispatch, Launch, source::Header},
     run::{Layout, Worklist},
     workload::{Dtype, Tensors},
 };

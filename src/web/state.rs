@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     DeviceInfo, Error, Record, Result, Row, Status, compare::fleet::Run, kernel::Program, output::html::live,
-    record::extra,
+    record::figures,
 };
 
 /// More would make the charts unreadable.
@@ -24,7 +24,7 @@ fn read(name: &str, text: &str) -> Result<Run> {
     let record = Record::from_json(text).map_err(|error| {
         Error::Input(format!("{name}: {error}. Choose a file that wgbench saved, or that this page downloaded."))
     })?;
-    Ok(Run { name: name.to_owned(), record: extra::without_unchecked_figures(record) })
+    Ok(Run { name: name.to_owned(), record: figures::without_unchecked_figures(record) })
 }
 
 impl State {

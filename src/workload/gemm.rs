@@ -10,7 +10,7 @@ use crate::{Result, units::decimal};
 
 pub(super) const KIND: Kind = Kind {
     name: "gemm",
-    keys: &["m", "n", "k", "batch", "trans_a", "trans_b", "alpha", "beta", "lda", "ldb", "ldc"],
+    keys: &["m", "n", "k", "batch", "trans_a", "trans_b", "alpha", "beta", "lda", "ldb", "ldc", "inputs"],
     parse: Gemm::parse,
 };
 
@@ -29,7 +29,12 @@ struct Gemm {
     beta: f32,
     /// Of A, B and C.
     ld: [u64; 3],
+    /// One of [`INPUTS`].
+    inputs: &'static str,
 }
+
+/// What the timed launches multiply. Fewer changing bits draw less power, which can raise the clock.
+const INPUTS: [&str; 3] = ["random", "integers", "zeros"];
 
 const LD_KEYS: [&str; 3] = ["lda", "ldb", "ldc"];
 
@@ -57,6 +62,7 @@ impl Gemm {
             alpha: fields.real("alpha")?.unwrap_or(1.0),
             beta: fields.real("beta")?.unwrap_or(0.0),
             ld: [0; 3],
+            inputs: fields.choice("inputs", &INPUTS)?.unwrap_or(INPUTS[0]),
         };
         if gemm.alpha == 0.0 {
             let why = "`alpha` must not be 0: the product would not reach the output, so it could not be checked";
@@ -107,6 +113,7 @@ impl Shape for Gemm {
             Field::unless("beta", decimal(self.beta), 0.0),
         ];
         fields.extend((0..3).map(|i| Field::unless(LD_KEYS[i], self.ld[i], self.stored()[i][1])));
+        fields.push(Field::unless("inputs", self.inputs, INPUTS[0]));
         fields
     }
 
@@ -118,6 +125,7 @@ impl Shape for Gemm {
             "trans_b" => " Bᵀ".to_owned(),
             "alpha" => format!(" α={}", self.alpha),
             "beta" => format!(" β={}", self.beta),
+            "inputs" => format!(" {}", self.inputs),
             key => format!(" {key}={}", field.value),
         });
         size + &options.collect::<String>()
@@ -130,7 +138,11 @@ impl Shape for Gemm {
             let [rows, cols] = self.stored()[which];
             tensors.add(Tensor::new(name, dtype, &[self.batch, rows, cols], role).with_ld(self.ld[which]))
         };
-        let input = Role::Input(Fill::Uniform { range });
+        let input = Role::Input(match self.inputs {
+            "integers" => Fill::Ternary,
+            "zeros" => Fill::Zero,
+            _ => Fill::Uniform { range },
+        });
         let step = GemmStep {
             a: add("a", 0, precision.input, input),
             b: add("b", 1, precision.input, input),
@@ -171,6 +183,12 @@ impl GemmStep {
     fn dims(&self) -> [[usize; 2]; 2] {
         let (along_rows, along_cols) = ([View::ROW, View::COL], [View::COL, View::ROW]);
         [if self.trans_a { along_cols } else { along_rows }, if self.trans_b { along_rows } else { along_cols }]
+    }
+
+    /// The two factors of term `k` of the output's element `at`.
+    pub fn factors(&self, inputs: &[HostInput], [batch, head, row, col]: [u64; 4], k: u64) -> (f32, f32) {
+        let at = |r, c, transposed: bool| if transposed { [batch, head, c, r] } else { [batch, head, r, c] };
+        (inputs[0](at(row, k, self.trans_a)), inputs[1](at(k, col, self.trans_b)))
     }
 
     fn over_depth(&self, range: &Range<u64>) -> Self {
@@ -249,12 +267,10 @@ impl Operation for GemmStep {
     fn exact(&self, inputs: &[HostInput]) -> Exact {
         let (alpha, beta) = (f64::from(self.alpha), f64::from(self.beta));
         let mut squares = 0.0;
-        let element = |[batch, head, row, col]: [u64; 4]| {
-            let at = |input: usize, r, c, transposed: bool| {
-                f64::from(inputs[input](if transposed { [batch, head, c, r] } else { [batch, head, r, c] }))
-            };
-            let products = (0..self.depth()).map(|k| alpha * at(0, row, k, self.trans_a) * at(1, k, col, self.trans_b));
-            let terms = products.chain(self.c_in.map(|_| beta * at(2, row, col, false)));
+        let element = |at: [u64; 4]| {
+            let factors = (0..self.depth()).map(|k| self.factors(inputs, at, k));
+            let products = factors.map(|(a, b)| alpha * f64::from(a) * f64::from(b));
+            let terms = products.chain(self.c_in.map(|_| beta * f64::from(inputs[2](at))));
             terms.inspect(|term| squares += term * term).sum()
         };
         let values: Vec<f64> = self.c.positions().map(element).collect();

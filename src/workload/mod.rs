@@ -6,11 +6,11 @@ mod dtype;
 mod gemm;
 mod input;
 mod norm;
-mod peak;
 mod pointwise;
 mod rope;
 mod spec;
 mod step;
+mod synthetic;
 mod tensor;
 pub(crate) mod transformer;
 
@@ -25,11 +25,11 @@ pub(crate) use self::{
     gemm::GemmStep,
     input::{Fill, mix, tensor_key},
     norm::NormStep,
-    peak::Peak,
     pointwise::{Function, PointwiseStep},
     rope::RopeStep,
-    spec::{Fields, Spec, SpecError},
+    spec::{Fields, MAX_ROWS, Spec, SpecError},
     step::{Constant, Exact, Graph, HostInput, Operand, Operation, Step},
+    synthetic::{MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
 };
 use crate::{Error, Result};
@@ -46,8 +46,17 @@ struct Kind {
 
 type ParseShape = fn(&Fields, Precision) -> Result<Arc<dyn Shape>, SpecError>;
 
-const KINDS: &[Kind] =
-    &[gemm::KIND, attention::KIND, transformer::FFN, transformer::FORWARD, norm::KIND, conv::KIND, peak::KIND];
+const KINDS: &[Kind] = &[
+    gemm::KIND,
+    attention::KIND,
+    transformer::FFN,
+    transformer::FORWARD,
+    norm::KIND,
+    conv::KIND,
+    synthetic::PEAK,
+    synthetic::SUBNORMAL,
+    synthetic::DIVERGENCE,
+];
 
 /// The validated sizes and options of one operation.
 trait Shape: fmt::Debug + Send + Sync {
@@ -61,7 +70,7 @@ trait Shape: fmt::Debug + Send + Sync {
         None
     }
 
-    fn peak(&self) -> Option<Peak> {
+    fn synthetic(&self) -> Option<Synthetic> {
         None
     }
 
@@ -142,7 +151,9 @@ impl Workload {
 
     /// A short name for tables, such as `gemm f16→f32 4096³`.
     pub(crate) fn label(&self) -> String {
-        if let Some(peak) = self.peak().filter(|peak| !matches!(peak, Peak::Fma | Peak::Matrix)) {
+        if let Some(Synthetic::Peak(peak)) = self.synthetic()
+            && !matches!(peak, Peak::Fma | Peak::Matrix)
+        {
             return format!("peak {peak}");
         }
         let Precision { input, acc, output } = self.precision;
@@ -155,8 +166,8 @@ impl Workload {
         self.shape.items()
     }
 
-    pub(crate) fn peak(&self) -> Option<Peak> {
-        self.shape.peak()
+    pub(crate) fn synthetic(&self) -> Option<Synthetic> {
+        self.shape.synthetic()
     }
 
     pub(crate) fn caveats(&self) -> Vec<String> {

@@ -12,6 +12,9 @@ use crate::Error;
 /// No dimension may exceed this. It is far above real use, and keeps each inside a shader's `i32`.
 pub const MAX_DIMENSION: u64 = 1 << 24;
 
+/// Of a suite, a sheet or a sweep. Far above real use: at two seconds a row, over five hours.
+pub const MAX_ROWS: usize = 10_000;
+
 /// A workload as the user gave it: `op`, and fields named as the flags are.
 /// A value may be of its own type or text.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

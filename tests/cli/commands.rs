@@ -71,9 +71,9 @@ fn the_default_kernel_is_the_best_that_the_flags_allow() {
         assert_eq!((row["kernel"].as_str(), row["portable"].as_bool()), (Some(kernel), Some(flags == "--portable")));
     }
     sandbox.write("coop.wgsl", sandbox.stdout("shader gemm 16 --dtype f16"));
-    sandbox.ok_row("gemm 16 --dtype f16 --kernel coop.wgsl");
+    sandbox.ok_row("gemm 16 --dtype f16 --kernel coop.wgsl --no-baseline");
     for kernel in ["coop", "coop.wgsl"] {
-        let row = &sandbox.rows(&format!("gemm 16 --dtype f16 --portable --kernel {kernel}"), 0)[0];
+        let row = &sandbox.rows(&format!("gemm 16 --dtype f16 --portable --kernel {kernel} --no-baseline"), 0)[0];
         assert!(row["reason"].as_str().unwrap().contains("--portable leaves out"), "{row:#}");
     }
 }
@@ -82,7 +82,7 @@ fn the_default_kernel_is_the_best_that_the_flags_allow() {
 fn a_shader_that_declares_its_own_bindings_and_scratch_runs_in_two_passes() {
     let sandbox = Sandbox::new();
     sandbox.write("two.wgsl", include_str!("../fixtures/two_passes.wgsl"));
-    assert_eq!(sandbox.ok_row("gemm 20 30 40 --kernel two.wgsl")["launches"], 2);
+    assert_eq!(sandbox.ok_row("gemm 20 30 40 --kernel two.wgsl --no-baseline")["launches"], 2);
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn caught(workload: &str, old: &str, new: &str) -> String {
     let shader = sandbox.stdout(&format!("shader {shape} --kernel naive"));
     assert!(shader.contains(old), "the shader has no `{old}`");
     sandbox.write("faulty.wgsl", shader.replacen(old, new, 1));
-    let row = sandbox.rows(&format!("{workload} --kernel faulty.wgsl"), 1).remove(0);
+    let row = sandbox.rows(&format!("{workload} --kernel faulty.wgsl --no-baseline"), 1).remove(0);
     assert_eq!(row["status"], "wrong", "{row:#}");
     assert_no_rate(&row);
     row["reason"].as_str().unwrap().to_owned()
@@ -43,7 +43,10 @@ fn the_unedited_shaders_pass() {
     for workload in [SMALL_GEMM, ATTENTION] {
         for dtype in ["f32", "f16"] {
             sandbox.write("own.wgsl", sandbox.stdout(&format!("shader {workload} --dtype {dtype} --kernel naive")));
-            assert_eq!(sandbox.ok_row(&format!("{workload} --dtype {dtype} --kernel own.wgsl"))["kernel"], "own.wgsl");
+            assert_eq!(
+                sandbox.ok_row(&format!("{workload} --dtype {dtype} --kernel own.wgsl --no-baseline"))["kernel"],
+                "own.wgsl"
+            );
         }
     }
 }
@@ -69,7 +72,12 @@ fn one_slightly_wrong_element_is_found_and_located() {
 #[test]
 fn a_dropped_last_tile_is_wrong() {
     caught_in_both_types(SMALL_GEMM, "k < K;", "k < K / 16u * 16u;", "elements are wrong");
-    caught_in_both_types(ATTENTION, "key < visible_keys(row);", "key < min(visible_keys(row), 96u);", "rows 66–69");
+    caught_in_both_types(
+        ATTENTION,
+        "key < visible_keys(row);",
+        "key < min(visible_keys(row), 96u);",
+        "the last 4 rows (66–69)",
+    );
 }
 
 #[test]
@@ -78,14 +86,24 @@ fn an_unwritten_edge_is_wrong() {
         SMALL_GEMM,
         "col >= N",
         "col >= N - 2u",
-        "(140 unwritten or overflowed), within rows 0–69 and columns 48–49",
+        "(140 unwritten or overflowed), only in the last 2 columns (48–49)",
     );
-    caught_in_both_types(ATTENTION, "row >= SEQ", "row >= SEQ - 1u", "(64 unwritten or overflowed), within rows 69–69");
+    caught_in_both_types(
+        ATTENTION,
+        "row >= SEQ",
+        "row >= SEQ - 1u",
+        "(64 unwritten or overflowed), only in the last row (69)",
+    );
 }
 
 #[test]
 fn a_leaked_future_key_is_wrong() {
-    caught_in_both_types(ATTENTION, "key < visible_keys(row);", "key < visible_keys(row + 1u);", "rows 0–68");
+    caught_in_both_types(
+        ATTENTION,
+        "key < visible_keys(row);",
+        "key < visible_keys(row + 1u);",
+        "only in the first 69 rows",
+    );
 }
 
 #[test]

@@ -39,6 +39,7 @@ fn every_kernel_is_right_at(subgroup: u32) {
         let lacks = match kernel {
             "coop" | "flash-coop" => row["dtype"] == "f32" || subgroup != 8,
             "split-f16" => row["dtype"] == "f16" || subgroup != 8,
+            "softfloat" => row["dtype"] == "f16",
             "coop-scalar" => row["dtype"] == "f32",
             "split-kv" => row["shape"]["seq"].as_u64() > Some(64),
             _ => false,
@@ -54,6 +55,7 @@ fn every_kernel_is_right_at(subgroup: u32) {
         "gemm coop",
         "gemm gemv",
         "gemm split-f16",
+        "gemm softfloat",
         "attention split-kv",
         "attention naive",
         "attention flash",

@@ -21,6 +21,7 @@ fn everything_compiles_and_nothing_passes(chip: &str, has_matrices: bool) {
             "coop" | "flash-coop" => row["dtype"] == "f32" || !has_matrices,
             "split-f16" => row["dtype"] == "f16" || !has_matrices,
             "coop-scalar" => row["dtype"] == "f32" || row["shape"]["trans_a"] == true,
+            "softfloat" => row["dtype"] == "f16",
             "gemv" => row["acc"] == "f16",
             _ => false,
         };

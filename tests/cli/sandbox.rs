@@ -1,11 +1,17 @@
 //! Runs the command in an empty folder, as a user would.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::rig::Rig;
+
+const WGBENCH: &str = env!("CARGO_BIN_EXE_wgbench");
 
 pub struct Sandbox {
     folder: TempDir,
@@ -36,24 +42,30 @@ impl Sandbox {
         fs::write(self.path(name), contents).unwrap();
     }
 
-    /// `args` are split at spaces.
-    pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wgbench"));
-        command.args(args.split_whitespace()).current_dir(&self.folder).envs(self.rig.0.clone());
+    fn prepared(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.folder).envs(self.rig.0.clone());
         // Away from the user's own tuning files, but with the drivers' caches of compiled shaders.
         command.env("XDG_CACHE_HOME", self.path("cache")).env("MESA_SHADER_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 
+    /// `args` are split at spaces.
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = self.prepared(WGBENCH);
+        command.args(args.split_whitespace());
+        command
+    }
+
     pub fn run(&self, args: &str) -> Ran {
-        let output = self.command(args).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(!stderr.contains("panicked"), "wgbench {args}\n{stderr}");
-        Ran {
-            code: output.status.code().unwrap_or_else(|| panic!("wgbench {args} was killed\n{stderr}")),
-            stdout,
-            stderr,
-        }
+        finished(&mut self.command(args), args)
+    }
+
+    /// Runs a line of `sh`, with wgbench on its path.
+    pub fn shell(&self, line: &str) -> Ran {
+        let folder = Path::new(WGBENCH).parent().unwrap().display();
+        let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
+        finished(self.prepared("sh").env("PATH", path).args(["-c", line]), line)
     }
 
     /// What a command that must succeed prints.
@@ -85,6 +97,13 @@ impl Sandbox {
             assert!(ran.stderr.contains(word), "wgbench {args} should say `{word}`, but said\n{}", ran.stderr);
         }
     }
+}
+
+fn finished(command: &mut Command, what: &str) -> Ran {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(!stderr.contains("panicked"), "{what}\n{stderr}");
+    Ran { code: output.status.code().unwrap_or_else(|| panic!("{what}: {}\n{stderr}", output.status)), stdout, stderr }
 }
 
 /// A suite file with a row for each of `rows`, which are TOML keys separated by semicolons.

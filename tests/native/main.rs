@@ -81,6 +81,50 @@ mod hip {
     }
 
     #[test]
+    fn a_users_hip_file_is_checked_swept_and_set_beside_ours_and_the_vendors() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
+        let (sandbox, gemm) = (Sandbox::on(rig), include_str!("../../examples/kernels/gemm.hip"));
+        sandbox.write("mine.hip", gemm);
+        let rows = sandbox.rows("gemm 20 19 9 --dtype f16 --kernel mine.hip --sweep TILE=4,8,64", 0);
+        assert_eq!(
+            summary(&rows),
+            ["hip mine.hip ok", "hip mine.hip ok", "hip mine.hip skipped", "hip register ok", "hip rocblas ok"]
+        );
+        assert_ne!(rows[0]["shader_hash"], rows[1]["shader_hash"]);
+
+        sandbox.write("edge.cu", gemm.replace("N / TILE,", "1,"));
+        let rows = sandbox.rows("gemm 20 19 9 --kernel edge.cu --no-baseline", 1);
+        assert!(rows[0]["reason"].as_str().unwrap().contains("only in the last 3 columns"), "{rows:#?}");
+
+        sandbox.write("attention.hip", include_str!("../../examples/kernels/attention.hip"));
+        sandbox.ok_row("attention --heads 2 --kv-heads 1 --seq 5 --kv-seq 9 --head-dim 8 --causal --kernel attention.hip --no-baseline");
+        sandbox.write("printed.hip", sandbox.stdout("shader gemm 64 --kernel register"));
+        sandbox.ok_row("gemm 9 --beta 2 --kernel printed.hip --no-baseline");
+    }
+
+    #[test]
+    fn a_failed_allocation_costs_one_row_and_finished_rows_hold_nothing() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
+        let sandbox = Sandbox::on(rig.with("EMULATE_FAULT", "memory").with("EMULATE_LOG", "live.log"));
+        sandbox.write("s.toml", suite(["op='gemm';m=[40,2,3,4,5];kernel='naive'"]));
+        let rows = sandbox.rows("run s.toml --no-baseline --cache hot", 1);
+        assert_eq!(summary(&rows), [&["hip naive failed"][..], &["hip naive ok"; 4]].concat());
+        assert!(rows[0]["reason"].as_str().unwrap().contains("out of memory"));
+        let log = std::fs::read_to_string(sandbox.path("live.log")).unwrap();
+        let live: Vec<u32> = log.lines().map(|count| count.parse().unwrap()).collect();
+        let peaks: Vec<_> = live.windows(3).filter(|it| it[0] < it[1] && it[1] > it[2]).map(|it| it[1]).collect();
+        assert!(peaks.ends_with(&[peaks[peaks.len() - 1]; 3]) && live.last() == Some(&0), "{live:?}");
+    }
+
+    #[test]
+    fn subnormals_are_probed_through_hip_too() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
+        let sandbox = Sandbox::on(rig);
+        sandbox.write("s.toml", suite(["op='subnormal';inputs='mixed';dtype=['f32','f16']"]));
+        assert!(sandbox.rows("run s.toml", 0).iter().all(|row| row["backend"] == "hip" && row["subnormals"] == "kept"));
+    }
+
+    #[test]
     fn a_broken_stack_costs_only_its_own_rows() {
         let Some((rig, folder)) = Rig::system().with_shim("emulate") else { return };
         let first = |fault: &str, code, status: &str, words: &str| {

@@ -1,5 +1,17 @@
+//! bindings: q, k, v, carry, o
+//! include: attention
+//! grid: SEQ / ROWS, HEADS, BATCH
+//! threads: ROWS / THREAD_ROWS * ACROSS
+//
 // The twin of `shaders/attention/flash.wgsl`, which explains the layout. A block takes ROWS queries
 // and walks the keys KEYS at a time: scores, an online softmax, then the weighted values.
+
+constexpr u32 ROWS = {{ rows }};
+constexpr u32 KEYS = {{ keys }};
+constexpr u32 THREAD_ROWS = {{ thread_rows }};
+constexpr u32 ACROSS = {{ across }};
+constexpr u32 DEPTH = {{ depth }};
+constexpr u32 V_KEYS = {{ v_keys }};
 
 constexpr u32 DOWN = ROWS / THREAD_ROWS, ROW_QUADS = THREAD_ROWS / 4, MY_KEYS = KEYS / ACROSS;
 constexpr u32 MY_QUADS = (QUADS + ACROSS - 1) / ACROSS, V_QUADS = MY_QUADS * ACROSS;

@@ -1,4 +1,11 @@
+//! bindings: q, k, v, carry, o
+//! include: attention
+//! grid: SEQ / THREADS, HEADS, BATCH
+//! threads: THREADS
+//
 // The twin of `shaders/attention/naive.wgsl`: a thread for each query, with an online softmax.
+
+constexpr u32 THREADS = {{ threads }};
 
 KERNEL run(Args args) {
     u32 row = blockIdx.x * BLOCK + threadIdx.x;

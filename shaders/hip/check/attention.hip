@@ -1,3 +1,8 @@
+//! bindings: q, k, v, carry, o
+//! include: attention
+//! grid: SEQ, HEADS, BATCH
+//! threads: 64
+//
 // The attention that every other is compared with, as in `shaders/check/attention.wgsl`: a block for
 // each query, and no online softmax. One pass finds the row's maximum, and a second sums against it.
 

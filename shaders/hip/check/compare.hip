@@ -1,7 +1,7 @@
 // Compares every element of `got` with `expected`, or with poison if there is none, and counts those
 // that it saw. `shaders/check/compare.wgsl` explains the measure and the summary.
 
-enum Field { SEEN, WRONG, NOT_FINITE, WORST, NOT_FIRST, NOT_LOWEST_ROW, HIGHEST_ROW, NOT_LOWEST_COL, HIGHEST_COL };
+enum Field { SEEN, WRONG, NOT_FINITE, WORST };
 
 DEVICE bool is_finite(float value) { return (__float_as_uint(value) & 0x7f800000u) != 0x7f800000u; }
 
@@ -38,14 +38,7 @@ KERNEL run(Args args) {
                 atomicAdd(summary + NOT_FINITE, 1u);
             }
         }
-        if (!right) {
-            atomicAdd(summary + WRONG, 1u);
-            atomicMax(summary + NOT_FIRST, ~u32(line * cols + col));
-            atomicMax(summary + NOT_LOWEST_ROW, ~row);
-            atomicMax(summary + HIGHEST_ROW, row);
-            atomicMax(summary + NOT_LOWEST_COL, ~col);
-            atomicMax(summary + HIGHEST_COL, col);
-        }
+        if (!right) atomicAdd(summary + WRONG, 1u);
     }
     atomicAdd(summary + SEEN, seen);
     atomicMax(summary + WORST, __float_as_uint(worst));

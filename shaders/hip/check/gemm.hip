@@ -1,3 +1,8 @@
+//! bindings: a, b, c_in, carry, c
+//! include: gemm
+//! grid: N / SIDE / 4, M / SIDE / 4, BATCH
+//! threads: SIDE * SIDE
+//
 // The GEMM that every other is compared with, as in `shaders/check/gemm.wgsl`: no shared memory,
 // 4 x 4 elements a thread, and K summed in short runs to keep its own rounding error small.
 

@@ -50,5 +50,5 @@ DEVICE void finish4(const Args& args, u32 row, u32 col, Quad value, float maximu
     o_matrix o(args, blockIdx.z, blockIdx.y);
     if (!PARTIAL) scale(value, 1.0f / sum);
     o.write4(row, col, value);
-    if (PARTIAL && col == 0) o.write4(row, 4 * QUADS, Quad{{maximum, sum, 0.0f, 0.0f}});
+    if (PARTIAL && col == 0) o.write4(row, 4 * QUADS, Quad{maximum, sum, 0.0f, 0.0f});
 }

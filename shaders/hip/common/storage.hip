@@ -1,23 +1,13 @@
-// What every kernel starts with. It includes no header, so hiprtc and NVRTC compile it alike.
-// No kernel uses a wave operation: each is right for waves of 32 and of 64.
+// Access to the operands in any type and layout.
+// No built-in kernel uses a wave operation: each is right for waves of 32 and of 64.
 
-typedef unsigned int u32;
-typedef unsigned long long u64;
-
-#ifdef __CUDA_ARCH__
-#define DEVICE __device__ __forceinline__
-#else
-#define DEVICE __device__ inline __attribute__((always_inline))
-#endif
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK)
 
-// Every kernel's one parameter. `Args` in `src/backend/native/job.rs` is its twin.
+// A kernel's one parameter: the header's bindings, in order. `Args` in `src/backend/native/job.rs` is its twin.
 struct Args {
-    char* at[6];
+    char* at[8];
     u64 word[12];
 };
-
-enum Format { F32, F16, BF16 };
 
 struct alignas(16) Quad {
     float v[4];
@@ -28,32 +18,6 @@ struct alignas(8) NarrowQuad {
 };
 
 template <typename T> DEVICE T lesser(T a, T b) { return a < b ? a : b; }
-
-DEVICE float widen(Format format, unsigned short bits) {
-    if (format == BF16) return __uint_as_float(u32(bits) << 16);
-#ifdef __CUDA_ARCH__
-    float value;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-    return value;
-#else
-    return float(__builtin_bit_cast(_Float16, bits));
-#endif
-}
-
-// To nearest, ties to even.
-DEVICE unsigned short narrow(Format format, float value) {
-    if (format == BF16) {
-        u32 bits = __float_as_uint(value);
-        return value != value ? 0x7fffu : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
-    }
-#ifdef __CUDA_ARCH__
-    unsigned short bits;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    return bits;
-#else
-    return __builtin_bit_cast(unsigned short, _Float16(value));
-#endif
-}
 
 DEVICE float load(Format format, const char* data, u64 i) {
     return format == F32 ? ((const float*)data)[i] : widen(format, ((const unsigned short*)data)[i]);

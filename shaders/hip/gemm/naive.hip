@@ -1,4 +1,11 @@
+//! bindings: a, b, c_in, carry, c
+//! include: gemm
+//! grid: N / TILE, M / TILE, BATCH
+//! threads: TILE * TILE
+//
 // The twin of `shaders/gemm/naive.wgsl`: a thread for each element of C, reading straight from memory.
+
+constexpr u32 TILE = {{ tile }};
 
 KERNEL run(Args args) {
     u32 row = blockIdx.y * TILE + threadIdx.x / TILE, col = blockIdx.x * TILE + threadIdx.x % TILE;

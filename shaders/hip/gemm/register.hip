@@ -1,5 +1,17 @@
+//! bindings: a, b, c_in, carry, c
+//! include: gemm
+//! grid: N / TILE_N, M / TILE_M, BATCH
+//! threads: TILE_M / THREAD_M * TILE_N / THREAD_N
+//
 // The twin of `shaders/gemm/register.wgsl`, which explains the layout. A block computes
 // TILE_M x TILE_N of C, and a thread THREAD_M x THREAD_N of that.
+
+constexpr u32 TILE_M = {{ tile_m }};
+constexpr u32 TILE_N = {{ tile_n }};
+constexpr u32 TILE_K = {{ tile_k }};
+constexpr u32 THREAD_M = {{ thread_m }};
+constexpr u32 THREAD_N = {{ thread_n }};
+constexpr u32 BUFFERS = {{ buffers }};
 
 constexpr u32 DOWN = TILE_M / THREAD_M, ACROSS = TILE_N / THREAD_N;
 static_assert(THREAD_M % 4 == 0 && THREAD_N % 4 == 0 && TILE_K % 4 == 0, "sizes go in fours");

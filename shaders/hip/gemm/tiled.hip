@@ -1,4 +1,11 @@
+//! bindings: a, b, c_in, carry, c
+//! include: gemm
+//! grid: N / TILE, M / TILE, BATCH
+//! threads: TILE * TILE
+//
 // The twin of `shaders/gemm/tiled.wgsl`: a thread for each element of C, by way of shared memory.
+
+constexpr u32 TILE = {{ tile }};
 
 KERNEL run(Args args) {
     // As [row][k] and [k][col]. The odd row length spreads a transposed write over the banks.

@@ -27,7 +27,7 @@ pub fn compare(memory: &mut Memory, got: &View, expected: Option<&Expected>, sum
     let read = |view: &View, at| {
         view.dtype.decode(bytemuck::cast_slice(&memory.buffers[view.tensor.0]), view.index(at) as usize)
     };
-    let (mut seen, mut wrong, mut not_finite, mut worst, mut places) = (0u32, 0, 0, 0f32, [0u32; 5]);
+    let (mut seen, mut wrong, mut not_finite, mut worst) = (0u32, 0, 0, 0f32);
     for at in got.positions() {
         let value = read(got, at);
         let right = match expected.map(|expected| (expected, read(&expected.view, at))) {
@@ -42,13 +42,9 @@ pub fn compare(memory: &mut Memory, got: &View, expected: Option<&Expected>, sum
                 false
             }
         };
-        if !right {
-            let (row, col) = (at[View::ROW] as u32, at[View::COL] as u32);
-            wrong += 1;
-            places.iter_mut().zip([!seen, !row, row, !col, col]).for_each(|(place, new)| *place = new.max(*place));
-        }
+        wrong += u32::from(!right);
         seen += 1;
     }
-    let words = [&[seen, wrong, not_finite, worst.to_bits()][..], &places].concat();
+    let words = [seen, wrong, not_finite, worst.to_bits()];
     bytemuck::cast_slice_mut(&mut memory.buffers[summary.0])[..words.len()].copy_from_slice(&words);
 }

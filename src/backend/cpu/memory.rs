@@ -6,7 +6,8 @@ use half::{bf16, f16};
 use rayon::prelude::*;
 
 use crate::{
-    Error, Result,
+    Result,
+    backend::out_of_memory,
     workload::{Dtype, Tensors, View},
 };
 
@@ -26,7 +27,7 @@ impl Memory {
     pub fn allocate(&mut self, tensors: &Tensors) -> Result<()> {
         for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
             let (mut buffer, words) = (Vec::new(), (tensor.allocated_bytes() / 4) as usize);
-            let full = |_| Error::TooLarge("the host ran out of memory; choose a smaller size".to_owned());
+            let full = |_| out_of_memory("the host");
             buffer.try_reserve_exact(words).map_err(full)?;
             buffer.resize(words, 0.0);
             self.buffers.push(buffer);

@@ -10,8 +10,8 @@ use self::memory::Memory;
 use super::{Copies, Prepared, foreign_launch};
 use crate::{
     DeviceInfo, DeviceKind, Result,
+    device::{DeviceTime, Timing},
     kernel::{Launch, Task},
-    measure::{DeviceTime, Timing},
     workload::{TensorId, Tensors},
 };
 

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     DeviceInfo, DeviceKind, Error, Result, Subgroup,
+    backend::out_of_memory,
     device::{NativeInfo, Runtime, Target, pci_address},
 };
 
@@ -74,26 +75,12 @@ impl Stack {
         Ok(count)
     }
 
-    /// Loads a library that belongs with this runtime. A CUDA driver runs none of a later release.
-    pub fn library(&self, name: &str) -> Result<Found> {
-        let own = format!(".{}", self.version[0]);
-        let suffixes: &[&str] = match (self.runtime, name) {
-            (Runtime::Hip, "rocblas") => &["", ".5", ".4", ".3", ".0"],
-            (Runtime::Hip, _) => &[&own, ""],
-            _ if self.version[0] >= 13 => &[".13", ".12"],
-            _ => &[".12"],
-        };
-        search::load(name, suffixes, &self.folders)
-    }
-
     pub fn check(&self, doing: &str, status: c_int) -> Result<()> {
         if status == 0 {
             return Ok(());
         }
         if status == api::OUT_OF_MEMORY.of(self.runtime) {
-            return Err(Error::TooLarge(
-                "the device ran out of memory; free some, or choose a smaller size".to_owned(),
-            ));
+            return Err(out_of_memory("the device"));
         }
         let mut name = std::ptr::null();
         let name = match &self.vendor {
@@ -182,6 +169,20 @@ impl Adapter {
         Ok(Self { stack, device, native, info, uuid, wave_size: None })
     }
 
+    /// Loads a library that belongs with the runtime, and suits this card. A CUDA driver runs none of a
+    /// later release, and CUDA 13 compiles for nothing before sm_75.
+    pub(super) fn library(&self, name: &str) -> Result<Found> {
+        let (stack, generation) = (&self.stack, self.native.architecture.trim_start_matches("sm_").parse::<u32>());
+        let own = format!(".{}", stack.version[0]);
+        let suffixes: &[&str] = match (stack.runtime, name) {
+            (Runtime::Hip, "rocblas") => &["", ".5", ".4", ".3", ".0"],
+            (Runtime::Hip, _) => &[&own, ""],
+            _ if stack.version[0] >= 13 && generation.is_ok_and(|number| number >= 75) => &[".13", ".12"],
+            _ => &[".12"],
+        };
+        search::load(name, suffixes, &stack.folders)
+    }
+
     /// Returns whether the card has waves of more than one size.
     pub fn use_wave_size(&mut self, size: u32) -> bool {
         self.wave_size = self.native.is_rdna().then_some(size);
@@ -191,7 +192,7 @@ impl Adapter {
     /// Why its compiler and its BLAS do not load, for each that does not.
     pub fn missing_libraries(&self) -> Vec<Error> {
         let names = if self.native.runtime == Runtime::Hip { ["hiprtc", "rocblas"] } else { ["nvrtc", "cublas"] };
-        names.into_iter().filter_map(|name| self.stack.library(name).err()).collect()
+        names.into_iter().filter_map(|name| self.library(name).err()).collect()
     }
 
     pub fn target(&self) -> Target {

@@ -37,6 +37,7 @@ macro_rules! constants {
 constants! {
     OUT_OF_MEMORY = "hipErrorOutOfMemory" 2, 2;
     NO_DEVICE = "hipErrorNoDevice" 100, 100;
+    NOT_FOUND = "hipErrorNotFound" 500, 500;
     NOT_READY = "hipErrorNotReady" 600, 600;
     MULTIPROCESSORS = "hipDeviceAttributeMultiprocessorCount" 63, 16;
     WARP_SIZE = "hipDeviceAttributeWarpSize" 87, 10;
@@ -54,6 +55,12 @@ constants! {
     DEFAULT_ALGORITHM = "rocblas_gemm_algo_standard" 0, -1;
     BLAS_UNSUPPORTED = "rocblas_status_not_implemented" 2, 15;
     BLAS_OUT_OF_MEMORY = "rocblas_status_memory_error" 5, 3;
+}
+
+/// `CUBLAS_STATUS_ARCH_MISMATCH`; or `rocblas_status_excluded_from_build` and `_arch_mismatch`, which
+/// are newer than the headers that the tests have.
+pub fn blas_lacks_architecture(runtime: Runtime, status: c_int) -> bool {
+    matches!((runtime, status), (Runtime::Cuda, 8) | (Runtime::Hip, 14 | 15))
 }
 
 /// `CUBLAS_COMPUTE_32F_FAST_TF32`.
@@ -127,6 +134,7 @@ table!(HipOnly {
 
 table!(CudaOnly {
     retain_context = "" "cuDevicePrimaryCtxRetain" (*mut Handle, c_int);
+    reset_context = "" "cuDevicePrimaryCtxReset_v2" (c_int);
     set_context = "" "cuCtxSetCurrent" (Handle);
     uuid = "" "cuDeviceGetUuid_v2" (*mut c_void, c_int);
     error_name = "" "cuGetErrorName" (c_int, *mut *const c_char);

@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use half::f16;
 
 use super::{
-    adapter::Stack,
+    Adapter,
     api::{self, BlasHandles, Cublas, Handle, Rocblas},
 };
 use crate::{
@@ -29,9 +29,9 @@ pub struct Blas {
 
 impl Blas {
     /// For the current device. Its work goes on `stream`, between the events that time it.
-    pub fn new(stack: &Stack, stream: Handle) -> Result<Self> {
-        let runtime = stack.runtime;
-        let found = stack.library(if runtime == Runtime::Hip { "rocblas" } else { "cublas" })?;
+    pub fn new(adapter: &Adapter, stream: Handle) -> Result<Self> {
+        let runtime = adapter.stack.runtime;
+        let found = adapter.library(if runtime == Runtime::Hip { "rocblas" } else { "cublas" })?;
         let calls = match runtime {
             Runtime::Hip => Calls::Rocblas(Rocblas::bind(&found, runtime)?),
             _ => Calls::Cublas(Cublas::bind(&found, runtime)?),
@@ -112,12 +112,10 @@ fn check(runtime: Runtime, status: c_int) -> Result<()> {
     let name = if runtime == Runtime::Hip { "rocBLAS" } else { "cuBLAS" };
     Err(match status {
         0 => return Ok(()),
-        _ if status == api::BLAS_UNSUPPORTED.of(runtime) => {
+        _ if status == api::BLAS_UNSUPPORTED.of(runtime) || api::blas_lacks_architecture(runtime, status) => {
             Error::Unsupported(format!("{name} does not support these types and sizes on this device"))
         }
-        _ if status == api::BLAS_OUT_OF_MEMORY.of(runtime) => {
-            Error::TooLarge(format!("{name} ran out of memory; free some, or choose a smaller size"))
-        }
+        _ if status == api::BLAS_OUT_OF_MEMORY.of(runtime) => crate::backend::out_of_memory(name),
         _ => Error::Driver(format!("{name} status {status}")),
     })
 }

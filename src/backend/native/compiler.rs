@@ -14,13 +14,14 @@ use crate::{Error, Result, device::Runtime, kernel::Program};
 
 /// The start of a log says what went wrong; the rest follows from that.
 const LOG_CHARACTERS: usize = 600;
+const LOG_LINES: usize = 20;
 
 pub struct Compiler {
     rtc: Rtc,
     options: Vec<CString>,
 }
 
-fn c_string(text: &str) -> CString {
+pub(super) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "")).unwrap_or_default()
 }
 
@@ -63,6 +64,15 @@ impl Compiler {
         let code = (status == 0).then(|| fetch(rtc.code_size, rtc.code)).flatten().ok_or_else(|| {
             let log = text(&fetch(rtc.log_size, rtc.log).unwrap_or_default());
             let from_error = log.lines().skip_while(|line| log.contains("error") && !line.contains("error"));
+            if !program.built_in {
+                let lines =
+                    from_error.take(LOG_LINES).map(|line| line.chars().take(LOG_CHARACTERS).collect::<String>());
+                return Error::Input(format!(
+                    "{} does not compile:\n{}",
+                    program.label,
+                    lines.collect::<Vec<_>>().join("\n")
+                ));
+            }
             let words = from_error.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
             failed(format!("status {status}: {}", words.chars().take(LOG_CHARACTERS).collect::<String>()))
         });

@@ -16,15 +16,19 @@ use super::{
     adapter::{Stack, Vendor},
     api::{self, Handle},
     blas::Blas,
-    compiler::Compiler,
+    compiler::{Compiler, c_string},
 };
 use crate::{Error, Result, device::Runtime, kernel::Program};
 
-/// Submissions are sized to half a second. One that takes this long will never end.
-const DEADLINE: Duration = Duration::from_secs(60);
-
 /// Waits up to this long spin, since a sleep would leave the device idle between samples.
 const SPIN: Duration = Duration::from_millis(50);
+
+/// A loaded program. A job holds on to those that it uses.
+pub(super) struct Module {
+    handle: Handle,
+    /// HIP may read the image again when it first launches a kernel.
+    _image: Vec<u8>,
+}
 
 pub struct Gpu {
     pub(super) adapter: Adapter,
@@ -34,18 +38,20 @@ pub struct Gpu {
     /// Before and after the timed work.
     events: [Handle; 2],
     compiler: Compiler,
-    /// Each program's module and function.
-    modules: Mutex<HashMap<Arc<Program>, [Handle; 2]>>,
+    modules: Mutex<HashMap<Arc<Program>, Arc<Module>>>,
     blas: OnceLock<Result<Blas>>,
+    timeout: Duration,
+    /// A kernel has faulted, which spoils a CUDA context for good.
+    faulted: AtomicBool,
     /// Work is stuck on the device, so freeing anything would wait for ever.
     stuck: AtomicBool,
 }
 
 impl Gpu {
-    pub fn open(adapter: &Adapter) -> Result<Arc<Self>> {
+    pub fn open(adapter: &Adapter, timeout: Duration) -> Result<Arc<Self>> {
         let stack = &adapter.stack;
         let compiler = |found: &_| Compiler::new(found, stack.runtime, &adapter.native.architecture);
-        let compiler = match stack.library(if stack.runtime == Runtime::Hip { "hiprtc" } else { "nvrtc" }) {
+        let compiler = match adapter.library(if stack.runtime == Runtime::Hip { "hiprtc" } else { "nvrtc" }) {
             Ok(found) => compiler(&found)?,
             // Early releases of ROCm 5 have hiprtc inside the runtime.
             Err(error) => compiler(&stack.found).map_err(|_| error)?,
@@ -58,6 +64,8 @@ impl Gpu {
             compiler: compiler.with_wave_size(adapter.wave_size),
             modules: Mutex::default(),
             blas: OnceLock::new(),
+            timeout,
+            faulted: AtomicBool::new(false),
             stuck: AtomicBool::new(false),
         };
         let check = |status| stack.check("opening the device", status);
@@ -81,7 +89,7 @@ impl Gpu {
     /// Makes this the thread's current device, which every other call assumes.
     pub(super) fn enter(&self) -> Result<()> {
         if self.stuck.load(Ordering::Relaxed) {
-            return Err(Error::Timeout(DEADLINE.as_secs()));
+            return Err(Error::Timeout(self.timeout.as_secs()));
         }
         // SAFETY: the device and the context came from this runtime.
         let status = unsafe {
@@ -93,26 +101,37 @@ impl Gpu {
         self.stack().check("choosing the device", status)
     }
 
-    /// The kernel of `program`, compiled when it is first asked for.
-    pub(super) fn function(&self, program: &Arc<Program>) -> Result<Handle> {
+    /// The kernel `entry` of `program`, compiled if it is not loaded. It lasts as long as its module is held.
+    pub(super) fn function(&self, program: &Arc<Program>, entry: &str) -> Result<(Handle, Arc<Module>)> {
+        let (mut modules, stack) = (self.modules.lock().unwrap_or_else(PoisonError::into_inner), self.stack());
+        if !modules.contains_key(program) {
+            let (image, mut handle) = (self.compiler.compile(program)?, Handle::default());
+            // SAFETY: the image is a whole code object from this runtime's compiler; it writes one handle.
+            let status = unsafe { (stack.driver.load_module)(&mut handle, image.as_ptr().cast()) };
+            stack.check("loading a kernel", status)?;
+            modules.insert(program.clone(), Arc::new(Module { handle, _image: image }));
+        }
+        let (module, mut function) = (modules[program].clone(), Handle::default());
+        // SAFETY: the module is loaded, and the name ends in NUL; it writes one handle.
+        let status = unsafe { (stack.driver.function)(&mut function, module.handle, c_string(entry).as_ptr()) };
+        if status == api::NOT_FOUND.of(stack.runtime) && !program.built_in {
+            let label = &program.label;
+            return Err(Error::Input(format!("{label}: `{entry}` must be declared extern \"C\" __global__ void")));
+        }
+        stack.check("loading a kernel", status).map(|()| (function, module))
+    }
+
+    /// Unloads what no job holds. A job calls it before it lets go, so the next finds the harness's own kernels.
+    pub(super) fn unload_idle(&self) {
         let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&[_, function]) = modules.get(program) {
-            return Ok(function);
+        for (_, module) in modules.extract_if(|_, module| Arc::strong_count(module) == 1) {
+            // SAFETY: it is loaded, and no launch can refer to it.
+            unsafe { (self.stack().driver.unload_module)(module.handle) };
         }
-        // HIP may read the image again when it first launches the kernel, so the image is never freed.
-        let (code, stack) = (self.compiler.compile(program)?.leak(), self.stack());
-        let [mut module, mut function] = [Handle::default(); 2];
-        // SAFETY: `code` is a whole code object from this runtime's compiler; each call writes one handle.
-        unsafe {
-            stack.check("loading a kernel", (stack.driver.load_module)(&mut module, code.as_ptr().cast()))?;
-            stack.check("loading a kernel", (stack.driver.function)(&mut function, module, c"run".as_ptr()))?;
-        }
-        modules.insert(program.clone(), [module, function]);
-        Ok(function)
     }
 
     pub(super) fn blas(&self) -> Result<&Blas> {
-        self.blas.get_or_init(|| Blas::new(self.stack(), self.stream)).as_ref().map_err(Error::clone)
+        self.blas.get_or_init(|| Blas::new(&self.adapter, self.stream)).as_ref().map_err(Error::clone)
     }
 
     /// Queues `work` between two events and waits for it. Returns the milliseconds that the host took
@@ -127,12 +146,15 @@ impl Gpu {
             // SAFETY: as above.
             let status = unsafe { (stack.driver.query)(after) };
             match start.elapsed() {
-                _ if status != api::NOT_READY.of(stack.runtime) => break stack.check("running a kernel", status)?,
+                _ if status != api::NOT_READY.of(stack.runtime) => {
+                    self.faulted.fetch_or(status != 0, Ordering::Relaxed);
+                    break stack.check("running a kernel", status)?;
+                }
                 waited if waited < SPIN => thread::yield_now(),
-                waited if waited < DEADLINE => thread::sleep(Duration::from_micros(50)),
+                waited if waited < self.timeout => thread::sleep(Duration::from_micros(50)),
                 _ => {
                     self.stuck.store(true, Ordering::Relaxed);
-                    return Err(Error::Timeout(DEADLINE.as_secs()));
+                    return Err(Error::Timeout(self.timeout.as_secs()));
                 }
             }
         }
@@ -152,12 +174,16 @@ impl Drop for Gpu {
         drop(blas);
         let driver = self.stack().driver;
         let modules = self.modules.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let owned = modules.values().map(|&[module, _]| (driver.unload_module, module));
+        let owned = modules.values().map(|module| (driver.unload_module, module.handle));
         let owned = owned.chain(self.events.map(|event| (driver.destroy_event, event)));
         for (destroy, handle) in owned.chain([(driver.destroy_stream, self.stream)]).filter(|(_, handle)| handle.0 != 0)
         {
             // SAFETY: each handle is live, is of the kind that its function takes, and is not used again.
             unsafe { destroy(handle) };
+        }
+        if let (Vendor::Cuda(cuda), true) = (&self.adapter.stack.vendor, *self.faulted.get_mut()) {
+            // SAFETY: every job of this context has been dropped, since each holds `self`.
+            unsafe { (cuda.reset_context)(self.adapter.device) };
         }
     }
 }

@@ -3,12 +3,12 @@
 
 use std::{collections::HashMap, ops::Range, ptr::null_mut, sync::Arc, time::Instant};
 
-use super::{Gpu, api::Handle};
+use super::{Gpu, api::Handle, gpu::Module};
 use crate::{
     Error, Result,
     backend::{Copies, Prepared, foreign_launch},
+    device::{DeviceTime, Timing},
     kernel::{HipLaunch, Launch, native::check::hold},
-    measure::{DeviceTime, Timing},
     workload::{TensorId, Tensors, View},
 };
 
@@ -25,7 +25,7 @@ const MAX_HOLD_MS: f64 = 20.0;
 #[derive(Default)]
 #[repr(C)]
 struct Args {
-    at: [Handle; 6],
+    at: [Handle; HipLaunch::MAX_POINTERS],
     word: [u64; 12],
 }
 
@@ -35,6 +35,9 @@ pub struct Job {
     buffers: Vec<Handle>,
     /// Each with its kernel, or for a library call with the one that restores C.
     launches: Vec<(Launch, Handle)>,
+    modules: Vec<Arc<Module>>,
+    /// The kernel that holds the stream.
+    hold: Handle,
     /// What one repeat of some launches last took to queue, and to run.
     costs_ms: HashMap<Range<usize>, [f64; 2]>,
     /// How many times the inputs have rotated.
@@ -43,11 +46,19 @@ pub struct Job {
 
 impl Job {
     pub fn new(gpu: Arc<Gpu>) -> Self {
-        Self { gpu, buffers: Vec::new(), launches: Vec::new(), costs_ms: HashMap::new(), turn: 0 }
+        Self {
+            gpu,
+            buffers: Vec::new(),
+            launches: Vec::new(),
+            modules: Vec::new(),
+            hold: Handle::default(),
+            costs_ms: HashMap::new(),
+            turn: 0,
+        }
     }
 
     pub fn prepare(&mut self, tensors: &Tensors, launches: &[Launch]) -> Result<Prepared> {
-        let (gpu, stack) = (&self.gpu, self.gpu.stack());
+        let (gpu, stack) = (self.gpu.clone(), self.gpu.adapter.stack.clone());
         gpu.enter()?;
         for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
             let mut buffer = Handle::default();
@@ -58,7 +69,9 @@ impl Job {
             self.buffers.push(buffer);
         }
         // Now, since compiling between two samples would let the clock drop.
-        gpu.function(&hold()?)?;
+        if self.modules.is_empty() {
+            self.hold = self.load(&hold()?)?;
+        }
         let (first, start) = (self.launches.len(), Instant::now());
         for launch in launches {
             let kernel = match launch {
@@ -66,10 +79,16 @@ impl Job {
                 Launch::Library { restore, .. } => gpu.blas().map(|_| restore.as_ref())?,
                 _ => return Err(foreign_launch()),
             };
-            let function = kernel.map(|kernel| gpu.function(&kernel.program)).transpose()?;
+            let function = kernel.map(|kernel| self.load(kernel)).transpose()?;
             self.launches.push((launch.clone(), function.unwrap_or_default()));
         }
         Ok(Prepared { launches: first..self.launches.len(), compile_ms: start.elapsed().as_secs_f64() * 1e3 })
+    }
+
+    fn load(&mut self, kernel: &HipLaunch) -> Result<Handle> {
+        let (function, module) = self.gpu.function(&kernel.program, &kernel.entry)?;
+        self.modules.push(module);
+        Ok(function)
     }
 
     pub fn run(&mut self, tensors: &Tensors, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
@@ -109,7 +128,7 @@ impl Job {
         let hold_ms = (2.0 * host_ms + repeats as f64 * (2.0 * host_ms - device_ms).max(0.0)).min(MAX_HOLD_MS);
         let mut args = Args::default();
         args.word[0] = (hold_ms * f64::from(self.gpu.adapter.native.clock_khz)) as u64;
-        self.call(self.gpu.function(&hold()?)?, [1; 3], 1, args)
+        self.call(self.hold, [1; 3], [1; 3], args)
     }
 
     fn queue(&self, tensors: &Tensors, launches: &Range<usize>, turn: u64, restoring: bool) -> Result<()> {
@@ -136,19 +155,23 @@ impl Job {
 
     fn launch(&self, tensors: &Tensors, kernel: &HipLaunch, function: Handle, turn: u64) -> Result<()> {
         let mut args = Args::default();
-        for (at, &(tensor, offset)) in args.at.iter_mut().zip(&kernel.pointers) {
-            *at = self.address(tensors, tensor, offset, turn);
+        for (at, pointer) in args.at.iter_mut().zip(&kernel.pointers) {
+            *at = pointer.map_or(Handle(0), |(tensor, offset)| self.address(tensors, tensor, offset, turn));
         }
         args.word[..kernel.words.len()].copy_from_slice(&kernel.words);
         self.call(function, kernel.grid, kernel.threads, args)
     }
 
-    fn call(&self, function: Handle, [x, y, z]: [u32; 3], threads: u32, mut args: Args) -> Result<()> {
-        let (stack, stream, mut parameters) = (self.gpu.stack(), self.gpu.stream, [(&raw mut args).cast()]);
-        // SAFETY: every kernel is ours, takes one `Args`, and stays inside the tensors that it is given.
-        // The driver copies the parameter before it returns.
+    fn call(&self, function: Handle, [x, y, z]: [u32; 3], threads: [u32; 3], mut args: Args) -> Result<()> {
+        let (stack, stream, first) = (self.gpu.stack(), self.gpu.stream, (&raw mut args).cast::<Handle>());
+        // The first serves a kernel that takes `Args`, as well as one that takes each pointer apart.
+        let mut parameters: [_; HipLaunch::MAX_POINTERS] = std::array::from_fn(|slot| first.wrapping_add(slot).cast());
+        // SAFETY: a kernel takes one of those two forms, which is asserted when a user's is compiled, and the
+        // driver copies the parameters before it returns. Ours stay inside their tensors; a user's is native
+        // code that they asked to run.
         let status = unsafe {
-            (stack.driver.launch)(function, x, y, z, threads, 1, 1, 0, stream, parameters.as_mut_ptr(), null_mut())
+            let ([across, down, deep], parameters) = (threads, parameters.as_mut_ptr());
+            (stack.driver.launch)(function, x, y, z, across, down, deep, 0, stream, parameters, null_mut())
         };
         stack.check("launching a kernel", status)
     }
@@ -173,6 +196,7 @@ impl Drop for Job {
                 // SAFETY: it came from `allocate`, and is not used again.
                 unsafe { (self.gpu.stack().driver.free)(buffer) };
             }
+            self.gpu.unload_idle();
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{
     api::Handle,
     search::{self, Found},
 };
-use crate::record::Sensors;
+use crate::device::Sensors;
 
 /// `NVML_CLOCK_SM` and `NVML_TEMPERATURE_GPU`.
 const SM_CLOCK: c_uint = 1;

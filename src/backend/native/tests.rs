@@ -1,12 +1,15 @@
 //! The bindings against the vendors' real headers and compilers. No GPU is needed.
 
-use std::{fs, process::Command};
+use std::{collections::HashSet, fs, process::Command};
+
+use serde_json::json;
 
 use super::{api::*, compiler::Compiler, search};
 use crate::{
-    DeviceInfo, Workload,
+    DeviceInfo, Error, Result, Workload,
     device::{Runtime, Target},
-    kernel::{self, Choice, Launch, Params, Program, check},
+    float_instructions,
+    kernel::{self, Choice, Launch, Params, Program, UserKernel, check, native::hip},
     rig,
     workload::{Fill, TensorId},
 };
@@ -84,6 +87,7 @@ fn every_program(vendor: &str) -> Vec<Program> {
     let mut launches = vec![check::sentinel(TensorId(0), 1, &target).unwrap()];
     for (id, names) in [
         ("gemm/f16/m=4096,n=4096,k=4096,trans_b=true,beta=2", &["naive", "tiled", "register", "rocblas"][..]),
+        ("gemm/f32/m=100", &["softfloat"]),
         ("attention/bf16/heads=2,seq=100,head_dim=32,causal=true", &["naive", "flash"]),
     ] {
         let mut graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
@@ -101,10 +105,12 @@ fn every_program(vendor: &str) -> Vec<Program> {
         launches.extend(check::compare(step.output().1, None, &target, tensors).unwrap().0);
     }
     let hold = kernel::native::check::hold().unwrap();
-    let programs: Vec<_> = kernel::programs(&launches).into_iter().chain([&*hold]).cloned().collect();
+    let subnormal = |f16: bool| hip::standalone("probe/subnormal", &json!({"f16": f16}), Default::default(), [1, 256]);
+    launches.extend([hold, subnormal(false).unwrap(), subnormal(true).unwrap()].map(Launch::Hip));
+    let programs: Vec<_> = kernel::programs(&launches).into_iter().cloned().collect();
     let folders = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/hip")).unwrap().flatten();
     let kernels = folders.filter(|folder| folder.file_name() != "common").flat_map(|f| fs::read_dir(f.path()).unwrap());
-    assert_eq!(programs.len(), kernels.count());
+    assert_eq!(programs.iter().map(|program| &program.label).collect::<HashSet<_>>().len(), kernels.count());
     programs
 }
 
@@ -113,7 +119,7 @@ fn compiles_everything(compiler: &Compiler, vendor: &str, mark: &str) {
         let code = compiler.compile(&program).unwrap();
         assert!(code.windows(mark.len()).any(|part| part == mark.as_bytes()), "{} is not for {mark}", program.label);
     }
-    let broken = Program { label: "broken".to_owned(), source: "int x = nowhere;".to_owned(), trusted: true };
+    let broken = Program { label: "broken".to_owned(), source: "int x = nowhere;".to_owned(), built_in: true };
     assert!(compiler.compile(&broken).unwrap_err().to_string().contains("nowhere"));
 }
 
@@ -131,7 +137,7 @@ fn the_wave_size_reaches_hiprtc() {
     let Some(hip) = rig::folder("hip") else { return };
     let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
     let source = "extern \"C\" __global__ void run(int *x) { *x = 1; }".to_owned();
-    let program = Program { label: "one".to_owned(), source, trusted: true };
+    let program = Program { label: "one".to_owned(), source, built_in: true };
     for size in [32, 64] {
         let compiler = Compiler::new(&found, Runtime::Hip, "gfx1030").unwrap().with_wave_size(Some(size));
         // In the code object's MessagePack notes, a small number is one byte after its key.
@@ -145,6 +151,71 @@ fn every_kernel_compiles_with_nvrtc_from_its_wheel() {
     let Some(lib) = nvidia_wheel("lib") else { return };
     let found = search::load("nvrtc", &[".13"], &[lib]).unwrap();
     compiles_everything(&Compiler::new(&found, Runtime::Cuda, "sm_90").unwrap(), "NVIDIA", "sm_90");
+}
+
+/// The code object of `kernel` for the workload `id`.
+fn compiled(compiler: &Compiler, id: &str, kernel: Choice, params: &Params) -> Result<Vec<u8>> {
+    let (target, mut graph) =
+        (Target::native(&DeviceInfo::default(), Runtime::Hip, 60), id.parse::<Workload>()?.graph(1.0)?);
+    let lowered = kernel.lower(&graph.steps[0].1, params, &target, &mut graph.tensors, &|_| f64::MAX)?;
+    compiler.compile(kernel::programs(&lowered.launches)[0])
+}
+
+#[test]
+fn gfx1030_code_has_float_instructions_in_the_f32_kernel_and_none_in_the_soft_one() {
+    let Some(hip) = rig::folder("hip") else { return };
+    let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
+    let compiler = Compiler::new(&found, Runtime::Hip, "gfx1030").unwrap();
+    let tiling = [("tile_m", 64), ("tile_n", 64), ("tile_k", 8), ("thread_m", 4), ("thread_n", 4)];
+    let of = |name: &str| {
+        let (params, file) =
+            (tiling.map(|(key, value)| (key.to_owned(), value)).into(), tempfile::NamedTempFile::new().unwrap());
+        fs::write(&file, compiled(&compiler, "gemm/f32/m=250", Choice::Named(name.to_owned()), &params).unwrap())
+            .unwrap();
+        let listing = Command::new(hip.join("bin/llvm-objdump")).arg("-d").arg(file.path()).output().unwrap().stdout;
+        let listing = String::from_utf8(listing).unwrap();
+        assert!(
+            listing.contains("s_barrier") && listing.lines().count() > 300 && !listing.contains(".long"),
+            "{listing}"
+        );
+        float_instructions::found_in(&listing)
+    };
+    assert_eq!(of("softfloat"), Vec::<String>::new());
+    assert!(of("register").len() >= 128);
+}
+
+#[test]
+fn both_compilers_take_the_examples_and_place_a_users_mistakes() {
+    let (Some(hip), Some(lib)) = (rig::folder("hip"), nvidia_wheel("lib")) else { return };
+    let (hiprtc, nvrtc) = (search::load("hiprtc", &[""], &[hip.join("lib")]), search::load("nvrtc", &[".13"], &[lib]));
+    let gemm = include_str!("../../../examples/kernels/gemm.hip");
+    for (compiler, place) in [
+        (Compiler::new(&hiprtc.unwrap(), Runtime::Hip, "gfx1030").unwrap(), "mine.hip:14:"),
+        (Compiler::new(&nvrtc.unwrap(), Runtime::Cuda, "sm_90").unwrap(), "mine.hip(14)"),
+    ] {
+        let compile = |id: &str, text: &str| {
+            compiled(&compiler, id, Choice::User(UserKernel::new("dir/mine.hip", text)?.into()), &Params::new())
+        };
+        let refusal = |id: &str, old: &str, new: &str| match compile(id, &gemm.replace(old, new)) {
+            Err(Error::Input(why)) => why,
+            other => panic!("{new}: {:?}", other.err()),
+        };
+        compile("gemm/f32/m=50", &format!("#include <hip/hip_runtime.h>\n{gemm}")).unwrap();
+        compile("gemm/bf16/m=50", gemm).unwrap();
+        compile("attention/f16/heads=2,seq=9,head_dim=8", include_str!("../../../examples/kernels/attention.hip"))
+            .unwrap();
+        for (why, words) in [
+            (refusal("gemm/f32/m=50", "sum = 0.0f", "sum = nothing"), place),
+            (
+                refusal("gemm/f32/m=50", "C_Type* c", "C_Type* c, int size"),
+                "must take a pointer for each binding: a, b, c",
+            ),
+            (refusal("gemm/f16/m=50", "const A_Type*", "const float*"), "takes float* for 16-bit values"),
+            (refusal("gemm/f32/m=50", "//! threads: TILE, TILE", ""), "//! threads"),
+        ] {
+            assert!(why.contains(words), "{why}");
+        }
+    }
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl Adapter {
             info.add_count(Count::new("Vulkan", count, unit));
         }
         #[cfg(wgbench_page)]
-        let info = crate::web::adapter::named(info);
+        let info = super::browser::identity::named(info);
         Self { adapter, info, compute_units: extras.compute_units }
     }
 
@@ -44,8 +44,8 @@ impl Adapter {
         Target::new(&self.info, self.compute_units)
     }
 
-    pub async fn open(&self) -> Result<Gpu> {
-        Gpu::open(&self.adapter, self.target().has_matrices()).await
+    pub async fn open(&self, timeout: std::time::Duration) -> Result<Gpu> {
+        Gpu::open(&self.adapter, self.target().has_matrices(), timeout).await
     }
 }
 

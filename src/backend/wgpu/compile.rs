@@ -1,7 +1,10 @@
 //! From a dispatch's source to a pipeline.
 #![allow(unsafe_code)]
 
-use crate::kernel::Dispatch;
+use crate::{
+    backend::Checks,
+    kernel::{Dispatch, Program},
+};
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
@@ -9,22 +12,20 @@ pub(super) struct Pipeline {
     pub layout: wgpu::BindGroupLayout,
 }
 
-/// `checked` keeps bounds checks, loop guards and zeroed workgroup memory, as a browser does.
-/// A user's shader always has them.
-pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checked: bool) -> Pipeline {
+pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks) -> Pipeline {
     let program = &dispatch.program;
     #[cfg(target_arch = "wasm32")]
     let program = &with_subgroups_enabled(program);
     #[cfg(wgbench_page)]
-    crate::web::compiled::note(program);
-    let (label, checked) = (Some(program.label.as_str()), checked || !program.trusted);
-    let descriptor =
-        wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(program.source.as_str().into()) };
+    super::browser::compiled::note(program);
+    let checked = checks == Checks::All || (checks == Checks::UsersOnly && !program.built_in);
+    let label = Some(program.label.as_str());
+    let descriptor = wgpu::ShaderModuleDescriptor { label, source: source(device, program) };
     let module = if checked {
         device.create_shader_module(descriptor)
     } else {
-        // SAFETY: the shader is a built-in one. Its loops have constant bounds, its divisors are
-        // not zero, and it tests the edges of the views that its bindings were cut to cover.
+        // SAFETY: a built-in shader's loops have constant bounds, its divisors are not zero, and it
+        // tests the edges of the views that its bindings were cut to cover. A user has vouched for theirs.
         unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) }
     };
 
@@ -54,10 +55,52 @@ pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checked: bool)
     Pipeline { pipeline, layout }
 }
 
+#[cfg(target_arch = "wasm32")]
+fn source<'a>(_: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
+    wgpu::ShaderSource::Wgsl(program.source.as_str().into())
+}
+
+/// For Vulkan, naga gives `subgroupBarrier()` only the memory semantics that Vulkan ignores, so it would
+/// not order the workgroup memory through which lanes exchange values. No WGSL can ask for that.
+#[cfg(not(target_arch = "wasm32"))]
+fn source<'a>(device: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
+    let needs_it = program.source.contains("subgroupBarrier") && device.adapter_info().backend == wgpu::Backend::Vulkan;
+    match needs_it.then(|| naga::front::wgsl::parse_str(&program.source)) {
+        Some(Ok(mut module)) => {
+            let functions = module.functions.iter_mut().map(|(_, function)| function);
+            for function in functions.chain(module.entry_points.iter_mut().map(|entry| &mut entry.function)) {
+                order_workgroup_memory(&mut function.body);
+            }
+            wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(module))
+        }
+        _ => wgpu::ShaderSource::Wgsl(program.source.as_str().into()),
+    }
+}
+
+/// naga keeps such a barrier within the subgroup.
+#[cfg(not(target_arch = "wasm32"))]
+fn order_workgroup_memory(block: &mut naga::Block) {
+    use naga::{Barrier, Statement};
+    for statement in block.iter_mut() {
+        match statement {
+            Statement::ControlBarrier(barrier) if barrier.contains(Barrier::SUB_GROUP) => {
+                *barrier |= Barrier::WORK_GROUP
+            }
+            Statement::Block(body) => order_workgroup_memory(body),
+            Statement::If { accept: first, reject: second, .. }
+            | Statement::Loop { body: first, continuing: second, .. } => {
+                [first, second].into_iter().for_each(order_workgroup_memory);
+            }
+            Statement::Switch { cases, .. } => cases.iter_mut().for_each(|case| order_workgroup_memory(&mut case.body)),
+            _ => {}
+        }
+    }
+}
+
 /// Browsers require the directive, and naga, which reads every shader first, rejects it.
 #[cfg(target_arch = "wasm32")]
-fn with_subgroups_enabled(program: &crate::kernel::Program) -> crate::kernel::Program {
-    let mut code = program.source.lines().filter_map(|line| line.split("//").next());
-    let directive = if code.any(|code| code.contains("subgroup")) { "enable subgroups;\n" } else { "" };
-    crate::kernel::Program { source: format!("{directive}{}", program.source), ..program.clone() }
+fn with_subgroups_enabled(program: &Program) -> Program {
+    let uses_them = crate::kernel::source::text::without_comments(&program.source).contains("subgroup");
+    let directive = if uses_them { "enable subgroups;\n" } else { "" };
+    Program { source: format!("{directive}{}", program.source), ..program.clone() }
 }

@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::{
+    cell::Cell,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -9,21 +11,33 @@ use std::{
 use futures_channel::oneshot;
 use wgpu::{ErrorFilter, Features};
 
-use crate::{Error, Result};
+use crate::{Error, Result, backend::out_of_memory};
 
-/// Submissions are sized to half a second. One that takes this long will never end.
-const DEADLINE: Duration = Duration::from_secs(60);
+/// A software adapter compiles a shader within its first submission, and may take minutes over our largest.
+const SOFTWARE_PATIENCE: u32 = 10;
+
+thread_local! {
+    static CATCHING_PANICS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic on this thread, at this moment, will become a row's error. It then needs no message.
+#[cfg(feature = "cli")]
+pub fn is_catching_panics() -> bool {
+    CATCHING_PANICS.get()
+}
 
 #[derive(Clone)]
 pub struct Gpu {
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
+    timeout: Duration,
+    built_in_timeout: Duration,
     /// The first error that no scope caught, or the reason for which the device was lost.
     broken: Arc<OnceLock<String>>,
 }
 
 impl Gpu {
-    pub(super) async fn open(adapter: &wgpu::Adapter, matrices: bool) -> Result<Self> {
+    pub(super) async fn open(adapter: &wgpu::Adapter, matrices: bool, timeout: Duration) -> Result<Self> {
         #[cfg(target_arch = "wasm32")]
         let adapter = &unused_twin(adapter).await?;
         let mut wanted =
@@ -41,58 +55,69 @@ impl Gpu {
         let broken = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (broken.clone(), broken.clone());
         device.on_uncaptured_error(Arc::new(move |error| drop(on_error.set(one_line(&error)))));
-        device.set_device_lost_callback(move |_, why| drop(on_loss.set(format!("the device was lost ({why})"))));
-        Ok(Self { device, queue, broken })
+        device.set_device_lost_callback(move |_, why| drop(on_loss.set(lost(&why))));
+        let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        let built_in_timeout = if is_software { SOFTWARE_PATIENCE * timeout } else { timeout };
+        Ok(Self { device, queue, timeout, built_in_timeout, broken })
     }
 
     /// Runs `calls`, and returns the first error that they caused, in place of wgpu's panic.
     pub(super) async fn catching<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
         let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
-        let value = calls();
+        let value = self.without_panic(calls);
         let popped: Vec<_> = scopes.into_iter().rev().map(wgpu::ErrorScopeGuard::pop).collect();
         for scope in popped {
             match scope.await {
-                Some(wgpu::Error::OutOfMemory { .. }) => {
-                    return Err(Error::TooLarge(
-                        "the device ran out of memory; free some, or choose a smaller size".to_owned(),
-                    ));
-                }
+                Some(wgpu::Error::OutOfMemory { .. }) => return Err(out_of_memory("the device")),
                 Some(error) => return Err(self.health().err().unwrap_or(driver(error))),
                 None => {}
             }
         }
-        self.health().map(|()| value)
+        self.health().and(value)
+    }
+
+    /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.
+    fn without_panic<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+        CATCHING_PANICS.set(true);
+        // Nothing of this device is used again after an error.
+        let outcome = catch_unwind(AssertUnwindSafe(calls));
+        CATCHING_PANICS.set(false);
+        outcome.map_err(|panic| {
+            let message = panic.downcast_ref::<String>().map_or("the device was lost", String::as_str);
+            self.health().err().unwrap_or(driver(message))
+        })
     }
 
     fn health(&self) -> Result<()> {
         self.broken.get().map_or(Ok(()), |why| Err(Error::Driver(why.clone())))
     }
 
-    /// Waits until all submitted work is done.
-    pub(super) async fn finish(&self) -> Result<()> {
+    /// Waits until all submitted work is done. `built_in` says that it is known to end.
+    pub(super) async fn finish(&self, built_in: bool) -> Result<()> {
         let (sender, done) = oneshot::channel();
         self.queue.on_submitted_work_done(move || sender.send(()).unwrap_or_default());
-        self.wait(done).await
+        self.wait(done, if built_in { self.built_in_timeout } else { self.timeout }).await
     }
 
     /// The contents of a mappable buffer, once the work that writes it is done.
     pub(super) async fn contents(&self, buffer: &wgpu::Buffer, bytes: u64) -> Result<Vec<u8>> {
         let (sender, mapped) = oneshot::channel();
         buffer.map_async(wgpu::MapMode::Read, ..bytes, move |result| sender.send(result).unwrap_or_default());
-        self.wait(mapped).await?.map_err(|error| self.health().err().unwrap_or(driver(error)))?;
+        self.wait(mapped, self.timeout).await?.map_err(|error| self.health().err().unwrap_or(driver(error)))?;
         let contents = buffer.get_mapped_range(..bytes).map_err(driver)?.to_vec();
         buffer.unmap();
         Ok(contents)
     }
 
     /// A native driver calls back while it is polled; a browser does so by itself.
-    async fn wait<T>(&self, callback: oneshot::Receiver<T>) -> Result<T> {
-        match self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(DEADLINE) }) {
+    async fn wait<T>(&self, callback: oneshot::Receiver<T>, timeout: Duration) -> Result<T> {
+        let wait = wgpu::PollType::Wait { submission_index: None, timeout: Some(timeout) };
+        match self.without_panic(|| self.device.poll(wait))? {
             Err(wgpu::PollError::Timeout) => {
                 // Closing the device would wait for the work that never ends.
                 std::mem::forget(self.clone());
-                return Err(Error::Timeout(DEADLINE.as_secs()));
+                return Err(Error::Timeout(timeout.as_secs()));
             }
             Err(error) if !cfg!(target_arch = "wasm32") => return Err(driver(error)),
             _ => self.health()?,
@@ -109,6 +134,10 @@ async fn unused_twin(adapter: &wgpu::Adapter) -> Result<wgpu::Adapter> {
     let same = |twin: &wgpu::Adapter| twin.get_info() == adapter.get_info() && twin.limits() == adapter.limits();
     let twin = instance.enumerate_adapters(wgpu::Backends::all()).await.into_iter().find(same);
     twin.ok_or_else(|| Error::Driver("the device was lost, and the browser no longer offers its adapter".to_owned()))
+}
+
+fn lost(why: &str) -> String {
+    if why.is_empty() { "the device was lost".to_owned() } else { format!("the device was lost ({why})") }
 }
 
 fn driver(error: impl ToString) -> Error {

@@ -12,9 +12,9 @@ use super::{
 };
 use crate::{
     Result,
-    backend::{Copies, Prepared, foreign_launch},
+    backend::{Checks, Copies, Prepared, foreign_launch},
+    device::{DeviceTime, Timing},
     kernel::{Dispatch, Launch, Program},
-    measure::{DeviceTime, Timing},
     workload::{TensorId, Tensors},
 };
 
@@ -23,7 +23,7 @@ const READ_BYTES: u64 = 64 << 20;
 
 pub struct Job {
     gpu: Gpu,
-    checked: bool,
+    checks: Checks,
     stopwatch: Option<Stopwatch>,
     /// By tensor id.
     buffers: Vec<wgpu::Buffer>,
@@ -46,9 +46,9 @@ pub(super) fn buffer(device: &wgpu::Device, label: &str, size: u64, usage: Buffe
 }
 
 impl Job {
-    pub fn new(gpu: Gpu, checked: bool) -> Self {
+    pub fn new(gpu: Gpu, checks: Checks) -> Self {
         let stopwatch = Stopwatch::new(&gpu.device);
-        Self { gpu, checked, stopwatch, buffers: Vec::new(), pipelines: HashMap::new(), launches: Vec::new() }
+        Self { gpu, checks, stopwatch, buffers: Vec::new(), pipelines: HashMap::new(), launches: Vec::new() }
     }
 
     pub async fn prepare(&mut self, tensors: &Tensors, launches: &[Launch]) -> Result<Prepared> {
@@ -64,8 +64,7 @@ impl Job {
             let key = (dispatch.program.clone(), dispatch.entry.clone());
             if !self.pipelines.contains_key(&key) {
                 let start = Instant::now();
-                self.pipelines
-                    .insert(key.clone(), gpu.catching(|| compile(&gpu.device, dispatch, self.checked)).await?);
+                self.pipelines.insert(key.clone(), gpu.catching(|| compile(&gpu.device, dispatch, self.checks)).await?);
                 compile_ms += start.elapsed().as_secs_f64() * 1e3;
             }
             let args = dispatch.args.as_ref().map(|args| {
@@ -88,10 +87,11 @@ impl Job {
         copies: Copies,
     ) -> Result<Timing> {
         let gpu = self.gpu.clone();
+        let built_in = self.launches[launches.clone()].iter().all(|ready| ready.dispatch.program.built_in);
         let commands = gpu.catching(|| self.encode(tensors, launches, repeats, copies)).await?;
         let start = Instant::now();
         gpu.catching(|| gpu.queue.submit([commands])).await?;
-        gpu.finish().await?;
+        gpu.finish(built_in).await?;
         let wall_ms = start.elapsed().as_secs_f64() * 1e3;
         let device = match &mut self.stopwatch {
             Some(stopwatch) => stopwatch.read(&gpu).await?,
@@ -134,7 +134,7 @@ impl Job {
             gpu.queue.submit([])
         };
         gpu.catching(send).await?;
-        gpu.finish().await
+        gpu.finish(true).await
     }
 
     pub async fn read(&mut self, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {

@@ -1,6 +1,8 @@
 //! The wgpu back end: Vulkan, Metal, DirectX 12, or the browser's WebGPU.
 
 mod adapter;
+#[cfg(wgbench_page)]
+pub mod browser;
 mod compile;
 mod gpu;
 mod job;
@@ -8,6 +10,8 @@ mod stopwatch;
 #[cfg(any(target_os = "linux", target_os = "android", windows))]
 mod vulkan;
 
+#[cfg(feature = "cli")]
+pub use self::gpu::is_catching_panics;
 pub use self::{adapter::Adapter, gpu::Gpu, job::Job};
 
 /// What Vulkan tells of an adapter beyond what wgpu passes on.

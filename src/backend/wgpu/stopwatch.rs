@@ -3,7 +3,7 @@
 use wgpu::BufferUsages;
 
 use super::{Gpu, job::buffer};
-use crate::{Result, measure::DeviceTime};
+use crate::{Result, device::DeviceTime};
 
 const BYTES: u64 = 2 * wgpu::QUERY_SIZE as u64;
 

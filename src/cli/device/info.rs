@@ -28,8 +28,7 @@ pub struct InfoArgs {
 }
 
 pub fn main(args: &InfoArgs) -> Result<Exit> {
-    let (mut devices, started) = (args.adapter.select_or("all")?, web_time::Instant::now());
-    let control = Control { clock: &|| started.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} };
+    let (mut devices, control) = (args.adapter.select_or("all")?, Control::unwatched());
     for (_, device) in &mut devices {
         pollster::block_on(device.probe(&control))?;
     }

@@ -9,7 +9,14 @@ use serde::Serialize;
 
 use self::{number::Style, sheet::Sheet};
 use super::select::{self, Filter};
-use crate::{DeviceKind, Error, Record, Result, Row, Workload, measure::stats, workload::Spec};
+use crate::{
+    DeviceKind, Error, Record, Result, Row, Workload,
+    measure::stats,
+    workload::{MAX_ROWS, Spec},
+};
+
+/// Room for a thousand columns.
+const MAX_LINE_BYTES: usize = 16_384;
 
 /// Where no column names the operation, the first of these columns that is filled in does.
 const OP_BY_COLUMN: [(&str, &str); 4] =
@@ -59,12 +66,24 @@ impl Predictions {
     /// `name` is the file's, for messages. The fields of `overrides` replace those of every row.
     pub fn parse(name: &str, text: &str, overrides: &Spec) -> Result<Self> {
         let refuse = |why: &str| Error::Input(format!("{name}: {why}"));
+        let (mut lines, too_long) =
+            (text.split(['\r', '\n']), || refuse(&format!("it passes the limit of {MAX_ROWS} rows; split it")));
+        // Before parsing, and with room for titles and comments.
+        if lines.clone().filter(|line| line.contains(char::is_alphanumeric)).count() > 2 * MAX_ROWS {
+            return Err(too_long());
+        }
+        if lines.any(|line| line.len() > MAX_LINE_BYTES) {
+            return Err(refuse(&format!("a line passes the limit of {MAX_LINE_BYTES} bytes; leave out some columns")));
+        }
         let sheet = Sheet::find(text).ok_or_else(|| {
             refuse("no header names an `id` column or a shape's fields; start with one such as op,dtype,m,n,k,predicted_ms")
         })?;
         let named: Vec<_> = sheet.columns.iter().filter(|column| !column.is_empty()).collect();
         if let Some(twice) = select::grouped(named.iter(), |&&column| column).iter().find(|same| same.len() > 1) {
             return Err(refuse(&format!("two columns are named `{}`; keep one", twice[0])));
+        }
+        if sheet.rows.len() > MAX_ROWS {
+            return Err(too_long());
         }
         if sheet.rows.is_empty() {
             return Err(refuse("it has no rows under its header"));

@@ -5,6 +5,7 @@ mod coop_scalar;
 mod gemv;
 mod register;
 mod simple;
+mod softfloat;
 mod split_f16;
 
 use super::{Kernel, Params, fastest_first};
@@ -15,6 +16,7 @@ use crate::{
 
 pub const RANKED: &[&dyn Kernel] = &[
     &split_f16::SplitF16,
+    &softfloat::Softfloat,
     &coop_scalar::CoopScalar,
     &gemv::Gemv,
     &coop::Coop,
@@ -24,7 +26,7 @@ pub const RANKED: &[&dyn Kernel] = &[
 ];
 
 /// Those that also serve a convolution.
-pub const TILED: &[&dyn Kernel] = RANKED.split_at(3).1;
+pub const TILED: &[&dyn Kernel] = RANKED.split_at(4).1;
 
 /// For tilings that start with their tile's rows and columns.
 fn by_expected_time<const N: usize>(step: &Step, target: &Target, tilings: &[([u32; N], f64)]) -> Vec<[u32; N]> {

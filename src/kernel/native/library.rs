@@ -1,6 +1,6 @@
 //! GEMM by a library: cuBLAS, rocBLAS, or the processor's.
 
-use super::{as_gemm, source, unsupported};
+use super::{as_gemm, hip, unsupported};
 use crate::{
     Result,
     device::{Runtime, Target},
@@ -14,9 +14,6 @@ pub const LIBRARIES: [&str; 2] = ["cublas", "rocblas"];
 pub const CUBLAS: Library = Library(LIBRARIES[0]);
 pub const ROCBLAS: Library = Library(LIBRARIES[1]);
 pub const PROCESSOR: Library = Library("gemm");
-
-/// The side of a block of `shaders/hip/gemm/restore.hip`.
-const RESTORE_TILE: u32 = 16;
 
 pub struct Library(&'static str);
 
@@ -47,7 +44,7 @@ impl Kernel for Library {
         0.75
     }
 
-    fn lower(&self, step: &Step, _: &Params, target: &Target, _: &mut Tensors) -> Result<Vec<Launch>> {
+    fn lower(&self, step: &Step, _: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
         let gemm = as_gemm(step)?.clone();
         if target.runtime == Runtime::Cpu {
             return Ok(vec![Launch::Host(Task::Gemm(gemm))]);
@@ -58,9 +55,7 @@ impl Kernel for Library {
         if step.operands().iter().any(|(_, view)| view.shape.iter().chain(&view.strides[2..]).any(|&n| n >= 1 << 31)) {
             return unsupported("takes sizes below 2³¹ only");
         }
-        let (tile, params) = (RESTORE_TILE, Params::from([("tile".to_owned(), RESTORE_TILE)]));
-        let grid = source::tiles(step, tile, tile);
-        let restore = gemm.c_in.map(|_| source::for_step("gemm/restore", step, &params, tile * tile, grid));
-        Ok(vec![Launch::Library { gemm, restore: restore.transpose()? }])
+        let restore = gemm.c_in.map(|_| hip::lower("gemm/restore", step, &Params::new(), target, tensors));
+        Ok(vec![Launch::Library { gemm, restore: restore.transpose()?.and_then(|mut launches| launches.pop()) }])
     }
 }

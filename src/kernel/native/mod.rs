@@ -1,8 +1,8 @@
 //! Kernels of the back ends that run no WGSL: ours in HIP, the vendors' libraries, and the processor's.
 
 pub mod check;
+pub mod hip;
 mod library;
-mod source;
 mod twin;
 
 pub use self::library::LIBRARIES;
@@ -17,7 +17,7 @@ use crate::{
 pub fn ranked(op: &str, runtime: Runtime) -> &'static [&'static dyn Kernel] {
     match (op, runtime) {
         ("gemm", Runtime::Cpu) => &[&library::PROCESSOR],
-        ("gemm", Runtime::Hip | Runtime::Cuda) => &[&twin::REGISTER, &twin::TILED, &twin::NAIVE_GEMM],
+        ("gemm", Runtime::Hip | Runtime::Cuda) => &[&twin::REGISTER, &twin::TILED, &twin::NAIVE_GEMM, &twin::SOFTFLOAT],
         ("attention", Runtime::Hip | Runtime::Cuda) => &[&twin::FLASH, &twin::NAIVE_ATTENTION],
         _ => &[],
     }

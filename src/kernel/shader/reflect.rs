@@ -1,16 +1,20 @@
 //! What naga can tell of a shader before any driver sees it.
 
 use naga::{
-    AddressSpace, Expression, Literal, SourceLocation, StorageAccess, TypeInner,
+    AddressSpace, Expression, Literal, SourceLocation, Span, TypeInner,
     valid::{Capabilities, ModuleInfo, ValidationFlags, Validator},
 };
 
 use crate::{
     Error, Result,
     device::{Limits, Target},
+    kernel::source::text,
     units,
     workload::Dtype,
 };
+
+/// A longer line is not shown under an error.
+const MAX_QUOTED_BYTES: usize = 400;
 
 pub struct Module<'a> {
     label: &'a str,
@@ -24,7 +28,7 @@ impl<'a> Module<'a> {
     pub fn parse(label: &'a str, text: &'a str, own: &'a str) -> Result<Self> {
         let mut module = Self { label, text, own, ir: naga::Module::default() };
         module.ir = naga::front::wgsl::parse_str(text)
-            .map_err(|error| module.error_at(error.location(text), error.message()))?;
+            .map_err(|error| module.error_at(error.location(text), &explained(&error)))?;
         Ok(module)
     }
 
@@ -38,8 +42,12 @@ impl<'a> Module<'a> {
         })
     }
 
-    pub fn error(&self, message: String) -> Error {
-        self.error_at(None, &message)
+    pub fn error(&self, message: &str) -> Error {
+        self.error_at(None, message)
+    }
+
+    pub fn error_in(&self, span: Span, message: &str) -> Error {
+        self.error_at(span.is_defined().then(|| span.location(self.text)), message)
     }
 
     fn error_at(&self, at: Option<SourceLocation>, message: &str) -> Error {
@@ -49,9 +57,13 @@ impl<'a> Module<'a> {
         let code = self.text.lines().nth(index).unwrap_or_default();
         // The harness may have put one line, `enable f16;`, above this one.
         let own_index = [index, index.saturating_sub(1)].into_iter().find(|&i| self.own.lines().nth(i) == Some(code));
+        // naga counts columns in bytes.
+        let before = code.get(..(at.line_position as usize).saturating_sub(1)).unwrap_or_default();
+        let column = before.chars().count() + 1;
+        let quoted = if code.len() <= MAX_QUOTED_BYTES { format!("{code}\n{:>column$}", "^") } else { String::new() };
         Error::Input(match own_index {
-            Some(index) => format!("{label}:{}:{}: {message}\n{code}", index + 1, at.line_position),
-            None => format!("{label}, in the part that wgbench generates: {message}\n{code}"),
+            Some(index) => format!("{label}:{}:{column}: {message}\n{quoted}", index + 1),
+            None => format!("{label}, in the part that wgbench generates: {message}\n{quoted}"),
         })
     }
 
@@ -73,52 +85,24 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    /// A positive number, given as digits or as the name of a module-scope `const`.
-    pub fn constant(&self, term: &str) -> Result<u32> {
-        let named = self.ir.constants.iter().find(|(_, constant)| constant.name.as_deref() == Some(term));
-        let value = match named.map(|(_, constant)| &self.ir.global_expressions[constant.init]) {
+    /// The value of a module-scope `const` that is a whole number.
+    pub fn constant(&self, name: &str) -> Option<u32> {
+        let named = self.ir.constants.iter().find(|(_, constant)| constant.name.as_deref() == Some(name));
+        match named.map(|(_, constant)| &self.ir.global_expressions[constant.init]) {
             Some(&Expression::Literal(Literal::U32(value))) => Some(value),
             Some(&Expression::Literal(Literal::I32(value))) => value.try_into().ok(),
-            _ => term.trim_end_matches('u').parse().ok(),
-        };
-        value.filter(|&value| value > 0).ok_or_else(|| {
-            self.error(format!(
-                "`{term}` in the header must be a positive number, or a constant such as `const TILE = 16u;`"
-            ))
-        })
-    }
-
-    /// The slot of each storage variable, and whether the shader may write it.
-    pub fn storage_slots(&self) -> Result<Vec<(u32, bool)>> {
-        let mut slots = Vec::new();
-        for (_, variable) in self.ir.global_variables.iter() {
-            if let (AddressSpace::Storage { access }, Some(at)) = (variable.space, &variable.binding) {
-                if at.group != 0 {
-                    return Err(self.error(format!("every binding must be in @group(0), not @group({})", at.group)));
-                }
-                slots.push((at.binding, access.contains(StorageAccess::STORE)));
-            }
+            // naga keeps no constant that has no type.
+            _ => text::literals(self.own).into_iter().find(|literal| literal.name == name).map(|literal| literal.value),
         }
-        Ok(slots)
     }
 
     /// The name of the entry point `wanted`, or of the only one, if it fits `limits`.
     pub fn entry(&self, wanted: Option<&str>, limits: &Limits) -> Result<String> {
         let mut entries = self.ir.entry_points.iter().filter(|entry| wanted.is_none_or(|name| entry.name == name));
         let (Some(entry), None) = (entries.next(), entries.next()) else {
-            return Err(
-                self.error("each grid needs one @compute function; with several, write `//! grid NAME: …`".to_owned())
-            );
+            return Err(self.error("each grid needs one @compute function; with several, write `//! grid NAME: …`"));
         };
-        let size = entry.workgroup_size;
-        let invocations = size.iter().fold(1u32, |count, &side| count.saturating_mul(side));
-        if invocations > limits.invocations || size.iter().zip(limits.workgroup_size).any(|(&side, limit)| side > limit)
-        {
-            return Err(Error::Unsupported(format!(
-                "needs workgroups of {size:?}; the adapter allows {:?}, and {} invocations in all",
-                limits.workgroup_size, limits.invocations
-            )));
-        }
+        limits.check_workgroup(entry.workgroup_size)?;
         let shared = self.ir.global_variables.iter().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
         // WebGPU rounds each variable up to 16 bytes.
         let bytes =
@@ -131,4 +115,10 @@ impl<'a> Module<'a> {
         }
         Ok(entry.name.clone())
     }
+}
+
+/// The message, and whatever its labels add to it.
+fn explained(error: &naga::front::wgsl::ParseError) -> String {
+    let labels = error.labels().map(|(_, label)| label).filter(|label| !error.message().contains(label));
+    labels.fold(error.message().to_owned(), |message, label| format!("{message}; {label}"))
 }

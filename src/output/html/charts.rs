@@ -11,7 +11,7 @@ use crate::{
     Record, Result, Row,
     compare::select::{self, grouped},
     output::summary::{self, percent, stack_name},
-    record::extra,
+    record::figures,
     units::{duration, significant},
 };
 
@@ -20,8 +20,8 @@ const LOG_PAST: f64 = 30.0;
 
 /// The default rows that have a rate, the peaks aside.
 fn rated(record: &Record) -> impl Iterator<Item = (&Row, f64)> {
-    let rows = select::defaults(record).into_iter().filter(|row| extra::peak_kind(row).is_none());
-    rows.filter_map(|row| Some((row, extra::time_ms(row).and(extra::tflops(row))?)))
+    let rows = select::defaults(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
+    rows.filter_map(|row| Some((row, figures::time_ms(row).and(figures::tflops(row))?)))
 }
 
 fn point(row: &Row, x: f64, tflops: f64) -> Point {
@@ -86,7 +86,7 @@ pub fn scaling(records: &[&Record]) -> Result<String> {
 pub fn roofline(record: &Record) -> Result<String> {
     let ours = rated(record).filter(|(row, _)| row.backend != "cpu");
     let placed: Vec<_> =
-        ours.filter_map(|(row, rate)| Some((row, extra::checked(row, row.intensity)?, rate))).collect();
+        ours.filter_map(|(row, rate)| Some((row, figures::checked(row, row.intensity)?, rate))).collect();
     if placed.is_empty() {
         return Ok(String::new());
     }
@@ -127,20 +127,20 @@ fn bars(title: &str, colour: usize, least_full: f64, entries: Vec<(String, f64, 
 /// The share that each row reaches of the device's peak, and of the vendor's library.
 pub fn shares(record: &Record) -> Result<String> {
     let of = |share: &dyn Fn(&Row) -> Option<f64>| {
-        let rows = select::defaults(record).into_iter().filter(|row| extra::peak_kind(row).is_none());
+        let rows = select::defaults(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
         let name = |row: &Row| {
             if row.backend == "wgpu" { row.label() } else { format!("{} ({})", row.label(), stack_name(row)) }
         };
         rows.filter_map(|row| share(row).map(|share| (name(row), share, percent(share)))).collect()
     };
-    Ok(bars("Share of peak", 0, 1.0, of(&extra::peak_share))?
+    Ok(bars("Share of peak", 0, 1.0, of(&figures::peak_share))?
         + &bars("Share of the vendor library's rate", 2, 1.0, of(&|row| select::vendor_share(record, row)))?)
 }
 
 /// Where the time of each block goes. A step's name is summed over the layers that have it.
 pub fn steps(record: &Record) -> Result<String> {
-    let charts = select::defaults(record).into_iter().filter(|row| extra::time_ms(row).is_some()).map(|row| {
-        let timed = row.steps.iter().filter_map(|step| Some((without_layer(&step.name), extra::step_ms(step)?)));
+    let charts = select::defaults(record).into_iter().filter(|row| figures::time_ms(row).is_some()).map(|row| {
+        let timed = row.steps.iter().filter_map(|step| Some((without_layer(&step.name), figures::step_ms(step)?)));
         let sums = grouped(timed, |step| step.0).into_iter().map(|same| {
             let ms: f64 = same.iter().map(|step| step.1).sum();
             (

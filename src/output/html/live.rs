@@ -10,7 +10,7 @@ use crate::{
         select::{self, grouped},
     },
     output::summary::{self, percent, plain},
-    record::extra,
+    record::figures,
     units::{self, significant},
 };
 
@@ -42,12 +42,12 @@ fn identity(device: &DeviceInfo) -> Value {
     let has = |feature: &str| if device.features.iter().any(|name| name == feature) { "yes" } else { "no" };
     let facts = [
         ("subgroup range", device.subgroup.as_ref().map(ToString::to_string)),
-        ("subgroup observed", extra::observed_subgroup(device).as_ref().map(plain)),
+        ("subgroup observed", device.subgroup.as_ref().and_then(|sizes| sizes.observed).map(|size| size.to_string())),
         ("f16 in shaders", Some(has("shader-f16").to_owned())),
         ("GPU timestamps", Some(has("timestamp-query").to_owned())),
     ];
     let facts: Vec<_> = facts.into_iter().filter(|fact| fact.1.is_some()).collect();
-    let verdict = extra::compute_units(device).and_then(|units| units.verdict);
+    let verdict = device.compute_units.clone().and_then(|units| units.verdict);
     json!({"name": device.name, "kind": device.kind, "browser": device.driver, "facts": facts, "verdict": verdict})
 }
 
@@ -86,9 +86,9 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
         let error = row.error.as_ref().and_then(|error| error.value);
         rows.push(json!({
             "index": index, "has_wgsl": index < record.results.len() && row.status != Status::Failed, "id": row.id, "label": row.label(), "kernel": row.kernel, "status": row.status,
-            "time": extra::time_ms(row).map(units::duration),
+            "time": figures::time_ms(row).map(units::duration),
             "rate": rate(row),
-            "peak": extra::peak_share(row).map(percent),
+            "peak": figures::peak_share(row).map(percent),
             "against": references.iter().map(|run| against(row, &run.record)).collect::<Vec<_>>(),
             "error": error.map(|error| if error == 0.0 { "exact".to_owned() } else { format!("{error:.0e}") }),
             "marks": marks,
@@ -115,9 +115,9 @@ fn for_a_visitor(text: &str) -> String {
 }
 
 fn rate(row: &Row) -> Option<String> {
-    let tflops = extra::tflops(row).filter(|_| !matches!(extra::peak_kind(row), Some("read" | "write" | "copy")));
+    let tflops = figures::tflops(row).filter(|_| !matches!(figures::peak_kind(row), Some("read" | "write" | "copy")));
     let flops = tflops.map(scaled).map(|(figure, unit)| format!("{figure} {unit}"));
-    flops.or_else(|| Some(format!("{} GB/s", significant(extra::checked(row, row.gbps)?))))
+    flops.or_else(|| Some(format!("{} GB/s", significant(figures::checked(row, row.gbps)?))))
 }
 
 /// The speed of `row` as a share of the reference's, on the same workload and under the same rules.
@@ -125,7 +125,7 @@ fn against(row: &Row, reference: &Record) -> Option<String> {
     let like = |other: &&Row| other.id == row.id && (other.portable, other.cache) == (row.portable, row.cache);
     let theirs = select::defaults(reference).into_iter().chain(&reference.peaks).find(like)?;
     // By rate, since a peak's row sizes its work to the device.
-    let speeds = [extra::tflops, |row: &Row| extra::checked(row, row.gbps)];
+    let speeds = [figures::tflops, |row: &Row| figures::checked(row, row.gbps)];
     let share = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
     Some(if share < 0.001 { "<0.1%".to_owned() } else { percent(share) })
 }

@@ -15,7 +15,7 @@ use super::summary;
 use crate::{
     Error, Record, Result,
     compare::fleet::{self, Group, Run},
-    record::extra,
+    record::figures,
     units::significant,
 };
 
@@ -78,8 +78,8 @@ fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
     let wgsl =
         record.results.iter().filter(|row| row.backend == "wgpu" && matches!(row.op.as_str(), "gemm" | "attention"));
     let rates = wgsl
-        .filter(|row| !row.is_emulated())
-        .filter_map(|row| Some((format!("best WGSL {} {}", row.op, row.dtype), extra::tflops(row)?)));
+        .filter(|row| !row.is_emulated() && row.shape.get("inputs").is_none_or(|inputs| inputs == "random"))
+        .filter_map(|row| Some((format!("best WGSL {} {}", row.op, row.dtype), figures::tflops(row)?)));
     let peaks = summary::compute_peaks(record).into_iter().map(|(name, rate)| (format!("{name} peak"), rate));
     let memory = summary::memory_peak_gbps(record).map(|gbps| (significant(gbps), "GB/s", "memory peak".to_owned()));
     let rates = summary::highest(rates).into_iter().chain(peaks);

@@ -4,7 +4,7 @@ use crate::{
     Cache, Row, Status,
     kernel::Arithmetic,
     measure::Warning,
-    record::extra,
+    record::figures,
     run::{Layout, report},
     workload::{Dtype, Graph, Step},
 };
@@ -16,8 +16,8 @@ const MAX_SHARE: f64 = 1.03;
 pub const MEMORY: [&str; 2] = ["peak/f32/kind=read", "peak/f32/kind=copy"];
 
 /// The id of the peak of the unit that runs `step`, and that unit's FLOPs for each of the step's.
-pub fn unit(step: &Step, arithmetic: Arithmetic) -> (&'static str, f64) {
-    match arithmetic {
+pub fn unit(step: &Step, arithmetic: Arithmetic) -> Option<(&'static str, f64)> {
+    Some(match arithmetic {
         Arithmetic::F32 => ("peak/f32/kind=fma", 1.0),
         Arithmetic::F16 => ("peak/f16/kind=fma", 1.0),
         Arithmetic::F32Matrix => ("peak/f32/kind=matrix", 1.0),
@@ -25,7 +25,9 @@ pub fn unit(step: &Step, arithmetic: Arithmetic) -> (&'static str, f64) {
         Arithmetic::F16Matrix if step.precision().acc == Dtype::F16 => ("peak/f16/kind=matrix,acc=f16", 1.0),
         Arithmetic::F16Matrix => ("peak/f16/kind=matrix", 1.0),
         Arithmetic::SplitF16Matrix => ("peak/f16/kind=matrix", 3.0),
-    }
+        // How many integer instructions a FLOP takes is up to the compiler.
+        Arithmetic::SoftFloat => return None,
+    })
 }
 
 /// Gives a timed row of our own kernels its share of the `peaks`.
@@ -39,11 +41,11 @@ pub fn place(row: &mut Row, graph: &Graph, layout: &Layout, peaks: &[Row]) {
 /// Each step takes at least the longer of its arithmetic and its traffic. The share is the sum of
 /// those least times over the time measured.
 fn place_with(row: &mut Row, graph: &Graph, units: &[Arithmetic], peaks: &[Row]) -> Option<()> {
-    let gbps = extra::memory_peak_gbps(peaks)?;
+    let gbps = figures::memory_peak_gbps(peaks)?;
     let (mut computing_ms, mut moving_ms) = (0.0, 0.0);
     for ((_, step), &arithmetic) in graph.steps.iter().zip(units) {
-        let (id, cost) = unit(step, arithmetic);
-        let tflops = peaks.iter().filter(|peak| peak.id == id).find_map(extra::tflops)?;
+        let (id, cost) = unit(step, arithmetic)?;
+        let tflops = peaks.iter().filter(|peak| peak.id == id).find_map(figures::tflops)?;
         match (cost * step.flops() / tflops / 1e9, step.bytes_moved() / gbps / 1e6) {
             (compute, memory) if compute >= memory => computing_ms += compute,
             (_, memory) => moving_ms += memory,

@@ -18,7 +18,7 @@ impl Device {
             return Ok(());
         };
         control.enter(Phase::Calibrating);
-        let connection = bench.backend.open().await;
+        let connection = bench.connect().await;
         let (mut seen, mut step) = (Vec::new(), Err("the device could not be opened".to_owned()));
         if let Ok(connection) = &connection {
             seen = observe_subgroups(connection, &bench.target, control).await.unwrap_or_default();

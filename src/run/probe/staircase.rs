@@ -8,17 +8,17 @@ use serde_json::json;
 use crate::{
     Result,
     backend::{Connection, Copies},
+    device::DeviceTime,
     device::Target,
     kernel::Program,
-    measure::{DeviceTime, Load, Protocol, stats},
+    measure::{Load, Protocol, stats},
     run::{
         Control,
-        peak::{
+        synthetic::{
             arithmetic::{Lanes, chain_results},
             bed::{Bed, OUTPUT, Work, program},
         },
     },
-    workload::Tensors,
 };
 
 /// More than any device has.
@@ -108,7 +108,7 @@ impl Stairs for OnDevice<'_> {
 
 pub async fn find(connection: &Connection, target: &Target, control: &Control<'_>) -> Result<Result<u32, String>> {
     let threads = target.limits.invocations.min(target.limits.workgroup_size[0]).min(1024);
-    let mut bed = Bed::new(connection.job(Tensors::default(), target.portable), control);
+    let mut bed = Bed::new(connection, target, control);
     let groups = 2 * MAX_UNITS;
     bed.results = vec![bed.words("results", u64::from(groups * threads))];
     bed.expected = chain_results(Lanes::F32, FIRST_TRIPS);

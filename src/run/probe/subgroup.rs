@@ -8,9 +8,8 @@ use crate::{
     device::{Observation, Target},
     run::{
         Control,
-        peak::bed::{Bed, OUTPUT, program, words},
+        synthetic::bed::{Bed, OUTPUT, program, words},
     },
-    workload::Tensors,
 };
 
 /// A driver may choose the size by the workgroup's. RADV keeps waves of 64 for a shader with subgroup
@@ -21,7 +20,7 @@ const WORKGROUPS: [u32; 4] = [64, 96, 128, 256];
 pub async fn observe(connection: &Connection, target: &Target, control: &Control<'_>) -> Result<Vec<Observation>> {
     let mut seen = Vec::new();
     let Some((_, largest)) = target.subgroup else { return Ok(seen) };
-    let mut bed = Bed::new(connection.job(Tensors::default(), target.portable), control);
+    let mut bed = Bed::new(connection, target, control);
     for workgroup in WORKGROUPS.into_iter().filter(|&size| size <= target.limits.invocations) {
         let results = bed.words("results", 4 * u64::from(workgroup));
         let program = program("subgroup", &json!({"threads": workgroup}))?;

@@ -1,5 +1,6 @@
 // A HIP device on the processor: g++ compiles each kernel, and a block's threads take turns between
-// barriers. Its rocBLAS is the column-major definition of GEMM. EMULATE_FAULT=abort|compile|wrong breaks it.
+// barriers. Its rocBLAS is the column-major definition of GEMM.
+// EMULATE_FAULT=abort|compile|wrong|memory breaks it, and EMULATE_LOG names a file for what it holds.
 #include <time.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@ static bool fault(const char* name) { return getenv("EMULATE_FAULT") && !strcmp(
 
 static const char PRELUDE[] = R"(
 #include <ucontext.h>
+#include <utility>
 #define __device__
 #define __global__
 #define __shared__ static
@@ -18,43 +20,55 @@ static const char PRELUDE[] = R"(
 #define fminf __builtin_fminf
 #define fabsf __builtin_fabsf
 #define sqrtf __builtin_sqrtf
+#define expf __builtin_expf
+#define __umulhi(x, y) unsigned((unsigned long long)(x) * (y) >> 32)
+#define __clz(x) ((x) ? __builtin_clz(x) : 32)
 #define exp2f __builtin_exp2f
 #define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
-static struct { unsigned x, y, z; } threadIdx, blockIdx, gridDim;
+static struct { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim;
+static unsigned turn;
 static ucontext_t scheduler, fibers[1024];
 static long long ticks;
 static long long clock64() { return ticks += 1000; }
 static void atomicAdd(unsigned* at, unsigned value) { *at += value; }
 static void atomicMax(unsigned* at, unsigned value) { if (value > *at) *at = value; }
-static void __syncthreads() { swapcontext(&fibers[threadIdx.x], &scheduler); }
+static void __syncthreads() { swapcontext(&fibers[turn], &scheduler); }
 )";
 
 static const char LAUNCHER[] = R"(
-static Args* given;
-static bool ended[BLOCK];
-static char stacks[BLOCK][32768];
-static void fiber() { run(*given); ended[threadIdx.x] = true; }
-extern "C" bool launch(unsigned x, unsigned y, unsigned z, unsigned threads, Args* args) {
-    given = args;
+static void** given;
+static bool ended[1024];
+static char stacks[1024][32768];
+template <typename... P, int... I> static void call(void (*kernel)(P...), std::integer_sequence<int, I...>) { kernel(*(P*)given[I]...); }
+template <typename... P> static void call(void (*kernel)(P...)) { call(kernel, std::make_integer_sequence<int, sizeof...(P)>()); }
+static void fiber() { call(run); ended[turn] = true; }
+static bool take_turn(unsigned thread) {
+    turn = thread;
+    threadIdx = {thread % blockDim.x, thread / blockDim.x, 0};
+    return thread < blockDim.x * blockDim.y;
+}
+extern "C" bool launch(unsigned x, unsigned y, unsigned z, unsigned across, unsigned down, void** parameters) {
+    given = parameters;
     gridDim = {x, y, z};
+    blockDim = {across, down, 1};
     for (unsigned block = 0; block < x * y * z; block++) {
         blockIdx = {block % x, block / x % y, block / x / y};
-        for (threadIdx.x = 0; threadIdx.x < BLOCK; threadIdx.x++) {
-            if (!BARRIERS) { run(*args); continue; }
-            ucontext_t* context = &fibers[threadIdx.x];
+        for (unsigned thread = 0; take_turn(thread); thread++) {
+            if (!BARRIERS) { call(run); continue; }
+            ucontext_t* context = &fibers[thread];
             getcontext(context);
-            context->uc_stack = {stacks[threadIdx.x], 0, sizeof stacks[0]};
+            context->uc_stack = {stacks[thread], 0, sizeof stacks[0]};
             context->uc_link = &scheduler;
             makecontext(context, fiber, 0);
-            ended[threadIdx.x] = false;
+            ended[thread] = false;
         }
         while (BARRIERS && !ended[0]) {
-            for (threadIdx.x = 0; threadIdx.x < BLOCK; threadIdx.x++) swapcontext(&scheduler, &fibers[threadIdx.x]);
-            for (bool other : ended) if (other != ended[0]) return false;
+            for (unsigned thread = 0; take_turn(thread); thread++) swapcontext(&scheduler, &fibers[thread]);
+            for (unsigned thread = 0; take_turn(thread); thread++) if (ended[thread] != ended[0]) return false;
         }
     }
-    return threads == BLOCK;
+    return true;
 }
 )";
 
@@ -81,6 +95,13 @@ template <typename Place, typename Value> static hipError_t give(Place* place, V
     return hipSuccess;
 }
 
+// Logs how many allocations and modules are live.
+static void count(int change) {
+    static int live;
+    static FILE* log = getenv("EMULATE_LOG") ? fopen(getenv("EMULATE_LOG"), "w") : nullptr;
+    if (log) fprintf(log, "%d\n", live += change), fflush(log);
+}
+
 static void* const STREAM = (void*)0x57;
 
 extern "C" {
@@ -96,8 +117,13 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t which, int) {
     return give(value, which == hipDeviceAttributeWarpSize ? 64 : which == hipDeviceAttributeIntegrated ? 0 : 1);
 }
 
-hipError_t hipMalloc(void** address, size_t bytes) { return give(address, aligned_alloc(256, bytes)); }
-hipError_t hipFree(void* address) { return free(address), hipSuccess; }
+hipError_t hipMalloc(void** address, size_t bytes) {
+    static bool failed;
+    if (fault("memory") && bytes >= 4096 && !failed) return failed = true, hipErrorOutOfMemory;
+    return count(1), give(address, aligned_alloc(256, bytes));
+}
+
+hipError_t hipFree(void* address) { return count(-1), free(address), hipSuccess; }
 hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) { return memcpy(to, from, bytes), hipSuccess; }
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return give(stream, STREAM); }
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
@@ -111,8 +137,8 @@ hipError_t hipEventElapsedTime(float* ms, hipEvent_t from, hipEvent_t to) {
     return give(ms, (b.tv_sec - a.tv_sec) * 1e3 + (b.tv_nsec - a.tv_nsec) / 1e6);
 }
 
-hipError_t hipModuleLoadData(hipModule_t* module, const void* image) { return memcpy(module, image, sizeof *module), hipSuccess; }
-hipError_t hipModuleUnload(hipModule_t) { return hipSuccess; }
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) { return count(1), memcpy(module, image, sizeof *module), hipSuccess; }
+hipError_t hipModuleUnload(hipModule_t) { return count(-1), hipSuccess; }
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
     return dlsym(module, name) ? give(function, dlsym(module, "launch")) : hipErrorNotFound;
@@ -120,8 +146,8 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by,
                                  unsigned bz, unsigned, hipStream_t, void** parameters, void**) {
-    auto launch = (bool (*)(unsigned, unsigned, unsigned, unsigned, void*))function;
-    return launch(x, y, z, bx * by * bz, parameters[0]) ? hipSuccess : hipErrorLaunchFailure;
+    auto launch = (bool (*)(unsigned, unsigned, unsigned, unsigned, unsigned, void**))function;
+    return bz == 1 && launch(x, y, z, bx, by, parameters) ? hipSuccess : hipErrorLaunchFailure;
 }
 
 hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, const char*, int, const char**, const char**) {
@@ -131,9 +157,9 @@ hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, con
 
 hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int, const char**) {
     if (fault("compile")) return HIPRTC_ERROR_COMPILATION;
-    static int count;
+    static int serial;
     char path[512], command[1024];
-    snprintf(path, sizeof path, "%s/kernel-%d-%d.so", getenv("ROCM_PATH"), getpid(), count++);
+    snprintf(path, sizeof path, "%s/kernel-%d-%d.so", getenv("ROCM_PATH"), getpid(), serial++);
     snprintf(command, sizeof command, "g++ -std=c++17 -Og -w -shared -fPIC -fno-gnu-unique -DBARRIERS=%d -x c++ - -o '%s'",
              strstr(program->source, "__syncthreads") != nullptr, path);
     FILE* compiler = popen(command, "w");

@@ -17,7 +17,7 @@ pub fn note(program: &Program) {
 }
 
 /// Those since the last call, less the harness's own.
-pub(super) fn take() -> Vec<Program> {
+pub fn take() -> Vec<Program> {
     let is_harness = |label: &str| label.starts_with("check/") || label == "probe/sentinel.wgsl";
     COMPILED.take().into_iter().filter(|program| !is_harness(&program.label)).collect()
 }

@@ -46,16 +46,38 @@ const FILES: &[(&str, &str)] = embed![
     "gemm/gemv.wgsl",
     "gemm/naive.wgsl",
     "gemm/register.wgsl",
+    "gemm/softfloat.wgsl",
     "gemm/split_f16.wgsl",
     "gemm/tiled.wgsl",
+    "hip/attention/flash.hip",
+    "hip/attention/naive.hip",
+    "hip/check/attention.hip",
+    "hip/check/compare.hip",
+    "hip/check/fill.hip",
+    "hip/check/gemm.hip",
+    "hip/common/attention.hip",
+    "hip/common/gemm.hip",
+    "hip/common/generated.hip",
+    "hip/common/storage.hip",
+    "hip/common/types.hip",
+    "hip/gemm/naive.hip",
+    "hip/gemm/register.hip",
+    "hip/gemm/restore.hip",
+    "hip/gemm/softfloat.hip",
+    "hip/gemm/tiled.hip",
+    "hip/probe/hold.hip",
+    "hip/probe/sentinel.hip",
+    "hip/probe/subnormal.hip",
     "ops/norm.wgsl",
     "ops/pointwise.wgsl",
     "ops/rope.wgsl",
+    "probe/divergence.wgsl",
     "probe/fma.wgsl",
     "probe/matrix.wgsl",
     "probe/memory.wgsl",
     "probe/sentinel.wgsl",
     "probe/subgroup.wgsl",
+    "probe/subnormal.wgsl",
 ];
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
@@ -68,9 +90,9 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     environment
 });
 
-/// Changes whenever any shader does.
+/// Changes whenever any WGSL does.
 pub fn version() -> String {
-    crate::kernel::launch::short_hash(FILES.iter().map(|file| file.1))
+    crate::kernel::launch::short_hash(FILES.iter().filter(|file| file.0.ends_with(".wgsl")).map(|file| file.1))
 }
 
 pub fn render(path: &str, context: &Map<String, Value>) -> Result<String> {

@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use crate::{
     Result,
-    backend::{Copies, Job},
+    backend::{Checks, Connection, Copies, Job},
     device::Target,
+    device::{DeviceTime, Timing},
     kernel::{self, Args, Binding, Dispatch, Launch, Program, check, shader},
-    measure::{DeviceTime, Load, Timing},
+    measure::Load,
     run::Control,
-    workload::{Dtype, Fill, Role, Tensor, TensorId},
+    workload::{Dtype, Fill, Role, Tensor, TensorId, Tensors},
 };
 
 /// The slots of the shaders in `shaders/probe/`.
@@ -46,19 +47,21 @@ pub struct Bed<'a> {
     pub bytes: f64,
     pub compile_ms: f64,
     pub shader_hash: Option<String>,
+    /// What the device does with subnormal numbers, if the work has any.
+    pub subnormals: Option<&'static str>,
     /// Since the last poisoning.
     runs: u32,
 }
 
 /// The shader `name` of `shaders/probe/`, whose template sees the fields of `context`.
 pub fn program(name: &str, context: &Value) -> Result<Arc<Program>> {
-    shader::rendered(&format!("probe/{name}.wgsl"), &context.as_object().cloned().unwrap_or_default())
+    shader::standalone(&format!("probe/{name}.wgsl"), context)
 }
 
 impl<'a> Bed<'a> {
-    pub fn new(job: Job, control: &'a Control<'a>) -> Self {
+    pub fn new(connection: &Connection, target: &Target, control: &'a Control<'a>) -> Self {
         Self {
-            job,
+            job: connection.job(Tensors::default(), if target.portable { Checks::All } else { Checks::None }),
             control,
             work: Work::Launches(0..0),
             poison: 0..0,
@@ -69,6 +72,7 @@ impl<'a> Bed<'a> {
             bytes: 0.0,
             compile_ms: 0.0,
             shader_hash: None,
+            subnormals: None,
             runs: 0,
         }
     }

@@ -15,11 +15,11 @@ const LAUNCH_MS: f64 = 6.0;
 /// About 4 ms on an H100. It bounds the results that the host must read.
 const MAX_GROUPS: f64 = 16_384.0;
 
-const THREADS: u32 = 256;
+pub(super) const THREADS: u32 = 256;
 
 /// The sizes that `shaders/probe/fma.wgsl` is written for.
-const CHAINS: usize = 16;
-const STEPS_PER_TRIP: u32 = 16;
+pub(super) const CHAINS: usize = 16;
+pub(super) const STEPS_PER_TRIP: u32 = 16;
 const DISTINCT_STARTS: u32 = 512;
 
 /// Chains climb by 2048 from about −1024, and f16 holds every whole number up to 2048.
@@ -39,7 +39,7 @@ pub enum Lanes {
     I32,
 }
 
-fn groups(flops_per_ms: f64, flops_per_group: f64) -> u32 {
+pub(super) fn groups(flops_per_ms: f64, flops_per_group: f64) -> u32 {
     (flops_per_ms * LAUNCH_MS / flops_per_group).clamp(4.0, MAX_GROUPS) as u32
 }
 

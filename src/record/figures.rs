@@ -1,9 +1,6 @@
-//! Figures that only some rows and devices have, as reports may show them.
-
-use serde_json::Value;
+//! A row's figures as reports may show them: positive, finite, and of a checked answer.
 
 use super::{Record, Row, Status, StepResult};
-use crate::{DeviceInfo, device::ComputeUnits};
 
 fn positive(value: Option<f64>) -> Option<f64> {
     value.filter(|value| value.is_finite() && *value > 0.0)
@@ -45,23 +42,10 @@ pub fn peak_share(row: &Row) -> Option<f64> {
     checked(row, row.peak_share)
 }
 
-pub fn bound_by(row: &Row) -> Option<String> {
-    row.bound_by.clone()
-}
-
 pub fn tokens_per_s(row: &Row) -> Option<f64> {
     checked(row, row.tokens_per_s)
 }
 
 pub fn step_ms(step: &StepResult) -> Option<f64> {
     positive(step.median_ms)
-}
-
-/// The subgroup sizes that a shader saw.
-pub fn observed_subgroup(device: &DeviceInfo) -> Option<Value> {
-    device.subgroup.as_ref()?.observed.map(Value::from)
-}
-
-pub fn compute_units(device: &DeviceInfo) -> Option<ComputeUnits> {
-    device.compute_units.clone()
 }

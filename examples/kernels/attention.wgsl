@@ -1,0 +1,45 @@
+//! bindings: q, k, v, o
+//! grid: SEQ / THREADS, HEADS, BATCH
+//! arithmetic: f32
+//
+// softmax(Q·Kᵀ · SCALE)·V, in f32 or f16: an invocation for each query, with an online softmax.
+// wgbench defines the sizes, and the type of each operand.
+
+const THREADS = 64u;
+
+@group(0) @binding(0) var<storage, read> q: array<Q_Type>;
+@group(0) @binding(1) var<storage, read> k: array<K_Type>;
+@group(0) @binding(2) var<storage, read> v: array<V_Type>;
+@group(0) @binding(3) var<storage, read_write> o: array<O_Type>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    if id.x >= SEQ {
+        return;
+    }
+    let query = ((id.z * HEADS + id.y) * SEQ + id.x) * HEAD_DIM;
+    // GROUP heads of queries share one head of keys and values.
+    let keys = (id.z * HEADS + id.y) / GROUP * KV_SEQ * HEAD_DIM;
+    let visible = select(KV_SEQ, min(KV_SEQ, u32(i32(id.x) + DIAGONAL + 1)), CAUSAL);
+
+    var weighted: array<f32, HEAD_DIM>;
+    var maximum = -1e30;
+    var sum = 0.0;
+    for (var key = keys; key < keys + visible * HEAD_DIM; key += HEAD_DIM) {
+        var score = 0.0;
+        for (var i = 0u; i < HEAD_DIM; i++) {
+            score += f32(q[query + i]) * f32(k[key + i]);
+        }
+        let grown = max(maximum, score * SCALE);
+        let shrink = exp(maximum - grown);
+        let weight = exp(score * SCALE - grown);
+        maximum = grown;
+        sum = sum * shrink + weight;
+        for (var i = 0u; i < HEAD_DIM; i++) {
+            weighted[i] = weighted[i] * shrink + weight * f32(v[key + i]);
+        }
+    }
+    for (var i = 0u; i < HEAD_DIM; i++) {
+        o[query + i] = O_Type(weighted[i] / sum);
+    }
+}

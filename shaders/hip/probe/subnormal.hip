@@ -1,0 +1,33 @@
+// The twin of `shaders/probe/subnormal.wgsl`, which explains it and its arguments.
+
+// On bits.
+DEVICE u32 multiply_add(u32 x, u32 factor, u32 addend) {
+{% if f16 %}
+#if defined(__CUDA_ARCH__)
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(factor), "r"(addend));
+    return x;
+#else
+    typedef _Float16 Pair __attribute__((vector_size(4)));
+    return __builtin_bit_cast(u32, __builtin_bit_cast(Pair, x) * __builtin_bit_cast(Pair, factor) + __builtin_bit_cast(Pair, addend));
+#endif
+{% else %}
+    return __float_as_uint(fmaf(__uint_as_float(x), __uint_as_float(factor), __uint_as_float(addend)));
+{% endif %}
+}
+
+KERNEL run(Args args) {
+    u32 id = blockIdx.x * BLOCK + threadIdx.x, one = u32(args.word[2]), least = u32(args.word[4]);
+    bool is_subnormal = args.word[1] >> id % 2 & 1;
+    u32 addend = is_subnormal ? least : one, first = (is_subnormal ? 0 : u32(args.word[3])) + (1 + id % 64) * least;
+    u32 chains[16], total = 0;
+#pragma unroll
+    for (u32 i = 0; i < 16; i++) chains[i] = first + i * least;
+#pragma unroll 1
+    for (u32 trip = 0; trip < u32(args.word[0]); trip++) {
+#pragma unroll
+        for (u32 i = 0; i < 256; i++) chains[i % 16] = multiply_add(chains[i % 16], one, addend);
+    }
+#pragma unroll
+    for (u32 i = 0; i < 16; i++) total += chains[i];
+    ((u32*)args.at[0])[id] = total;
+}

@@ -1,0 +1,34 @@
+// Every invocation does the same number of multiply-adds, in one of {{ branches }} branches. Neighbouring
+// invocations go `ways` different ways, so a subgroup must run that many branches in turn. Each branch has
+// a loop and an addend of its own: a compiler cannot merge them, and a result shows which was taken.
+
+// Unknown to the compiler, so that every row runs the same code.
+struct Args {
+    trips: u32,
+    ways: u32,
+    factor: f32,
+}
+
+@group(0) @binding(0) var<storage, read_write> results: array<u32>;
+@group(0) @binding(1) var<uniform> args: Args;
+
+@compute @workgroup_size(256)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+{% for chain in range(16) %}
+    var x{{ chain }} = f32(thread + {{ chain }}u);
+{% endfor %}
+    let factor = args.factor;
+    let trips = args.trips;
+    switch (group.x + thread % args.ways) % {{ branches }}u {
+{% for branch in range(branches) %}
+        {{ "default" if loop.last else "case " ~ branch ~ "u" }}: {
+            for (var trip = 0u; trip < trips; trip++) {
+{% for _ in range(4) %}
+               {% for chain in range(16) %} x{{ chain }} = fma(x{{ chain }}, factor, {{ branch + 1 }}.0);{% endfor +%}
+{% endfor %}
+            }
+        }
+{% endfor %}
+    }
+    results[group.x * 256u + thread] = u32(x0{% for chain in range(1, 16) %} + x{{ chain }}{% endfor %});
+}

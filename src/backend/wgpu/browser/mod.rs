@@ -1,0 +1,4 @@
+//! What only the page needs of this back end.
+
+pub mod compiled;
+pub mod identity;

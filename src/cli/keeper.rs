@@ -1,0 +1,89 @@
+//! Keeps a run's record: saves it after each row, so that a crash loses one at most, and shows it at the end.
+
+use std::path::{Path, PathBuf};
+
+use super::{Exit, args::RunFlags, destination::Destination, files, note, show};
+use crate::{DeviceKind, Error, Record, Result, Row, Status, output, run::Outcome};
+
+pub struct Keeper {
+    record: Record,
+    /// How many of its first rows are an earlier run's.
+    resumed: usize,
+    destination: Destination,
+    json: bool,
+    dump: Option<PathBuf>,
+    /// How the last attempt to save went.
+    saved: Option<Result<PathBuf>>,
+    /// Why the dump could not be written.
+    trouble: Option<Error>,
+}
+
+impl Keeper {
+    pub fn new(record: Record, destination: Destination, flags: &RunFlags) -> Self {
+        let (resumed, json, dump) = (record.results.len(), flags.json, flags.dump.clone());
+        Self { record, resumed, destination, json, dump, saved: None, trouble: None }
+    }
+
+    /// An earlier run's stay, since its rows were held against them.
+    pub fn add_peaks(&mut self, peaks: &[Row]) {
+        self.record.peaks.retain(Row::has_result);
+        let is_new = |peak: &&Row| self.record.peaks.iter().all(|old| old.id != peak.id);
+        let new: Vec<_> = peaks.iter().filter(is_new).cloned().collect();
+        self.record.peaks.extend(new);
+    }
+
+    pub fn add(&mut self, Outcome { row, dump }: &Outcome) {
+        let is_retried = |old: &&mut Row| old.has_key_of(row) && (!old.has_result() || old.is_users());
+        match self.record.results[..self.resumed].iter_mut().find(is_retried) {
+            Some(old) => old.clone_from(row),
+            None => self.record.add(row.clone()),
+        }
+        if self.destination.is_rewritable() {
+            self.saved = Some(self.destination.save(&self.record));
+        }
+        self.trouble = self.dump.as_deref().and_then(|path: &Path| match dump {
+            Some(bytes) => files::write(path, bytes).err(),
+            None => Some(Error::Input(format!("{} was not written, since the row did not run", path.display()))),
+        });
+    }
+
+    /// Saving comes first, and its failure last: neither a full disk nor a dead terminal loses the results.
+    pub fn finish(mut self) -> Result<Exit> {
+        let record = &self.record;
+        if record.results.is_empty() {
+            return Ok(Exit::Fine);
+        }
+        let saved = self.saved.take().unwrap_or_else(|| self.destination.save(record));
+        if self.json {
+            show(&(record.to_json() + "\n"))?;
+            warn_beside_json(record);
+        } else {
+            show(&output::terminal::printable(&output::table::render(record)))?;
+        }
+        match saved {
+            Ok(path) if self.json => note(&format!("saved {}", path.display())),
+            Ok(path) => show(&format!("\nsaved {}\n", path.display()))?,
+            Err(error) if self.destination.was_named() => return Err(error),
+            Err(error) => note(&format!("warning: the record was not saved: {error} with -o")),
+        }
+        let swept: Vec<_> = record.results.iter().filter(|row| !row.sweep.is_empty()).collect();
+        if record.results.iter().chain(&record.peaks).any(|row| matches!(row.status, Status::Wrong | Status::Failed)) {
+            Ok(Exit::Failed)
+        } else if !swept.is_empty() && swept.iter().all(|row| row.status == Status::Skipped) {
+            Err(Error::Input("no combination of the sweep could run; each row says why".to_owned()))
+        } else {
+            self.trouble.map_or(Ok(Exit::Fine), Err)
+        }
+    }
+}
+
+/// What the table would have said in its header and footnotes.
+fn warn_beside_json(record: &Record) {
+    if record.device.kind == DeviceKind::Software {
+        note(&format!("warning: {} is a software adapter, not a GPU", record.device.name));
+    }
+    for row in record.results.iter().chain(&record.peaks) {
+        row.reason.iter().for_each(|reason| note(&format!("{}: {}: {reason}", row.status, row.id)));
+        row.warnings.iter().for_each(|warning| note(&format!("warning: {}: {}", row.id, warning.message)));
+    }
+}

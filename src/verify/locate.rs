@@ -1,0 +1,52 @@
+//! Finds the wrong elements of an output, once the device has counted some.
+
+use super::{
+    bounds::Tolerance,
+    fault::{Element, Mismatch, SHOWN},
+    host,
+};
+use crate::{Result, backend::Job, workload::View};
+
+/// How many elements are fetched at a time.
+const PIECE_ELEMENTS: u64 = 1 << 20;
+
+/// Adds to `mismatch` the places at which `got` is not `expected`. Both start at `origin` in the whole output.
+pub async fn add_places(
+    job: &mut Job,
+    ([got, expected], origin): ([View; 2], [u64; 4]),
+    tolerance: &Tolerance,
+    mismatch: &mut Mismatch,
+    stop: &dyn Fn() -> Result<()>,
+) -> Result<()> {
+    let mut pending = vec![([got, expected], origin)];
+    while let Some((views @ [got, expected], origin)) = pending.pop() {
+        stop()?;
+        if let Some(dim) = (0..View::COL).find(|&dim| got.shape[dim] > 1 && got.elements() > PIECE_ELEMENTS) {
+            let (extent, half, mut later) = (got.shape[dim], got.shape[dim] / 2, origin);
+            later[dim] += half;
+            pending.push((views.map(|view| view.narrow(dim, &(half..extent))), later));
+            pending.push((views.map(|view| view.narrow(dim, &(0..half))), origin));
+            continue;
+        }
+        let (got_at, expected_at) = (host::read(job, got).await?, host::read(job, expected).await?);
+        for [batch, head, row, _] in got.narrow(View::COL, &(0..1)).positions() {
+            let whole = |col: u64| std::array::from_fn(|dim| origin[dim] + [batch, head, row, col][dim]);
+            let wanted: Vec<f64> = (0..got.cols()).map(|col| expected_at([batch, head, row, col]).into()).collect();
+            let (error, mut wrong) = (tolerance.errors_in(&wanted), Vec::new());
+            for (col, &expected) in (0..).zip(&wanted) {
+                let got = f64::from(got_at([batch, head, row, col]));
+                if error(got, expected) > tolerance.bound {
+                    wrong.push(origin[View::COL] + col);
+                    mismatch.first.extend((mismatch.first.len() < SHOWN).then(|| Element {
+                        at: whole(col),
+                        expected,
+                        got,
+                    }));
+                }
+            }
+            let [batch, head, row, _] = whole(0);
+            mismatch.pattern.add([batch, head, row], &wrong);
+        }
+    }
+    Ok(())
+}
