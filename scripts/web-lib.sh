@@ -8,11 +8,12 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 build_site() {
   local folder=$1 profile=$2
   need_rust
-  have python3 || install_packages python3
+  have python3 || need_python
   wasm_cargo rustc --manifest-path "$root/Cargo.toml" --locked --lib --no-default-features \
     --crate-type cdylib --profile "$profile" -- --cfg wgbench_page
   mkdir -p "$folder"
-  cargo run --quiet --locked --manifest-path "$root/scripts/bindgen/Cargo.toml" --target-dir "$root/target/bindgen" -- \
+  cargo run --quiet --locked --manifest-path "$root/scripts/bindgen/Cargo.toml" --example bindgen \
+    --target-dir "$root/target/bindgen" -- \
     "$root/target/wasm/wasm32-unknown-unknown/$profile/wgbench.wasm" "$folder"
   (cd "$root/assets/web" && cp index.html page.css ./*.js "$folder")
   cp "$root/assets/report/style.css" "$folder/report.css"
