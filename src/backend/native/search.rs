@@ -77,6 +77,9 @@ pub fn prefer_newer_libstdcxx() {
 
 /// Loads the first `lib{name}.so{suffix}` that will load, or says where it looked.
 pub fn load(name: &str, suffixes: &[&str], folders: &[PathBuf]) -> Result<Found> {
+    if !cfg!(target_os = "linux") {
+        return Err(Error::Unsupported("the HIP and CUDA back ends run on Linux only".to_owned()));
+    }
     let mut refusal = String::new();
     for folder in folders {
         for path in suffixes.iter().map(|suffix| folder.join(format!("lib{name}.so{suffix}"))) {

@@ -62,7 +62,7 @@ pub struct Machine<'a> {
 impl Machine<'_> {
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
-        let cards = self.cards_on_the_bus();
+        let cards = if self.linux { self.cards_on_the_bus() } else { Vec::new() };
         if self.linux {
             findings.extend(self.vulkan());
             findings.extend(self.nodes(&cards));
@@ -76,6 +76,10 @@ impl Machine<'_> {
                     format!("{seen}, though the PCI bus has a GPU from {vendor} at {address}"),
                     format!("{INSTALL_DRIVER}. In a container, pass the GPU in: --device /dev/dri, or --gpus all"),
                 ),
+                None if !self.linux => Finding {
+                    is_problem: self.adapters.is_empty(),
+                    ..note(seen, "if this machine has a GPU, install its maker's driver")
+                },
                 None => Finding {
                     is_problem: self.adapters.is_empty(),
                     ..note(format!("{seen}, and no GPU shows on the PCI bus"), "run on a machine that has a GPU")
@@ -84,7 +88,7 @@ impl Machine<'_> {
         }
         for (vendor, runtime) in [("AMD", Runtime::Hip), ("NVIDIA", Runtime::Cuda)] {
             let listed = self.adapters.iter().any(|adapter| adapter.vendor.as_deref() == Some(vendor));
-            if listed || cards.iter().any(|card| card.1 == vendor) {
+            if self.linux && (listed || cards.iter().any(|card| card.1 == vendor)) {
                 let remedy =
                     format!("WGSL rows run without it. For the {runtime} rows, install it as docs/backends.md says");
                 findings.extend((self.native_troubles)(runtime).into_iter().map(|why| note(why, &remedy)));

@@ -14,8 +14,12 @@ fn adapter(kind: DeviceKind, vendor: &str) -> DeviceInfo {
     DeviceInfo { kind, api: "Vulkan".to_owned(), vendor: Some(vendor.to_owned()), ..DeviceInfo::default() }
 }
 
-/// A line for each finding. A file that holds `denied` may not be opened, and no native library loads.
 fn said(files: &[(&str, &str)], env: &[(&str, &str)], adapters: &[DeviceInfo]) -> String {
+    said_on(true, files, env, adapters)
+}
+
+/// A line for each finding. A file that holds `denied` may not be opened, and no native library loads.
+fn said_on(linux: bool, files: &[(&str, &str)], env: &[(&str, &str)], adapters: &[DeviceInfo]) -> String {
     let root = tempfile::TempDir::new().unwrap();
     for (file, text) in files {
         fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
@@ -23,7 +27,7 @@ fn said(files: &[(&str, &str)], env: &[(&str, &str)], adapters: &[DeviceInfo]) -
     }
     let machine = Machine {
         root: root.path(),
-        linux: true,
+        linux,
         env: env.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
         adapters,
         open: &|node| if fs::read(node)? == b"denied" { Err(io::ErrorKind::PermissionDenied.into()) } else { Ok(()) },
@@ -57,6 +61,15 @@ fn a_software_adapter_is_a_problem_only_where_the_bus_has_a_gpu() {
     assert!(text.contains("no hip library") && text.contains("no /dev/kfd") && !text.contains("cuda"), "{text}");
     assert!(!said(&[(CLASS.0, "0x060000"), AMD], &[], &software).contains("problem"));
     assert!(!said(&[(CLASS.0, "\u{feff}?"), AMD], &[], &software).contains("problem"));
+}
+
+#[test]
+fn other_systems_get_no_advice_that_is_for_linux() {
+    assert_eq!(said_on(false, &[], &[], &[adapter(DeviceKind::Discrete, "NVIDIA")]), "");
+    assert_eq!(
+        said_on(false, &[CLASS, AMD], &[], &[]),
+        "problem: no adapter was found -> if this machine has a GPU, install its maker's driver\n"
+    );
 }
 
 #[test]
