@@ -78,12 +78,20 @@ debian_rig() {
   touch "$folder/.ready"
 }
 
+# The packages that `provide` has failed to get, and does not try again.
+unobtainable=
+
 # Installs the Debian package PACKAGE. For a user who may not, it is unpacked as a rig, where this
 # shell and its children then find it.
 provide() {
   local folder=$WGBENCH_RIGS/$1
+  [[ $unobtainable != *" $1 "* ]] || return 1
   [[ ! -e $folder/.ready ]] && can_install && install_packages "$1" && return 0
-  debian_rig "$1" "" install "$1" || { ask_for "$1" && return 1; }
+  if ! debian_rig "$1" "" install "$1"; then
+    if have apt-get; then say "could not fetch the package $1"; else ask_for "$1"; fi
+    unobtainable+=" $1 "
+    return 1
+  fi
   [[ :$PATH: != *":$folder/usr/bin:"* ]] || return 0
   export PATH=$PATH:$folder/usr/bin LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder/lib
   export XDG_DATA_DIRS=${XDG_DATA_DIRS:-/usr/local/share:/usr/share}:$folder/usr/share
