@@ -4,7 +4,8 @@
 
 use wgbench::{Device, Options, Record, Result, Status, Workload};
 
-async fn measure(ids: &[String]) -> Result<Record> {
+/// Checks and times each workload on the best device.
+pub async fn measure(ids: &[String]) -> Result<Record> {
     let workloads = ids.iter().map(|id| id.parse()).collect::<Result<Vec<Workload>>>()?;
     let mut device = Device::best().await?;
     let mut record = Record::new(device.info().clone());

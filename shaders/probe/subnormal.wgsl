@@ -35,5 +35,6 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
         x{{ step % 16 }} = fma(x{{ step % 16 }}, factor, addend);
 {% endfor %}
     }
-    results[id.x] = bitcast<u32>(x0){% for chain in range(1, 16) %} + bitcast<u32>(x{{ chain }}){% endfor %};
+    // Never zero, which is what a driver that runs nothing would leave.
+    results[id.x] = id.x + 1u{% for chain in range(16) %} + bitcast<u32>(x{{ chain }}){% endfor %};
 }

@@ -34,7 +34,7 @@ impl Card {
         Self { root: root.to_owned(), pci: pci.to_owned() }
     }
 
-    /// None for a partitioned card, whose several nodes share an address.
+    /// Each partition of a card is a node, whose number stands where the address has its function.
     fn node(&self) -> Option<PathBuf> {
         let address = |node: &Path| {
             let (domain, at) = (property(node, "domain").unwrap_or(0), property(node, "location_id")?);
@@ -52,16 +52,25 @@ impl Card {
     }
 
     pub fn sensors(&self) -> Sensors {
-        let hwmon = entries(&self.root.join("sys/bus/pci/devices").join(&self.pci).join("hwmon")).next();
+        let hwmon_at = |pci: &str| entries(&self.root.join("sys/bus/pci/devices").join(pci).join("hwmon")).next();
+        // A partition has only those of the whole card.
+        let hwmon = hwmon_at(&self.pci).or_else(|| hwmon_at(&format!("{}.0", self.pci.rsplit_once('.')?.0)));
         let read = |file: &str, per_unit: f64| {
             number(&hwmon.as_ref()?.join(file)).filter(|&value| value > 0).map(|value| value as f64 / per_unit)
         };
         Sensors {
             clock_mhz: read("freq1_input", 1e6),
-            temperature_c: read("temp1_input", 1e3),
+            // An MI300 has no sensor at its edge, only one for its hottest spot.
+            temperature_c: read("temp1_input", 1e3).or_else(|| read("temp2_input", 1e3)),
             power_w: read("power1_average", 1e6).or_else(|| read("power1_input", 1e6)),
             ..Sensors::default()
         }
+    }
+
+    /// Whether this process may be among [`Self::processes`]. Vulkan alone does not go through KFD.
+    pub fn lists_this_process(&self) -> bool {
+        entries(&self.root.join("proc/self/fd"))
+            .any(|file| fs::read_link(file).is_ok_and(|to| to == Path::new("/dev/kfd")))
     }
 
     /// Those that hold memory on the card through KFD.
@@ -76,6 +85,7 @@ impl Card {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::Monitor;
 
     #[test]
     fn a_card_is_found_by_its_address_and_read() {
@@ -97,6 +107,12 @@ mod tests {
         let card = Card::at(root.path(), "0000:03:00.0");
         assert_eq!((card.compute_units(), card.processes()), (Some(72), vec![10]));
         assert_eq!(card.sensors(), Sensors { clock_mhz: Some(2250.0), power_w: Some(255.0), ..Sensors::default() });
+        fs::write(root.path().join("sys/bus/pci/devices/0000:03:00.0/hwmon/hwmon4/temp2_input"), "61000").unwrap();
+        assert_eq!(Card::at(root.path(), "0000:03:00.2").sensors().temperature_c, Some(61.0));
+        assert_eq!(Monitor::Amdgpu(Card::at(root.path(), "0000:03:00.0")).other_processes(), 1);
+        fs::create_dir_all(root.path().join("proc/self/fd")).unwrap();
+        std::os::unix::fs::symlink("/dev/kfd", root.path().join("proc/self/fd/5")).unwrap();
+        assert_eq!(Monitor::Amdgpu(card).other_processes(), 0);
         for other in ["0000:00:00.0", "0000:04:00.0"] {
             assert_eq!(Card::at(root.path(), other).compute_units(), None);
         }

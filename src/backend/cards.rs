@@ -49,7 +49,7 @@ fn gather_counts(info: &mut DeviceInfo) {
     info.judge();
 }
 
-/// Parts of a partitioned card share an address too, but also their driver.
+/// Parts of a partitioned card may share an address too, but also their driver.
 fn mark_second_drivers(cards: &mut [Card]) {
     for index in 0..cards.len() {
         let (earlier, own) = (&cards[..index], &cards[index].info);
@@ -83,7 +83,7 @@ pub fn native_troubles(runtime: Runtime) -> Vec<String> {
 }
 
 /// Gives each of `found` to the cards that it is, or lists it as a new one. Two Vulkan drivers may
-/// list one card; the parts of a partitioned card share an address, and stay apart. Indices are
+/// list one card; the parts of a partitioned card may share an address, and stay apart. Indices are
 /// no guide: each API has its own order, and may hide some cards.
 fn merge(cards: &mut Vec<Card>, found: Vec<Card>) {
     let mut taken = vec![false; cards.len()];

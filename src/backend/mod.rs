@@ -5,11 +5,11 @@ mod amdgpu;
 mod cards;
 #[cfg(not(target_arch = "wasm32"))]
 mod cpu;
+#[cfg(feature = "cli")]
+pub mod mesa;
 mod monitor;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 mod native;
-#[cfg(feature = "cli")]
-pub mod radv;
 mod wgpu;
 
 use std::{ops::Range, time::Duration};

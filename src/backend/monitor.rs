@@ -29,18 +29,20 @@ impl Monitor {
         }
     }
 
-    fn processes(&self) -> Vec<u32> {
+    /// Those with compute work on the card, and whether this one may be among them.
+    fn processes(&self) -> (Vec<u32>, bool) {
         match *self {
             #[cfg(feature = "cuda")]
-            Self::Nvml(ref nvml) => nvml.processes(),
+            Self::Nvml(ref nvml) => (nvml.processes(), true),
             #[cfg(target_os = "linux")]
-            Self::Amdgpu(ref card) => card.processes(),
+            Self::Amdgpu(ref card) => (card.processes(), card.lists_this_process()),
         }
     }
 
     /// How many other processes have compute work on the card. In a container this one is listed
-    /// under a number that it cannot know, so one entry is always taken to be its own.
+    /// under a number that it cannot know, so one entry is then taken to be its own.
     pub fn other_processes(&self) -> usize {
-        self.processes().into_iter().collect::<std::collections::BTreeSet<_>>().len().saturating_sub(1)
+        let (all, may_be_listed) = self.processes();
+        all.into_iter().collect::<std::collections::BTreeSet<_>>().len().saturating_sub(may_be_listed.into())
     }
 }

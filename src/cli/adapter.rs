@@ -10,7 +10,7 @@ use clap::{
 use super::{device::rocblas, note};
 use crate::{
     Device, DeviceInfo, DeviceKind, Error, Result,
-    backend::radv,
+    backend::mesa,
     device::Runtime,
     run::{Control, unreachable_by},
 };
@@ -59,7 +59,7 @@ impl AdapterArgs {
 
     /// `default` stands in for a missing `--adapter`.
     pub fn select_or(&self, default: &str) -> Result<Vec<(usize, Device)>> {
-        self.wave_size.into_iter().for_each(radv::ask_for_wave_size);
+        self.wave_size.into_iter().for_each(mesa::ask_for_wave_size);
         let native = self.backend.iter().copied().filter(|runtime| matches!(runtime, Runtime::Hip | Runtime::Cuda));
         let all = if !self.backend.is_empty() && self.backend.iter().all(|&runtime| runtime == Runtime::Cpu) {
             vec![Device::processor()]

@@ -53,8 +53,12 @@ enum Damage {
     Truncate,
 }
 
+fn boundary(text: &str, near: usize) -> usize {
+    (0..=near).rfind(|&at| text.is_char_boundary(at)).unwrap()
+}
+
 fn damaged(mut text: String, (place, damage): &(Index, Damage)) -> String {
-    let at = text.floor_char_boundary(place.index(text.len() + 1));
+    let at = boundary(&text, place.index(text.len() + 1));
     match *damage {
         Damage::Number(new) => {
             let is_part = |c: char| c.is_ascii_digit() || c == '.';
@@ -63,7 +67,7 @@ fn damaged(mut text: String, (place, damage): &(Index, Damage)) -> String {
             text.replace_range(start..text.len() - text[start..].trim_start_matches(is_part).len(), new);
         }
         Damage::Insert(scrap) => text.insert_str(at, scrap),
-        Damage::Remove(bytes) => text.replace_range(at..text.floor_char_boundary(at + bytes), ""),
+        Damage::Remove(bytes) => text.replace_range(at..boundary(&text, at + bytes), ""),
         Damage::RepeatLine => {
             let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
             let line = text[start..].split_inclusive('\n').next().unwrap_or_default().to_owned();

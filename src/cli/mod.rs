@@ -43,8 +43,10 @@ enum Exit {
     Interrupted = 130,
 }
 
-/// Runs the `wgbench` command on this process's arguments.
+/// Runs the `wgbench` command on this process's arguments. It sets environment variables and may end
+/// the process, so call it only as the whole of a program's `main`.
 pub fn main() -> ExitCode {
+    backend::mesa::skip_device_selection();
     // A thread of its own, since the size of the first one's stack is the system's choice.
     match thread::Builder::new().name("wgbench".to_owned()).stack_size(STACK_BYTES).spawn(run) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

@@ -1,12 +1,12 @@
 //! The table that a run prints.
 
+use textwrap::{Options, WordSplitter};
+
 use super::{WIDTH, arith, columns, info::device_line, steps, summary, wrap};
 use crate::{Record, Row, Status, record::figures, units};
 
-/// A longer label goes on to a second line. It gives up width until the table fits the screen.
-const LABEL_WIDTHS: [usize; 5] = [44, 36, 30, 24, 18];
-
-const KERNEL_WIDTH: usize = 24;
+/// A longer label or kernel goes on to a second line. They give up width until the table fits the screen.
+const WIDTHS: [[usize; 2]; 8] = [[44, 24], [36, 24], [30, 24], [24, 24], [22, 21], [18, 21], [18, 16], [14, 12]];
 
 /// Below this many FLOPs a byte, every GPU is bound by its memory, and TFLOPS say little.
 const MEMORY_BOUND_INTENSITY: f64 = 10.0;
@@ -20,7 +20,14 @@ struct Figures {
 const FIGURES: &[Figures] = &[
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
     Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
-    Figures { title: "images/s", cell: |row, _| row.images_per_s.map(units::significant) },
+    // Beside tokens there is no room for it. The record and the CSV have it.
+    Figures {
+        title: "images/s",
+        cell: |row, record| {
+            let has_room = || record.results.iter().all(|row| row.tokens_per_s.is_none());
+            row.images_per_s.filter(|_| has_room()).map(units::significant)
+        },
+    },
     Figures { title: "of peak", cell: |row, _| figures::peak_share(row).map(summary::percent) },
     Figures { title: "gain", cell: |row, record| gain(row, record).map(ratio) },
     Figures {
@@ -74,14 +81,16 @@ pub fn render(record: &Record) -> String {
     rows.extend(record.results.iter().map(|row| cells(row, record, &figures, &mut notes)));
 
     let right: Vec<_> = [2, 3].into_iter().chain((5..).take(figures.len())).collect();
-    let with_label_width = |width| {
-        let wrapped = |cells: &Vec<String>| [&[textwrap::fill(&cells[0], width)], &cells[1..]].concat();
+    let with_widths = |[label, kernel]: [usize; 2]| {
+        let fill = |text: &str, width| {
+            textwrap::fill(text, Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation))
+        };
+        let wrapped = |cells: &Vec<String>| [&[fill(&cells[0], label), fill(&cells[1], kernel)], &cells[2..]].concat();
         columns(rows.iter().map(wrapped), &right)
     };
     let fits = |table: &String| table.lines().all(|line| line.chars().count() <= WIDTH);
     // A table that cannot fit at all keeps its labels whole.
-    let table =
-        LABEL_WIDTHS.into_iter().map(with_label_width).find(fits).unwrap_or_else(|| with_label_width(LABEL_WIDTHS[0]));
+    let table = WIDTHS.into_iter().map(with_widths).find(fits).unwrap_or_else(|| with_widths(WIDTHS[0]));
     let ladder =
         record.results.iter().find(|row| row.rung.is_some()).map(|row| format!("\na ladder from {}", row.label()));
     let mut text =
@@ -182,10 +191,7 @@ fn kernel_name(row: &Row, record: &Record) -> String {
     // A library's name already says where it ran.
     let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
     let words = words.chain(unsaid.then(|| format!("({})", row.backend)));
-    textwrap::fill(
-        &words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" "),
-        KERNEL_WIDTH,
-    )
+    words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" ")
 }
 
 /// Half the 95% interval, rounded up so that it never reads as none.

@@ -40,7 +40,7 @@ impl Pattern {
             parts.retain(|part| !part.contains("row") && !part.contains("column"));
             parts.push(edges);
         }
-        if parts.is_empty() { "in every row and column".to_owned() } else { format!("only in {}", parts.join(", ")) }
+        if parts.is_empty() { "all over the output".to_owned() } else { format!("only in {}", parts.join(", ")) }
     }
 
     /// A margin along the bottom and the right, which touches every row and every column.
@@ -52,7 +52,7 @@ impl Pattern {
     }
 }
 
-/// `None` if `indices` are all that there are.
+/// `None` if `indices` do not narrow the place down.
 fn along(dim: usize, indices: &BTreeSet<u64>, extent: u64) -> Option<String> {
     let (&first, &last, count) = (indices.first()?, indices.last()?, indices.len() as u64);
     let [one, many] = NAMES[dim];
@@ -67,6 +67,8 @@ fn along(dim: usize, indices: &BTreeSet<u64>, extent: u64) -> Option<String> {
     Some(match (2..=MAX_PERIOD.min(extent / 2)).find_map(repeats) {
         Some((period, 1)) => format!("{one} {first} of every {period}"),
         Some((period, width)) => format!("{many} {first}–{} of every {period}", first + width - 1),
+        // Most of them, at no regular places, tell nothing.
+        None if 2 * count > extent => return None,
         None => format!("{count} of {many} {first}–{last}"),
     })
 }
@@ -109,6 +111,6 @@ mod tests {
         assert_eq!(described(|_, _, col| col % 16 == 15), "only in column 15 of every 16");
         assert_eq!(described(|_, row, _| row % 32 >= 16), "only in rows 16–31 of every 32");
         assert_eq!(described(|_, row, col| [3, 9, 40].contains(&row) && col == 5), "only in 3 of rows 3–40, column 5");
-        assert_eq!(described(|_, row, col| row != col), "in every row and column");
+        assert_eq!(described(|_, row, col| row != col), "all over the output");
     }
 }

@@ -159,7 +159,8 @@ impl Workload {
         let Precision { input, acc, output } = self.precision;
         let output = if output == input.stored() { String::new() } else { format!("→{output}") };
         let acc = if acc == Dtype::F32 { String::new() } else { format!(" acc {acc}") };
-        format!("{} {input}{output}{acc} {}", self.op, self.shape.label())
+        let is_probe = matches!(self.synthetic(), Some(Synthetic::Subnormal(_) | Synthetic::Divergence(_)));
+        format!("{} {input}{output}{acc} {}", if is_probe { "fma" } else { self.op }, self.shape.label())
     }
 
     pub(crate) fn items(&self) -> Option<Items> {

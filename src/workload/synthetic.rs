@@ -94,8 +94,8 @@ impl Shape for Synthetic {
         match self {
             Self::Peak(peak) => peak.to_string(),
             Self::Subnormal(numbers) => format!("on {numbers}"),
-            Self::Divergence(1) => "uniform".to_owned(),
-            Self::Divergence(ways) => format!("{ways} ways"),
+            Self::Divergence(1) => "uniform branch".to_owned(),
+            Self::Divergence(ways) => format!("{ways}-way branch"),
         }
     }
 

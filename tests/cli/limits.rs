@@ -103,3 +103,15 @@ fn files_that_nest_too_deeply_or_hold_too_many_rows() {
         refuses(&sandbox, &format!("{command} {name}"), words);
     }
 }
+
+#[test]
+fn the_deepest_shader_within_the_limits_overflows_no_stack() {
+    let sandbox = Sandbox::on(Rig::none());
+    let calls: String = (0..980).map(|n| format!("fn f{n}() {{ f{}(); }}\n", n + 1)).collect();
+    let branches = "else if N == 0u {} ".repeat(1000);
+    let sum = format!("{}x{}", "(".repeat(120), ")".repeat(120));
+    let last = format!("fn f980() {{ var x = 1; if M == 0u {{}} {branches} x = {sum}{}; }}", " + x".repeat(1000));
+    sandbox.write("k.wgsl", format!("{}\n{calls}{last}", include_str!("../../examples/kernels/gemm.wgsl")));
+    let ran = sandbox.run("shader gemm 8 --kernel k.wgsl --web");
+    assert!(ran.stdout.contains("fn f980") || (ran.code == 2 && ran.stderr.contains("k.wgsl")), "{}", ran.stderr);
+}

@@ -2,11 +2,14 @@
 
 mod arith;
 mod commands;
+mod docs;
 mod dump;
 mod faults;
 mod float_instructions;
 mod input;
 mod kernels;
+mod layers;
+mod library;
 mod limits;
 mod own;
 mod radv;
@@ -14,5 +17,6 @@ mod record;
 mod rig;
 mod sandbox;
 mod survival;
+mod terminal;
 mod transformer;
 mod tune;

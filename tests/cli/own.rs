@@ -73,7 +73,7 @@ fn an_edge_bug_is_told_with_its_count_its_pattern_and_its_first_elements() {
             "only in the last 8 rows (32–39) and the last 2 columns (48–49)",
         ),
         ("= sum;", "= select(sum, 0.0, local.x == 15u);", "20 64 30", "only in column 15 of every 16"),
-        ("k < K; k += TILE", "k + TILE <= K; k += TILE", "20 20 30", "in every row and column"),
+        ("k < K; k += TILE", "k + TILE <= K; k += TILE", "20 20 30", "all over the output"),
     ] {
         let rows = edited(old, new).rows(&format!("gemm {shape} --kernel mine.wgsl --no-baseline"), 1);
         let reason = rows[0]["reason"].as_str().unwrap();
@@ -160,8 +160,7 @@ fn a_device_may_flush_subnormal_results_but_no_others() {
         let stored = format!("O_Type(select(weighted[i] / sum, 0.0, abs(weighted[i] / sum) < {below}))");
         with(&ATTENTION.replace("O_Type(weighted[i] / sum)", &stored))
     };
-    let args =
-        "attention --heads 1 --seq 40 --head-dim 16 --dtype f16 --input-range 0.01 --kernel mine.wgsl --no-baseline";
+    let args = "attention --heads 1 --seq 40 --head-dim 16 --dtype f16 --causal --input-range 0.01 --kernel mine.wgsl --no-baseline";
     flushing("0x1p-14f").ok_row(args);
     assert_eq!(flushing("0x1p-13f").rows(args, 1)[0]["status"], "wrong");
 }

@@ -47,9 +47,12 @@ impl Rig {
         self
     }
 
-    /// The distribution's lavapipe, which every test machine has.
+    /// The distribution's lavapipe. For a user who may not install it, `scripts/test` unpacks it, and
+    /// adds it to `XDG_DATA_DIRS`.
     pub fn system() -> Self {
-        Self::of(lavapipe_under(Path::new("/usr")).expect("no lavapipe; scripts/test installs it"))
+        let shares = env::var_os("XDG_DATA_DIRS").unwrap_or_default();
+        let unpacked = || env::split_paths(&shares).find_map(|share| lavapipe_under(share.parent()?));
+        Self::of(lavapipe_under(Path::new("/usr")).or_else(unpacked).expect("no lavapipe; scripts/test sets it up"))
     }
 
     /// Lavapipe 26, with cooperative matrices and subgroups of 4, 8 or 16.
@@ -62,10 +65,9 @@ impl Rig {
     pub fn radv(chip: &str) -> Option<Self> {
         let folder = folder("radv")?;
         let rig = Self::of(folder.join("icd.json")).with("AMDGPU_GPU_ID", chip);
-        Some(
-            rig.with("LD_LIBRARY_PATH", folder.join("lib"))
-                .with("LD_PRELOAD", folder.join("lib/libamdgpu_noop_drm_shim.so")),
-        )
+        let preloaded =
+            env::join_paths(["finished.so", "lib/libamdgpu_noop_drm_shim.so"].map(|file| folder.join(file)));
+        Some(rig.with("LD_LIBRARY_PATH", folder.join("lib")).with("LD_PRELOAD", preloaded.unwrap()))
     }
 
     /// With a stand-in for ROCm from `tests/native/shims`, which lasts as long as the folder.

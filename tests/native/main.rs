@@ -138,8 +138,8 @@ mod hip {
         first("compile", 1, "failed", "does not compile");
         first("wrong", 1, "wrong", "1 of 256 elements is wrong at row 3, column 5");
         // A real library, with none of rocBLAS's symbols.
-        std::fs::copy(rig::folder("hip").unwrap().join("lib/libz.so.1"), folder.path().join("lib/librocblas.so"))
-            .unwrap();
+        let Some(hip) = rig::folder("hip") else { return };
+        std::fs::copy(hip.join("lib/libz.so.1"), folder.path().join("lib/librocblas.so")).unwrap();
         first("", 0, "skipped", "lacks the symbol rocblas_gemm_ex");
     }
 }

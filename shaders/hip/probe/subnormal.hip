@@ -19,7 +19,7 @@ KERNEL run(Args args) {
     u32 id = blockIdx.x * BLOCK + threadIdx.x, one = u32(args.word[2]), least = u32(args.word[4]);
     bool is_subnormal = args.word[1] >> id % 2 & 1;
     u32 addend = is_subnormal ? least : one, first = (is_subnormal ? 0 : u32(args.word[3])) + (1 + id % 64) * least;
-    u32 chains[16], total = 0;
+    u32 chains[16], total = id + 1;
 #pragma unroll
     for (u32 i = 0; i < 16; i++) chains[i] = first + i * least;
 #pragma unroll 1

@@ -62,9 +62,12 @@ fn source<'a>(_: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> 
 
 /// For Vulkan, naga gives `subgroupBarrier()` only the memory semantics that Vulkan ignores, so it would
 /// not order the workgroup memory through which lanes exchange values. No WGSL can ask for that.
+/// NVIDIA's driver gives right answers as it is, and a memory barrier costs `flash-coop` a tenth there.
 #[cfg(not(target_arch = "wasm32"))]
 fn source<'a>(device: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
-    let needs_it = program.source.contains("subgroupBarrier") && device.adapter_info().backend == wgpu::Backend::Vulkan;
+    let adapter = device.adapter_info();
+    let is_nvidia = crate::device::vendor_name(adapter.vendor) == Some("NVIDIA");
+    let needs_it = program.source.contains("subgroupBarrier") && adapter.backend == wgpu::Backend::Vulkan && !is_nvidia;
     match needs_it.then(|| naga::front::wgsl::parse_str(&program.source)) {
         Some(Ok(mut module)) => {
             let functions = module.functions.iter_mut().map(|(_, function)| function);
@@ -103,4 +106,28 @@ fn with_subgroups_enabled(program: &Program) -> Program {
     let uses_them = crate::kernel::source::text::without_comments(&program.source).contains("subgroup");
     let directive = if uses_them { "enable subgroups;\n" } else { "" };
     Program { source: format!("{directive}{}", program.source), ..program.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use naga::{back::spv, valid};
+
+    #[test]
+    fn a_subgroup_barrier_gains_workgroup_memory_and_stays_within_the_subgroup() {
+        const CONTROL_BARRIER: u32 = 224;
+        const CONSTANT: u32 = 43;
+        let wgsl = "@compute @workgroup_size(64) fn main() { loop { if true { subgroupBarrier(); } break; } }";
+        let scope_and_semantics = |module: &naga::Module| {
+            let info =
+                valid::Validator::new(valid::ValidationFlags::all(), valid::Capabilities::all()).validate(module);
+            let options = spv::Options { lang_version: (1, 3), ..Default::default() };
+            let words = spv::write_vec(module, &info.unwrap(), &options, None).unwrap();
+            let barrier = words.windows(4).find(|it| it[0] == 4 << 16 | CONTROL_BARRIER).unwrap();
+            [1, 3].map(|at| words.windows(4).find(|it| it[0] == 4 << 16 | CONSTANT && it[2] == barrier[at]).unwrap()[3])
+        };
+        let mut module = naga::front::wgsl::parse_str(wgsl).unwrap();
+        assert_eq!(scope_and_semantics(&module), [3, 0x88]);
+        super::order_workgroup_memory(&mut module.entry_points[0].function.body);
+        assert_eq!(scope_and_semantics(&module), [3, 0x188]);
+    }
 }

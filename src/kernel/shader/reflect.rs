@@ -117,8 +117,9 @@ impl<'a> Module<'a> {
     }
 }
 
-/// The message, and whatever its labels add to it.
+/// The message, and whatever its labels and notes add to it.
 fn explained(error: &naga::front::wgsl::ParseError) -> String {
-    let labels = error.labels().map(|(_, label)| label).filter(|label| !error.message().contains(label));
-    labels.fold(error.message().to_owned(), |message, label| format!("{message}; {label}"))
+    let more = error.labels().map(|(_, label)| label).chain(error.notes());
+    let more = more.filter(|text| !error.message().contains(text));
+    more.fold(error.message().to_owned(), |message, text| format!("{message}; {text}"))
 }

@@ -46,14 +46,14 @@ pub async fn load(bed: &mut Bed<'_>, numbers: Numbers, dtype: Dtype, target: &Ta
 
     // Either answer is right. One invocation says which the device gives, and all are held to that.
     bed.job.run(launches.clone(), 1, Copies::First).await?;
-    let flushes = words(&bed.job.read(results, 4..8).await?).eq([0]);
+    let flushes = words(&bed.job.read(results, 4..8).await?).eq([2]);
     bed.subnormals = (numbers != Numbers::Normal).then_some(if flushes { "flushed" } else { "kept" });
     bed.expected = Box::new(move |index| {
         let ends = (0..CHAINS as u32).map(|chain| (1 + index % 64 + chain + steps) * least);
         match subnormal_lanes >> (index % 2) & 1 {
-            0 => ends.map(|end| normal + end).fold(0, u32::wrapping_add),
-            _ if flushes => 0,
-            _ => ends.fold(0, u32::wrapping_add),
+            0 => ends.map(|end| normal + end).fold(index + 1, u32::wrapping_add),
+            _ if flushes => index + 1,
+            _ => ends.fold(index + 1, u32::wrapping_add),
         }
     });
     (bed.work, bed.results, bed.flops) = (Work::Launches(launches), vec![results], f64::from(groups) * flops_per_group);

@@ -1,0 +1,68 @@
+//! The shape of the code, as `docs/architecture.md` gives it.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+/// Each may import only those before it. With each are the names that `lib.rs` exports from it.
+const LAYERS: [(&str, &[&str]); 12] = [
+    ("workload", &["Workload"]),
+    ("device", &["DeviceInfo", "DeviceKind", "Subgroup"]),
+    ("kernel", &[]),
+    ("backend", &[]),
+    ("measure", &[]),
+    ("verify", &[]),
+    ("record", &["Accuracy", "Cache", "Note", "Record", "Row", "Status"]),
+    ("compare", &[]),
+    ("output", &[]),
+    ("run", &["Device", "Options"]),
+    ("web", &[]),
+    ("cli", &["main"]),
+];
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+}
+
+/// The first name of each path that `code` takes from the crate's root.
+fn imports(code: &str) -> Vec<String> {
+    let code: String = code.lines().filter_map(|line| line.split("//").next()).collect();
+    let mut names = Vec::new();
+    for rest in code.split("crate::").skip(1) {
+        let (mut depth, mut starts) = (0, vec![0]);
+        for (at, mark) in rest.match_indices(['{', '}', ',']).take_while(|_| rest.starts_with('{')) {
+            depth += i32::from(mark == "{") - i32::from(mark == "}");
+            match depth {
+                0 => break,
+                1 if mark != "}" => starts.push(at + 1),
+                _ => {}
+            }
+        }
+        names.extend(
+            starts.iter().map(|&at| rest[at..].trim_start().chars().take_while(|c| c.is_alphanumeric()).collect()),
+        );
+    }
+    names
+}
+
+#[test]
+fn imports_run_one_way() {
+    assert_eq!(imports("use crate::{a::{x, y}, B}; crate::c::z(); // crate::d"), ["", "a", "B", "c"]);
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    assert_eq!(
+        fs::read_dir(&root).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir()).count(),
+        LAYERS.len()
+    );
+    for (index, (layer, _)) in LAYERS.iter().enumerate() {
+        for file in sources(&root.join(layer)).iter().filter(|file| !file.to_string_lossy().ends_with("tests.rs")) {
+            let text = fs::read_to_string(file).unwrap();
+            for name in imports(text.split("mod tests {").next().unwrap()) {
+                let is_later =
+                    LAYERS[index + 1..].iter().any(|(later, names)| *later == name || names.contains(&&*name));
+                assert!(!is_later, "{} imports `{name}`, which comes later on the path", file.display());
+            }
+        }
+    }
+}
