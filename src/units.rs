@@ -17,6 +17,10 @@ pub fn decimal(value: f32) -> f64 {
     value.to_string().parse().unwrap_or(value.into())
 }
 
+pub fn ratio(value: f64) -> String {
+    if (0.1..10.0).contains(&value) { format!("{value:.2}×") } else { format!("{}×", significant(value)) }
+}
+
 pub fn duration(ms: f64) -> String {
     match ms {
         v if v >= 999.5 => format!("{} s", significant(ms / 1e3)),

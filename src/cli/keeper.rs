@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, args::RunFlags, destination::Destination, files, note, show};
+use super::{Exit, destination::Destination, files, flags::RunFlags, note, show};
 use crate::{DeviceKind, Error, Record, Result, Row, Status, output, run::Outcome};
 
 pub struct Keeper {

@@ -1,11 +1,12 @@
 //! The command line: a file for each command, and the only code that prints or exits.
 
 mod adapter;
-mod args;
+mod command;
 mod compare;
 mod destination;
 mod device;
 mod files;
+mod flags;
 mod interrupt;
 mod keeper;
 mod progress;
@@ -22,7 +23,7 @@ use std::{io::Write, process::ExitCode, thread};
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command};
+use self::command::{Cli, Command};
 use crate::{Error, Record, Result, backend, output::terminal::printable};
 
 /// Room for the deepest shader that `kernel::shader::depth` lets through.

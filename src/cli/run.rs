@@ -1,15 +1,18 @@
 //! The commands that measure: a suite, or one workload.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
 
+use clap::Args;
+
 use super::{
     Exit,
-    args::{KernelFlags, RunFlags, SuiteArgs},
     destination::Destination,
-    files, interrupt,
+    files,
+    flags::{KernelFlags, RunFlags},
+    interrupt,
     keeper::Keeper,
     note,
     progress::Progress,
@@ -25,6 +28,30 @@ use crate::{
     run::{Budget, Control, Event, Worklist, suite::Suite},
     workload::Spec,
 };
+
+#[derive(Args)]
+pub struct SuiteArgs {
+    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, all, a TOML file, or a CSV of shapes
+    #[arg(value_name = "SUITE|FILE.toml|FILE.csv", default_value = "quick")]
+    pub suite: String,
+    /// Show the rows and the memory that each needs, and run nothing
+    #[arg(long)]
+    pub list: bool,
+    /// Keep only the rows whose id or label holds this text
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// Measure only the rows that this record has no result for, and add them to it
+    #[arg(long, value_name = "RECORD", conflicts_with_all = ["list", "dump"])]
+    pub resume: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+impl From<RunFlags> for SuiteArgs {
+    fn from(flags: RunFlags) -> Self {
+        Self { suite: "quick".to_owned(), list: false, filter: None, resume: None, flags }
+    }
+}
 
 /// Runs or lists the rows that the filter keeps.
 pub fn suite(args: &SuiteArgs) -> Result<Exit> {

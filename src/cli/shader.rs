@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use clap::{Args, ValueEnum};
 use naga::back::{hlsl, msl, spv};
 
-use super::{Exit, adapter::AdapterArgs, args::KernelFlags, note, shapes::WorkloadCommand, show};
+use super::{Exit, adapter::AdapterArgs, flags::KernelFlags, note, shapes::WorkloadCommand, show};
 use crate::{
     Error, Result,
     device::Runtime,

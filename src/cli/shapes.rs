@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::{args::KernelFlags, files};
+use super::{files, flags::KernelFlags};
 use crate::{
     Result, Workload,
     workload::{Spec, transformer},

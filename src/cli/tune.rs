@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Exit, adapter::AdapterArgs, args::KernelFlags, interrupt, progress::Progress, run, show, tuning::Tuning};
+use super::{Exit, adapter::AdapterArgs, flags::KernelFlags, interrupt, progress::Progress, run, show, tuning::Tuning};
 use crate::{
     Error, Options, Result, Row, Status,
     device::Runtime,

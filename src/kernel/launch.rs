@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use super::check::Expected;
+use super::Expected;
 use crate::workload::{Fill, GemmStep, TensorId, View};
 
 #[derive(Debug, Clone)]

@@ -2,6 +2,7 @@
 
 mod attention;
 pub mod check;
+mod check_data;
 mod choice;
 mod gemm;
 mod launch;
@@ -16,6 +17,7 @@ mod user;
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 pub use self::{
+    check_data::{Expected, Summary},
     choice::{Choice, Lowered, default_names, library_for, names},
     launch::{Args, Binding, Dispatch, HipLaunch, Launch, Program, Task, programs, source_hash},
     user::UserKernel,

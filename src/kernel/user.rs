@@ -17,6 +17,9 @@ use crate::{
 /// The operands that a header may bind beside its scratch, for GEMM or attention.
 const OPERANDS: [&str; 9] = ["a", "b", "c_in", "c", "q", "k", "v", "o", "carry"];
 
+/// Browsers require it, and naga, which has subgroups anyway, rejects it.
+const SUBGROUPS: &str = "enable subgroups;";
+
 #[derive(Debug)]
 pub struct UserKernel {
     name: String,
@@ -41,7 +44,7 @@ impl UserKernel {
         let header = source.header()?;
         if !is_hip {
             shader::depth::check(&source.text).map_err(|(line, why)| Error::Input(format!("{path}:{line}: {why}")))?;
-            source.text = overrides_as_constants(&source.text);
+            source.text = overrides_as_constants(&source.text).replace(SUBGROUPS, "");
         }
         let constants = text::literals(&source.text).into_iter().map(|it| (it.name, it.value)).collect();
         let words = text::words(&text::without_comments(&source.text)).map(str::to_owned).collect();

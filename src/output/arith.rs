@@ -2,8 +2,13 @@
 
 use serde_json::Value;
 
-use super::{table::ratio, wrap};
-use crate::{Record, Row, compare::select::grouped, record::figures, units::significant};
+use super::wrap;
+use crate::{
+    Record, Row,
+    compare::select::grouped,
+    record::figures,
+    units::{ratio, significant},
+};
 
 /// Nothing for a record that has no such rows.
 pub fn render(record: &Record) -> String {

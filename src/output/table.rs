@@ -3,7 +3,11 @@
 use textwrap::{Options, WordSplitter};
 
 use super::{WIDTH, arith, columns, info::device_line, steps, summary, wrap};
-use crate::{Record, Row, Status, record::figures, units};
+use crate::{
+    Record, Row, Status,
+    record::figures,
+    units::{self, ratio},
+};
 
 /// A longer label or kernel goes on to a second line. They give up width until the table fits the screen.
 const WIDTHS: [[usize; 2]; 8] = [[44, 24], [36, 24], [30, 24], [24, 24], [22, 21], [18, 21], [18, 16], [14, 12]];
@@ -110,7 +114,9 @@ pub fn render(record: &Record) -> String {
 /// The flag that gives the winner of each sweep.
 fn fastest(record: &Record) -> String {
     let winners = record.results.chunk_by(Row::is_swept_with).filter_map(|rows| {
-        let best = rows.first().filter(|best| !best.sweep.is_empty() && best.status == Status::Ok)?;
+        let timed =
+            rows.iter().filter(|row| !row.sweep.is_empty()).filter_map(|row| Some((figures::time_ms(row)?, row)));
+        let (_, best) = timed.min_by(|a, b| a.0.total_cmp(&b.0))?;
         let (kernel, params) = (best.kernel.as_deref()?, best.telling_params(rows).join(","));
         Some(format!("fastest of {} for {kernel} on {}, {}: --param {params}", rows.len(), best.backend, best.label()))
     });
@@ -171,10 +177,6 @@ fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) ->
     ];
     let figures = figures.iter().map(|figures| (figures.cell)(row, record).unwrap_or_default());
     always.into_iter().chain(figures).chain([check]).collect()
-}
-
-pub(super) fn ratio(value: f64) -> String {
-    if (0.1..10.0).contains(&value) { format!("{value:.2}×") } else { format!("{}×", units::significant(value)) }
 }
 
 /// For a row of the processor, how many times faster the device ran the same workload.

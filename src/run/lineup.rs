@@ -1,15 +1,12 @@
 //! Which back end runs which request, and which rows come in beside it.
 
-use super::{Budget, Layout, Request, Worklist, bench::Bench, report, synthetic};
+use super::{Budget, Layout, Request, Worklist, bench::Bench, remaining::remaining, synthetic, worklist::Placed};
 use crate::{
-    Error, Options, Result, Row,
+    Error, Options, Result,
     device::Runtime,
     kernel::{self, Choice, Kernel},
     workload::Graph,
 };
-
-/// A request, with the index of its bench.
-pub type Placed = (usize, Request);
 
 pub struct Lineup {
     pub rows: Vec<Placed>,
@@ -50,7 +47,7 @@ impl Lineup {
         }
         let stretch = (rows.len().saturating_sub(added) as f64 / list.requests.len() as f64).max(1.0);
         let budget = list.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget });
-        Ok(Self { rows: missing(rows, &list.done, benches, options)?, budget, added })
+        Ok(Self { rows: remaining(rows, &list.done, benches, options)?, budget, added })
     }
 }
 
@@ -105,30 +102,6 @@ fn baselines(requests: &[Request], placed: &[Placed], graph: &Graph, benches: &[
         }
     }
     rows
-}
-
-/// Those of `rows` that `done` has no result for. A user's kernel that has changed since has none.
-fn missing(rows: Vec<Placed>, done: &[Row], benches: &[Bench], options: &Options) -> Result<Vec<Placed>> {
-    let (mut unused, mut missing) = (done.iter().filter(|row| row.has_result()).collect::<Vec<_>>(), Vec::new());
-    for (bench, request) in rows {
-        if !unused.is_empty() {
-            let options = &request.options(options);
-            let (graph, target) = (request.workload.graph(options.input_range)?, benches[bench].target(options));
-            let mut planned = report::begin(&request, target.runtime, options);
-            if let (Ok(layout), None) = (Layout::whole(&graph, &request, &target), request.workload.synthetic()) {
-                report::kernels(&mut planned, &graph, &layout, &target);
-                report::launches(&mut planned, &layout);
-            }
-            let is_it =
-                |row: &&Row| row.has_key_of(&planned) && (!row.is_users() || row.shader_hash == planned.shader_hash);
-            if let Some(index) = unused.iter().position(is_it) {
-                unused.remove(index);
-                continue;
-            }
-        }
-        missing.push((bench, request));
-    }
-    Ok(missing)
 }
 
 /// A rung has one row, or none on a device that lacks its back end.

@@ -12,6 +12,7 @@ mod overrides;
 mod pace;
 mod peak;
 mod probe;
+mod remaining;
 mod report;
 mod row;
 mod sentinel;

@@ -17,6 +17,9 @@ pub struct Request {
     pub rung: Option<Rung>,
 }
 
+/// A request, with the index of the back end that runs it.
+pub(super) type Placed = (usize, Request);
+
 /// A row of a ladder. It says exactly where and how it runs, whatever back ends the run has.
 #[derive(Debug, Clone)]
 pub struct Rung {

@@ -21,11 +21,7 @@ use crate::{
     Result,
     backend::Job,
     device::Target,
-    kernel::{
-        Arithmetic,
-        check::{self, Expected, Summary},
-        plan,
-    },
+    kernel::{Arithmetic, Expected, Summary, check, plan},
     workload::{ALIGN_BYTES, Exact, Fill, HostInput, Step, TensorId, View},
 };
 

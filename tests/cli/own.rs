@@ -129,7 +129,7 @@ fn run_time_checks_stay_on_unless_turned_off() {
 
 #[test]
 fn a_sweep_runs_every_combination_and_ranks_the_right_ones() {
-    let constants = "override TILE: u32 = 16; const_assert TILE != 2;\nconst BUG = 0;";
+    let constants = "enable subgroups;\noverride TILE: u32 = 16; const_assert TILE != 2;\nconst BUG = 0;";
     let sandbox = with(&GEMM.replace("const TILE = 16u;", constants).replace("= sum;", "= sum + BUG;"));
     let rows = sandbox.rows("gemm 30 --kernel mine.wgsl --sweep tile=2,4,8 --sweep BUG=1,0 --no-baseline -o r.json", 1);
     let of =

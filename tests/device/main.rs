@@ -91,7 +91,7 @@ fn every_peak_is_checked_exactly() {
     for row in rows {
         assert_eq!((&row["status"], &row["error"]["bound"]), (&json!("ok"), &json!(0.0)), "{row:#}");
     }
-    sandbox.refuses("run peak --dtype bf16", 2, &["no bf16 `fma` peak"]);
+    sandbox.refuses("run peak --dtype bf16", 2, &["no bf16 `fma` row"]);
 }
 
 #[test]

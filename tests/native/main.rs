@@ -117,6 +117,18 @@ mod hip {
     }
 
     #[test]
+    fn a_fault_that_lasts_for_the_process_skips_the_rest_and_resume_runs_them_first() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
+        let sandbox = Sandbox::on(rig.with("EMULATE_FAULT", "sticky"));
+        sandbox.write("s.toml", suite(["op='gemm';m=[40,8];kernel='naive'"]));
+        let rows = sandbox.rows("run s.toml --no-baseline -o r.json", 1);
+        assert_eq!(summary(&rows), ["hip naive failed", "hip naive skipped"]);
+        assert!(rows[1]["reason"].as_str().unwrap().contains("--resume"));
+        let rows = sandbox.rows("run s.toml --no-baseline --resume r.json", 1);
+        assert_eq!(summary(&rows), ["hip naive failed", "hip naive ok"]);
+    }
+
+    #[test]
     fn subnormals_are_probed_through_hip_too() {
         let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
         let sandbox = Sandbox::on(rig);

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::memory::{Memory, encode};
 use crate::{
-    kernel::check::Expected,
+    kernel::Expected,
     workload::{Fill, TensorId, View},
 };
 
@@ -21,7 +21,7 @@ pub fn fill(memory: &mut Memory, id: TensorId, copies: u64, fill: Fill, key: u32
     }
 }
 
-/// Leaves the words of a [`crate::kernel::check::Summary`] in `summary`. Only GEMM runs here, and
+/// Leaves the words of a [`crate::kernel::Summary`] in `summary`. Only GEMM runs here, and
 /// its errors are never scaled by row.
 pub fn compare(memory: &mut Memory, got: &View, expected: Option<&Expected>, summary: TensorId) {
     let read = |view: &View, at| {

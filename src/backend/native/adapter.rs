@@ -4,7 +4,7 @@
 use std::{
     ffi::{CStr, c_int},
     path::PathBuf,
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use super::{
@@ -103,6 +103,8 @@ pub struct Adapter {
     pub uuid: Option<[u8; 16]>,
     /// In place of the compiler's default.
     pub(super) wave_size: Option<u32>,
+    /// Whether a kernel has faulted on it in this process.
+    pub(super) faulted: Arc<AtomicBool>,
 }
 
 impl Adapter {
@@ -166,7 +168,7 @@ impl Adapter {
             native: vec![native.clone()],
             ..DeviceInfo::default()
         };
-        Ok(Self { stack, device, native, info, uuid, wave_size: None })
+        Ok(Self { stack, device, native, info, uuid, wave_size: None, faulted: Arc::default() })
     }
 
     /// Loads a library that belongs with the runtime, and suits this card. A CUDA driver runs none of a

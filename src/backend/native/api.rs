@@ -134,7 +134,6 @@ table!(HipOnly {
 
 table!(CudaOnly {
     retain_context = "" "cuDevicePrimaryCtxRetain" (*mut Handle, c_int);
-    reset_context = "" "cuDevicePrimaryCtxReset_v2" (c_int);
     set_context = "" "cuCtxSetCurrent" (Handle);
     uuid = "" "cuDeviceGetUuid_v2" (*mut c_void, c_int);
     error_name = "" "cuGetErrorName" (c_int, *mut *const c_char);

@@ -41,14 +41,23 @@ pub struct Gpu {
     modules: Mutex<HashMap<Arc<Program>, Arc<Module>>>,
     blas: OnceLock<Result<Blas>>,
     timeout: Duration,
-    /// A kernel has faulted, which spoils a CUDA context for good.
-    faulted: AtomicBool,
     /// Work is stuck on the device, so freeing anything would wait for ever.
     stuck: AtomicBool,
 }
 
 impl Gpu {
     pub fn open(adapter: &Adapter, timeout: Duration) -> Result<Arc<Self>> {
+        Self::try_open(adapter, timeout).map_err(|error| match error {
+            // After an illegal address CUDA refuses every call, even once its context has been reset.
+            Error::Driver(why) if adapter.faulted.load(Ordering::Relaxed) => Error::Unsupported(format!(
+                "an earlier kernel faulted, and only a new process can use this back end again ({why}); leave that \
+                 kernel out, or finish a suite with --resume"
+            )),
+            other => other,
+        })
+    }
+
+    fn try_open(adapter: &Adapter, timeout: Duration) -> Result<Arc<Self>> {
         let stack = &adapter.stack;
         let compiler = |found: &_| Compiler::new(found, stack.runtime, &adapter.native.architecture);
         let compiler = match adapter.library(if stack.runtime == Runtime::Hip { "hiprtc" } else { "nvrtc" }) {
@@ -65,7 +74,6 @@ impl Gpu {
             modules: Mutex::default(),
             blas: OnceLock::new(),
             timeout,
-            faulted: AtomicBool::new(false),
             stuck: AtomicBool::new(false),
         };
         let check = |status| stack.check("opening the device", status);
@@ -147,7 +155,7 @@ impl Gpu {
             let status = unsafe { (stack.driver.query)(after) };
             match start.elapsed() {
                 _ if status != api::NOT_READY.of(stack.runtime) => {
-                    self.faulted.fetch_or(status != 0, Ordering::Relaxed);
+                    self.adapter.faulted.fetch_or(status != 0, Ordering::Relaxed);
                     break stack.check("running a kernel", status)?;
                 }
                 waited if waited < SPIN => thread::yield_now(),
@@ -180,10 +188,6 @@ impl Drop for Gpu {
         {
             // SAFETY: each handle is live, is of the kind that its function takes, and is not used again.
             unsafe { destroy(handle) };
-        }
-        if let (Vendor::Cuda(cuda), true) = (&self.adapter.stack.vendor, *self.faulted.get_mut()) {
-            // SAFETY: every job of this context has been dropped, since each holds `self`.
-            unsafe { (cuda.reset_context)(self.adapter.device) };
         }
     }
 }

@@ -136,6 +136,10 @@ async fn unused_twin(adapter: &wgpu::Adapter) -> Result<wgpu::Adapter> {
     twin.ok_or_else(|| Error::Driver("the device was lost, and the browser no longer offers its adapter".to_owned()))
 }
 
+pub(super) fn buffer(device: &wgpu::Device, label: &str, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false })
+}
+
 fn lost(why: &str) -> String {
     if why.is_empty() { "the device was lost".to_owned() } else { format!("the device was lost ({why})") }
 }

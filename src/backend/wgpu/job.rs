@@ -8,6 +8,7 @@ use wgpu::BufferUsages;
 use super::{
     Gpu,
     compile::{Pipeline, compile},
+    gpu::buffer,
     stopwatch::Stopwatch,
 };
 use crate::{
@@ -39,10 +40,6 @@ struct Ready {
     groups: Vec<wgpu::BindGroup>,
     /// How many times it has rotated.
     turn: u64,
-}
-
-pub(super) fn buffer(device: &wgpu::Device, label: &str, size: u64, usage: BufferUsages) -> wgpu::Buffer {
-    device.create_buffer(&wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false })
 }
 
 impl Job {

@@ -2,7 +2,7 @@
 
 use wgpu::BufferUsages;
 
-use super::{Gpu, job::buffer};
+use super::{Gpu, gpu::buffer};
 use crate::{Result, device::DeviceTime};
 
 const BYTES: u64 = 2 * wgpu::QUERY_SIZE as u64;

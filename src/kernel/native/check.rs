@@ -7,8 +7,8 @@ use crate::{
     Result,
     device::{Runtime, Target},
     kernel::{
-        Launch, Params, Task,
-        check::{Expected, fill_arguments, format_number},
+        Expected, Launch, Params, Task,
+        check_data::{fill_arguments, format_number},
     },
     workload::{Fill, Step, TensorId, Tensors, View},
 };

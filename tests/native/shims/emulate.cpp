@@ -1,6 +1,6 @@
 // A HIP device on the processor: g++ compiles each kernel, and a block's threads take turns between
 // barriers. Its rocBLAS is the column-major definition of GEMM.
-// EMULATE_FAULT=abort|compile|wrong|memory breaks it, and EMULATE_LOG names a file for what it holds.
+// EMULATE_FAULT=abort|compile|wrong|memory|sticky breaks it, and EMULATE_LOG names a file for what it holds.
 #include <time.h>
 #include <unistd.h>
 
@@ -102,6 +102,9 @@ static void count(int change) {
     if (log) fprintf(log, "%d\n", live += change), fflush(log);
 }
 
+// Under `sticky`, a grid that is 3 blocks high faults, and from then on everything fails.
+static hipError_t sticky;
+
 static void* const STREAM = (void*)0x57;
 
 extern "C" {
@@ -111,7 +114,7 @@ hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) { return give(device, 
 hipError_t hipDeviceGetName(char* name, int size, hipDevice_t) { return snprintf(name, size, "Emulated card"), hipSuccess; }
 hipError_t hipDeviceGetPCIBusId(char* id, int size, int) { return snprintf(id, size, "0000:C1:00.0"), hipSuccess; }
 hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return give(bytes, 4 << 20); }
-hipError_t hipSetDevice(int) { return hipSuccess; }
+hipError_t hipSetDevice(int) { return sticky; }
 
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t which, int) {
     return give(value, which == hipDeviceAttributeWarpSize ? 64 : which == hipDeviceAttributeIntegrated ? 0 : 1);
@@ -130,7 +133,7 @@ hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return give(event, new timespec); }
 hipError_t hipEventDestroy(hipEvent_t event) { return delete (timespec*)event, hipSuccess; }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t) { return clock_gettime(CLOCK_MONOTONIC, (timespec*)event), hipSuccess; }
-hipError_t hipEventQuery(hipEvent_t) { return hipSuccess; }
+hipError_t hipEventQuery(hipEvent_t) { return sticky; }
 
 hipError_t hipEventElapsedTime(float* ms, hipEvent_t from, hipEvent_t to) {
     timespec a = *(timespec*)from, b = *(timespec*)to;
@@ -146,6 +149,7 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by,
                                  unsigned bz, unsigned, hipStream_t, void** parameters, void**) {
+    if (fault("sticky") && y == 3) sticky = hipErrorIllegalAddress;
     auto launch = (bool (*)(unsigned, unsigned, unsigned, unsigned, unsigned, void**))function;
     return bz == 1 && launch(x, y, z, bx, by, parameters) ? hipSuccess : hipErrorLaunchFailure;
 }

@@ -1,13 +1,13 @@
-//! Commands and flags.
+//! The flags that several commands share.
 
 use std::{path::PathBuf, sync::Arc};
 
-use clap::{Args, Parser, Subcommand};
-
-use super::{
-    adapter::AdapterArgs, compare::CompareArgs, device::DeviceCommand, files, report::ReportArgs, shader::ShaderArgs,
-    shapes::WorkloadCommand,
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
 };
+
+use super::{adapter::AdapterArgs, files};
 use crate::{
     Cache, Options, Result,
     kernel::{Choice, UserKernel},
@@ -17,79 +17,6 @@ use crate::{
 
 /// Several times the largest built-in kernel, fully unrolled.
 const MAX_KERNEL_BYTES: u64 = 512 << 10;
-
-/// Checked and timed WGSL matmul and attention on any GPU.
-///
-/// With no command, it runs the `quick` suite.
-#[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true, max_term_width = 100)]
-#[command(after_help = "Example: wgbench gemm 4096 --dtype f16\n\n\
-        Exit codes: 0 fine, 1 a wrong or failed row or a regression, 2 bad usage or input, 3 no usable device")]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Option<Command>,
-    #[command(flatten)]
-    pub quick: RunFlags,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Run a suite of workloads
-    #[command(after_help = "Example: wgbench run quick --dtype f16")]
-    Run(SuiteArgs),
-    #[command(flatten)]
-    Workload(WorkloadCommand<RunFlags>),
-    #[command(flatten)]
-    Device(DeviceCommand),
-    /// Search the kernels' parameters for this device, and keep the best for later runs
-    #[command(after_help = "Example: wgbench tune gemm/f16/m=2048 --budget 60")]
-    Tune(super::tune::TuneArgs),
-    /// Print the shader that a workload would run
-    #[command(after_help = "Example: wgbench shader gemm 4096 --kernel tiled > mine.wgsl")]
-    Shader {
-        #[command(subcommand)]
-        workload: WorkloadCommand<ShaderArgs>,
-    },
-    /// Compare records with a base record, or with a CSV of predicted times
-    #[command(after_help = "Example: wgbench compare before.json after.json --fail-if-slower 5%")]
-    Compare(CompareArgs),
-    /// Show saved records as a table, HTML, Markdown, CSV, or files for each operation
-    #[command(after_help = "Example: wgbench report results -o report.html")]
-    Report(ReportArgs),
-    /// Print the JSON Schema of a record
-    #[command(after_help = "Example: wgbench schema > record.schema.json")]
-    Schema,
-    /// Print a script that completes commands and flags in a shell
-    #[command(after_help = "Example: wgbench completions bash > wgbench.bash")]
-    Completions {
-        #[arg(value_enum, ignore_case = true)]
-        shell: clap_complete::Shell,
-    },
-}
-
-#[derive(Args)]
-pub struct SuiteArgs {
-    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, all, a TOML file, or a CSV of shapes
-    #[arg(value_name = "SUITE|FILE.toml|FILE.csv", default_value = "quick")]
-    pub suite: String,
-    /// Show the rows and the memory that each needs, and run nothing
-    #[arg(long)]
-    pub list: bool,
-    /// Keep only the rows whose id or label holds this text
-    #[arg(long, value_name = "TEXT")]
-    pub filter: Option<String>,
-    /// Measure only the rows that this record has no result for, and add them to it
-    #[arg(long, value_name = "RECORD", conflicts_with_all = ["list", "dump"])]
-    pub resume: Option<PathBuf>,
-    #[command(flatten)]
-    pub flags: RunFlags,
-}
-
-impl From<RunFlags> for SuiteArgs {
-    fn from(flags: RunFlags) -> Self {
-        Self { suite: "quick".to_owned(), list: false, filter: None, resume: None, flags }
-    }
-}
 
 /// The flags that decide which code runs.
 #[derive(Args)]
@@ -192,8 +119,9 @@ pub struct RunFlags {
     /// Take exactly this many samples [default: until the median is steady]
     #[arg(long, value_name = "N", help_heading = "Measuring")]
     iters: Option<u32>,
-    /// Where the timed launches find their inputs
-    #[arg(long, value_enum, default_value_t, help_heading = "Measuring")]
+    /// Whether the timed launches read small inputs from memory, or may find them in the cache
+    #[arg(long, default_value = "cold", help_heading = "Measuring")]
+    #[arg(value_parser = PossibleValuesParser::new(["cold", "hot"]).map(|it| if it == "hot" { Cache::Hot } else { Cache::Cold }))]
     cache: Cache,
     /// Picks the input values
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Measuring")]
