@@ -214,9 +214,8 @@ def read(path: Path) -> tuple[Row, list[Row]]:
         record = json.loads(path.read_text(encoding="utf-8-sig"))
         if record["format"] != 1 or not {"name", "kind"} <= record["device"].keys():
             raise Refusal(f"{path} is not a wgbench record of format 1")
-        return record, list(
-            {repr([row[key] for key in SHARED]): row for row in record["results"] if row["op"] not in SYNTHETIC}.values()
-        )
+        rows = (row for row in record["results"] if row["op"] not in SYNTHETIC)
+        return record, list({repr([row[key] for key in SHARED]): row for row in rows}.values())
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

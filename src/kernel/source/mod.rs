@@ -36,7 +36,8 @@ impl Source {
     /// Blanks what was generated, so that what `wgbench shader` printed runs as it is, with its line numbers.
     pub fn from_user(path: &str, text: &str) -> Self {
         let mut generated = false;
-        let own = text.trim_start_matches('\u{feff}').lines().map(|line| {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let own = text.lines().map(|line| {
             generated |= line.contains(BEGIN);
             let kept = if generated { "" } else { line };
             generated &= !line.contains(END);
