@@ -13,7 +13,8 @@ use super::{
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, max_term_width = 100)]
 #[command(after_help = "Example: wgbench gemm 4096 --dtype f16\n\n\
-        Exit codes: 0 fine, 1 a wrong or failed row or a regression, 2 bad usage or input, 3 no usable device")]
+        Exit codes: 0 fine, 1 a wrong or failed row or a regression, 2 bad usage or input, 3 no usable device, \
+        130 interrupted")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,

@@ -31,7 +31,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, all, a TOML file, or a CSV of shapes
+    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, tune, all, a TOML file, or a CSV of shapes
     #[arg(value_name = "SUITE|FILE.toml|FILE.csv", default_value = "quick")]
     pub suite: String,
     /// Show the rows and the memory that each needs, and run nothing

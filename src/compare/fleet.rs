@@ -101,7 +101,9 @@ impl<'a> Group<'a> {
         typical.results.clear();
         let rows = runs.iter().flat_map(|&run| run.record.results.iter().map(move |row| (run, row)));
         let key = |&(_, row): &(&Run, &Row)| {
-            format!("{} {} {:?}", row.id, source(row), (&row.params, row.cache, row.portable))
+            // A user's file keeps its name from edit to edit.
+            let edit = (row.shader_hash.as_ref().filter(|_| row.is_users()), row.runtime_checks);
+            format!("{} {} {:?}", row.id, source(row), (&row.params, row.cache, row.portable, edit))
         };
         for peers in grouped(rows, key) {
             let mut timed: Vec<_> =

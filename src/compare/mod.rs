@@ -34,6 +34,9 @@ pub struct Pair {
     pub label: String,
     pub base_source: String,
     pub new_source: String,
+    /// The parameters that tell the new row from others of its kernel.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub params: Vec<String>,
     pub base_ms: f64,
     pub new_ms: f64,
     #[serde(flatten)]
@@ -42,16 +45,18 @@ pub struct Pair {
 }
 
 /// A row with no ratio.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Aside {
     pub id: String,
     pub source: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub params: Vec<String>,
     pub reason: String,
 }
 
 impl Aside {
-    fn new(row: &Row, reason: String) -> Self {
-        Self { id: row.id.clone(), source: source(row), reason }
+    fn new(row: &Row, record: &Record, reason: String) -> Self {
+        Self { id: row.id.clone(), source: source(row), params: row.telling_params(&record.results), reason }
     }
 }
 
@@ -65,20 +70,26 @@ impl Comparison {
         let sides = olds.map(|(key, row)| (key, 0, row)).chain(news.map(|(key, row)| (key, 1, row)));
         for group in grouped(sides, |side| side.0.clone()) {
             match group[..] {
-                [(_, _, old), (_, _, row)] => {
-                    this.add(old, row, ratio::run_noise(&base.device, old).max(ratio::run_noise(&new.device, row)))
-                }
-                [(_, side, row), ..] => {
-                    this.unmatched.push(Aside::new(row, format!("only in {}", ["base", "new"][side])))
-                }
+                [(_, _, old), (_, _, row)] => this.add(
+                    old,
+                    (row, new),
+                    ratio::run_noise(&base.device, old).max(ratio::run_noise(&new.device, row)),
+                ),
+                [(_, side, row), ..] => this.unmatched.push(Aside::new(
+                    row,
+                    [base, new][side],
+                    format!("only in {}", ["base", "new"][side]),
+                )),
                 [] => {}
             }
         }
         // A kernel that has broken counts even if it is not the default.
         for row in new.results.iter().filter(|row| like_with_like && filters[1].admits(row) && is_broken(row)) {
-            let was_right = |old: &Row| old.status == Status::Ok && old.id == row.id && source(old) == source(row);
-            if base.results.iter().any(was_right) {
-                this.add_broken(row);
+            let namesakes = base.results.iter().filter(|old| old.id == row.id && source(old) == source(row));
+            let (twins, others): (Vec<_>, Vec<_>) = namesakes.partition(|old| old.params == row.params);
+            let earlier = if twins.is_empty() { others } else { twins };
+            if earlier.iter().any(|old| old.status == Status::Ok) {
+                this.add_broken(row, new);
             }
         }
         let logs: Vec<f64> = this.rows.iter().map(|pair| pair.ratio.ratio.ln()).collect();
@@ -86,29 +97,33 @@ impl Comparison {
         this
     }
 
-    fn add(&mut self, base: &Row, new: &Row, run_noise: f64) {
+    fn add(&mut self, base: &Row, (new, record): (&Row, &Record), run_noise: f64) {
         match (Ratio::of(base, new, run_noise), base.median_ms, new.median_ms) {
             (Some(ratio), Some(base_ms), Some(new_ms)) => self.rows.push(Pair {
                 id: new.id.clone(),
                 label: new.label(),
                 base_source: source(base),
                 new_source: source(new),
+                params: new.telling_params(&record.results),
                 base_ms,
                 new_ms,
                 ratio,
                 differences: row_differences(base, new),
             }),
-            _ if base.status == Status::Ok && is_broken(new) => self.add_broken(new),
+            _ if base.status == Status::Ok && is_broken(new) => self.add_broken(new, record),
             _ if base.status == Status::Ok && new.status == Status::Ok => {
-                self.unmatched.push(Aside::new(new, "a time is missing or not positive".to_owned()))
+                self.unmatched.push(Aside::new(new, record, "a time is missing or not positive".to_owned()))
             }
-            _ => self.unmatched.push(Aside::new(new, format!("{} in base, {} in new", base.status, new.status))),
+            _ => {
+                self.unmatched.push(Aside::new(new, record, format!("{} in base, {} in new", base.status, new.status)))
+            }
         }
     }
 
-    fn add_broken(&mut self, row: &Row) {
-        if !self.broken.iter().any(|known| known.id == row.id && known.source == source(row)) {
-            self.broken.push(Aside::new(row, format!("was ok, is now {}", row.status)));
+    fn add_broken(&mut self, row: &Row, record: &Record) {
+        let aside = Aside::new(row, record, format!("was ok, is now {}", row.status));
+        if !self.broken.contains(&aside) {
+            self.broken.push(aside);
         }
     }
 
@@ -169,6 +184,10 @@ fn row_differences(base: &Row, new: &Row) -> Vec<String> {
             ("timer", or_unknown(&row.timer)),
             ("cache mode", format!("{:?}", row.cache).to_lowercase()),
             ("--portable", if row.portable { "on" } else { "off" }.to_owned()),
+            (
+                "run-time checks of the file",
+                row.runtime_checks.map_or("-", |on| if on { "on" } else { "off" }).to_owned(),
+            ),
             ("input range", row.input_range.to_string()),
             ("storage", row.storage.clone().unwrap_or_else(|| "native".to_owned())),
         ]

@@ -12,6 +12,8 @@ pub enum Stack {
     Native,
     /// Kernels that emulate their type, and so never stand for it.
     Emulated,
+    /// A user's own file, on any back end.
+    Users,
     Other,
 }
 
@@ -20,6 +22,7 @@ impl Stack {
         match row.backend.as_str() {
             "torch" => Self::Torch,
             _ if row.is_vendor() => Self::Library,
+            _ if row.is_users() => Self::Users,
             _ if row.is_emulated() => Self::Emulated,
             "wgpu" => Self::Wgpu,
             "cuda" | "hip" => Self::Native,

@@ -27,7 +27,7 @@ pub struct UserKernel {
     header: Header,
     is_hip: bool,
     constants: Params,
-    /// Every name in its code.
+    /// Every name in its header and its code.
     words: HashSet<String>,
 }
 
@@ -44,10 +44,12 @@ impl UserKernel {
         let header = source.header()?;
         if !is_hip {
             shader::depth::check(&source.text).map_err(|(line, why)| Error::Input(format!("{path}:{line}: {why}")))?;
-            source.text = overrides_as_constants(&source.text).replace(SUBGROUPS, "");
+            source.text = overrides_as_constants(path, &source.text)?.replace(SUBGROUPS, "");
         }
         let constants = text::literals(&source.text).into_iter().map(|it| (it.name, it.value)).collect();
-        let words = text::words(&text::without_comments(&source.text)).map(str::to_owned).collect();
+        let (code, header_lines) =
+            (text::without_comments(&source.text), source.text.lines().filter(|it| it.starts_with("//!")));
+        let words = header_lines.chain([code.as_str()]).flat_map(text::words).map(str::to_owned).collect();
         Ok(Self { name, source, header, is_hip, constants, words })
     }
 
@@ -64,6 +66,21 @@ impl UserKernel {
     pub fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
         let alike = self.constants.keys().find(|own| own.eq_ignore_ascii_case(name));
         alike.filter(|_| !self.constants.contains_key(name)).map_or(name, String::as_str)
+    }
+
+    /// What it would have to name to be right on `step`, and never does.
+    pub fn overlooked(&self, step: &Step) -> Vec<String> {
+        let options = step.constants().into_iter().filter(|&(name, value)| {
+            let is_plain = [Constant::Flag(false), Constant::Size(1), Constant::Real(1.0)].contains(&value);
+            ["BATCH", "TRANS_A", "TRANS_B", "ALPHA", "GROUP", "CAUSAL"].contains(&name) && !is_plain
+        });
+        self.unnamed(options.map(|(name, _)| name.to_owned()).chain(self.layout_constants(step)).collect())
+    }
+
+    fn unnamed(&self, mut names: Vec<String>) -> Vec<String> {
+        // What a header includes knows every layout.
+        names.retain(|name| self.header.includes.is_empty() && !self.words.contains(name));
+        names
     }
 
     /// The constants that a kernel could ignore on a plain problem, and must use on `step`.
@@ -89,13 +106,19 @@ impl UserKernel {
 }
 
 /// naga cannot size a workgroup or an array by an `override`, and here every value is known before compiling.
-fn overrides_as_constants(wgsl: &str) -> String {
-    let lines = wgsl.split_inclusive('\n').map(|line| {
+fn overrides_as_constants(path: &str, wgsl: &str) -> Result<String> {
+    let lines = (1..).zip(wgsl.split_inclusive('\n')).map(|(number, line): (u32, _)| {
         let code = line.trim_start();
         let rest = code.strip_prefix("@id(").and_then(|rest| rest.split_once(')')).map_or(code, |(_, rest)| rest);
         match rest.trim_start().strip_prefix("override ") {
-            Some(declared) => format!("{:>1$}{declared}", "const ", line.len() - declared.len()),
-            None => line.to_owned(),
+            Some(declared) if declared.split_once(';').is_some_and(|(own, _)| !own.contains('=')) => {
+                Err(Error::Input(format!(
+                    "{path}:{number}: this `override` has no value. Give it one, or delete it if it is a size that \
+                     wgbench defines, such as M"
+                )))
+            }
+            Some(declared) => Ok(format!("{:>1$}{declared}", "const ", line.len() - declared.len())),
+            None => Ok(line.to_owned()),
         }
     });
     lines.collect()
@@ -131,9 +154,7 @@ impl Kernel for UserKernel {
         if let Some((name, _)) = piece.operands().into_iter().find(|(name, _)| self.header.slot(name).is_none()) {
             return Some(format!("does not bind `{name}`"));
         }
-        // What a header includes knows every layout.
-        let mut needed = self.layout_constants(piece).into_iter().filter(|_| self.header.includes.is_empty());
-        needed.find(|name| !self.words.contains(name)).map(|name| format!("does not use {name}"))
+        self.unnamed(self.layout_constants(piece)).first().map(|name| format!("does not use {name}"))
     }
 
     fn arithmetic(&self, _: &Step) -> Option<Arithmetic> {

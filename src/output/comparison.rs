@@ -27,9 +27,10 @@ pub fn records(comparison: &Comparison) -> String {
             verdict += &format!(" [{}]", notes.iter().take_while(|&&note| note != difference).count() + 1);
         }
         let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
+        let kernels = if base == new { base.to_owned() } else { format!("{base} →\n{new}") };
         rows.push(vec![
             textwrap::fill(&pair.label, 32),
-            if base == new { base.to_owned() } else { format!("{base} →\n{new}") },
+            [&[kernels][..], &pair.params].concat().join("\n"),
             duration(pair.base_ms),
             duration(pair.new_ms),
             format!("{:.3}", pair.ratio.ratio),
@@ -41,7 +42,9 @@ pub fn records(comparison: &Comparison) -> String {
         let count = comparison.rows.len();
         format!("\n{}\n\ngeometric mean of new/base time: {mean:.3} ({count} matched)\n", columns(rows, &[2, 3, 4, 5]))
     });
-    let aside = |row: &Aside| format!("{} {}: {}", row.id, row.source, row.reason);
+    let aside = |row: &Aside| {
+        format!("{} {}: {}", row.id, [std::slice::from_ref(&row.source), &row.params].concat().join(" "), row.reason)
+    };
     let notes = (1..).zip(notes).map(|(number, note): (u32, _)| format!("[{number}] {note}"));
     table.unwrap_or_default()
         + &list("broken", comparison.broken.iter().map(aside))

@@ -35,6 +35,7 @@ fn fields(Run { name, record }: &Run, row: &Row) -> Map<String, Value> {
         ("params", json!(params.join(" "))),
         ("cache", json!(row.cache)),
         ("portable", json!(row.portable)),
+        ("runtime_checks", json!(row.runtime_checks)),
         ("timer", json!(row.timer)),
         ("status", json!(row.status)),
         ("median_ms", figure(row.median_ms)),
@@ -50,6 +51,7 @@ fn fields(Run { name, record }: &Run, row: &Row) -> Map<String, Value> {
         ("vendor_share", json!(select::vendor_share(record, row))),
         ("peak_mem_mb", json!(row.peak_mem_mb)),
         ("error", json!(row.error.as_ref().and_then(|error| error.value))),
+        ("subnormals", json!(row.subnormals)),
         ("warnings", row.warnings.iter().map(|warning| warning.code.as_str()).collect()),
         ("reason", json!(row.reason)),
     ];

@@ -12,6 +12,7 @@ pub fn render(runs: &[Run]) -> String {
     for group in &groups {
         text += &format!("\n## {}\n\nFrom {}\n", escape(&summary::title(group)), escape(&summary::origin(group)));
         text += &(table(&summary::outliers(group)) + &table(&summary::results(&group.typical)));
+        text += &table(&summary::answers(&group.typical));
     }
     text + "\n## Devices\n" + &table(&summary::devices(&groups))
 }

@@ -1,6 +1,6 @@
 //! A file for each way of showing results. Each returns text; none prints.
 
-mod arith;
+mod answers;
 pub mod comparison;
 pub mod csv;
 pub mod html;

@@ -157,6 +157,8 @@ pub fn stack_name(row: &Row) -> &str {
         Stack::Torch => "PyTorch",
         Stack::Wgpu => "WGSL",
         Stack::Native => "native",
+        Stack::Users => "own kernel",
+        Stack::Emulated if row.backend != "wgpu" => "native, emulated",
         Stack::Emulated => "WGSL, emulated",
         Stack::Other => &row.backend,
     }
@@ -164,7 +166,11 @@ pub fn stack_name(row: &Row) -> &str {
 
 /// The settings that keep a row from standing beside a default one.
 pub fn mode(row: &Row) -> String {
-    let modes = [(row.portable, ", portable"), (row.cache != crate::Cache::Cold, ", hot cache")];
+    let modes = [
+        (row.portable, ", portable"),
+        (row.runtime_checks == Some(false), ", no run-time checks"),
+        (row.cache != crate::Cache::Cold, ", hot cache"),
+    ];
     modes.iter().filter(|mode| mode.0).map(|mode| mode.1).collect()
 }
 
@@ -200,9 +206,18 @@ pub fn results(record: &Record) -> Table {
         column("tokens/s", true, rows, |row| figures::tokens_per_s(row).map(significant)),
         column("of peak", true, rows, |row| figures::peak_share(row).map(percent)),
         column("bound by", false, rows, |row| row.bound_by.clone()),
+        column("of ours", true, rows, |row| row.against_ours(rows).map(percent)),
         column("of vendor", true, rows, |row| select::vendor_share(record, row).map(percent)),
         column("check", false, rows, |row| Some(row.status.to_string())),
         column("notes", false, rows, notes),
+    ])
+}
+
+pub fn answers(record: &Record) -> Table {
+    let lines = super::answers::lines(record);
+    Table::new(vec![
+        column("topic", false, &lines, |line| Some(line.0.to_owned())),
+        column("answer", false, &lines, |line| Some(line.1.clone())),
     ])
 }
 

@@ -2,7 +2,7 @@
 
 use textwrap::{Options, WordSplitter};
 
-use super::{WIDTH, arith, columns, info::device_line, steps, summary, wrap};
+use super::{WIDTH, answers, columns, info::device_line, steps, summary, wrap};
 use crate::{
     Record, Row, Status,
     record::figures,
@@ -34,13 +34,7 @@ const FIGURES: &[Figures] = &[
     },
     Figures { title: "of peak", cell: |row, _| figures::peak_share(row).map(summary::percent) },
     Figures { title: "gain", cell: |row, record| gain(row, record).map(ratio) },
-    Figures {
-        title: "vs ours",
-        cell: |row, record| {
-            let is_ours = |other: &Row| !other.is_users() && !other.is_vendor();
-            row.is_users().then(|| row.against(&record.results, is_ours))?.map(ratio)
-        },
-    },
+    Figures { title: "vs ours", cell: |row, record| row.against_ours(&record.results).map(ratio) },
     Figures { title: "vs vendor", cell: |row, record| row.against(&record.results, Row::is_vendor).map(ratio) },
 ];
 
@@ -103,28 +97,17 @@ pub fn render(record: &Record) -> String {
     if let [only] = &record.results[..] {
         text += &steps::render(only);
     }
-    text += &(fastest(record) + &arith::render(record));
+    let mut previous = "";
+    for (topic, line) in answers::lines(record) {
+        let (gap, title) = (if previous.is_empty() { "\n" } else { "" }, if topic == previous { "" } else { topic });
+        text += &format!("{gap}{}\n", wrap(&format!("{title:12}{line}"), &" ".repeat(14)));
+        previous = topic;
+    }
     for (index, note) in notes.0.iter().enumerate() {
         text +=
             &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
     }
     text
-}
-
-/// The flag that gives the winner of each sweep.
-fn fastest(record: &Record) -> String {
-    let winners = record.results.chunk_by(Row::is_swept_with).filter_map(|rows| {
-        let timed =
-            rows.iter().filter(|row| !row.sweep.is_empty()).filter_map(|row| Some((figures::time_ms(row)?, row)));
-        let (_, best) = timed.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        let (kernel, params) = (best.kernel.as_deref()?, best.telling_params(rows).join(","));
-        Some(format!("fastest of {} for {kernel} on {}, {}: --param {params}", rows.len(), best.backend, best.label()))
-    });
-    winners
-        .map(|line| format!("\n{}", wrap(&line, "    ")))
-        .reduce(|all, line| all + &line)
-        .map(|all| all + "\n")
-        .unwrap_or_default()
 }
 
 /// Footnotes. Rows with the same thing to say share one.

@@ -106,6 +106,16 @@ impl Row {
         self.kernel.as_ref().is_some_and(|name| name.contains('.'))
     }
 
+    /// Whether it is one of the experiments of `run arith`, whose rate is no workload's.
+    pub(crate) fn is_experiment(&self) -> bool {
+        self.op == "divergence" || self.shape.get("inputs").is_some_and(|inputs| inputs != "random")
+    }
+
+    /// Its speed as a multiple of our best kernel's among `rows`, if a user's file ran it.
+    pub(crate) fn against_ours(&self, rows: &[Self]) -> Option<f64> {
+        self.against(rows, |other| !other.is_users() && !other.is_vendor()).filter(|_| self.is_users())
+    }
+
     /// Whether it ran to a verdict.
     pub(crate) fn has_result(&self) -> bool {
         matches!(self.status, Status::Ok | Status::Wrong)
@@ -193,7 +203,7 @@ pub struct Note {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Accuracy {
-    /// Left out if no element was a finite number.
+    /// Left out if any element was no finite number.
     pub value: Option<f64>,
     /// The error above which the row is wrong.
     pub bound: f64,

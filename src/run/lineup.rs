@@ -67,9 +67,12 @@ fn place(requests: &[Request], graph: &Graph, benches: &[Bench]) -> Result<Vec<P
     match &requests[0].kernel {
         Choice::User(kernel) if !benches.iter().any(|bench| kernel.runs_on(bench.target.runtime)) => {
             let (name, needed) = (kernel.name(), if kernel.runs_on(Runtime::Wgpu) { "wgpu" } else { "hip or cuda" });
-            Err(Error::NoDevice(format!(
-                "{name} needs the {needed} back end, which this run lacks; `wgbench doctor` says what is missing"
-            )))
+            let why = format!("{name} needs the {needed} back end");
+            Err(if benches[0].named {
+                Error::Input(format!("{why}; add it to --backend"))
+            } else {
+                Error::NoDevice(format!("{why}, which this device lacks; `wgbench doctor` says what is missing"))
+            })
         }
         _ => Ok(placed),
     }

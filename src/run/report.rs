@@ -7,7 +7,7 @@ use crate::{
     Accuracy, Note, Row, Status,
     backend::Checks,
     device::{Runtime, Target},
-    kernel::{self, Params},
+    kernel::{self, Choice, Params},
     measure::{Measurement, Warning, stats},
     record::StepResult,
     units,
@@ -100,6 +100,15 @@ pub fn verdicts(row: &mut Row, graph: &Graph, real: &[Verdict], discriminating: 
     }
     row.status = Status::Ok;
     row.error = real.iter().max_by(|a, b| a.share_of_bound().total_cmp(&b.share_of_bound())).map(accuracy);
+}
+
+/// Adds to a wrong row's reason what its user's file does not know of.
+pub fn hint(row: &mut Row, graph: &Graph, kernel: &Choice) {
+    let (Choice::User(kernel), Some(reason)) = (kernel, &mut row.reason) else { return };
+    let own = graph.steps.iter().map(|(_, step)| step).filter(|step| kernel.computes(step));
+    if let Some(names) = own.map(|step| kernel.overlooked(step)).find(|names| !names.is_empty()) {
+        *reason += &format!(". The file never names {}, which this workload sets", names.join(" or "));
+    }
 }
 
 pub fn times(row: &mut Row, (flops, bytes): (f64, f64), measurement: &Measurement, first_ms: f64, compile_ms: f64) {

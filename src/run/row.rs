@@ -143,6 +143,7 @@ async fn attempt(
     let (reference_flops, reference_ms) = trial.verifier.reference_work;
     open.pace.learn(op, REFERENCE, reference_flops, reference_ms);
     report::verdicts(row, graph, &real, &discriminating);
+    report::hint(row, graph, &request.kernel);
     if let (Status::Ok, Some((measurement, steps_ms))) = (row.status, measurement) {
         let times = steps_ms.iter().chain([&measurement.median_ms]);
         for (((_, step), lowered), &ms) in graph.steps.iter().zip(&layout.steps).zip(times) {

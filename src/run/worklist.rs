@@ -141,10 +141,12 @@ impl Worklist {
                     [&valid[..], &kernel::native::LIBRARIES, &["all", "FILE.wgsl", "FILE.hip"]].concat(),
                 ));
             }
-            Some(Kernels::One(Choice::User(_))) if requests.is_empty() => {
-                let why =
-                    "the kernel's header does not bind this operation's output; `wgbench shader` prints one that does";
-                return Err(Error::Input(why.to_owned()));
+            Some(Kernels::One(choice @ Choice::User(_))) if requests.is_empty() => {
+                return Err(Error::Input(format!(
+                    "the header of {} does not bind this operation's output. A GEMM's bindings are a, b, c, and \
+                     attention's q, k, v, o",
+                    choice.name().unwrap_or_default()
+                )));
             }
             _ => {}
         }

@@ -43,6 +43,8 @@ pub struct Mismatch {
     /// Up to [`SHOWN`].
     pub first: Vec<Element>,
     pub pattern: Pattern,
+    /// The largest error and its bound, if every element is finite.
+    pub worst: Option<[f64; 2]>,
 }
 
 impl fmt::Display for Element {
@@ -58,18 +60,23 @@ impl fmt::Display for Element {
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { wrong, not_finite, shape, first, pattern } = self;
+        let Self { wrong, not_finite, shape, first, pattern, worst } = self;
         let total: u64 = shape.iter().product();
         write!(f, "{wrong} of {total} elements {} wrong", if *wrong == 1 { "is" } else { "are" })?;
         if *not_finite > 0 {
-            write!(f, " ({not_finite} unwritten or overflowed)")?;
+            write!(f, " ({not_finite} unwritten or not finite)")?;
         }
         let first = first.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+        let anywhere =
+            || if 2 * wrong > total { "all over the output" } else { "scattered over the output" }.to_owned();
         match wrong {
             // The host may round an element that is at its very bound the other way.
-            _ if first.is_empty() => Ok(()),
-            1 => write!(f, " at {first}"),
-            _ => write!(f, ", {}. The first are at {first}", pattern.describe(*shape)),
+            _ if first.is_empty() => {}
+            1 => write!(f, " at {first}")?,
+            _ => write!(f, ", {}. The first are at {first}", pattern.describe(*shape).unwrap_or_else(anywhere))?,
         }
+        worst
+            .iter()
+            .try_for_each(|[error, bound]| write!(f, ". The worst error is {error:.1e}, and the bound {bound:.1e}"))
     }
 }

@@ -31,7 +31,7 @@ pub const BAND_ELEMENTS: u64 = 1 << 26;
 /// What a check found.
 #[derive(Debug, Clone, Default)]
 pub struct Verdict {
-    /// The largest error among the finite elements, if the comparison got that far.
+    /// The largest error, if the comparison got that far and every element is finite.
     pub error: Option<f64>,
     pub bound: f64,
     pub fault: Option<Fault>,
@@ -97,6 +97,8 @@ impl<'a> Verifier<'a> {
                 return Ok(Verdict { fault: found.fault, ..verdict });
             }
         }
+        verdict.error = verdict.error.filter(|_| mismatch.not_finite == 0);
+        mismatch.worst = verdict.error.map(|error| [error, verdict.bound]);
         verdict.fault = match mismatch.wrong {
             0 => self.check_padding(job, step.output().1.tensor).await?,
             _ => Some(Fault::Mismatch(Box::new(mismatch))),

@@ -13,14 +13,14 @@ const NAMES: [[&str; 2]; 4] = [["batch", "batches"], ["head", "heads"], ["row", 
 pub struct Pattern {
     /// Along each dimension, the indices that hold a wrong element.
     indices: [BTreeSet<u64>; 4],
-    /// For each such row, the lowest such column.
-    lowest_col: BTreeMap<u64, u64>,
+    /// For each such row, the lowest and the highest such column.
+    spans: BTreeMap<u64, [u64; 2]>,
 }
 
 impl Pattern {
     /// Notes the wrong elements of one row, of which `cols` are in order.
     pub fn add(&mut self, [batch, head, row]: [u64; 3], cols: &[u64]) {
-        let Some(&first) = cols.first() else { return };
+        let (Some(&first), Some(&last)) = (cols.first(), cols.last()) else { return };
         for (indices, index) in self.indices.iter_mut().zip([batch, head, row]) {
             indices.insert(index);
         }
@@ -29,27 +29,31 @@ impl Pattern {
         if !known.iter().eq(cols) {
             known.extend(cols);
         }
-        self.lowest_col.entry(row).and_modify(|lowest| *lowest = first.min(*lowest)).or_insert(first);
+        self.spans.entry(row).and_modify(|span| *span = covering(*span, [first, last])).or_insert([first, last]);
     }
 
-    /// Such as `only in the last 3 columns (97–99)`, for an output of `shape`.
-    pub fn describe(&self, shape: [u64; 4]) -> String {
+    /// Such as `only in the last 3 columns (97–99)`, for an output of `shape`; or nothing, for no pattern.
+    pub fn describe(&self, shape: [u64; 4]) -> Option<String> {
         let mut parts: Vec<_> = (0..4).filter_map(|dim| along(dim, &self.indices[dim], shape[dim])).collect();
         let spread = [View::ROW, View::COL].iter().all(|&dim| 2 * self.indices[dim].len() as u64 > shape[dim]);
         if let Some(edges) = self.edges(shape).filter(|_| spread) {
             parts.retain(|part| !part.contains("row") && !part.contains("column"));
             parts.push(edges);
         }
-        if parts.is_empty() { "all over the output".to_owned() } else { format!("only in {}", parts.join(", ")) }
+        (!parts.is_empty()).then(|| format!("only in {}", parts.join(", ")))
     }
 
-    /// A margin along the bottom and the right, which touches every row and every column.
+    /// The last rows and a strip of columns, which together touch every row and every column.
     fn edges(&self, [_, _, rows, cols]: [u64; 4]) -> Option<String> {
-        let col = *self.lowest_col.range(..rows / 2).map(|(_, col)| col).min()?;
-        let row = *self.lowest_col.iter().find(|&(_, &lowest)| lowest < col)?.0;
-        let last = |dim, first, extent| run(dim, first, extent - 1, extent);
-        (col >= cols / 2).then(|| format!("{} and {}", last(View::ROW, row, rows), last(View::COL, col, cols)))
+        let strip @ [left, right] = self.spans.range(..rows / 2).map(|(_, &span)| span).reduce(covering)?;
+        let row = *self.spans.iter().find(|&(_, &span)| covering(strip, span) != strip)?.0;
+        let both = || format!("{} and {}", run(View::ROW, row, rows - 1, rows), run(View::COL, left, right, cols));
+        (right - left < cols / 2).then(both)
     }
+}
+
+fn covering(a: [u64; 2], b: [u64; 2]) -> [u64; 2] {
+    [a[0].min(b[0]), a[1].max(b[1])]
 }
 
 /// `None` if `indices` do not narrow the place down.
@@ -93,7 +97,7 @@ mod tests {
         for (head, row) in (0..2).flat_map(|head| (0..70).map(move |row| (head, row))) {
             pattern.add([0, head, row], &(0..100).filter(|&col| is_wrong(head, row, col)).collect::<Vec<_>>());
         }
-        pattern.describe([1, 2, 70, 100])
+        pattern.describe([1, 2, 70, 100]).unwrap_or_default()
     }
 
     #[test]
@@ -111,6 +115,7 @@ mod tests {
         assert_eq!(described(|_, _, col| col % 16 == 15), "only in column 15 of every 16");
         assert_eq!(described(|_, row, _| row % 32 >= 16), "only in rows 16–31 of every 32");
         assert_eq!(described(|_, row, col| [3, 9, 40].contains(&row) && col == 5), "only in 3 of rows 3–40, column 5");
-        assert_eq!(described(|_, row, col| row != col), "all over the output");
+        assert_eq!(described(|_, row, col| row != col), "");
+        assert_eq!(described(|_, row, col| row == 69 || col < 3), "only in the last row (69) and the first 3 columns");
     }
 }

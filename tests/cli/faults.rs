@@ -86,13 +86,13 @@ fn an_unwritten_edge_is_wrong() {
         SMALL_GEMM,
         "col >= N",
         "col >= N - 2u",
-        "(140 unwritten or overflowed), only in the last 2 columns (48–49)",
+        "(140 unwritten or not finite), only in the last 2 columns (48–49)",
     );
     caught_in_both_types(
         ATTENTION,
         "row >= SEQ",
         "row >= SEQ - 1u",
-        "(64 unwritten or overflowed), only in the last row (69)",
+        "(64 unwritten or not finite), only in the last row (69)",
     );
 }
 
@@ -141,5 +141,5 @@ fn a_term_that_an_f16_accumulator_could_hide_shows_on_the_discriminating_inputs(
 fn touching_the_padding_between_rows_is_wrong() {
     let scribble = format!("{FINISH} c_store(row * C_LD + N, 0.0);");
     assert!(caught("gemm 20 --ldc 24", FINISH, &scribble).contains("elements of the padding"));
-    assert!(caught("gemm 20 --lda 24", "sum +=", "sum += 1e-9 * a_at(id.z, 0u, K) +").contains("overflowed"));
+    assert!(caught("gemm 20 --lda 24", "sum +=", "sum += 1e-9 * a_at(id.z, 0u, K) +").contains("not finite"));
 }

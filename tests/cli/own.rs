@@ -64,7 +64,7 @@ fn an_edge_bug_is_told_with_its_count_its_pattern_and_its_first_elements() {
             "N / TILE,",
             "6,",
             "40 99 30",
-            "120 of 3960 elements are wrong (120 unwritten or overflowed), only in the last 3 columns (96–98)",
+            "120 of 3960 elements are wrong (120 unwritten or not finite), only in the last 3 columns (96–98)",
         ),
         (
             "if row < M && col < N",
@@ -95,6 +95,11 @@ fn a_variable_that_does_not_suit_its_binding_is_refused_with_its_place_and_what_
         ("const TILE", "const TILE", "--sweep TLE=8,16", &["`TLE`", "TILE"]),
         ("const TILE", "const TILE", "--sweep TILE=8 --param tile=4", &["given twice"]),
         ("const TILE", "const TILE", "--sweep 8,16", &["TILE=16,32,64"]),
+        ("const TILE", "const M = 9u;\nconst TILE", "", &["mine.wgsl:8:7", "which wgbench defines"]),
+        ("const TILE", "override M: u32;\nconst TILE", "", &["mine.wgsl:8", "has no value"]),
+        ("a: array<f32>", "a: array<f32, 999>", "", &["mine.wgsl:10:", "1024 bytes here, not 3996"]),
+        ("a, b, c", "A, B, C", "", &["mine.wgsl", "bindings are a, b, c"]),
+        ("const TILE", "const TILE", "--backend cpu", &["add it to --backend"]),
         ("var sum", "vra sum", "--sweep TILE=8,16", &["mine.wgsl:21:"]),
     ] {
         edited(old, new).refuses(&format!("gemm 16 --kernel mine.wgsl {flags}"), 2, words);
@@ -137,7 +142,7 @@ fn a_sweep_runs_every_combination_and_ranks_the_right_ones() {
     let mut found: Vec<_> = rows.iter().map(of).collect();
     let fastest = format!("--param BUG=0,TILE={}", rows[0]["params"]["TILE"]);
     assert!(rows[0]["median_ms"].as_f64().unwrap() <= rows[1]["median_ms"].as_f64().unwrap());
-    assert!(sandbox.stdout("report r.json").contains(&fastest));
+    assert!(sandbox.stdout("report r.json --format markdown").contains(&fastest));
     found.sort();
     assert_eq!(found, ["ok 4 0", "ok 8 0", "skipped 2 0", "skipped 2 1", "wrong 4 1", "wrong 8 1"]);
 
@@ -145,6 +150,51 @@ fn a_sweep_runs_every_combination_and_ranks_the_right_ones() {
     assert!(again["shader_hash"] == rows[0]["shader_hash"] && again["shader_hash"] != rows[1]["shader_hash"]);
     assert_eq!(sandbox.run("gemm 30 --kernel mine.wgsl --sweep TILE=64,128 --no-baseline").code, 2);
     assert_eq!(sandbox.rows("gemm 30 --kernel tiled --sweep TILE=4,8", 0).len(), 2);
+}
+
+#[test]
+fn a_wrong_row_names_what_the_file_overlooks_and_has_no_error_that_seems_to_pass() {
+    let sandbox = edited("M / TILE\n", "M / TILE // rounds up\n");
+    let reason = |flags: &str| sandbox.rows(&format!("gemm 20 {flags} --kernel mine.wgsl --no-baseline"), 1).remove(0);
+    let row = reason("--trans-b --alpha 2");
+    assert!(
+        ["never names TRANS_B or ALPHA", "and the bound "]
+            .iter()
+            .all(|it| row["reason"].as_str().unwrap().contains(it))
+    );
+    let row = reason("--batch 2");
+    assert!(
+        row["reason"].as_str().unwrap().contains("never names BATCH") && row["error"].get("value").is_none(),
+        "{row:#}"
+    );
+}
+
+#[test]
+fn code_below_the_generated_part_is_kept() {
+    let sandbox = Sandbox::new();
+    let printed = sandbox.stdout("shader gemm 8 --kernel naive").replace("f32(sum));", "same(f32(sum)));");
+    sandbox.write("k.wgsl", printed + "fn same(x: f32) -> f32 { return x; }");
+    sandbox.ok_row("gemm 9 --kernel k.wgsl --no-baseline");
+}
+
+#[test]
+fn compare_sets_a_users_kernel_against_itself() {
+    let sandbox = with(&GEMM.replace("const TILE", "const BUG = 0;\nconst TILE").replace("= sum;", "= sum + BUG;"));
+    sandbox.run("gemm 20 --kernel mine.wgsl --sweep BUG=0,1 --iters 3 -o a.json");
+    let pairs = |args: &str| {
+        let found: Value =
+            serde_json::from_str(&sandbox.stdout(&format!("compare a.json a.json --json {args}"))).unwrap();
+        let pair = |row: &Value| format!("{} {}", row["new_source"].as_str().unwrap(), row["params"][0]);
+        (
+            found["rows"].as_array().unwrap().iter().map(pair).collect::<Vec<_>>(),
+            found["unmatched"][0]["params"][0].clone(),
+        )
+    };
+    assert_eq!(pairs("").0, ["wgpu/mine.wgsl \"BUG=0\"", "wgpu/register null"]);
+    assert_eq!(pairs("--kernel all").1, "BUG=1");
+    for format in ["markdown", "html"] {
+        assert!(sandbox.stdout(&format!("report a.json --format {format}")).contains("--param BUG=0"), "{format}");
+    }
 }
 
 #[test]

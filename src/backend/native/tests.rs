@@ -211,6 +211,7 @@ fn both_compilers_take_the_examples_and_place_a_users_mistakes() {
                 "must take a pointer for each binding: a, b, c",
             ),
             (refusal("gemm/f16/m=50", "const A_Type*", "const float*"), "takes float* for 16-bit values"),
+            (refusal("gemm/f32/m=50", "constexpr int", "#define M 16\nconstexpr int"), "wgbench defines `M`"),
             (refusal("gemm/f32/m=50", "//! threads: TILE, TILE", ""), "//! threads"),
         ] {
             assert!(why.contains(words), "{why}");

@@ -54,6 +54,9 @@ pub fn lower(
 /// Offsets travel in the pointers, so the pieces of a split step mostly share one program.
 pub fn launches(source: &Source, call: &Call, target: &Target, tensors: &mut Tensors) -> Result<Vec<HipLaunch>> {
     let (header, literals) = (call.header_of(source)?, text::literals(&source.text));
+    if let Some(own) = literals.iter().find(|own| call.constants.iter().any(|(name, _)| *name == own.name)) {
+        return Err(source.error(format!("wgbench defines `{}`; delete or rename yours", own.name)));
+    }
     let constant = |name: &str| match call.constants.iter().find(|(known, _)| *known == name) {
         Some(&(_, Constant::Size(size))) => size.try_into().ok(),
         _ => literals.iter().find(|literal| literal.name == name).map(|literal| literal.value),

@@ -76,6 +76,12 @@ pub fn check(module: &Module, header: &Header, call: &Call, target: &Target) -> 
             let access = if written { "read_write" } else { "read" };
             return refuse(format!("@binding({slot}) is `{name}`, so it must be var<storage, {access}>"));
         }
+        let (declared_bytes, bound) = (module.ir.types[variable.ty].inner.size(module.ir.to_ctx()), call.operand(name));
+        if let Some(bound) = bound.map(|(_, view)| binding_range(view)).map(|range| range.end - range.start)
+            && u64::from(declared_bytes) > bound
+        {
+            return refuse(format!("`{name}` has {bound} bytes here, not {declared_bytes}; give its array no length"));
+        }
         let held = call.operand(name).map(|(_, view)| view.dtype);
         if let (Some(held), Some(float)) = (held, float_type(&module.ir, variable.ty))
             && (held != float || target.packs(held))

@@ -8,7 +8,7 @@ use crate::{
     device::Target,
     kernel::{
         Params,
-        source::{BEGIN, Call, Header, templates, text},
+        source::{BEGIN, Call, END, Header, templates, text},
     },
     workload::{Constant, Dtype, View},
 };
@@ -55,7 +55,7 @@ pub fn complete(body: &str, header: &Header, call: &Call, target: &Target) -> Re
         let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with("//");
         lines.insert(lines.iter().position(is_code).unwrap_or(lines.len()), "enable f16;");
     }
-    Ok(format!("{}\n\n{generated}", lines.join("\n")))
+    Ok(format!("{}\n\n{generated}\n{END}\n", lines.join("\n")))
 }
 
 /// Where the view starts within its binding.

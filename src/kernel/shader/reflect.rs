@@ -27,8 +27,17 @@ pub struct Module<'a> {
 impl<'a> Module<'a> {
     pub fn parse(label: &'a str, text: &'a str, own: &'a str) -> Result<Self> {
         let mut module = Self { label, text, own, ir: naga::Module::default() };
-        module.ir = naga::front::wgsl::parse_str(text)
-            .map_err(|error| module.error_at(error.location(text), &explained(&error)))?;
+        module.ir = naga::front::wgsl::parse_str(text).map_err(|error| {
+            let places = error.labels().filter(|(span, _)| span.is_defined()).map(|(span, _)| span.location(text));
+            let (own, generated): (Vec<_>, Vec<_>) = places.partition(|at| module.own_line(at).is_some());
+            let message = match error.message() {
+                twice if twice.starts_with("redefinition") && !generated.is_empty() => {
+                    format!("{twice}, which wgbench defines; delete or rename yours")
+                }
+                _ => explained(&error),
+            };
+            module.error_at(own.into_iter().chain(generated).next(), &message)
+        })?;
         Ok(module)
     }
 
@@ -50,19 +59,25 @@ impl<'a> Module<'a> {
         self.error_at(span.is_defined().then(|| span.location(self.text)), message)
     }
 
+    /// The line that `at` has in the author's own text, unless it is a generated one.
+    fn own_line(&self, at: &SourceLocation) -> Option<usize> {
+        let index = (at.line_number as usize).saturating_sub(1);
+        let is_it =
+            |&own: &usize| self.own.lines().nth(own).is_some_and(|line| self.text.lines().nth(index) == Some(line));
+        // The harness may have put one line, `enable f16;`, above this one.
+        [index, index.saturating_sub(1)].into_iter().find(is_it).map(|own| own + 1)
+    }
+
     fn error_at(&self, at: Option<SourceLocation>, message: &str) -> Error {
         let label = self.label;
         let Some(at) = at else { return Error::Input(format!("{label}: {message}")) };
-        let index = (at.line_number as usize).saturating_sub(1);
-        let code = self.text.lines().nth(index).unwrap_or_default();
-        // The harness may have put one line, `enable f16;`, above this one.
-        let own_index = [index, index.saturating_sub(1)].into_iter().find(|&i| self.own.lines().nth(i) == Some(code));
+        let code = self.text.lines().nth((at.line_number as usize).saturating_sub(1)).unwrap_or_default();
         // naga counts columns in bytes.
         let before = code.get(..(at.line_position as usize).saturating_sub(1)).unwrap_or_default();
         let column = before.chars().count() + 1;
         let quoted = if code.len() <= MAX_QUOTED_BYTES { format!("{code}\n{:>column$}", "^") } else { String::new() };
-        Error::Input(match own_index {
-            Some(index) => format!("{label}:{}:{column}: {message}\n{quoted}", index + 1),
+        Error::Input(match self.own_line(&at) {
+            Some(line) => format!("{label}:{line}:{column}: {message}\n{quoted}"),
             None => format!("{label}, in the part that wgbench generates: {message}\n{quoted}"),
         })
     }

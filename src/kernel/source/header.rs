@@ -71,7 +71,9 @@ impl Header {
     }
 
     fn add(&mut self, entry: &str) -> Result<(), String> {
-        let (key, value) = entry.split_once(':').ok_or("a header line reads `//! key: value`")?;
+        let entry = entry.split("//").next().unwrap_or(entry);
+        let (key, value) =
+            entry.split_once(':').ok_or("a header line reads `//! key: value`; start a comment with //")?;
         let items = value.split(',').map(str::trim).filter(|item| !item.is_empty());
         match key.split_whitespace().collect::<Vec<_>>()[..] {
             ["bindings"] => self.bindings = items.map(Declared::parse).collect::<Result<_, _>>()?,
@@ -143,7 +145,7 @@ impl Formula {
         operators.zip(self.0.split(['*', '/']).map(str::trim)).try_fold(1u64, |result, (operator, term)| {
             let value = constant(term).or_else(|| term.trim_end_matches('u').parse().ok()).filter(|&value| value > 0);
             let value = value.map(u64::from).ok_or_else(|| {
-                format!("`{term}` in the header must be a positive number or constant; join those with * and / only")
+                format!("`{term}` in the header must be a positive number or constant; join those with * and / only, without brackets. Division already rounds up")
             })?;
             Ok(if operator == "*" { result.saturating_mul(value) } else { result.div_ceil(value) })
         })

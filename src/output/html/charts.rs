@@ -18,9 +18,10 @@ use crate::{
 /// If one series' best is this many times another's, a linear axis would flatten the slower.
 const LOG_PAST: f64 = 30.0;
 
-/// The default rows that have a rate, the peaks aside.
+/// The default rows that have a rate, peaks and experiments aside.
 fn rated(record: &Record) -> impl Iterator<Item = (&Row, f64)> {
-    let rows = select::defaults(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
+    let rows =
+        select::defaults(record).into_iter().filter(|row| figures::peak_kind(row).is_none() && !row.is_experiment());
     rows.filter_map(|row| Some((row, figures::time_ms(row).and(figures::tflops(row))?)))
 }
 

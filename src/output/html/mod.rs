@@ -69,6 +69,7 @@ fn section(group: &Group) -> Result<Value> {
         "headlines": headlines(record),
         "outliers": summary::outliers(group),
         "charts": charts::roofline(record)? + &charts::shares(record)? + &charts::steps(record)?,
+        "answers": summary::answers(record),
         "results": summary::results(record),
     }))
 }
@@ -78,7 +79,7 @@ fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
     let wgsl =
         record.results.iter().filter(|row| row.backend == "wgpu" && matches!(row.op.as_str(), "gemm" | "attention"));
     let rates = wgsl
-        .filter(|row| !row.is_emulated() && row.shape.get("inputs").is_none_or(|inputs| inputs == "random"))
+        .filter(|row| !row.is_emulated() && !row.is_experiment())
         .filter_map(|row| Some((format!("best WGSL {} {}", row.op, row.dtype), figures::tflops(row)?)));
     let peaks = summary::compute_peaks(record).into_iter().map(|(name, rate)| (format!("{name} peak"), rate));
     let memory = summary::memory_peak_gbps(record).map(|gbps| (significant(gbps), "GB/s", "memory peak".to_owned()));

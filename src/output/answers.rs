@@ -1,8 +1,7 @@
-//! What the rows of `run arith` answer, in a line each.
+//! What several rows say together, in a line each: the winner of a sweep, and the answers of `run arith`.
 
 use serde_json::Value;
 
-use super::wrap;
 use crate::{
     Record, Row,
     compare::select::grouped,
@@ -10,20 +9,36 @@ use crate::{
     units::{ratio, significant},
 };
 
-/// Nothing for a record that has no such rows.
-pub fn render(record: &Record) -> String {
+/// Each with its topic. Most records have none.
+pub fn lines(record: &Record) -> Vec<(&'static str, String)> {
     let rows: Vec<_> = record.results.iter().filter(|row| figures::tflops(row).is_some()).collect();
-    let sections = [
+    let topics = [
+        ("sweep", winners(&rows)),
         ("soft float", soft_float(record, &rows)),
         ("subnormals", varied(&rows, "subnormal", "inputs", "normal")),
         ("divergence", varied(&rows, "divergence", "ways", "1")),
         ("inputs", varied(&rows, "gemm", "inputs", "random")),
     ];
-    let lines = sections.iter().flat_map(|(title, lines)| {
-        let titles = std::iter::once(*title).chain(std::iter::repeat(""));
-        titles.zip(lines).map(|(title, line)| wrap(&format!("{title:12}{line}"), &" ".repeat(14)) + "\n")
-    });
-    Some(lines.collect::<String>()).filter(|all| !all.is_empty()).map(|all| format!("\n{all}")).unwrap_or_default()
+    topics.into_iter().flat_map(|(topic, lines)| lines.into_iter().map(move |line| (topic, line))).collect()
+}
+
+/// The flag that gives the fastest row of each sweep.
+fn winners(rows: &[&Row]) -> Vec<String> {
+    let line = |set: &mut Vec<&Row>| {
+        set.sort_by(|a, b| b.tflops.unwrap_or_default().total_cmp(&a.tflops.unwrap_or_default()));
+        let (best, kernel) = (set[0], set[0].kernel.as_deref()?);
+        let overlaps = set.get(1).is_some_and(|next| best.ci95_ms.zip(next.ci95_ms).is_none_or(|(a, b)| a[1] >= b[0]));
+        Some(format!(
+            "{kernel} on {}, {}: the fastest of the {} that were right is --param {}{}",
+            best.backend,
+            best.label(),
+            set.len(),
+            best.telling_params(&[]).join(","),
+            if overlaps { ", though the next is within the noise" } else { "" }
+        ))
+    };
+    let swept = rows.iter().copied().filter(|row| !row.sweep.is_empty());
+    grouped(swept, |&row| (&row.id, &row.backend, &row.kernel)).iter_mut().filter_map(line).collect()
 }
 
 fn speed(row: &Row, base: &Row) -> Option<String> {
@@ -53,7 +68,7 @@ fn soft_float(record: &Record, rows: &[&Row]) -> Vec<String> {
 
 /// A line for each set of rows of `op` that differ in `key` alone: their speeds over the one where it is `base`.
 fn varied(rows: &[&Row], op: &str, key: &str, base: &str) -> Vec<String> {
-    let value = |row: &Row| row.shape.get(key).map(super::summary::plain).unwrap_or_default();
+    let value = |row: &Row| row.shape.get(key).map(|value| value.to_string().replace('"', "")).unwrap_or_default();
     let rest = |row: &&Row| {
         let shape: Vec<_> = row.shape.iter().filter(|(name, _)| *name != key).collect();
         let code = (&row.dtype, &row.acc, &row.backend, &row.kernel, Value::from(row.params.clone()).to_string());
