@@ -29,7 +29,7 @@ fn winners(rows: &[&Row]) -> Vec<String> {
         let (best, kernel) = (set[0], set[0].kernel.as_deref()?);
         let overlaps = set.get(1).is_some_and(|next| best.ci95_ms.zip(next.ci95_ms).is_none_or(|(a, b)| a[1] >= b[0]));
         Some(format!(
-            "{kernel} on {}, {}: the fastest of the {} that were right is --param {}{}",
+            "{kernel} on {}, {}: the fastest ok row (of {}) is --param {}{}",
             best.backend,
             best.label(),
             set.len(),

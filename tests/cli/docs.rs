@@ -31,8 +31,8 @@ fn furnished(rig: Rig) -> Sandbox {
     let set_up = concat!(
         "ROOT='",
         env!("CARGO_MANIFEST_DIR"),
-        "'; cp -r \"$ROOT/examples\" . && mkdir -p results/fleet-1234 path/to && ",
-        "for to in before.json after.json measured.json results/a.json results/fleet-1234/a.json; do ",
+        "'; cp -r \"$ROOT/examples\" . && mkdir -p results/fleet-1234 results/reference path/to && ",
+        "for to in before.json after.json measured.json results/a.json results/reference/a.json results/fleet-1234/a.json; do ",
         "cp \"$ROOT/results/reference/nvidia-h200.json\" $to; done"
     );
     assert_eq!(sandbox.shell(set_up).code, 0);

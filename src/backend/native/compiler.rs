@@ -28,7 +28,8 @@ pub(super) fn c_string(text: &str) -> CString {
 impl Compiler {
     /// With no `architecture`, hiprtc compiles for the current device.
     pub fn new(found: &Found, runtime: Runtime, architecture: &str) -> Result<Self> {
-        let mut options = vec![c_string("-std=c++17")];
+        // Warnings, mostly of constants that a kernel has no use for, would bury its errors.
+        let mut options = vec![c_string("-std=c++17"), c_string("-w")];
         options.extend((runtime == Runtime::Hip).then(|| c_string("-O3")));
         options.extend((!architecture.is_empty()).then(|| c_string(&format!("--gpu-architecture={architecture}"))));
         Ok(Self { rtc: Rtc::bind(found, runtime)?, options })

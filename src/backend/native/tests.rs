@@ -214,7 +214,7 @@ fn both_compilers_take_the_examples_and_place_a_users_mistakes() {
             (refusal("gemm/f32/m=50", "constexpr int", "#define M 16\nconstexpr int"), "wgbench defines `M`"),
             (refusal("gemm/f32/m=50", "//! threads: TILE, TILE", ""), "//! threads"),
         ] {
-            assert!(why.contains(words), "{why}");
+            assert!(why.contains(words) && !why.contains("warning"), "{why}");
         }
     }
 }
