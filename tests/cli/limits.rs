@@ -78,7 +78,7 @@ fn files_that_nest_too_deeply_or_hold_too_many_rows() {
         ("s.toml", format!("[[row]]\nm = {}", nested("{a=", "}")), "s.toml:2"),
         ("s.toml", format!("[[row]]\n{} = 1", "a.".repeat(50_000) + "a"), "s.toml:"),
         ("s.toml", format!("[[row]]\nop = 'gemm'\nm = [{sizes}]\nn = [{sizes}]\nk = [{sizes}]"), "limit of 10000 rows"),
-        ("s.toml", "[[row]]\nop = 'gemm'\nm = 1\n".repeat(150_000), "limit of 10000 rows"),
+        ("s.toml", "[[row]]\nop = 'gemm'\nm = 1\n".repeat(40_000), "limit of 10000 rows"),
         ("s.toml", format!("include = [{}]", "'all',".repeat(50_000)), "limit of 10000 rows"),
         ("s.csv", "op,m,n,k,time_ms\n".to_owned() + &"gemm,1,1,1,1\n".repeat(300_000), "limit of 10000 rows"),
         ("r.json", format!("{{\"format\": 1, \"x\": {}}}", nested("[", "]")), "recursion limit"),

@@ -70,6 +70,7 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
   assert.ok(device.features.includes("shader-f16") && device.features.includes("subgroup"));
   assert.equal(device.subgroup.observed, device.subgroup.max);
   const ran = new Set(results.flatMap((row) => [row, ...(row.steps ?? [])].map((it) => `${row.dtype} ${it.kernel}`)));
+  assert.ok(ran.has("f32 softfloat"));
   for (const kernel of ["naive", "tiled", "register", "gemv", "flash", "split-kv", "norm", "pointwise", "rope"]) {
     assert.ok(ran.has(`f32 ${kernel}`) && ran.has(`f16 ${kernel}`), `${kernel} is not among ${[...ran]}`);
   }

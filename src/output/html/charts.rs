@@ -130,7 +130,11 @@ pub fn shares(record: &Record) -> Result<String> {
     let of = |share: &dyn Fn(&Row) -> Option<f64>| {
         let rows = select::defaults(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
         let name = |row: &Row| {
-            if row.backend == "wgpu" { row.label() } else { format!("{} ({})", row.label(), stack_name(row)) }
+            if select::Stack::of(row) == select::Stack::Wgpu {
+                row.label()
+            } else {
+                format!("{} ({})", row.label(), stack_name(row))
+            }
         };
         rows.filter_map(|row| share(row).map(|share| (name(row), share, percent(share)))).collect()
     };
