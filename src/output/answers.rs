@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     Record, Row,
-    compare::select::grouped,
+    compare::select::{grouped, source},
     record::figures,
     units::{ratio, significant},
 };
@@ -89,7 +89,7 @@ fn varied(rows: &[&Row], op: &str, key: &str, base: &str) -> Vec<String> {
         Some(format!(
             "{}, {}: {}{} {} TFLOPS{}, {}",
             first.dtype,
-            first.kernel.as_ref().filter(|_| op == "gemm").unwrap_or(&first.backend),
+            if op == "gemm" { source(first) } else { first.backend.clone() },
             fate.unwrap_or_default(),
             name(first),
             significant(first.tflops?),

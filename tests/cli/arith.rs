@@ -117,5 +117,5 @@ fn zeros_and_integers_are_what_is_timed_and_hide_no_fault() {
 
     sandbox.write("s.toml", suite(["op='gemm';m=16;inputs=['random','integers','zeros']"]));
     let table = sandbox.stdout("run s.toml --iters 1");
-    assert!(table.contains("inputs      f32, register: random ") && table.contains(", zeros "), "{table}");
+    assert!(table.contains("inputs      f32, wgpu/register: random ") && table.contains(", zeros "), "{table}");
 }
