@@ -25,7 +25,10 @@ use crate::{
     Device, Error, Record, Result,
     compare::{predictions::Predictions, select::grouped},
     output,
-    run::{Budget, Control, Event, Worklist, suite::Suite},
+    run::{
+        Budget, Control, Event, Worklist,
+        suite::{BUILT_IN, Suite},
+    },
     workload::Spec,
 };
 
@@ -69,10 +72,12 @@ pub fn suite(args: &SuiteArgs) -> Result<Exit> {
 
 pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
     let (types, path) = (flags.with_types(Spec::default()), Path::new(name));
+    let built_in = || BUILT_IN.iter().map(|suite| suite.0);
     match () {
         () if records::is_csv(path) => Ok(suite_of(&records::predictions(path, &types)?)),
         () if files::is_path(name) => Suite::parse(name, &files::read_text(path)?, &types),
-        () => Suite::built_in(name, &types),
+        () if built_in().any(|known| known == name) => Suite::built_in(name, &types),
+        () => Err(Error::unknown("suite", name, built_in().chain(["FILE.toml", "FILE.csv"]))),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     workload::{Fields, MAX_ROWS, Spec, SpecError},
 };
 
-const BUILT_IN: &[(&str, &str)] = &[
+pub const BUILT_IN: &[(&str, &str)] = &[
     ("quick", include_str!("../../assets/suites/quick.toml")),
     ("gemm", include_str!("../../assets/suites/gemm.toml")),
     ("attention", include_str!("../../assets/suites/attention.toml")),

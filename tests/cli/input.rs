@@ -27,7 +27,7 @@ fn bad_flags_are_refused_before_any_device_is_needed() {
         ("attention --heads 12 --kv-heads 5", &["not divisible", "1, 2, 3, 4, 6, 12"]),
         ("attention --head-dim 257", &["limit of 256"]),
         ("attention --dtype f16 --acc f16", &["f32 only"]),
-        ("run slow", &["unknown suite `slow`", "quick"]),
+        ("run slow", &["unknown suite `slow`", "quick", "FILE.toml", "FILE.csv"]),
     ] {
         sandbox.refuses(args, 2, words);
     }
