@@ -27,8 +27,9 @@ from torch import Tensor
 from torch_workloads import OPERATIONS, Row, Work
 
 DTYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-# What a row shares with the one that it stands beside.
+# Probes of the device, which PyTorch has no operation for.
 SYNTHETIC = ("peak", "subnormal", "divergence")
+# What a row shares with the one that it stands beside.
 SHARED = ("id", "op", "shape", "dtype", "acc", "out_dtype", "seed", "input_range", "cache")
 # As in src/run/layout.rs: small inputs rotate through this much memory, on a GPU and on a processor.
 ROTATION_BYTES, CPU_ROTATION_BYTES, MAX_COPIES = 512 << 20, 4 << 20, 2048

@@ -24,8 +24,7 @@ pub use self::{
 };
 use crate::{
     Error, Result,
-    device::Target,
-    device::Timing,
+    device::{Target, Timing},
     kernel::Launch,
     workload::{TensorId, Tensors},
 };

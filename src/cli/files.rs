@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Read, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use tempfile::NamedTempFile;
@@ -68,6 +68,11 @@ pub fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
+/// Where `path` leads, through any link; itself if nothing is there yet.
+pub fn real(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
 /// A device or a pipe, such as `/dev/null`, which must be written to and not replaced.
 pub fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
@@ -83,7 +88,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
             Err(io::ErrorKind::PermissionDenied.into())
         }
         // A full disk still has room for an empty file.
-        () => staged(&fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), b"\n").map(drop),
+        () => staged(&real(path), b"\n").map(drop),
     };
     tried.map_err(|error| cannot_write(path, &error))
 }
@@ -91,7 +96,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
 /// Replaces `path` in one step, so that a crash leaves the old file or the new.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     // Through any link, which stays a link.
-    let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let real = real(path);
     let replace = || staged(&real, bytes)?.persist(&real).map(drop).map_err(|failure| failure.error);
     if is_stream(path) { fs::write(path, bytes) } else { replace() }.map_err(|error| cannot_write(path, &error))
 }

@@ -71,7 +71,7 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
             "--backend and --kernel are for --format per-op; the others show every row".to_owned(),
         ));
     }
-    let real = |path: &PathBuf| fs::canonicalize(path).unwrap_or_else(|_| path.clone());
+    let real = |path: &PathBuf| files::real(path);
     // A file named twice is still one card.
     let inputs: Vec<_> =
         select::grouped(records::find(&args.records)?, real).iter().map(|same| same[0].clone()).collect();

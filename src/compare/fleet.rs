@@ -1,7 +1,7 @@
 //! Many records: groups of equal cards, and the cards that stand out from their group.
 
 use super::{
-    is_broken, ratio,
+    ratio,
     select::{grouped, source},
 };
 use crate::{Record, Row, measure::stats::median, record::figures};
@@ -110,7 +110,7 @@ impl<'a> Group<'a> {
                 peers.iter().filter_map(|&(run, row)| Some((figures::time_ms(row)?.ln(), run, row))).collect();
             timed.sort_by(|a, b| a.0.total_cmp(&b.0));
             typical.results.push(timed.get(timed.len() / 2).map_or(peers[0].1, |middle| middle.2).clone());
-            let broken = peers.iter().filter(|(_, row)| runs.len() > 1 && is_broken(row));
+            let broken = peers.iter().filter(|(_, row)| runs.len() > 1 && row.is_broken());
             outliers.extend(broken.map(|&(run, row)| Outlier { run, row, ratio: None }));
             outliers.extend(far_from_the_median(&timed));
         }

@@ -84,7 +84,7 @@ impl Comparison {
             }
         }
         // A kernel that has broken counts even if it is not the default.
-        for row in new.results.iter().filter(|row| like_with_like && filters[1].admits(row) && is_broken(row)) {
+        for row in new.results.iter().filter(|row| like_with_like && filters[1].admits(row) && row.is_broken()) {
             let namesakes = base.results.iter().filter(|old| old.id == row.id && source(old) == source(row));
             let (twins, others): (Vec<_>, Vec<_>) = namesakes.partition(|old| old.params == row.params);
             let earlier = if twins.is_empty() { others } else { twins };
@@ -110,7 +110,7 @@ impl Comparison {
                 ratio,
                 differences: row_differences(base, new),
             }),
-            _ if base.status == Status::Ok && is_broken(new) => self.add_broken(new, record),
+            _ if base.status == Status::Ok && new.is_broken() => self.add_broken(new, record),
             _ if base.status == Status::Ok && new.status == Status::Ok => {
                 self.unmatched.push(Aside::new(new, record, "a time is missing or not positive".to_owned()))
             }
@@ -131,10 +131,6 @@ impl Comparison {
     pub fn past(&self, share: f64, verdict: Verdict) -> usize {
         self.rows.iter().filter(|pair| pair.ratio.verdict == verdict && pair.ratio.ratio > 1.0 + share).count()
     }
-}
-
-fn is_broken(row: &Row) -> bool {
-    matches!(row.status, Status::Wrong | Status::Failed)
 }
 
 /// Rows with equal keys are compared: the id, the stack, and what tells kernels apart.

@@ -34,13 +34,13 @@ pub struct UserKernel {
 impl UserKernel {
     /// `path` names the file in messages; its last part names the kernel, and its extension the language.
     pub fn new(path: &str, text: &str) -> Result<Self> {
-        let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
+        let mut source = Source::from_user(path, text);
+        let name = source.file_name().to_owned();
         let is_hip = match name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).as_deref() {
             Some("wgsl") => false,
             Some("hip" | "cu") => true,
             _ => return Err(Error::Input(format!("{path}: a kernel's file must end in .wgsl, .hip or .cu"))),
         };
-        let mut source = Source::from_user(path, text);
         let header = source.header()?;
         if !is_hip {
             shader::depth::check(&source.text).map_err(|(line, why)| Error::Input(format!("{path}:{line}: {why}")))?;

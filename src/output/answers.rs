@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::plain;
 use crate::{
     Record, Row,
     compare::select::{grouped, source},
@@ -68,7 +69,7 @@ fn soft_float(record: &Record, rows: &[&Row]) -> Vec<String> {
 
 /// A line for each set of rows of `op` that differ in `key` alone: their speeds over the one where it is `base`.
 fn varied(rows: &[&Row], op: &str, key: &str, base: &str) -> Vec<String> {
-    let value = |row: &Row| row.shape.get(key).map(|value| value.to_string().replace('"', "")).unwrap_or_default();
+    let value = |row: &Row| row.shape.get(key).map(plain).unwrap_or_default();
     let rest = |row: &&Row| {
         let shape: Vec<_> = row.shape.iter().filter(|(name, _)| *name != key).collect();
         let code = (&row.dtype, &row.acc, &row.backend, &row.kernel, Value::from(row.params.clone()).to_string());

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::summary::plain;
+use super::plain;
 use crate::{
     Row,
     compare::{fleet::Run, select},

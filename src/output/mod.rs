@@ -15,6 +15,7 @@ pub mod table;
 pub mod terminal;
 
 use comfy_table::{CellAlignment, Table, presets};
+use serde_json::Value;
 
 /// What every screen fits in.
 pub const WIDTH: usize = 100;
@@ -25,6 +26,15 @@ pub fn wrap(text: &str, indent: &str) -> String {
         text,
         textwrap::Options::new(WIDTH).subsequent_indent(indent).word_splitter(textwrap::WordSplitter::NoHyphenation),
     )
+}
+
+/// A JSON value without quotes or brackets.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
 }
 
 /// Lines up `rows` in columns without rules. Those in `right` are aligned to the right.

@@ -1,8 +1,8 @@
 //! The tables of a report, as plain text that each format escapes in its own way.
 
 use serde::Serialize;
-use serde_json::Value;
 
+use super::plain;
 use crate::{
     DeviceKind, Record, Row,
     compare::{
@@ -40,15 +40,6 @@ impl Table {
 
 fn column<T>(name: &str, figures: bool, items: &[T], cell: impl Fn(&T) -> Option<String>) -> Column {
     (name.to_owned(), figures, items.iter().map(cell).collect())
-}
-
-/// A JSON value without quotes or brackets.
-pub fn plain(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
-        other => other.to_string(),
-    }
 }
 
 pub fn percent(share: f64) -> String {

@@ -24,7 +24,7 @@ struct Figures {
 const FIGURES: &[Figures] = &[
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
     Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
-    // Beside tokens there is no room for it. The record and the CSV have it.
+    // Beside tokens there is no room for it. The record has it.
     Figures {
         title: "images/s",
         cell: |row, record| {

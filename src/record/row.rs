@@ -113,12 +113,20 @@ impl Row {
 
     /// Its speed as a multiple of our best kernel's among `rows`, if a user's file ran it.
     pub(crate) fn against_ours(&self, rows: &[Self]) -> Option<f64> {
-        self.against(rows, |other| !other.is_users() && !other.is_vendor()).filter(|_| self.is_users())
+        if !self.is_users() {
+            return None;
+        }
+        self.against(rows, |other| !other.is_users() && !other.is_vendor())
     }
 
     /// Whether it ran to a verdict.
     pub(crate) fn has_result(&self) -> bool {
         matches!(self.status, Status::Ok | Status::Wrong)
+    }
+
+    /// Whether its answer is wrong, or the driver gave an error.
+    pub(crate) fn is_broken(&self) -> bool {
+        matches!(self.status, Status::Wrong | Status::Failed)
     }
 
     fn has_code_of(&self, other: &Self) -> bool {

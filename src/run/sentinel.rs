@@ -6,8 +6,7 @@ use super::Control;
 use crate::{
     Result,
     backend::{Checks, Connection, Copies, Job},
-    device::Target,
-    device::Timing,
+    device::{Target, Timing},
     kernel::check::{self, SENTINEL_FLOPS_PER_GROUP},
     measure::{Load, Protocol, Timer, measure},
     workload::Tensors,

@@ -6,8 +6,7 @@ use super::{Control, Layout, Options, Phase, bench::Open, watch::Watched};
 use crate::{
     Cache, Result,
     backend::{Copies, Job},
-    device::Target,
-    device::{DeviceTime, Timing},
+    device::{DeviceTime, Target, Timing},
     kernel::source_hash,
     measure::{Load, Measurement, Protocol, Timer, measure, stats},
     verify::{Inputs, Verdict, Verifier},

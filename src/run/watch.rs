@@ -4,8 +4,7 @@ use super::{report, sentinel::Sentinel};
 use crate::{
     Result, Row, Status,
     backend::Monitor,
-    device::Sensors,
-    device::Timing,
+    device::{Sensors, Timing},
     measure::{Load, Warning, stats},
 };
 

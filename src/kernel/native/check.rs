@@ -66,6 +66,6 @@ pub fn compare(got: View, expected: Option<&Expected>, summary: TensorId, target
     let lines = batch * heads * rows;
     let how = expected.map_or([0; 3], |e| [e.bound.to_bits().into(), e.scale.to_bits().into(), e.by_row.into()]);
     let words = [&[format_number(got.dtype).into(), lines, heads, rows, cols][..], &got.strides, &how].concat();
-    let pointers = vec![hip::pointer(&got), Some((summary, 0)), expected.and_then(|e| hip::pointer(&e.view))];
+    let pointers = vec![Some(hip::pointer(&got)), Some((summary, 0)), expected.map(|e| hip::pointer(&e.view))];
     standalone("check/compare", pointers, words, (lines * cols.div_ceil(32)).div_ceil(THREADS.into()))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::unsupported;
 use crate::{
@@ -21,8 +21,8 @@ const ENTRY: &str = "run";
 /// What the run-time compilers have built in, and so cannot open.
 const BUILT_IN_HEADERS: [&str; 3] = ["hip/hip_runtime.h", "cuda_runtime.h", "cuda.h"];
 
-pub fn pointer(view: &View) -> Option<(TensorId, u64)> {
-    Some((view.tensor, view.offset * view.dtype.bytes()))
+pub fn pointer(view: &View) -> (TensorId, u64) {
+    (view.tensor, view.offset * view.dtype.bytes())
 }
 
 /// A launch of a built-in kernel that has no header: it finds its sizes among its `words`.
@@ -32,7 +32,7 @@ pub fn standalone(
     (pointers, words): (Vec<Option<(TensorId, u64)>>, Vec<u64>),
     [blocks, threads]: [u32; 2],
 ) -> Result<HipLaunch> {
-    let source = Source::built_in(&format!("hip/{name}.hip"), &context.as_object().cloned().unwrap_or_default())?;
+    let source = Source::built_in(&format!("hip/{name}.hip"), context)?;
     let header = Header { includes: vec!["storage".to_owned()], ..Header::default() };
     let call = Call { inputs: Vec::new(), output: None, constants: Vec::new(), args: Vec::new() };
     let program = complete(&source, &header, &call, threads)?;
@@ -78,9 +78,9 @@ pub fn launches(source: &Source, call: &Call, target: &Target, tensors: &mut Ten
         pointers.push(match header.scratch.get(&declared.name) {
             Some(size) => {
                 let words = size.evaluate(&constant).map_err(unknown)?.div_ceil(4);
-                pointer(&tensors.scratch(&declared.name, [1, 1, 1, words]))
+                Some(pointer(&tensors.scratch(&declared.name, [1, 1, 1, words])))
             }
-            None => call.operand(&declared.name).and_then(|(_, view)| pointer(view)),
+            None => call.operand(&declared.name).map(|(_, view)| pointer(view)),
         });
     }
     let program = complete(source, &header, call, threads.iter().product())?;
@@ -120,13 +120,13 @@ fn complete(source: &Source, header: &Header, call: &Call, threads: u32) -> Resu
     let body: String =
         source.text.split_inclusive('\n').map(|line| if is_built_in(line) { "\n" } else { line }).collect();
     // Not the whole path, which would change the hash from folder to folder.
-    let file = source.label.rsplit(['/', '\\']).next().filter(|_| !source.built_in).map(|name| name.replace('"', ""));
+    let file = (!source.built_in).then(|| source.file_name().replace('"', ""));
     let context = json!({
         "begin": BEGIN, "end": END, "body": body, "file": file, "threads": threads, "includes": header.includes,
         "constants": constants.collect::<Vec<_>>(), "operands": operands.collect::<Vec<_>>(),
         "bindings": header.bindings.iter().map(|declared| &declared.name).collect::<Vec<_>>(),
         "entries": header.grids.iter().map(|grid| grid.entry.as_deref().unwrap_or(ENTRY)).collect::<Vec<_>>(),
     });
-    let text = templates::render("hip/common/generated.hip", context.as_object().unwrap_or(&Map::new()))?;
+    let text = templates::render("hip/common/generated.hip", &context)?;
     Ok(Arc::new(Program { label: source.label.clone(), source: text, built_in: source.built_in }))
 }

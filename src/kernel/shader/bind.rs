@@ -76,14 +76,14 @@ pub fn check(module: &Module, header: &Header, call: &Call, target: &Target) -> 
             let access = if written { "read_write" } else { "read" };
             return refuse(format!("@binding({slot}) is `{name}`, so it must be var<storage, {access}>"));
         }
-        let (declared_bytes, bound) = (module.ir.types[variable.ty].inner.size(module.ir.to_ctx()), call.operand(name));
-        if let Some(bound) = bound.map(|(_, view)| binding_range(view)).map(|range| range.end - range.start)
-            && u64::from(declared_bytes) > bound
-        {
+        let Some((_, view)) = call.operand(name) else { continue };
+        let (declared_bytes, range) =
+            (module.ir.types[variable.ty].inner.size(module.ir.to_ctx()), binding_range(view));
+        let (bound, held) = (range.end - range.start, view.dtype);
+        if u64::from(declared_bytes) > bound {
             return refuse(format!("`{name}` has {bound} bytes here, not {declared_bytes}; give its array no length"));
         }
-        let held = call.operand(name).map(|(_, view)| view.dtype);
-        if let (Some(held), Some(float)) = (held, float_type(&module.ir, variable.ty))
+        if let Some(float) = float_type(&module.ir, variable.ty)
             && (held != float || target.packs(held))
         {
             let wanted = if target.packs(held) { "u32, two values to each".to_owned() } else { held.to_string() };

@@ -38,7 +38,7 @@ pub fn lower(path: &str, step: &Step, params: &Params, target: &Target, tensors:
 
 /// A built-in shader that declares all it needs itself, from a template that sees the fields of `context`.
 pub fn standalone(path: &str, context: &serde_json::Value) -> Result<Arc<Program>> {
-    let source = Source::built_in(path, &context.as_object().cloned().unwrap_or_default())?;
+    let source = Source::built_in(path, context)?;
     Ok(Arc::new(Program { label: source.label, source: source.text, built_in: true }))
 }
 

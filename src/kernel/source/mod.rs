@@ -5,6 +5,7 @@ mod header;
 pub mod templates;
 pub mod text;
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 pub use self::header::Header;
@@ -29,8 +30,13 @@ pub struct Source {
 
 impl Source {
     /// The file of `shaders/` at `path`, as a template that sees `context`.
-    pub fn built_in(path: &str, context: &Map<String, Value>) -> Result<Self> {
+    pub fn built_in(path: &str, context: &impl Serialize) -> Result<Self> {
         Ok(Self { label: path.to_owned(), text: templates::render(path, context)?, built_in: true })
+    }
+
+    /// The last part of its path, on any system.
+    pub fn file_name(&self) -> &str {
+        self.label.rsplit(['/', '\\']).next().unwrap_or(&self.label)
     }
 
     /// Blanks what was generated, so that what `wgbench shader` printed runs as it is, with its line numbers.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
-use serde_json::{Map, Value};
+use serde::Serialize;
 
 use crate::{Error, Result};
 
@@ -95,7 +95,7 @@ pub fn version() -> String {
     crate::kernel::launch::short_hash(FILES.iter().filter(|file| file.0.ends_with(".wgsl")).map(|file| file.1))
 }
 
-pub fn render(path: &str, context: &Map<String, Value>) -> Result<String> {
+pub fn render(path: &str, context: &impl Serialize) -> Result<String> {
     let rendered = ENVIRONMENT.get_template(path).and_then(|template| template.render(Serde(context)));
     rendered.map_err(|error| Error::Input(format!("these parameters do not suit {path}: {error}")))
 }

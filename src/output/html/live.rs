@@ -9,7 +9,10 @@ use crate::{
         fleet::{self, Run},
         select::{self, grouped},
     },
-    output::summary::{self, percent, plain},
+    output::{
+        plain,
+        summary::{self, percent},
+    },
     record::figures,
     units::{self, significant},
 };

@@ -8,8 +8,7 @@ use serde_json::json;
 use crate::{
     Result,
     backend::{Connection, Copies},
-    device::DeviceTime,
-    device::Target,
+    device::{DeviceTime, Target},
     kernel::Program,
     measure::{Load, Protocol, stats},
     run::{

@@ -7,8 +7,7 @@ use serde_json::Value;
 use crate::{
     Result,
     backend::{Checks, Connection, Copies, Job},
-    device::Target,
-    device::{DeviceTime, Timing},
+    device::{DeviceTime, Target, Timing},
     kernel::{self, Args, Binding, Dispatch, Launch, Program, check, shader},
     measure::Load,
     run::Control,
