@@ -34,6 +34,8 @@ fn checked_out() -> Option<(String, bool)> {
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // The shaders are embedded as a folder, so Cargo would not see a file that is added to it.
+    println!("cargo::rerun-if-changed=shaders");
     if let Some((commit, dirty)) = checked_out().or_else(packaged) {
         println!("cargo::rustc-env=WGBENCH_COMMIT={commit}{}", if dirty { "-dirty" } else { "" });
     }

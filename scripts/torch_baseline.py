@@ -145,9 +145,21 @@ def measure(kernel: Callable[..., Tensor], inputs: list[Tensor], cold: bool) -> 
     return {**times, "ci95_ms": interval, **how}, sampler.output
 
 
+def bound_of(row: Row, work: Work) -> float:
+    """The record's own bound. A record without `typical_bound` gives one only for a row that was `ok`."""
+    bound = row.get("typical_bound") or (row.get("error", {}).get("bound") if row["status"] == "ok" else None)
+    if not isinstance(bound, float):
+        raise Refusal("the record gives no error bound for this row; make it again with this wgbench")
+    if work.steps:
+        # wgbench checks each step alone. Here each step's rounding carries on into the next, as a random walk.
+        roundoff = torch.finfo(torch.float16 if row["dtype"] == "tf32" else DTYPES[row["dtype"]]).eps / 2
+        bound = (bound + 12 * roundoff) * math.sqrt(work.steps)
+    return min(bound, 0.5)
+
+
 def run_kernel(row: Row, work: Work, name: str, answer: Tensor) -> Row:
     times, output = measure(work.kernels[name], work.inputs, row["cache"] == "cold")
-    error, bound = error_of(output, answer, work.by_row), min(work.bound, 0.5)
+    error, bound = error_of(output, answer, work.by_row), bound_of(row, work)
     accuracy = {"error": {"value": error, "bound": bound} if math.isfinite(error) else {"bound": bound}}
     if not error <= bound:
         return {"status": "wrong", "reason": f"the worst element errs by {error:.1e}, past {bound:.1e}", **accuracy}
@@ -215,8 +227,14 @@ def read(path: Path) -> tuple[Row, list[Row]]:
         record = json.loads(path.read_text(encoding="utf-8-sig"))
         if record["format"] != 1 or not {"name", "kind"} <= record["device"].keys():
             raise Refusal(f"{path} is not a wgbench record of format 1")
-        rows = (row for row in record["results"] if row["op"] not in SYNTHETIC)
-        return record, list({repr([row[key] for key in SHARED]): row for row in rows}.values())
+        rows = [row for row in record["results"] if row["op"] not in SYNTHETIC and row.get("backend") != "torch"]
+        rows = rows or [row for row in record["results"] if row["op"] not in SYNTHETIC]
+        workloads: dict[str, Row] = {}
+        for row in rows:
+            name = repr([row[key] for key in SHARED])
+            if name not in workloads or row["status"] == "ok":
+                workloads[name] = row
+        return record, list(workloads.values())
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -17,7 +17,6 @@ from torch.nn.attention.bias import causal_lower_right
 Row = dict[str, Any]
 Weights = dict[str, Tensor]
 
-ROUNDOFF = {"f32": 2.0**-24, "tf32": 2.0**-11, "f16": 2.0**-11, "bf16": 2.0**-8}
 # As in src/workload/transformer/builder.rs.
 UNIT_RANGE, BIAS_RANGE = 1.7320508, 0.25
 
@@ -36,16 +35,10 @@ class Work:
     # The answer, from the inputs in f64.
     exact: Callable[..., Tensor]
     flops: float
-    bound: float
     # Whether errors are relative to each row's RMS, and not the whole output's.
     by_row: bool = False
-
-
-def summing(row: Row, depth: int) -> float:
-    """The bound of src/verify/bounds.rs for a sum of `depth` products, stored in the output's type."""
-    truncation = 0.0 if row["dtype"] == "f32" else 0.25 * depth
-    narrowing = 12 * ROUNDOFF["tf32"] if row["dtype"] == "tf32" else 0.0
-    return (6 * math.sqrt(depth) + 8 + truncation) * ROUNDOFF["f32"] + narrowing + 2 * ROUNDOFF[row["out_dtype"]]
+    # How many steps round their result before the output that is checked.
+    steps: int = 0
 
 
 def gemm(row: Row, make: Make) -> Work:
@@ -62,7 +55,7 @@ def gemm(row: Row, make: Make) -> Work:
             return torch.baddbmm(c, a, b, alpha=alpha, beta=beta)
         return (a[0] @ b[0])[None] if batch == 1 else a @ b
 
-    return Work(inputs, {"matmul": matmul}, matmul, 2.0 * batch * m * n * k, summing(row, k))
+    return Work(inputs, {"matmul": matmul}, matmul, 2.0 * batch * m * n * k)
 
 
 def attention(row: Row, make: Make) -> Work:
@@ -86,19 +79,15 @@ def attention(row: Row, make: Make) -> Work:
 
     backends = {"flash": SDPBackend.FLASH_ATTENTION, "cudnn": SDPBackend.CUDNN_ATTENTION}
     backends |= {"efficient": SDPBackend.EFFICIENT_ATTENTION, "math": SDPBackend.MATH}
-    spread = row["input_range"] ** 2 / 3
-    weights = 0.0 if row["dtype"] == "f32" else (6 + 12 * spread * (row["dtype"] == "tf32")) * ROUNDOFF[row["dtype"]]
-    bound = (64 + 32 * spread * (math.sqrt(size) + 2)) * ROUNDOFF["f32"] + weights + summing(row, kv_seq)
     flops = 4.0 * batch * heads * size * sum(min(query + 1 + diagonal, kv_seq) for query in range(seq))
-    return Work(inputs, {name: partial(fused, it) for name, it in backends.items()}, exact, flops, bound, size >= 16)
+    return Work(inputs, {name: partial(fused, it) for name, it in backends.items()}, exact, flops, size >= 16)
 
 
 def norm(row: Row, make: Make) -> Work:
     rows, hidden, centred = row["shape"]["rows"], row["shape"]["hidden"], row["shape"]["kind"] == "layer"
     inputs = [make("x", (rows, hidden)), *(make(name, (hidden,), 1.0) for name in ("weight", "bias")[: 1 + centred])]
     kernel = partial(normalise, 1e-5)
-    bound = 72 * ROUNDOFF["f32"] + summing(row, hidden)
-    return Work(inputs, {"eager": kernel}, kernel, (7.0 if centred else 4.0) * rows * hidden, bound)
+    return Work(inputs, {"eager": kernel}, kernel, (7.0 if centred else 4.0) * rows * hidden)
 
 
 def normalise(eps: float, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -117,7 +106,7 @@ def conv2d(row: Row, make: Make) -> Work:
 
     pixels = math.prod((extent + 2 * padding - side) // stride + 1 for extent in (height, width))
     depth = side * side * channels
-    return Work(inputs, {"conv2d": kernel}, kernel, 2.0 * batch * pixels * filters * depth, summing(row, depth))
+    return Work(inputs, {"conv2d": kernel}, kernel, 2.0 * batch * pixels * filters * depth)
 
 
 class Model:
@@ -160,13 +149,12 @@ class Model:
         return layer("c_proj", functional.gelu(layer("c_fc", x), approximate="tanh"))
 
     def work(self, run: Callable[[Weights], Tensor]) -> Work:
-        """Only the last output is checked, so the bound allows for a rounding at each step on the way."""
+        """Only the last output is checked, so the work says how many steps lie on the way to it."""
 
         def kernel(*tensors: Tensor) -> Tensor:
             return run(dict(zip(self.weights, tensors, strict=True)))
 
-        each = 12 * ROUNDOFF[self.row["dtype"]] + summing(self.row, self.shape["intermediate"])
-        return Work(list(self.weights.values()), {"eager": kernel}, kernel, self.flops, each * math.sqrt(self.steps))
+        return Work(list(self.weights.values()), {"eager": kernel}, kernel, self.flops, steps=self.steps)
 
 
 def linear(weights: Weights, prefix: str, name: str, x: Tensor) -> Tensor:

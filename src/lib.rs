@@ -1,8 +1,11 @@
 //! Checked and timed WGSL matmul and attention on any GPU.
 //!
 //! Every figure takes one path, left to right through these modules:
-//! `workload` → `kernel` → `backend` → `measure` → `verify` → `record` → `output`.
+//! `suite` → `workload` → `kernel` → `backend` → `measure` → `verify` → `record` → `output`.
 //! `run` drives it. The core is `async` and uses no files or threads, so it also builds for wasm32.
+//!
+//! [`Device::run`] measures one workload. [`Device::run_suite`] measures a [`Suite`] beside the vendor's library,
+//! and gives a [`Record`] that prints as a table, or goes into a [`report`].
 //!
 //! ```no_run
 //! use wgbench::{Device, Options, Status, Workload};
@@ -17,9 +20,6 @@
 //! # }
 //! ```
 
-// Suites, tables and the like have the command line as their only caller.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod backend;
 #[cfg(feature = "cli")]
 mod cli;
@@ -31,24 +31,24 @@ mod measure;
 mod output;
 mod record;
 mod run;
+mod stop;
+mod suite;
 mod units;
 mod verify;
+#[cfg(wgbench_page)]
 mod web;
 mod workload;
 
 #[cfg(feature = "cli")]
 pub use self::cli::main;
 pub use self::{
-    device::{DeviceInfo, DeviceKind, Subgroup},
+    device::{Backend, DeviceInfo, DeviceKind, Sensors, Subgroup},
     error::{Error, Result},
-    record::{Accuracy, Cache, Note, Record, Row, Status},
-    run::{Device, Options},
-    workload::Workload,
+    kernel::{Origin, lang::wgsl::ShaderLanguage},
+    output::report::{Changes, ReportFormat, report},
+    record::{Accuracy, Cache, Note, Record, Row, Status, StepResult},
+    run::{Control, Device, Event, Options, Outcome, Phase, Schedule, Shader, Tuned},
+    stop::Stop,
+    suite::{Kernels, Suite},
+    workload::{Spec, Workload},
 };
-
-#[cfg(all(test, any(feature = "hip", feature = "cuda")))]
-#[path = "../tests/cli/float_instructions.rs"]
-mod float_instructions;
-#[cfg(test)]
-#[path = "../tests/cli/rig.rs"]
-mod rig;

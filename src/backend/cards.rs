@@ -1,23 +1,23 @@
 //! Devices are the union of what wgpu, HIP and CUDA see.
 
-use super::{Backend, wgpu};
+use super::{Adapter, wgpu};
 use crate::{
     DeviceInfo, Error, Result,
-    device::{Count, Runtime},
+    device::{Backend, Count},
 };
 
 /// One physical device, with each back end that reaches it.
 #[derive(Debug, Clone)]
 pub struct Card {
     pub info: DeviceInfo,
-    pub backends: Vec<Backend>,
+    pub backends: Vec<Adapter>,
 }
 
 impl Card {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn processor() -> Self {
         let info = super::cpu::info();
-        Self { backends: vec![Backend::Cpu(info.clone())], info }
+        Self { backends: vec![Adapter::Cpu(info.clone())], info }
     }
 }
 
@@ -25,9 +25,9 @@ impl Card {
 pub async fn discover() -> Vec<Card> {
     #[cfg(any(feature = "hip", feature = "cuda"))]
     super::native::prefer_newer_libstdcxx();
-    let card = |adapter: wgpu::Adapter| Card { info: adapter.info().clone(), backends: vec![Backend::Wgpu(adapter)] };
+    let card = |adapter: wgpu::Adapter| Card { info: adapter.info().clone(), backends: vec![Adapter::Wgpu(adapter)] };
     let mut cards = wgpu::Adapter::all().await.into_iter().map(card).collect();
-    for runtime in [Runtime::Hip, Runtime::Cuda] {
+    for runtime in [Backend::Hip, Backend::Cuda] {
         merge(&mut cards, native_cards(runtime).unwrap_or_default());
     }
     cards.sort_by_key(|card| card.info.kind);
@@ -60,12 +60,12 @@ fn mark_second_drivers(cards: &mut [Card]) {
 }
 
 /// The cards that HIP or CUDA sees, or why it sees none.
-pub fn native_cards(runtime: Runtime) -> Result<Vec<Card>> {
+pub fn native_cards(runtime: Backend) -> Result<Vec<Card>> {
     #[cfg(any(feature = "hip", feature = "cuda"))]
-    if [(Runtime::Hip, cfg!(feature = "hip")), (Runtime::Cuda, cfg!(feature = "cuda"))].contains(&(runtime, true)) {
+    if [(Backend::Hip, cfg!(feature = "hip")), (Backend::Cuda, cfg!(feature = "cuda"))].contains(&(runtime, true)) {
         let card = |adapter: super::native::Adapter| Card {
             info: DeviceInfo { uuid: adapter.uuid, ..adapter.info.clone() },
-            backends: vec![Backend::Native(adapter)],
+            backends: vec![Adapter::Native(adapter)],
         };
         return Ok(super::native::Adapter::all(runtime)?.into_iter().map(card).collect());
     }
@@ -73,10 +73,11 @@ pub fn native_cards(runtime: Runtime) -> Result<Vec<Card>> {
 }
 
 /// What keeps HIP or CUDA from running all of its rows.
-pub fn native_troubles(runtime: Runtime) -> Vec<String> {
+#[cfg(feature = "cli")]
+pub fn native_troubles(runtime: Backend) -> Vec<String> {
     let errors = match native_cards(runtime).map(|cards| cards.into_iter().flat_map(|card| card.backends).next()) {
         #[cfg(any(feature = "hip", feature = "cuda"))]
-        Ok(Some(Backend::Native(adapter))) => adapter.missing_libraries(),
+        Ok(Some(Adapter::Native(adapter))) => adapter.missing_libraries(),
         found => found.err().into_iter().collect::<Vec<_>>(),
     };
     errors.iter().map(ToString::to_string).collect()
@@ -107,7 +108,7 @@ mod tests {
 
     fn card(pci: Option<&str>, uuid: Option<u8>, architecture: Option<&str>) -> Card {
         let native = architecture.map(|name| NativeInfo {
-            runtime: Runtime::Cuda,
+            runtime: Backend::Cuda,
             architecture: name.to_owned(),
             multiprocessors: 1,
             warp_size: 32,

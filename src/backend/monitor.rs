@@ -4,7 +4,7 @@ use crate::{DeviceInfo, device::Sensors};
 
 pub enum Monitor {
     #[cfg(feature = "cuda")]
-    Nvml(super::native::Nvml),
+    Nvml(super::nvml::Card),
     #[cfg(target_os = "linux")]
     Amdgpu(super::amdgpu::Card),
 }
@@ -13,7 +13,7 @@ impl Monitor {
     pub fn of(device: &DeviceInfo) -> Option<Self> {
         match device.vendor.as_deref()? {
             #[cfg(feature = "cuda")]
-            "NVIDIA" => super::native::Nvml::open(device.pci.as_deref(), device.uuid).map(Self::Nvml),
+            "NVIDIA" => super::nvml::Card::open(device.pci.as_deref(), device.uuid).map(Self::Nvml),
             #[cfg(target_os = "linux")]
             "AMD" => Some(Self::Amdgpu(super::amdgpu::Card::at("/".as_ref(), device.pci.as_deref()?))),
             _ => None,

@@ -8,12 +8,7 @@ use clap::{
 };
 
 use super::{device::rocblas, note};
-use crate::{
-    Device, DeviceInfo, DeviceKind, Error, Result,
-    backend::mesa,
-    device::Runtime,
-    run::{Control, unreachable_by},
-};
+use crate::{Backend, Control, Device, DeviceInfo, DeviceKind, Error, Result, backend::process};
 
 /// Far above any card.
 const MAX_COMPUTE_UNITS: i64 = 65_536;
@@ -30,7 +25,7 @@ pub struct AdapterArgs {
     adapter: Option<String>,
     /// Back ends to run [default: wgpu, and the vendor's library for the same card]
     #[arg(long, value_name = "NAMES", value_enum, value_delimiter = ',', ignore_case = true)]
-    backend: Vec<Runtime>,
+    backend: Vec<Backend>,
     /// Refuse a software adapter
     #[arg(long)]
     require_gpu: bool,
@@ -59,12 +54,12 @@ impl AdapterArgs {
 
     /// `default` stands in for a missing `--adapter`.
     pub fn select_or(&self, default: &str) -> Result<Vec<(usize, Device)>> {
-        self.wave_size.into_iter().for_each(mesa::ask_for_wave_size);
-        let native = self.backend.iter().copied().filter(|runtime| matches!(runtime, Runtime::Hip | Runtime::Cuda));
-        let all = if !self.backend.is_empty() && self.backend.iter().all(|&runtime| runtime == Runtime::Cpu) {
+        self.wave_size.into_iter().for_each(process::ask_for_wave_size);
+        let native = self.backend.iter().copied().filter(|runtime| matches!(runtime, Backend::Hip | Backend::Cuda));
+        let all = if !self.backend.is_empty() && self.backend.iter().all(|&runtime| runtime == Backend::Cpu) {
             vec![Device::processor()]
         } else {
-            let absent = |error| native.clone().next().map_or(error, |runtime| unreachable_by(runtime, "any adapter"));
+            let absent = |error| native.clone().next().map_or(error, |runtime| runtime.why_absent("any adapter"));
             pollster::block_on(Device::all()).map_err(absent)?
         };
         let mut devices: Vec<_> = all.into_iter().enumerate().collect();
@@ -108,7 +103,7 @@ impl AdapterArgs {
 
 /// The devices that take the size. Having none is an error.
 fn with_wave_size(mut devices: Vec<(usize, Device)>, size: u32) -> Result<Vec<(usize, Device)>> {
-    let (control, mut refusals) = (Control::unwatched(), Vec::new());
+    let (control, mut refusals) = (Control::default(), Vec::new());
     devices.retain_mut(|(_, device)| {
         pollster::block_on(device.use_wave_size(size, &control)).map_err(|error| refusals.push(error)).is_ok()
     });
@@ -170,7 +165,7 @@ mod tests {
 
     #[test]
     fn the_allotted_card_is_the_only_one_that_a_native_runtime_sees() {
-        let (runtime, architecture) = (Runtime::Cuda, "sm_90".to_owned());
+        let (runtime, architecture) = (Backend::Cuda, "sm_90".to_owned());
         let native = NativeInfo { runtime, architecture, multiprocessors: 132, warp_size: 32, clock_khz: 1 };
         let chosen = |seen: [usize; 2]| {
             let card = |i: usize| DeviceInfo {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Exit, note, records, show};
 use crate::{
-    Error, Result,
+    Error, Result, Spec,
     compare::{
         Comparison,
         fleet::{self, Run},
@@ -15,7 +15,6 @@ use crate::{
         select::{self, Filter},
     },
     output::{comparison, terminal::printable},
-    workload::Spec,
 };
 
 #[derive(Args)]

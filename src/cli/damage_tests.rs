@@ -12,13 +12,13 @@ use proptest::{
 
 use super::tuning::Tuning;
 use crate::{
-    DeviceInfo, Options, Record, Result, Workload,
+    DeviceInfo, Options, Record, Result, Schedule, Suite, Workload,
     compare::{Comparison, fleet::Run, predictions::Predictions, select::Filter},
-    device::{Runtime, Target},
+    device::{Backend, Target},
     kernel::{Choice, UserKernel},
     output,
-    run::{Layout, Request, Sweep, Worklist, suite::Suite},
-    workload::{Spec, transformer},
+    run::{Plan, Request},
+    workload::Spec,
 };
 
 const RECORD: &str = include_str!("../../tests/fixtures/record-format-1.json");
@@ -104,7 +104,9 @@ fn survives(cases: u32, good: &str, read: impl Fn(&str) -> Result<()>) {
 fn measure_up(workload: &Workload) -> Result<()> {
     let graph = workload.graph(1.0)?;
     assert!(
-        graph.flops().is_finite() && graph.bytes_moved().is_finite() && graph.peak_bytes() <= graph.tensors.bytes()
+        graph.steps.iter().map(|(_, step)| step.flops()).sum::<f64>().is_finite()
+            && graph.steps.iter().map(|(_, step)| step.bytes_moved()).sum::<f64>().is_finite()
+            && graph.peak_bytes() <= graph.tensors.bytes()
     );
     assert_eq!(workload.to_string().parse::<Workload>()?.label(), workload.label());
     Ok(())
@@ -122,9 +124,9 @@ fn ids() {
         "divergence/f32/ways=4",
     ] {
         survives(300, id, |id| {
-            let request = Request::best(id.parse()?);
+            let request = Request::new(id.parse()?, 1.0)?;
             measure_up(&request.workload)?;
-            Layout::whole(&request.workload.graph(1.0)?, &request, &small).map(drop)
+            Plan::new(&request, &small, None).map(drop)
         });
     }
 }
@@ -134,8 +136,8 @@ fn suites() {
     for good in [include_str!("../../assets/suites/ladder.toml"), include_str!("../../assets/suites/quick.toml")] {
         survives(500, good, |text| {
             let suite = Suite::parse("s.toml", text, &Spec::default())?;
-            suite.entries.iter().try_for_each(|entry| measure_up(&entry.workload))?;
-            Worklist::new(&suite, None, &Sweep::default(), &Options::default()).map(drop)
+            suite.rows.iter().try_for_each(|entry| measure_up(&entry.workload))?;
+            Schedule::new(&suite, &Options::default()).map(drop)
         });
     }
 }
@@ -146,7 +148,7 @@ fn model_configs() {
         "num_key_value_heads": 2, "head_dim": 8, "rms_norm_eps": 0.001, "rope_theta": 10000, "sliding_window": 32}"#;
     survives(1000, good, |text| {
         let flags = Spec::default().with("op", "forward").with("seq", 8);
-        measure_up(&Workload::from_spec(&flags.over_model(&transformer::spec_of_config("c.json", text)?))?)
+        measure_up(&Workload::from_spec(&flags.over_model(&Spec::from_config("c.json", text)?))?)
     });
 }
 
@@ -180,7 +182,7 @@ fn records() {
 
 #[test]
 fn tuning_files() {
-    let request = Request::best("gemm/f32/m=64".parse().unwrap());
+    let request = Request::new("gemm/f32/m=64".parse().unwrap(), 1.0).unwrap();
     let (graph, plain) = (request.workload.graph(1.0).unwrap(), Target::new(&DeviceInfo::default(), None));
     let class = crate::kernel::tuned::class(&graph.steps[0].1, "register", &plain);
     let params = r#"{"tile_m": 32, "tile_n": 32, "tile_k": 4, "thread_m": 4, "thread_n": 4, "splits": 2, "band": 2}"#;
@@ -191,7 +193,7 @@ fn tuning_files() {
         let mut target = plain.clone();
         target.tuned = tuning.winners;
         // Parameters that make no sense give way to the built-in ones.
-        Layout::whole(&graph, &request, &target).map(drop).unwrap();
+        Plan::new(&request, &target, None).map(drop).unwrap();
         Ok(())
     });
 }
@@ -204,13 +206,13 @@ fn kernels() {
         (
             "k.hip",
             include_str!("../../examples/kernels/gemm.hip"),
-            Target::native(&DeviceInfo::default(), Runtime::Hip, 1),
+            Target::native(&DeviceInfo::default(), Backend::Hip, 1),
         ),
     ] {
         survives(1000, good, |text| {
             let kernel = Choice::User(UserKernel::new(name, text)?.into());
-            let request = Request { kernel, ..Request::best("gemm/f32/m=40".parse()?) };
-            Layout::whole(&request.workload.graph(1.0)?, &request, &target).map(drop)
+            let request = Request { kernel, ..Request::new("gemm/f32/m=40".parse()?, 1.0)? };
+            Plan::new(&request, &target, None).map(drop)
         });
     }
 }

@@ -1,6 +1,6 @@
 //! The flags that several commands share.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use clap::{
     Args,
@@ -8,12 +8,7 @@ use clap::{
 };
 
 use super::{adapter::AdapterArgs, files};
-use crate::{
-    Cache, Options, Result,
-    kernel::{Choice, UserKernel},
-    run::{Kernels, Sweep, Worklist, suite::Suite},
-    workload::Spec,
-};
+use crate::{Cache, Kernels, Options, Result, Spec};
 
 /// Several times the largest built-in kernel, fully unrolled.
 const MAX_KERNEL_BYTES: u64 = 512 << 10;
@@ -74,25 +69,21 @@ impl KernelFlags {
         spec.with("dtype", self.dtype.clone()).with("acc", self.acc.clone()).with("out_dtype", self.out_dtype.clone())
     }
 
-    pub fn options(&self) -> Options {
-        Options { portable: self.portable, no_matrix: self.no_matrix, ..Options::default() }
+    pub fn options(&self) -> Result<Options> {
+        let kernels = match self.kernel.as_deref() {
+            Some(path) if files::is_path(path) => {
+                Some(Kernels::from_source(path, &files::read_up_to(path.as_ref(), MAX_KERNEL_BYTES)?)?)
+            }
+            name => name.map(Kernels::named),
+        };
+        let Self { portable, no_matrix, .. } = *self;
+        Ok(Options { portable, no_matrix, kernels, params: self.param.clone(), ..Options::default() })
     }
 
     pub fn apply_tuning(&self, device: &mut crate::Device) {
         if !self.no_tuned {
             device.use_tuned(super::tuning::Tuning::load(device.info()).winners);
         }
-    }
-
-    pub fn worklist(&self, suite: &Suite, swept: Swept, options: &Options) -> Result<Worklist> {
-        let kernels = match self.kernel.as_deref() {
-            Some(path) if files::is_path(path) => Some(Kernels::One(Choice::User(Arc::new(UserKernel::new(
-                path,
-                &files::read_up_to(path.as_ref(), MAX_KERNEL_BYTES)?,
-            )?)))),
-            name => name.map(Kernels::named),
-        };
-        Worklist::new(suite, kernels.as_ref(), &Sweep { fixed: self.param.clone(), swept }, options)
     }
 }
 
@@ -148,23 +139,9 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
-    pub fn options(&self) -> Options {
+    pub fn options(&self) -> Result<Options> {
         let Self { seed, input_range, cache, warmup, iters, no_runtime_checks, no_baseline, .. } = *self;
-        let dump = self.dump.is_some();
-        Options {
-            seed,
-            input_range,
-            cache,
-            warmup,
-            iters,
-            dump,
-            no_runtime_checks,
-            no_baseline,
-            ..self.kernel.options()
-        }
-    }
-
-    pub fn swept(&self) -> Swept {
-        self.sweep.concat()
+        let (dump, sweep, rest) = (self.dump.is_some(), self.sweep.concat(), self.kernel.options()?);
+        Ok(Options { seed, input_range, cache, warmup, iters, dump, sweep, no_runtime_checks, no_baseline, ..rest })
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, destination::Destination, files, flags::RunFlags, note, show};
-use crate::{DeviceKind, Error, Record, Result, Row, Status, output, run::Outcome};
+use crate::{DeviceKind, Error, Outcome, Record, Result, Row, Status};
 
 pub struct Keeper {
     record: Record,
@@ -24,15 +24,11 @@ impl Keeper {
         Self { record, resumed, destination, json, dump, saved: None, trouble: None }
     }
 
-    /// An earlier run's stay, since its rows were held against them.
     pub fn add_peaks(&mut self, peaks: &[Row]) {
-        self.record.peaks.retain(Row::has_result);
-        let is_new = |peak: &&Row| self.record.peaks.iter().all(|old| old.id != peak.id);
-        let new: Vec<_> = peaks.iter().filter(is_new).cloned().collect();
-        self.record.peaks.extend(new);
+        self.record.add_peaks(peaks);
     }
 
-    pub fn add(&mut self, Outcome { row, dump }: &Outcome) {
+    pub fn add(&mut self, Outcome { row, dump, .. }: &Outcome) {
         let is_retried = |old: &&mut Row| old.has_key_of(row) && (!old.has_result() || old.is_users());
         match self.record.results[..self.resumed].iter_mut().find(is_retried) {
             Some(old) => old.clone_from(row),
@@ -58,7 +54,7 @@ impl Keeper {
             show(&(record.to_json() + "\n"))?;
             warn_beside_json(record);
         } else {
-            show(&output::terminal::printable(&output::table::render(record)))?;
+            show(&record.table())?;
         }
         match saved {
             Ok(path) if self.json => note(&format!("saved {}", path.display())),

@@ -24,9 +24,9 @@ use std::{io::Write, process::ExitCode, thread};
 use clap::{CommandFactory, Parser};
 
 use self::command::{Cli, Command};
-use crate::{Error, Record, Result, backend, output::terminal::printable};
+use crate::{Error, Record, Result, backend::process, output::terminal::printable};
 
-/// Room for the deepest shader that `kernel::shader::depth` lets through.
+/// Room for the deepest shader that `kernel::lang::wgsl::depth` lets through.
 const STACK_BYTES: usize = 64 << 20;
 
 /// A message may quote the input, which may be anything.
@@ -47,7 +47,7 @@ enum Exit {
 /// Runs the `wgbench` command on this process's arguments. It sets environment variables and may end
 /// the process, so call it only as the whole of a program's `main`.
 pub fn main() -> ExitCode {
-    backend::mesa::skip_device_selection();
+    process::skip_device_selection();
     // A thread of its own, since the size of the first one's stack is the system's choice.
     match thread::Builder::new().name("wgbench".to_owned()).stack_size(STACK_BYTES).spawn(run) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
@@ -58,7 +58,7 @@ pub fn main() -> ExitCode {
 fn run() -> ExitCode {
     let usual = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !backend::is_catching_panics() {
+        if !process::is_catching_panics() {
             usual(panic)
         }
     }));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::note;
-use crate::run::Event;
+use crate::{Event, Workload};
 
 #[derive(Clone)]
 pub struct Progress(ProgressBar);
@@ -18,16 +18,18 @@ impl Progress {
         Self(bar.with_finish(ProgressFinish::AndClear))
     }
 
+    pub fn start(&self, index: usize, total: usize, workload: &Workload) {
+        self.0.set_length(total as u64);
+        self.0.set_position(index as u64);
+        self.0.set_prefix(workload.label());
+        if self.0.is_hidden() && total > 1 {
+            note(&format!("[{}/{total}] {}", index + 1, workload.label()));
+        }
+    }
+
     pub fn show(&self, event: &Event) {
         match *event {
-            Event::Started { index, total, workload } => {
-                self.0.set_length(total as u64);
-                self.0.set_position(index as u64);
-                self.0.set_prefix(workload.label());
-                if self.0.is_hidden() && total > 1 {
-                    note(&format!("[{}/{total}] {}", index + 1, workload.label()));
-                }
-            }
+            Event::Started { index, total, workload } => self.start(index, total, workload),
             Event::Phase(phase) => self.0.set_message(phase.to_string()),
             Event::Peaks(_) => {}
             Event::Finished(_) => self.0.inc(1),

@@ -7,10 +7,9 @@ use std::{
 
 use super::{files, note};
 use crate::{
-    Error, Record, Result,
+    Error, Record, Result, Spec,
     compare::{fleet::Run, predictions::Predictions},
     record::figures,
-    workload::Spec,
 };
 
 /// Room for the largest suite, with every sample.

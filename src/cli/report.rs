@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 
 use super::{Exit, files, note, records, show};
 use crate::{
-    DeviceKind, Error, Result,
+    DeviceKind, Error, ReportFormat, Result,
     compare::{
         fleet::{self, Run},
         select::{self, Filter},
@@ -82,11 +82,11 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
         }
         files::write(path, text.as_bytes()).map(|()| note(&format!("saved {}", path.display())))
     };
-    let text = match format {
-        Format::Table => output::terminal::render(&runs),
-        Format::Html => output::html::render(&runs)?,
-        Format::Markdown => output::markdown::render(&runs),
-        Format::Csv => output::csv::render(&runs),
+    let format = match format {
+        Format::Table => ReportFormat::Table,
+        Format::Html => ReportFormat::Html,
+        Format::Markdown => ReportFormat::Markdown,
+        Format::Csv => ReportFormat::Csv,
         Format::PerOp => {
             let folder = args.output.as_ref();
             let folder =
@@ -95,6 +95,7 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
             return Ok(Exit::Fine);
         }
     };
+    let text = output::report::render(&runs, format)?;
     args.output.as_ref().map_or_else(|| show(&text), |path| save(path, &text)).map(|()| Exit::Fine)
 }
 

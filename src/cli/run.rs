@@ -21,16 +21,7 @@ use super::{
     shapes::WorkloadCommand,
     show,
 };
-use crate::{
-    Device, Error, Record, Result,
-    compare::{predictions::Predictions, select::grouped},
-    output,
-    run::{
-        Budget, Control, Event, Worklist,
-        suite::{BUILT_IN, Suite},
-    },
-    workload::Spec,
-};
+use crate::{Control, Device, Error, Event, Record, Result, Schedule, Spec, Suite, output};
 
 #[derive(Args)]
 pub struct SuiteArgs {
@@ -58,35 +49,24 @@ impl From<RunFlags> for SuiteArgs {
 
 /// Runs or lists the rows that the filter keeps.
 pub fn suite(args: &SuiteArgs) -> Result<Exit> {
-    let (mut suite, options) = (read_suite(&args.suite, &args.flags.kernel)?, args.flags.options());
+    let mut suite = read_suite(&args.suite, &args.flags.kernel)?;
     if let Some(text) = &args.filter {
         suite.filter(text)?;
     }
     if args.list {
-        let workloads = suite.entries.iter().map(|entry| &entry.workload);
-        return show(&output::list::render(workloads, options.input_range)?).map(|()| Exit::Fine);
+        return show(&output::list::render(suite.workloads())?).map(|()| Exit::Fine);
     }
-    let earlier = args.resume.as_deref().map(|path| Earlier::read(path, &options)).transpose()?;
-    run(&suite, &args.flags, earlier.as_ref())
+    run(&suite, &args.flags, args.resume.as_deref())
 }
 
 pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
     let (types, path) = (flags.with_types(Spec::default()), Path::new(name));
-    let built_in = || BUILT_IN.iter().map(|suite| suite.0);
-    match () {
-        () if records::is_csv(path) => Ok(suite_of(&records::predictions(path, &types)?)),
-        () if files::is_path(name) => Suite::parse(name, &files::read_text(path)?, &types),
-        () if built_in().any(|known| known == name) => Suite::built_in(name, &types),
-        () => Err(Error::unknown("suite", name, built_in().chain(["FILE.toml", "FILE.csv"]))),
-    }
-}
 
-/// Each shape once, however long it takes. One that does not fit is skipped, and the rest still run.
-fn suite_of(predictions: &Predictions) -> Suite {
-    let distinct = grouped(&predictions.workloads, ToString::to_string);
-    Suite {
-        entries: distinct.into_iter().flat_map(|same| Suite::single(same[0].clone()).entries).collect(),
-        budget: Some(Budget { row_ms: f64::INFINITY, total_ms: f64::INFINITY }),
+    match () {
+        () if records::is_csv(path) => Ok(Suite::of(records::predictions(path, &types)?.workloads)),
+        () if files::is_path(name) => Suite::parse(name, &files::read_text(path)?, &types),
+        () if Suite::names().any(|known| known == name) => Suite::built_in(name, &types),
+        () => Err(Error::unknown("suite", name, Suite::names().chain(["FILE.toml", "FILE.csv"]))),
     }
 }
 
@@ -94,39 +74,39 @@ pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
     run(&Suite::single(command.workload(&command.flags().kernel)?), command.flags(), None)
 }
 
-fn run(suite: &Suite, flags: &RunFlags, earlier: Option<&Earlier>) -> Result<Exit> {
-    let mut list = flags.kernel.worklist(suite, flags.swept(), &flags.options())?;
+fn run(suite: &Suite, flags: &RunFlags, resume: Option<&Path>) -> Result<Exit> {
+    let options = flags.options()?;
+    let earlier = resume.map(|path| Earlier::read(path, &options)).transpose()?;
+    let mut schedule = Schedule::new(suite, &options)?;
     if let Some(path) = &flags.dump {
-        if list.requests.len() > 1 || flags.adapter.wants_all() {
+        if schedule.workloads().len() > 1 || flags.adapter.wants_all() {
             return Err(Error::Input("--dump takes one row; name one workload, one kernel and one adapter".to_owned()));
         }
         files::check_writable(path)?;
     }
-    if let Some(earlier) = earlier {
+    if let Some(earlier) = &earlier {
         if flags.adapter.wants_all() {
             return Err(Error::Input("--resume takes one device's record; name one adapter".to_owned()));
         }
-        list.done.clone_from(&earlier.record.results);
+        schedule = schedule.resuming(&earlier.record.results);
     }
     let mut exit = Exit::Fine;
     let devices = flags.adapter.select()?;
     interrupt::catch();
     for (_, mut device) in devices {
         flags.kernel.apply_tuning(&mut device);
-        exit = exit.max(run_on(&mut device, &list, flags, earlier)?);
+        exit = exit.max(run_on(&mut device, &schedule, flags, earlier.as_ref())?);
     }
     Ok(exit)
 }
 
-fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags, earlier: Option<&Earlier>) -> Result<Exit> {
+fn run_on(device: &mut Device, schedule: &Schedule, flags: &RunFlags, earlier: Option<&Earlier>) -> Result<Exit> {
     earlier.into_iter().try_for_each(|earlier| earlier.check_device(device.info()))?;
     let output = flags.output.as_ref().or(earlier.map(|earlier| &earlier.path));
     let destination = Destination::new(output.map(|path| path.as_path()), flags.adapter.wants_all())?;
-    let (progress, options) = (Progress::new(), flags.options());
-    let control =
-        Control { stop: &interrupt::interrupted, emit: &|event| progress.show(&event), ..Control::unwatched() };
-    if earlier.is_none() && list.is_survey(&options) {
-        pollster::block_on(device.probe(&control))?;
+    let progress = Progress::new();
+    if earlier.is_none() && schedule.is_survey() {
+        pollster::block_on(device.probe(&Control::new(interrupt::stop(), &|event| progress.show(&event))))?;
     }
     let record = earlier.map_or_else(|| Record::new(device.info().clone()), |earlier| earlier.record.clone());
     let keeper = Arc::new(Mutex::new(Some(Keeper::new(record.with_label(flags.label.as_deref()), destination, flags))));
@@ -152,7 +132,7 @@ fn run_on(device: &mut Device, list: &Worklist, flags: &RunFlags, earlier: Optio
             progress.above(|| if flags.json { note(&text) } else { show(&format!("{text}\n\n")).unwrap_or_default() });
         }
     };
-    let ended = pollster::block_on(device.run_list(list, &options, &Control { emit: &emit, ..control }));
+    let ended = pollster::block_on(device.run_schedule(schedule, &Control::new(interrupt::stop(), &emit)));
     let finished = finish();
     if let (Err(_), Err(error)) = (&ended, &finished) {
         note(&format!("error: {error}"));

@@ -6,10 +6,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use super::{files, flags::KernelFlags};
-use crate::{
-    Result, Workload,
-    workload::{Spec, transformer},
-};
+use crate::{Result, Spec, Workload};
 
 /// `F` is the other flags of the command: those for running, or for printing the shader.
 #[derive(Subcommand)]
@@ -205,12 +202,13 @@ pub struct ModelShape {
 
 impl ModelShape {
     fn spec(&self, op: &str) -> Result<Spec> {
-        let mut flags = spec(op, self);
+        let flags = spec(op, self);
         match &self.model {
             Some(path) if files::is_path(path) => {
-                flags.0.shift_remove("model");
                 let path = if Path::new(path).is_dir() { Path::new(path).join("config.json") } else { path.into() };
-                Ok(flags.over_model(&transformer::spec_of_config(&path.to_string_lossy(), &files::read_text(&path)?)?))
+                Ok(flags
+                    .without("model")
+                    .over_model(&Spec::from_config(&path.to_string_lossy(), &files::read_text(&path)?)?))
             }
             None if self.hidden.is_none() => Ok(flags.with("model", "7b")),
             _ => Ok(flags),

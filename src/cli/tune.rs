@@ -1,15 +1,11 @@
 //! `wgbench tune`.
 
+use std::time::Duration;
+
 use clap::Args;
 
 use super::{Exit, adapter::AdapterArgs, flags::KernelFlags, interrupt, progress::Progress, run, show, tuning::Tuning};
-use crate::{
-    Error, Options, Result, Row, Status,
-    device::Runtime,
-    output,
-    run::{Control, Event, Tuned, suite::Suite},
-    units,
-};
+use crate::{Control, Error, Event, Options, Result, Row, Schedule, Status, Suite, Tuned, output, units};
 
 /// A day.
 const MAX_BUDGET_S: u64 = 86_400;
@@ -32,39 +28,32 @@ pub struct TuneArgs {
 }
 
 pub fn main(args: &TuneArgs) -> Result<Exit> {
-    let options = Options { iters: args.iters, ..args.kernel.options() };
+    let options = Options { iters: args.iters, ..args.kernel.options()? };
     let suite = if args.what.contains('=') {
         Suite::single(args.what.parse()?)
     } else {
         run::read_suite(&args.what, &args.kernel)?
     };
-    let (list, mut exit) = (args.kernel.worklist(&suite, Vec::new(), &options)?, Exit::Fine);
-    for request in &list.requests {
-        request.tunable_step(&request.workload.graph(options.input_range)?)?;
-    }
+    let (schedules, mut exit) = (Schedule::new(&suite, &options)?.for_tuning()?, Exit::Fine);
     interrupt::catch();
     for (_, mut device) in args.adapter.select()? {
-        if device.target(&options).runtime != Runtime::Wgpu {
-            return Err(Error::Input(
-                "`tune` is for the WGSL kernels, and this device has no wgpu back end".to_owned(),
-            ));
-        }
         let info = device.info().clone();
         let mut tuning = Tuning::load(&info);
         let mut saved = tuning.save(&info)?;
         show(&format!("{}\n\n", output::info::device_line(&info)))?;
-        for (index, request) in list.requests.iter().enumerate() {
+        for (index, (schedule, workload)) in
+            schedules.iter().zip(schedules.iter().flat_map(Schedule::workloads)).enumerate()
+        {
             let progress = Progress::new();
-            progress.show(&Event::Started { index, total: list.requests.len(), workload: &request.workload });
+            progress.start(index, schedules.len(), workload);
             let emit =
                 |event: Event| matches!(event, Event::Phase(_)).then(|| progress.show(&event)).unwrap_or_default();
-            let control = Control { stop: &interrupt::interrupted, emit: &emit, ..Control::unwatched() };
-            let budget_ms = 1e3 * args.budget as f64 / list.requests.len() as f64;
-            let found = pollster::block_on(device.tune(request, &options, budget_ms, &control));
+            let budget = Duration::from_secs(args.budget) / schedules.len() as u32;
+            let found = pollster::block_on(device.tune(schedule, budget, &Control::new(interrupt::stop(), &emit)));
             drop(progress);
             let tuned = match found {
                 Err(Error::Unsupported(why) | Error::TooLarge(why)) => {
-                    show(&format!("{}: skipped: {why}\n", request.workload.label()))?;
+                    show(&format!("{}: skipped: {why}\n", workload.label()))?;
                     continue;
                 }
                 found => found?,

@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{files, note};
-use crate::{
-    DeviceInfo, Error, Result,
-    kernel::{Params, source::templates},
-};
+use crate::{DeviceInfo, Error, Result, Tuned};
 
 const FORMAT: u64 = 1;
 
@@ -20,7 +17,7 @@ pub struct Tuning {
     /// A hash of every shader, since parameters that suit one version say little of the next.
     shaders: String,
     /// By class of workload.
-    pub winners: BTreeMap<String, Params>,
+    pub winners: BTreeMap<String, BTreeMap<String, u32>>,
 }
 
 fn path(device: &DeviceInfo) -> Option<PathBuf> {
@@ -40,7 +37,7 @@ impl Tuning {
             format: FORMAT,
             device: device.name.clone(),
             driver,
-            shaders: templates::version(),
+            shaders: Tuned::shaders_version(),
             winners: BTreeMap::new(),
         }
     }

@@ -1,6 +1,7 @@
 //! Results beside others: another record's, a predictor's, or those of equal cards.
 
 pub mod fleet;
+#[cfg(feature = "cli")]
 pub mod predictions;
 pub mod ratio;
 pub mod select;
@@ -9,7 +10,7 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use self::{
-    ratio::{Ratio, Verdict},
+    ratio::Ratio,
     select::{Filter, Stack, grouped, precedence, source},
 };
 use crate::{DeviceKind, Record, Row, Status, measure::stats};
@@ -128,7 +129,8 @@ impl Comparison {
     }
 
     /// How many rows have `verdict` and take longer by more than `share`.
-    pub fn past(&self, share: f64, verdict: Verdict) -> usize {
+    #[cfg(feature = "cli")]
+    pub fn past(&self, share: f64, verdict: ratio::Verdict) -> usize {
         self.rows.iter().filter(|pair| pair.ratio.verdict == verdict && pair.ratio.ratio > 1.0 + share).count()
     }
 }

@@ -1,6 +1,6 @@
 //! Which of a record's rows stands for a workload.
 
-use crate::{Cache, Record, Row, Status, Workload, kernel, record::figures};
+use crate::{Cache, Record, Row, Status, Workload, kernel};
 
 /// The kinds of code that are compared with their like, whoever made the card.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,13 +84,16 @@ pub fn defaults(record: &Record) -> Vec<&Row> {
 }
 
 /// For each workload, the timed row that a predictor would model: the vendor's if there is one.
+#[cfg(feature = "cli")]
 pub fn ground_truth<'a>(record: &'a Record, filter: &Filter) -> Vec<&'a Row> {
-    let timed = record.results.iter().filter(|row| filter.admits(row) && figures::time_ms(row).is_some());
+    let timed =
+        record.results.iter().filter(|row| filter.admits(row) && crate::record::figures::time_ms(row).is_some());
     let best = |rows: Vec<&'a Row>| rows.into_iter().min_by_key(|row| (Stack::of(row), precedence(row)));
     grouped(timed, |&row| &row.id).into_iter().filter_map(best).collect()
 }
 
 /// What to tell someone who takes `rows` for the vendor's figures.
+#[cfg(feature = "cli")]
 pub fn not_vendor_warning<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<String> {
     let ours = rows.into_iter().filter(|row| !row.is_vendor()).count();
     (ours > 0).then(|| {

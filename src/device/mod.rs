@@ -11,10 +11,11 @@ mod units;
 
 pub use info::{DeviceInfo, DeviceKind};
 pub(crate) use info::{MatrixShape, vendor_name};
+pub use native::Backend;
+pub(crate) use native::NativeInfo;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 pub(crate) use native::pci_address;
-pub(crate) use native::{NativeInfo, Runtime};
-pub(crate) use sensors::Sensors;
+pub use sensors::Sensors;
 pub(crate) use subgroup::Observation;
 pub use subgroup::Subgroup;
 pub(crate) use target::{Limits, Target};

@@ -1,19 +1,24 @@
 //! The back ends by name, and what a vendor's own runtime says of a card.
 
-/// What runs a kernel.
+/// A back end: the API through which a kernel reaches a device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[strum(serialize_all = "lowercase")]
-pub enum Runtime {
+#[non_exhaustive]
+pub enum Backend {
+    /// WGSL, through Vulkan, Metal, DirectX 12 or a browser
     Wgpu,
+    /// AMD's HIP, with rocBLAS
     Hip,
+    /// NVIDIA's CUDA, with cuBLAS
     Cuda,
+    /// The processor
     Cpu,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct NativeInfo {
-    pub runtime: Runtime,
+    pub runtime: Backend,
     /// Such as `gfx90a:sramecc+:xnack-` or `sm_90`.
     pub architecture: String,
     /// As the runtime counts them. On RDNA each is a workgroup processor, of two compute units.
@@ -26,7 +31,7 @@ pub struct NativeInfo {
 impl NativeInfo {
     /// gfx10 and later, which pair their compute units and run waves of either 32 or 64.
     pub fn is_rdna(&self) -> bool {
-        self.runtime == Runtime::Hip && self.architecture.starts_with("gfx1")
+        self.runtime == Backend::Hip && self.architecture.starts_with("gfx1")
     }
 }
 

@@ -79,14 +79,14 @@ impl Subgroup {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::Runtime;
+    use crate::device::Backend;
 
     fn judged([min, max]: [u32; 2], [builtin, ballot, sum]: [u32; 3], warp_size: u32) -> (bool, String) {
         let observations = vec![Observation { workgroup: 256, builtin, ballot, sum, unknown: Map::new() }];
         let mut sizes = Subgroup { min, max, observations, ..Subgroup::default() };
         let architecture = String::new();
         sizes.judge(Some(&NativeInfo {
-            runtime: Runtime::Hip,
+            runtime: Backend::Hip,
             architecture,
             multiprocessors: 1,
             warp_size,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{DeviceInfo, DeviceKind, MatrixShape, Runtime};
+use super::{Backend, DeviceInfo, DeviceKind, MatrixShape};
 use crate::workload::Dtype;
 
 /// llvmpipe silently ends an invocation's loops after 65,535 trips in all. This leaves some over
@@ -43,7 +43,7 @@ impl Limits {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
-    pub runtime: Runtime,
+    pub backend: Backend,
     pub limits: Limits,
     pub memory_bytes: Option<u64>,
     pub kind: DeviceKind,
@@ -74,7 +74,7 @@ impl Target {
             llvmpipe && !info.matrix_shapes.is_empty() && info.subgroup.as_ref().is_some_and(|sizes| sizes.max != 8);
         let has = |feature: &str| info.features.iter().any(|name| name == feature);
         Self {
-            runtime: Runtime::Wgpu,
+            backend: Backend::Wgpu,
             limits: Limits {
                 binding_bytes: limit("maxStorageBufferBindingSize", 128 << 20).min(MAX_BINDING_BYTES),
                 buffer_bytes: limit("maxBufferSize", 256 << 20),
@@ -104,12 +104,12 @@ impl Target {
 
     /// Native code has pointers in place of bindings. Every HIP and CUDA device meets the other limits.
     #[cfg(not(target_arch = "wasm32"))]
-    pub fn native(info: &DeviceInfo, runtime: Runtime, compute_units: u32) -> Self {
+    pub fn native(info: &DeviceInfo, backend: Backend, compute_units: u32) -> Self {
         let base = Self::new(info, Some(compute_units));
         let (invocations, workgroup_size) = (1024, [1024, 1024, 64]);
         let limits =
             Limits { binding_bytes: 1 << 60, buffer_bytes: 1 << 60, invocations, workgroup_size, ..base.limits };
-        Self { runtime, limits, ..base }
+        Self { backend, limits, ..base }
     }
 
     pub fn restricted(&self, portable: bool, no_matrix: bool) -> Self {
@@ -130,7 +130,7 @@ impl Target {
 
     /// Whether `dtype` is held two to a `u32` and unpacked to f32, for want of a shader type.
     pub fn packs(&self, dtype: Dtype) -> bool {
-        self.runtime == Runtime::Wgpu && (dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16))
+        self.backend == Backend::Wgpu && (dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16))
     }
 
     pub fn has_matrices(&self) -> bool {

@@ -21,6 +21,9 @@ pub enum DeviceTime {
 }
 
 impl Timing {
+    /// The time of no submission at all.
+    pub const ZERO: Self = Self { device: DeviceTime::Read { ms: 0.0, step_ms: 0.0 }, wall_ms: 0.0 };
+
     /// The time of two submissions, one after the other.
     pub fn then(self, next: Self) -> Self {
         let device = match (self.device, next.device) {

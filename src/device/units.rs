@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use super::{DeviceInfo, NativeInfo, Runtime, known};
+use super::{Backend, DeviceInfo, NativeInfo, known};
 
 /// On RDNA, two compute units.
 const PAIRS: &str = "workgroup processors";
@@ -59,8 +59,8 @@ impl Count {
     /// `cu_mode` says that HIP was told not to pair RDNA's compute units.
     pub fn native(native: &NativeInfo, cu_mode: bool) -> Self {
         let (source, unit) = match native.runtime {
-            Runtime::Hip if native.is_rdna() && !cu_mode => ("HIP", PAIRS),
-            Runtime::Hip => ("HIP", "CUs"),
+            Backend::Hip if native.is_rdna() && !cu_mode => ("HIP", PAIRS),
+            Backend::Hip => ("HIP", "CUs"),
             _ => ("CUDA", "SMs"),
         };
         Self::new(source, native.multiprocessors, unit)
@@ -76,6 +76,7 @@ impl Count {
 }
 
 impl ComputeUnits {
+    #[cfg(feature = "cli")]
     pub fn conflicts(&self) -> bool {
         self.agreement.as_deref() == Some("conflict")
     }
@@ -174,7 +175,7 @@ mod tests {
         step: Option<u32>,
     ) -> (Option<u32>, String, String) {
         let (architecture, multiprocessors) = (hip.0.to_owned(), hip.1);
-        let native = NativeInfo { runtime: Runtime::Hip, architecture, multiprocessors, warp_size: 32, clock_khz: 1 };
+        let native = NativeInfo { runtime: Backend::Hip, architecture, multiprocessors, warp_size: 32, clock_khz: 1 };
         let mut device = DeviceInfo { name: name.to_owned(), vendor: Some("AMD".to_owned()), ..DeviceInfo::default() };
         vulkan.into_iter().for_each(|count| device.add_count(Count::new("Vulkan", count, "CUs")));
         device.add_count(Count::native(&native, hip.2));

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Arithmetic, Kernel, Launch, Params, UserKernel, native, plan::Planner, ranked, tuned};
+use super::{Arithmetic, Entry, Launch, Origin, Params, UserKernel, planner::Planner, registry::kernels_for, tuned};
 use crate::{
     Error, Result,
-    device::{Runtime, Target},
+    device::{Backend, Target},
     workload::{Graph, Step, Tensors},
 };
 
 #[derive(Debug, Clone, Default)]
 pub enum Choice {
-    /// The first supported kernel of the ranked list.
+    /// The kernel of the lowest rank that suits the shape and that the device supports.
     #[default]
     Best,
     Named(String),
     User(Arc<UserKernel>),
 }
 
-/// A step with its kernel chosen.
-#[derive(Debug, Clone)]
+/// The launches of one step, and the kernel that they came from.
+#[derive(Debug, Clone, Default)]
 pub struct Lowered {
     pub kernel: String,
     pub params: Params,
@@ -30,36 +30,36 @@ pub struct Lowered {
     pub launches: Vec<Launch>,
 }
 
-/// The built-in kernels that could run some step of `graph`, fastest first.
-pub fn names(graph: &Graph) -> Vec<&'static str> {
+/// The names of the WGSL kernels that `keep` accepts for some step of `graph`, by rank.
+fn names_where(graph: &Graph, keep: fn(&Entry, &Step) -> bool) -> Vec<&'static str> {
     let mut names = Vec::new();
-    for kernel in graph.steps.iter().flat_map(|(_, step)| ranked(step.name())) {
-        if !names.contains(&kernel.name()) {
-            names.push(kernel.name());
+    for (_, step) in &graph.steps {
+        for entry in kernels_for(step, Backend::Wgpu) {
+            if keep(&entry, step) && !names.contains(&entry.name) {
+                names.push(entry.name);
+            }
         }
     }
     names
 }
 
-/// Those of [`names`] that a run would choose unasked.
+/// The built-in kernels that could run some step of `graph`, in the order in which `--kernel all` runs them:
+/// from the slowest default to the fastest, and then those that run only by name.
+pub fn names(graph: &Graph) -> Vec<&'static str> {
+    let ranked = names_where(graph, |entry, _| entry.rank.is_some()).into_iter().rev();
+    ranked.chain(names_where(graph, |entry, _| entry.rank.is_none())).collect()
+}
+
+/// The kernels that a run might choose unasked for some step of `graph`, by rank.
 pub fn default_names(graph: &Graph) -> Vec<&'static str> {
-    let suits = |name: &&str| {
-        graph
-            .steps
-            .iter()
-            .any(|(_, step)| ranked(step.name()).iter().any(|kernel| kernel.name() == *name && kernel.suits(step)))
-    };
-    names(graph).into_iter().filter(suits).collect()
+    names_where(graph, |entry, step| entry.is_default_for(step))
 }
 
-/// The vendor's library of `runtime`, if it computes every step of `graph`.
-pub fn library_for(graph: &Graph, runtime: Runtime) -> Option<&'static str> {
-    let libraries = graph.steps.iter().map(|(_, step)| native::library(step.name(), runtime));
-    Some(libraries.collect::<Option<Vec<_>>>()?.first()?.name())
-}
-
-fn ranked_on(step: &Step, runtime: Runtime) -> &'static [&'static dyn Kernel] {
-    if runtime == Runtime::Wgpu { ranked(step.name()) } else { native::ranked(step.name(), runtime) }
+/// The vendor's library of `backend`, if it computes every step of `graph`.
+pub fn vendor_for(graph: &Graph, backend: Backend) -> Option<Choice> {
+    let library = |step| kernels_for(step, backend).into_iter().find(|entry| entry.origin == Origin::Vendor);
+    let all: Option<Vec<_>> = graph.steps.iter().map(|(_, step)| library(step)).collect();
+    Some(Choice::Named(all?.first()?.name.to_owned()))
 }
 
 impl Choice {
@@ -67,12 +67,20 @@ impl Choice {
         match self {
             Self::Best => None,
             Self::Named(name) => Some(name),
-            Self::User(kernel) => Some(kernel.name()),
+            Self::User(kernel) => Some(kernel.entry().name),
+        }
+    }
+
+    pub fn origin(&self) -> Origin {
+        match self {
+            Self::Best => Origin::BuiltIn,
+            Self::Named(name) => super::registry::origin_of(name).unwrap_or(Origin::BuiltIn),
+            Self::User(_) => Origin::User,
         }
     }
 
     pub fn is_users(&self) -> bool {
-        matches!(self, Self::User(_))
+        self.origin() == Origin::User
     }
 
     /// The parameter `name` as the kernel spells it.
@@ -81,23 +89,20 @@ impl Choice {
     }
 
     /// The kernel that this choice names for `step`, if it names one.
-    fn named(&self, step: &Step, runtime: Runtime) -> Option<&dyn Kernel> {
+    fn named(&self, step: &Step, backend: Backend) -> Option<Entry<'_>> {
         match self {
             Self::Best => None,
-            Self::Named(name) => {
-                let kernels = ranked_on(step, runtime).iter().copied();
-                kernels.chain(native::library(step.name(), runtime)).find(|kernel| kernel.name() == name)
-            }
+            Self::Named(name) => kernels_for(step, backend).into_iter().find(|entry| entry.name == name),
             Self::User(kernel) => {
-                (kernel.runs_on(runtime) && kernel.computes(step)).then_some(&**kernel as &dyn Kernel)
+                Some(kernel.entry()).filter(|it| it.backends.contains(&backend) && kernel.computes(step))
             }
         }
     }
 
     /// Whether it names a kernel for `step` on any back end.
     fn is_for(&self, step: &Step) -> bool {
-        let runtimes = [Runtime::Wgpu, Runtime::Hip, Runtime::Cuda, Runtime::Cpu];
-        runtimes.into_iter().any(|runtime| self.named(step, runtime).is_some())
+        let backends = [Backend::Wgpu, Backend::Hip, Backend::Cuda, Backend::Cpu];
+        backends.into_iter().any(|backend| self.named(step, backend).is_some())
     }
 
     /// Whether the choice bears on some step of `graph`.
@@ -105,18 +110,23 @@ impl Choice {
         matches!(self, Self::Best) || graph.steps.iter().any(|(_, step)| self.is_for(step))
     }
 
-    /// Whether `runtime` has the named kernel, and some kernel for every step of `graph`.
-    pub fn runs_on(&self, graph: &Graph, runtime: Runtime) -> bool {
+    /// Whether `backend` has the named kernel, and some kernel for every step of `graph`.
+    pub fn runs_on(&self, graph: &Graph, backend: Backend) -> bool {
         let steps = || graph.steps.iter().map(|(_, step)| step);
-        steps().all(|step| !ranked_on(step, runtime).is_empty())
-            && (matches!(self, Self::Best) || steps().any(|step| self.named(step, runtime).is_some()))
+        steps().all(|step| !kernels_for(step, backend).is_empty())
+            && (matches!(self, Self::Best) || steps().any(|step| self.named(step, backend).is_some()))
     }
 
-    pub fn is_library(&self) -> bool {
-        self.name().is_some_and(|name| native::LIBRARIES.contains(&name))
+    /// The kernels to try for `step`, in order: the named one, or the defaults if the choice is for another operation.
+    pub fn entries(&self, step: &Step, backend: Backend) -> Vec<Entry<'_>> {
+        match self.named(step, backend) {
+            Some(entry) => vec![entry],
+            None if self.is_for(step) => Vec::new(),
+            None => kernels_for(step, backend).into_iter().filter(|entry| entry.is_default_for(step)).collect(),
+        }
     }
 
-    /// Lowers `step` with the named kernel, or with the best if the choice is for another operation.
+    /// Lowers `step` with the first of [`Self::entries`] that the device supports.
     /// `flops_per_launch` says how much work one launch of a kernel may hold.
     pub fn lower(
         &self,
@@ -124,35 +134,29 @@ impl Choice {
         overrides: &Params,
         target: &Target,
         tensors: &mut Tensors,
-        flops_per_launch: &dyn Fn(&dyn Kernel) -> f64,
+        flops_per_launch: &dyn Fn(&Entry) -> f64,
     ) -> Result<Lowered> {
-        let mut with =
-            |kernel, overrides| lower_with(kernel, step, overrides, target, tensors, flops_per_launch(kernel));
-        if let Some(kernel) = self.named(step, target.runtime) {
-            return with(kernel, overrides);
-        }
-        let kernels = ranked_on(step, target.runtime);
-        if kernels.is_empty() || self.is_for(step) {
+        let (entries, none) = (self.entries(step, target.backend), Params::new());
+        if entries.is_empty() {
             let name = self.name().map(|name| format!(" `{name}`")).unwrap_or_default();
-            let why = format!("the {} back end has no kernel{name} for {}", target.runtime, step.name());
+            let why = format!("the {} back end has no kernel{name} for {}", target.backend, step.name());
             return Err(Error::Unsupported(why));
         }
-        let none = Params::new();
-        let overrides = if matches!(self, Self::Best) { overrides } else { &none };
-        first_supported(kernels.iter().filter(|kernel| kernel.suits(step)).map(|&kernel| with(kernel, overrides)))
+        let overrides = if matches!(self, Self::Best) || self.is_for(step) { overrides } else { &none };
+        first_supported(entries.iter().map(|it| lower_with(it, step, overrides, target, tensors, flops_per_launch(it))))
     }
 }
 
 /// Lowers `step` with the first of the kernel's candidates that fits the device.
-pub(super) fn lower_with(
-    kernel: &dyn Kernel,
+fn lower_with(
+    entry: &Entry,
     step: &Step,
     overrides: &Params,
     target: &Target,
     tensors: &mut Tensors,
     flops_per_launch: f64,
 ) -> Result<Lowered> {
-    let name = kernel.name();
+    let Entry { name, kernel, least_efficiency, .. } = *entry;
     let mut attempt = |mut params: Params, overrides: &Params, tuned: bool| {
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {
@@ -174,10 +178,10 @@ pub(super) fn lower_with(
         let mut trial = tensors.clone();
         let launches = Planner { kernel, params: &params, target, flops_per_launch }.lower(step, &mut trial)?;
         *tensors = trial;
-        let (arithmetic, least_efficiency) = (kernel.arithmetic(step), kernel.least_efficiency());
+        let arithmetic = entry.arithmetic(step);
         Ok(Lowered { kernel: name.to_owned(), params, tuned, arithmetic, least_efficiency, launches })
     };
-    let lowered = kernel.candidates(step, target).and_then(|all| {
+    let lowered = entry.check_needs(step, target).and_then(|()| kernel.candidates(step, target)).and_then(|all| {
         // Tuned parameters that do not suit this shape give way to the built-in ones.
         let tuned = target.tuned.get(&tuned::class(step, name, target)).filter(|_| overrides.is_empty());
         match tuned.zip(all.first()).map(|(tuned, first)| attempt(first.clone(), tuned, true)) {

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use super::Expected;
+use super::{Expected, lang::text::Language};
 use crate::workload::{Fill, GemmStep, TensorId, View};
 
 #[derive(Debug, Clone)]
@@ -18,6 +18,16 @@ pub enum Launch {
         restore: Option<HipLaunch>,
     },
     Host(Task),
+    /// Sends `data` from the host to the start of a tensor.
+    Upload {
+        tensor: TensorId,
+        data: Arc<[u8]>,
+    },
+    /// Fetches the first `bytes` of a tensor to the host.
+    Download {
+        tensor: TensorId,
+        bytes: u64,
+    },
 }
 
 impl Launch {
@@ -26,8 +36,13 @@ impl Launch {
         match self {
             Self::Dispatch(dispatch) => Some((&dispatch.program, dispatch.grid)),
             Self::Hip(kernel) => Some((&kernel.program, kernel.grid)),
-            Self::Library { .. } | Self::Host(_) => None,
+            _ => None,
         }
+    }
+
+    /// Whether it moves data between the host and the device, and so is timed by the host's clock.
+    pub fn is_transfer(&self) -> bool {
+        matches!(self, Self::Upload { .. } | Self::Download { .. })
     }
 
     pub fn grid(&self) -> Option<[u32; 3]> {
@@ -60,18 +75,46 @@ impl HipLaunch {
 pub enum Task {
     Gemm(GemmStep),
     Reference(GemmStep),
-    Sentinel { groups: u32 },
+
     Fill { tensor: TensorId, copies: u64, fill: Fill, key: u32 },
     Compare { got: View, expected: Option<Expected>, summary: TensorId },
 }
 
 /// The complete source of a shader.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Program {
     pub label: String,
     pub source: String,
-    /// Ours, and so known to stay inside its arrays and to end.
+    pub language: Language,
+    /// Whether it is ours, and so known to stay inside its arrays and to end.
     pub built_in: bool,
+    pub uses: Uses,
+}
+
+/// The optional parts of WGSL that naga found in a shader.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Uses {
+    pub subgroup_builtins: bool,
+    pub subgroup_operations: bool,
+    pub subgroup_barrier: bool,
+    pub matrices: bool,
+}
+
+impl Uses {
+    /// Whether the invocations of a subgroup work together, so that its size matters.
+    pub fn works_across_lanes(self) -> bool {
+        self.subgroup_operations || self.subgroup_barrier || self.matrices
+    }
+}
+
+impl Program {
+    /// The text that a compiler gets. Browsers require `enable subgroups;`, and naga rejects it.
+    pub fn compiled_text(&self) -> std::borrow::Cow<'_, str> {
+        if cfg!(target_arch = "wasm32") && (self.uses.subgroup_builtins || self.uses.subgroup_operations) {
+            return format!("enable subgroups;\n{}", self.source).into();
+        }
+        self.source.as_str().into()
+    }
 }
 
 #[derive(Debug, Clone)]

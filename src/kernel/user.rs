@@ -3,14 +3,17 @@
 use std::{collections::HashSet, ops::RangeInclusive};
 
 use super::{
-    Arithmetic, Kernel, Launch, Params,
-    native::hip,
-    shader,
-    source::{Call, Header, Source, text},
+    Entry, Kernel, Launch, Origin, Params,
+    lang::{
+        Call, Header, Source, hip,
+        text::{self, Language},
+        wgsl,
+    },
+    registry::Unit,
 };
 use crate::{
     Error, Result,
-    device::{Runtime, Target},
+    device::{Backend, Target},
     workload::{Constant, Step, Tensors, View},
 };
 
@@ -25,7 +28,7 @@ pub struct UserKernel {
     name: String,
     source: Source,
     header: Header,
-    is_hip: bool,
+    language: Language,
     constants: Params,
     /// Every name in its header and its code.
     words: HashSet<String>,
@@ -36,21 +39,21 @@ impl UserKernel {
     pub fn new(path: &str, text: &str) -> Result<Self> {
         let mut source = Source::from_user(path, text);
         let name = source.file_name().to_owned();
-        let is_hip = match name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).as_deref() {
-            Some("wgsl") => false,
-            Some("hip" | "cu") => true,
+        let language = match name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).as_deref() {
+            Some("wgsl") => Language::Wgsl,
+            Some("hip" | "cu") => Language::Hip,
             _ => return Err(Error::Input(format!("{path}: a kernel's file must end in .wgsl, .hip or .cu"))),
         };
         let header = source.header()?;
-        if !is_hip {
-            shader::depth::check(&source.text).map_err(|(line, why)| Error::Input(format!("{path}:{line}: {why}")))?;
+        if language == Language::Wgsl {
+            wgsl::depth::check(&source.text).map_err(|(line, why)| Error::Input(format!("{path}:{line}: {why}")))?;
             source.text = overrides_as_constants(path, &source.text)?.replace(SUBGROUPS, "");
         }
-        let constants = text::literals(&source.text).into_iter().map(|it| (it.name, it.value)).collect();
+        let constants = text::literals(&source.text, language).into_iter().map(|it| (it.name, it.value)).collect();
         let (code, header_lines) =
-            (text::without_comments(&source.text), source.text.lines().filter(|it| it.starts_with("//!")));
+            (text::without_comments(&source.text, language), source.text.lines().filter(|it| it.starts_with("//!")));
         let words = header_lines.chain([code.as_str()]).flat_map(text::words).map(str::to_owned).collect();
-        Ok(Self { name, source, header, is_hip, constants, words })
+        Ok(Self { name, source, header, language, constants, words })
     }
 
     /// A kernel is for the operation whose output it binds.
@@ -58,8 +61,12 @@ impl UserKernel {
         self.header.slot(step.output().0).is_some()
     }
 
-    pub fn runs_on(&self, runtime: Runtime) -> bool {
-        if self.is_hip { matches!(runtime, Runtime::Hip | Runtime::Cuda) } else { runtime == Runtime::Wgpu }
+    /// What the registry would say of it.
+    pub fn entry(&self) -> Entry<'_> {
+        let backends: &[_] =
+            if self.language == Language::Hip { &[Backend::Hip, Backend::Cuda] } else { &[Backend::Wgpu] };
+        let unit = self.header.arithmetic.map_or(Unit::Unknown, Unit::Fixed);
+        Entry::new(&self.name, &["gemm", "attention"], backends, None, unit, self, 0.005).by(Origin::User)
     }
 
     /// The file's own spelling of the constant `name`.
@@ -90,7 +97,7 @@ impl UserKernel {
             let [_, heads, rows, cols] = view.shape;
             let apart = |dim: usize, plain: u64| view.shape[dim] > 1 && view.strides[dim] != plain;
             let parts = [
-                ("OFFSET", !self.is_hip && shader::offset(&view) > 0),
+                ("OFFSET", self.language == Language::Wgsl && wgsl::offset(&view) > 0),
                 ("LD", apart(View::ROW, cols)),
                 ("HEAD_STRIDE", apart(View::HEAD, rows * cols)),
                 ("BATCH_STRIDE", apart(View::BATCH, heads * rows * cols)),
@@ -125,10 +132,6 @@ fn overrides_as_constants(path: &str, wgsl: &str) -> Result<String> {
 }
 
 impl Kernel for UserKernel {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
     fn candidates(&self, step: &Step, _: &Target) -> Result<Vec<Params>> {
         let known = |name: &str| {
             OPERANDS.contains(&name)
@@ -157,26 +160,18 @@ impl Kernel for UserKernel {
         self.unnamed(self.layout_constants(piece)).first().map(|name| format!("does not use {name}"))
     }
 
-    fn arithmetic(&self, _: &Step) -> Option<Arithmetic> {
-        self.header.arithmetic
-    }
-
-    fn least_efficiency(&self) -> f64 {
-        0.005
-    }
-
     fn loop_trips(&self, step: &Step) -> u64 {
         // Without a carry its sums cannot be split, so it gets the whole depth and the check decides.
         if self.header.slot("carry").is_some() { 2 * step.depth() } else { 0 }
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        let text = text::with_literals(&self.source.text, |name| params.get(name).copied());
+        let text = text::with_literals(&self.source.text, self.language, |name| params.get(name).copied());
         let source = Source { text, ..self.source.clone() };
-        if self.is_hip {
+        if self.language == Language::Hip {
             Ok(hip::launches(&source, &Call::of(step), target, tensors)?.into_iter().map(Launch::Hip).collect())
         } else {
-            shader::launches(&source, &shader::call(step, target)?, target, tensors)
+            wgsl::launches(&source, &wgsl::call(step, target)?, target, tensors)
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct Protocol {
     pub samples: Option<u32>,
     /// The length of the load on which the device's timer is checked against the wall clock.
     pub timer_check_ms: f64,
-    /// Whether the device has a clock that drops when it idles, and so needs the sentinel.
+    /// Whether the device has a clock that drops when it idles, and so needs the clock watch.
     pub watch_clock: bool,
 }
 

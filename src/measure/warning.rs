@@ -22,6 +22,10 @@ pub enum Warning {
         "a fixed kernel ran {slowdown:.1}× slower after this row than at the start, twice; the clock had dropped or the card is shared, so the figure is too low"
     )]
     SlowClock { slowdown: f64 },
+    #[error(
+        "the fixed kernel that watches the clock gave a wrong answer, so a dropped clock would go unnoticed; try a newer driver"
+    )]
+    ClockUnchecked,
     #[error("this is {:.0}% of the measured peak; either the data stayed in a cache, or the peak was measured on a slower clock, so run again", share * 100.0)]
     AbovePeak { share: f64 },
     #[error("other processes are using the card ({others}), so the figure may be too low; stop them and run again")]

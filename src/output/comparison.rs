@@ -2,7 +2,7 @@
 
 use super::{columns, wrap};
 use crate::{
-    compare::{Aside, Comparison, predictions::Validation},
+    compare::{Aside, Comparison},
     units::duration,
 };
 
@@ -52,7 +52,8 @@ pub fn records(comparison: &Comparison) -> String {
         + &list("unmatched", comparison.unmatched.iter().map(aside))
 }
 
-pub fn predictions(validation: &Validation) -> String {
+#[cfg(feature = "cli")]
+pub fn predictions(validation: &crate::compare::predictions::Validation) -> String {
     let rows = validation.rows.iter().map(|miss| {
         let (measured, predicted) = (duration(miss.measured_ms), duration(miss.predicted_ms));
         vec![

@@ -3,14 +3,10 @@
 use super::columns;
 use crate::{Result, Workload, units};
 
-pub fn render<'a>(workloads: impl Iterator<Item = &'a Workload>, input_range: f32) -> Result<String> {
+pub fn render<'a>(workloads: impl Iterator<Item = &'a Workload>) -> Result<String> {
     let mut rows = vec![["memory", "workload", "id"].map(str::to_owned).to_vec()];
     for workload in workloads {
-        rows.push(vec![
-            units::bytes(workload.graph(input_range)?.tensors.bytes()),
-            workload.label(),
-            workload.to_string(),
-        ]);
+        rows.push(vec![units::bytes(workload.memory_bytes()?), workload.label(), workload.to_string()]);
     }
     Ok(columns(rows, &[0]) + "\n")
 }

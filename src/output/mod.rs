@@ -5,9 +5,13 @@ pub mod comparison;
 pub mod csv;
 pub mod html;
 pub mod info;
+#[cfg(feature = "cli")]
 pub mod list;
 pub mod markdown;
+#[cfg(feature = "cli")]
 pub mod per_op;
+pub mod report;
+#[cfg(feature = "cli")]
 pub mod samples;
 mod steps;
 mod summary;

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use self::row::StepResult;
-pub use self::row::{Accuracy, Cache, Note, Row, Status};
+pub use self::row::{Accuracy, Cache, Note, Row, Status, StepResult};
 use crate::{DeviceInfo, Error, Result};
 
 /// The version of the format. It rises only with a change that an older reader would misread.
@@ -33,7 +32,7 @@ pub struct Record {
     pub results: Vec<Row>,
     /// The peaks that were measured briefly, for the rows to be held against.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) peaks: Vec<Row>,
+    pub peaks: Vec<Row>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -89,24 +88,32 @@ impl Record {
     }
 
     /// What the user called the run. Nothing else in a record names a machine.
-    pub(crate) fn label(&self) -> Option<&str> {
+    pub fn label(&self) -> Option<&str> {
         self.host.get("label")?.as_str()
     }
 
-    pub(crate) fn with_label(mut self, label: Option<&str>) -> Self {
+    /// Names the run, unless `label` is `None`.
+    pub fn with_label(mut self, label: Option<&str>) -> Self {
         self.host.extend(label.map(|label| ("label".to_owned(), label.into())));
         self
     }
 
     /// Adds `row`, where a sweep's rows stand fastest first.
-    pub(crate) fn add(&mut self, row: Row) {
+    pub fn add(&mut self, row: Row) {
         let time = |row: &Row| row.median_ms.unwrap_or(f64::MAX);
         let slower = self.results.iter().rev().take_while(|other| row.is_swept_with(other) && time(other) > time(&row));
         self.results.insert(self.results.len() - slower.count(), row);
     }
 
+    /// Adds the `peaks` that it has no result for. An earlier run's stay, since its rows were held against them.
+    pub fn add_peaks(&mut self, peaks: &[Row]) {
+        self.peaks.retain(Row::has_result);
+        let new: Vec<_> = peaks.iter().filter(|peak| self.peaks.iter().all(|old| old.id != peak.id)).cloned().collect();
+        self.peaks.extend(new);
+    }
+
     /// The JSON Schema of the format.
-    pub(crate) fn schema() -> String {
+    pub fn schema() -> String {
         format!("{:#}\n", schemars::schema_for!(Self).as_value())
     }
 

@@ -6,7 +6,11 @@ use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
 use super::figures;
-use crate::{Workload, device::Sensors, kernel::native::LIBRARIES};
+use crate::{
+    Workload,
+    device::Sensors,
+    kernel::{Origin, registry},
+};
 
 /// One workload, run by one kernel on one back end. Only a row that is [`Status::Ok`] has times
 /// and rates. Times are in milliseconds, for one run of the workload.
@@ -16,34 +20,54 @@ use crate::{Workload, device::Sensors, kernel::native::LIBRARIES};
 pub struct Row {
     /// The workload alone: equal across back ends and devices.
     pub id: String,
-    pub(crate) op: String,
-    pub(crate) shape: Map<String, Value>,
-    pub(crate) dtype: String,
-    pub(crate) acc: String,
-    pub(crate) out_dtype: String,
+    /// The operation, such as `gemm`.
+    pub op: String,
+    /// Every size and option of the workload, defaults included.
+    pub shape: Map<String, Value>,
+    /// The type of the inputs.
+    pub dtype: String,
+    /// The type of the accumulator.
+    pub acc: String,
+    /// The type of the output.
+    pub out_dtype: String,
     /// Such as `wgpu`.
     pub backend: String,
     /// Left out where no kernel was chosen.
     pub kernel: Option<String>,
+    /// Who wrote the kernel. Early records lack it.
+    pub(crate) origin: Option<Origin>,
+    /// The kernel's parameters.
     #[serde(default)]
-    pub(crate) params: Map<String, Value>,
+    pub params: Map<String, Value>,
     /// The parameters that were swept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) sweep: Vec<String>,
-    pub(crate) tuned: Option<bool>,
-    pub(crate) rung: Option<String>,
-    pub(crate) rung_base: Option<String>,
-    pub(crate) arithmetic: Option<String>,
-    pub(crate) storage: Option<String>,
-    pub(crate) shader_hash: Option<String>,
-    pub(crate) launches: Option<u64>,
-    pub(crate) seed: u64,
-    pub(crate) input_range: f64,
-    pub(crate) cache: Cache,
-    pub(crate) portable: bool,
-    /// For a user's shader.
-    pub(crate) runtime_checks: Option<bool>,
-    pub(crate) stopped_by: Option<String>,
+    pub sweep: Vec<String>,
+    /// Whether the parameters came from `wgbench tune`.
+    pub tuned: Option<bool>,
+    /// Its name in a ladder.
+    pub rung: Option<String>,
+    /// The rung that its gain is measured from.
+    pub rung_base: Option<String>,
+    /// The unit that multiplied, such as `f16-matrix`.
+    pub arithmetic: Option<String>,
+    /// `packed` where 16-bit values were held two to a word.
+    pub storage: Option<String>,
+    /// A hash of the source that ran.
+    pub shader_hash: Option<String>,
+    /// How many launches one run takes.
+    pub launches: Option<u64>,
+    /// What picked the input values.
+    pub seed: u64,
+    /// The inputs were uniform between plus and minus this.
+    pub input_range: f64,
+    /// Where the timed launches found their inputs.
+    pub cache: Cache,
+    /// Whether it ran only as a browser would allow.
+    pub portable: bool,
+    /// Whether a user's shader ran with bounds checks.
+    pub runtime_checks: Option<bool>,
+    /// Why sampling ended: `precision`, `budget` or `iters`.
+    pub stopped_by: Option<String>,
     /// Whether it ran, and gave the right answer.
     pub status: Status,
     /// Why it is not [`Status::Ok`].
@@ -53,6 +77,8 @@ pub struct Row {
     pub warnings: Vec<Note>,
     /// How far its output was from the answer.
     pub error: Option<Accuracy>,
+    /// The error bound of the workload on typical inputs, to which another stack can be held. Every row has it.
+    pub typical_bound: Option<f64>,
     /// The figure from which the rates come.
     pub median_ms: Option<f64>,
     /// The mean of the samples.
@@ -64,28 +90,43 @@ pub struct Row {
     /// Every sample, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples_ms: Vec<f64>,
-    pub(crate) timer: Option<String>,
-    pub(crate) wall_ms: Option<f64>,
-    pub(crate) first_ms: Option<f64>,
-    pub(crate) compile_ms: Option<f64>,
-    pub(crate) check_ms: Option<f64>,
+    /// `device` or `wall`.
+    pub timer: Option<String>,
+    /// The median by the wall clock.
+    pub wall_ms: Option<f64>,
+    /// The very first run.
+    pub first_ms: Option<f64>,
+    /// Compiling its kernels.
+    pub compile_ms: Option<f64>,
+    /// Checking its answers.
+    pub check_ms: Option<f64>,
     /// 10¹² floating-point operations a second.
     pub tflops: Option<f64>,
     /// 10⁹ bytes a second, counting each operand once.
     pub gbps: Option<f64>,
-    pub(crate) intensity: Option<f64>,
-    pub(crate) peak_share: Option<f64>,
-    pub(crate) bound_by: Option<String>,
-    pub(crate) sensors: Option<Sensors>,
-    pub(crate) tflops_per_watt: Option<f64>,
-    pub(crate) peak_mem_mb: Option<f64>,
+    /// FLOPs for each byte moved.
+    pub intensity: Option<f64>,
+    /// Its speed as a share of the device's measured roofline.
+    pub peak_share: Option<f64>,
+    /// `compute` or `memory`.
+    pub bound_by: Option<String>,
+    /// The state of the card while it was sampled.
+    pub sensors: Option<Sensors>,
+    /// Its rate over the power that the card drew.
+    pub tflops_per_watt: Option<f64>,
+    /// The most memory that the workload needs at once, in MiB.
+    pub peak_mem_mb: Option<f64>,
     /// `kept` or `flushed`.
-    pub(crate) subnormals: Option<String>,
-    pub(crate) tokens_per_s: Option<f64>,
-    pub(crate) images_per_s: Option<f64>,
-    pub(crate) steps_sum_ms: Option<f64>,
+    pub subnormals: Option<String>,
+    /// Tokens a second through the layers that ran.
+    pub tokens_per_s: Option<f64>,
+    /// Images a second.
+    pub images_per_s: Option<f64>,
+    /// The sum of the steps' times.
+    pub steps_sum_ms: Option<f64>,
+    /// Each step of a workload that has several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) steps: Vec<StepResult>,
+    pub steps: Vec<StepResult>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
 }
@@ -96,14 +137,23 @@ impl Row {
         matches!(self.arithmetic.as_deref(), Some("split-f16-matrix" | "soft-float"))
     }
 
-    /// Whether a vendor's library ran it, directly or through PyTorch.
-    pub fn is_vendor(&self) -> bool {
-        self.backend == "torch" || self.kernel.as_deref().is_some_and(|name| LIBRARIES.contains(&name))
+    /// Who wrote its kernel.
+    pub fn origin(&self) -> Origin {
+        // A record that does not say was written when only a user's kernel had a file's extension in its name.
+        self.origin.unwrap_or_else(|| match self.kernel.as_deref().unwrap_or_default() {
+            _ if self.backend == "torch" => Origin::Vendor,
+            file if file.contains('.') => Origin::User,
+            name => registry::origin_of(name).unwrap_or(Origin::BuiltIn),
+        })
     }
 
-    /// Whether a user's file ran it. No built-in kernel has a dot in its name.
+    /// Whether a vendor's library ran it, directly or through PyTorch.
+    pub fn is_vendor(&self) -> bool {
+        self.origin() == Origin::Vendor
+    }
+
     pub(crate) fn is_users(&self) -> bool {
-        self.kernel.as_ref().is_some_and(|name| name.contains('.'))
+        self.origin() == Origin::User
     }
 
     /// Whether it is one of the experiments of `run arith`, whose rate is no workload's.
@@ -160,7 +210,7 @@ impl Row {
     }
 
     /// A short name for tables. The id stands in for a workload that this version does not know.
-    pub(crate) fn label(&self) -> String {
+    pub fn label(&self) -> String {
         self.id.parse::<Workload>().map_or_else(|_| self.id.clone(), |workload| workload.label())
     }
 }
@@ -222,13 +272,19 @@ pub struct Accuracy {
 /// One step of a workload that has several.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct StepResult {
+#[non_exhaustive]
+pub struct StepResult {
+    /// Its name, after the number of its layer.
     pub name: String,
+    /// The kernel that ran it.
     pub kernel: String,
+    /// That kernel's parameters.
     #[serde(default)]
     pub params: Map<String, Value>,
+    /// Its time in a submission of its own.
     pub median_ms: Option<f64>,
+    /// How far its output was from the answer.
     pub error: Option<Accuracy>,
     #[serde(flatten)]
-    pub unknown: Map<String, Value>,
+    pub(crate) unknown: Map<String, Value>,
 }

@@ -5,53 +5,70 @@ use std::sync::LazyLock;
 use web_time::Instant;
 
 use super::Outcome;
-use crate::{Error, Result, Row, Workload};
+use crate::{Row, Stop, Workload};
 
+/// Hears a run's events, and may stop it. With the default nobody listens, and the run goes on to its end.
+#[derive(Clone)]
 pub struct Control<'a> {
-    /// Milliseconds from any fixed moment.
-    pub clock: &'a dyn Fn() -> f64,
-    /// Asked between submissions.
-    pub stop: &'a dyn Fn() -> bool,
-    pub emit: &'a dyn Fn(Event),
+    pub(super) stop: Stop,
+    pub(super) emit: &'a dyn Fn(Event),
 }
 
+/// Something that has happened in a run.
+#[non_exhaustive]
 pub enum Event<'a> {
+    /// A row has begun.
+    #[non_exhaustive]
     Started {
+        /// Its place among the rows, from 0.
         index: usize,
+        /// How many rows the run has.
         total: usize,
+        /// What it computes.
         workload: &'a Workload,
     },
+    /// The row in progress has reached a new phase.
     Phase(Phase),
-    /// Measured before the first row, for the rows to be held against.
+    /// The device's peaks were measured, before the first row.
     Peaks(&'a [Row]),
+    /// A row has ended, in whatever status.
     Finished(&'a Outcome),
 }
 
+/// What a run is busy with.
 #[derive(Debug, Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Phase {
+    /// It is opening the device, and checking its timer.
     Calibrating,
+    /// It is compiling a row's kernels.
     Compiling,
+    /// It is checking a row's answers.
     Checking,
+    /// It is warming up, or taking samples.
     Measuring,
 }
 
-impl Control<'_> {
-    /// By the wall clock. Nothing stops the run, and no one hears of its events.
-    pub fn unwatched() -> Self {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        Self { clock: &|| START.elapsed().as_secs_f64() * 1e3, stop: &|| false, emit: &|_| {} }
+impl Default for Control<'_> {
+    fn default() -> Self {
+        Self::new(Stop::default(), &|_| {})
     }
+}
 
-    pub fn now_ms(&self) -> f64 {
-        (self.clock)()
-    }
-
-    pub fn check_stop(&self) -> Result<()> {
-        if (self.stop)() { Err(Error::Stopped) } else { Ok(()) }
+impl<'a> Control<'a> {
+    /// The run calls `on_event` as things happen, and ends early once `stop` is requested.
+    pub fn new(stop: Stop, on_event: &'a dyn Fn(Event)) -> Self {
+        Self { stop, emit: on_event }
     }
 
     pub(super) fn enter(&self, phase: Phase) {
         (self.emit)(Event::Phase(phase));
     }
+}
+
+/// The wall clock, in milliseconds since it was first read.
+pub fn now_ms() -> f64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_secs_f64() * 1e3
 }

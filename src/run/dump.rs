@@ -6,7 +6,7 @@ use crate::{
     Error, Result,
     backend::Job,
     units,
-    workload::{Dtype, Graph, Tensor, TensorId},
+    workload::{Format, Graph, Tensor, TensorId},
 };
 
 /// A dump is built in host memory, which briefly holds it twice.
@@ -36,10 +36,10 @@ pub async fn safetensors(job: &mut Job, graph: &Graph, id: &str) -> Result<Vec<u
     }
     let views = kept(graph).zip(&contents).map(|((_, tensor), bytes)| {
         let leading = tensor.shape[..tensor.shape.len() - 1].iter();
-        let dtype = match tensor.dtype {
-            Dtype::F32 | Dtype::Tf32 => safetensors::Dtype::F32,
-            Dtype::F16 => safetensors::Dtype::F16,
-            Dtype::Bf16 => safetensors::Dtype::BF16,
+        let dtype = match tensor.format {
+            Format::F32 => safetensors::Dtype::F32,
+            Format::F16 => safetensors::Dtype::F16,
+            Format::Bf16 => safetensors::Dtype::BF16,
         };
         Ok((&tensor.name, TensorView::new(dtype, leading.chain([&tensor.ld]).map(|&n| n as usize).collect(), bytes)?))
     });

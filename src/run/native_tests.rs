@@ -3,20 +3,22 @@
 use pollster::block_on;
 
 use super::{
-    suite::Suite,
-    tests::{ok_row, request},
+    place::Placement,
+    tests::{best, ok_row, request},
     *,
 };
-use crate::{DeviceKind, device::Runtime, kernel::Params, rig::Rig, workload::Spec};
+use rig::Rig;
+
+use crate::{DeviceKind, Kernels, Suite, device::Backend, kernel::Params, workload::Spec};
 
 #[test]
 fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
     if !Rig::none().with_shim("emulate").is_some_and(|(rig, _folder)| rig.enter()) {
         return;
     }
-    let mut bench = block_on(Device::best()).unwrap().benches.remove(0);
+    let mut runner = block_on(Device::best()).unwrap().runners.remove(0);
     // For the short warm-up. The tiles are a GPU's, since they are given.
-    bench.target.kind = DeviceKind::Software;
+    runner.target.kind = DeviceKind::Software;
     let tiles = "tile_m=128 tile_n=128 tile_k=16 thread_m=8 thread_n=16";
     for (id, kernels, params) in [
         ("gemm/f32/m=132,n=136,k=36", "register", tiles),
@@ -30,16 +32,22 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
         let pairs = params.split_whitespace().filter_map(|pair| pair.split_once('='));
         let params: Params = pairs.map(|(key, value)| (key.to_owned(), value.parse().unwrap())).collect();
         for kernel in kernels.split(' ') {
-            ok_row(&mut bench, &Request { params: params.clone(), ..request(id, kernel) });
+            ok_row(&mut runner, &Request { params: params.clone(), ..request(id, kernel) });
         }
     }
-    bench.target.limits.loop_trips = 150;
+    for id in "peak/f32/kind=fma peak/f32/kind=int32 peak/f32/kind=read peak/f32/kind=write peak/f32/kind=copy \
+               peak/f32/kind=upload peak/f32/kind=download peak/f32/kind=launch divergence/f32/ways=3"
+        .split(' ')
+    {
+        ok_row(&mut runner, &best(id));
+    }
+    runner.target.limits.loop_trips = 150;
     for (id, kernel) in [
         ("gemm/f32/m=8,n=8,k=128", "softfloat"),
         ("gemm/f32/m=8,n=8,k=128", "naive"),
         ("attention/f32/heads=1,seq=4,kv_seq=128,head_dim=6", "flash"),
     ] {
-        assert_eq!(ok_row(&mut bench, &request(id, kernel)).launches, Some(2), "{id} hands a carry on");
+        assert_eq!(ok_row(&mut runner, &request(id, kernel)).launches, Some(2), "{id} hands a carry on");
     }
 }
 
@@ -48,15 +56,14 @@ fn by_default_a_native_stack_adds_only_its_vendors_gemm() {
     let text = "[[row]]\nop='gemm'\nm=8\n[[row]]\nop='attention'\nheads=1\nseq=8\nhead_dim=8";
     let suite = Suite::parse("test", text, &Spec::default()).unwrap();
     let rows = |kernel: Option<&str>, named: bool| {
-        let benches = [Runtime::Wgpu, Runtime::Cuda].map(|runtime| {
-            let mut bench = Device::processor().benches.remove(0);
-            (bench.target.runtime, bench.named) = (runtime, named);
-            bench
+        let runners = [Backend::Wgpu, Backend::Cuda].map(|runtime| {
+            let mut runner = Device::processor().runners.remove(0);
+            (runner.target.backend, runner.named) = (runtime, named);
+            runner
         });
-        let options = Options::default();
-        let list = Worklist::new(&suite, kernel.map(Kernels::named).as_ref(), &Sweep::default(), &options).unwrap();
-        let rows = Lineup::new(&list, &benches, &options).unwrap().rows.into_iter();
-        rows.map(|(bench, row)| format!("{bench}:{}", row.kernel.name().unwrap_or("best")))
+        let options = Options { kernels: kernel.map(Kernels::named), ..Options::default() };
+        let rows = Placement::new(&Schedule::new(&suite, &options).unwrap(), &runners).unwrap().rows.into_iter();
+        rows.map(|row| format!("{}:{}", row.runner, row.request.kernel.name().unwrap_or("best")))
             .collect::<Vec<_>>()
             .join(" ")
     };
@@ -69,11 +76,4 @@ fn by_default_a_native_stack_adds_only_its_vendors_gemm() {
         (rows(Some("flash-coop"), false), rows(Some("flash-coop"), true)),
         ("0:flash-coop".into(), "0:flash-coop 1:flash-coop".into())
     );
-}
-
-#[test]
-fn added_vendor_rows_push_no_row_out_of_the_budget() {
-    let budget = Budget { row_ms: 5000.0, total_ms: 52_000.0 };
-    assert!(budget.allowance(53_000.0, 1, 0).work_ms <= 0.0);
-    assert_eq!(budget.allowance(53_000.0, 1, 6).work_ms, 5000.0);
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Cache, Error, Result, backend::Checks, units::decimal};
+use crate::{Cache, Error, Kernels, Result, backend::Checks, units::decimal};
 
 /// Far above real use; a typo past these would run for days.
 const MAX_ITERS: u32 = 100_000;
@@ -29,12 +29,18 @@ pub struct Options {
     pub warmup: u64,
     /// A fixed number of samples, in place of sampling until the median is steady.
     pub iters: Option<u32>,
-    /// Keep the tensors, as safetensors.
-    pub(crate) dump: bool,
+    /// Keep the tensors in [`crate::Outcome::dump`].
+    pub dump: bool,
     /// Run a user's shader without run-time checks, as the built-in ones run.
-    pub(crate) no_runtime_checks: bool,
-    /// Add no rows to stand beside those asked for.
-    pub(crate) no_baseline: bool,
+    pub no_runtime_checks: bool,
+    /// Add no row of the vendor's library, and none of our best kernel beside a user's.
+    pub no_baseline: bool,
+    /// The kernels to run, in place of those that the suite names.
+    pub kernels: Option<Kernels>,
+    /// Values for the kernel's parameters, or for the constants of a user's file.
+    pub params: Vec<(String, u32)>,
+    /// Parameters with several values. Each combination gets a row.
+    pub sweep: Vec<(String, Vec<u32>)>,
 }
 
 impl Default for Options {
@@ -50,12 +56,15 @@ impl Default for Options {
             dump: false,
             no_runtime_checks: false,
             no_baseline: false,
+            kernels: None,
+            params: Vec::new(),
+            sweep: Vec::new(),
         }
     }
 }
 
 impl Options {
-    pub(crate) fn checks(&self) -> Checks {
+    pub(super) fn checks(&self) -> Checks {
         match (self.portable, self.no_runtime_checks) {
             (true, _) => Checks::All,
             (false, false) => Checks::UsersOnly,
@@ -63,7 +72,7 @@ impl Options {
         }
     }
 
-    pub(crate) fn validate(&self) -> Result<()> {
+    pub(super) fn validate(&self) -> Result<()> {
         let refuse = |flag: &str, low: f64, high: f64, given: String| {
             Err(Error::Input(format!("{flag} must be from {low} to the limit of {high}, not {given}")))
         };

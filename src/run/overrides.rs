@@ -1,21 +1,76 @@
 //! What a user may change of how a device is used. What the device reports stays as it is.
 
-use super::{Control, Device, probe};
-use crate::{Error, Result, backend::Backend, device::Runtime};
+use std::sync::LazyLock;
+
+use super::{Control, Device, Plan, Request, probe, runner::Runner};
+use crate::{
+    Error, Result, Stop,
+    backend::{self, Adapter, Card, Checks, Job},
+    device::Backend,
+    kernel::{self, Choice},
+};
+
+/// What a vendor's library is first tried on.
+const TRIAL: &str = "gemm/f32/m=64";
 
 impl Device {
+    /// The processor alone, without loading any GPU's driver.
+    pub fn processor() -> Self {
+        Self::new(Card::processor())
+    }
+
+    /// Keeps just the `wanted` back ends, in that order. One that does not reach this card is an error.
+    pub fn use_backends(&mut self, wanted: &[Backend]) -> Result<()> {
+        if wanted.is_empty() {
+            return Err(Error::Input("name at least one back end".to_owned()));
+        }
+        let processor = Card::processor().backends.into_iter().map(Runner::new);
+        let reaches = |backend| backend == Backend::Cpu || self.runners.iter().any(|it| it.target.backend == backend);
+        if let Some(&absent) = wanted.iter().find(|&&backend| !reaches(backend)) {
+            return Err(absent.why_absent(&self.info.name));
+        }
+        let mut available: Vec<_> = self.runners.drain(..).chain(processor).collect();
+        for &backend in wanted {
+            self.runners.extend(available.extract_if(.., |runner| runner.target.backend == backend).take(1));
+            available.retain(|runner| runner.target.backend != backend);
+        }
+        self.runners.iter_mut().for_each(|runner| runner.named = true);
+        Ok(())
+    }
+
+    /// rocBLAS ends the process on a card that it has no kernels for. So before its first row, the run calls
+    /// `trial`, which should call [`Self::try_rocblas`] in another process and report whether that survived.
+    pub fn guard_rocblas(&mut self, trial: impl FnOnce() -> Result<()> + Send + 'static) {
+        if let Some(runner) = self.runners.iter_mut().find(|runner| runner.target.backend == Backend::Hip) {
+            runner.library_trial = Some(LazyLock::new(Box::new(trial)));
+        }
+    }
+
+    /// Runs one small product in rocBLAS, unchecked and untimed.
+    pub async fn try_rocblas(&self) -> Result<()> {
+        let runner = self.runners.iter().find(|runner| runner.target.backend == Backend::Hip);
+        let runner = runner.ok_or_else(|| Backend::Hip.why_absent(&self.info.name))?;
+        let request = Request::new(TRIAL.parse()?, 1.0)?;
+        let request = request.with_kernel(kernel::vendor_for(&request.graph, Backend::Hip).unwrap_or(Choice::Best));
+        let plan = Plan::new(&request, &runner.target, None)?;
+        let mut job = Job::new(&runner.connect().await?, plan.tensors.clone(), Checks::None, Stop::default());
+        job.run_once(&plan.launches()).await.map(drop)
+    }
+
     /// From now on work is split as for this many compute units.
-    pub(crate) fn assume_compute_units(&mut self, count: u32) {
-        self.benches.iter_mut().for_each(|bench| bench.target.compute_units = count);
+    pub fn assume_compute_units(&mut self, count: u32) {
+        self.runners.iter_mut().for_each(|runner| runner.target.compute_units = count);
         self.info.overrides.insert("compute_units".to_owned(), count.into());
     }
 
-    pub(crate) fn give_up_after(&mut self, timeout: std::time::Duration) {
-        self.benches.iter_mut().for_each(|bench| bench.timeout = timeout);
+    /// From now on a kernel that runs for `timeout` is given up on. The default is a minute.
+    pub fn give_up_after(&mut self, timeout: std::time::Duration) {
+        self.runners.iter_mut().for_each(|runner| runner.timeout = timeout);
     }
 
-    /// Refused unless every back end really takes the size. RADV must have been asked beforehand.
-    pub(crate) async fn use_wave_size(&mut self, size: u32, control: &Control<'_>) -> Result<()> {
+    /// Compiles for waves of `size` on an RDNA card. It is refused unless every back end really takes the size.
+    /// Under RADV, waves of 32 need `RADV_PERFTEST=cswave32` in the environment before any device is listed.
+    pub async fn use_wave_size(&mut self, size: u32, control: &Control<'_>) -> Result<()> {
         let name = &self.info.name;
         let refuse = |why: String| {
             Err(Error::Input(format!(
@@ -24,20 +79,20 @@ impl Device {
             )))
         };
         let is_radv = self.info.driver.as_ref().is_some_and(|driver| driver.starts_with("radv"));
-        for bench in &mut self.benches {
-            let runtime = bench.target.runtime;
-            let can = match &mut bench.backend {
-                Backend::Wgpu(_) => is_radv && bench.target.subgroup == Some((32, 64)),
+        for runner in &mut self.runners {
+            let backend = runner.target.backend;
+            let can = match &mut runner.adapter {
+                Adapter::Wgpu(_) => is_radv && runner.target.subgroup == Some((32, 64)),
                 #[cfg(any(feature = "hip", feature = "cuda"))]
-                Backend::Native(adapter) => adapter.use_wave_size(size),
-                Backend::Cpu(_) => false,
+                Adapter::Native(adapter) => adapter.use_wave_size(size),
+                Adapter::Cpu(_) => false,
             };
             if !can {
-                return refuse(format!("its {runtime} back end has no switch for it"));
+                return refuse(format!("its {backend} back end has no switch for it"));
             }
-            if runtime == Runtime::Wgpu {
-                bench.radv_wave_32 = size == 32;
-                let seen = probe::observe_subgroups(&bench.connect().await?, &bench.target, control).await?;
+            if backend == Backend::Wgpu {
+                runner.radv_wave_32 = size == 32;
+                let seen = probe::observe_subgroups(&runner.connect().await?, &runner.target, control).await?;
                 if let Some(other) = seen.iter().find(|seen| seen.workgroup % 64 != 0 && seen.ballot != size) {
                     return refuse(format!("the driver was asked for {size}, and a shader got {}", other.ballot));
                 }
@@ -45,5 +100,22 @@ impl Device {
         }
         self.info.overrides.insert("wave_size".to_owned(), size.into());
         Ok(())
+    }
+}
+
+impl Backend {
+    /// The error that says why this back end does not reach the device called `name`.
+    pub fn why_absent(self, name: &str) -> Error {
+        let why = match self {
+            Self::Hip | Self::Cuda => match backend::native_cards(self) {
+                Ok(cards) => {
+                    let names: Vec<_> = cards.into_iter().map(|card| card.info.name).collect();
+                    format!("it sees {}, and not {name}; choose one with --adapter", names.join(", "))
+                }
+                Err(error) => error.to_string(),
+            },
+            _ => format!("no Vulkan driver was found for {name}"),
+        };
+        Error::NoDevice(format!("the {self} back end cannot be used: {why}"))
     }
 }

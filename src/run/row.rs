@@ -1,190 +1,149 @@
-//! The one path for every figure: lay out, compile, check, measure, check again, record.
+//! Writes a row's outcome down as a record's row, a part at a time as the results come in.
 
-use super::{
-    Control, Layout, Options, Request,
-    bench::Bench,
-    dump,
-    pace::Pace,
-    peak, report, synthetic,
-    trial::{FirstRun, Trial},
-    worklist::Allowance,
-};
+use serde_json::{Map, Value};
+
+use super::{Options, Plan, Request, plan::PlannedStep};
 use crate::{
-    Error, Result, Row, Status,
-    kernel::{self, check::REFERENCE_EFFICIENCY, source::text},
-    measure::Protocol,
-    verify::Verifier,
-    workload::Graph,
+    Accuracy, Note, Row, Status,
+    backend::Checks,
+    device::Backend,
+    kernel::{self, Choice, Params},
+    measure::{Measurement, Warning, stats},
+    record::StepResult,
+    units,
+    verify::{Verdict, typical_bound},
+    workload::{Graph, Items, Synthetic},
 };
 
-/// How often work is split finer when a launch proves too long.
-const REPLANS: u32 = 3;
-
-/// Even a slow row runs this often: first, for the check, twice to warm up, and three samples.
-const LEAST_RUNS: f64 = 7.0;
-
-/// The reference runs for the discriminating inputs, and for the real ones.
-const REFERENCE_RUNS: f64 = 2.0;
-
-/// The name under which [`Pace`] knows the reference kernels.
-const REFERENCE: &str = "reference";
-
-pub struct Outcome {
-    pub row: Row,
-    /// The tensors as safetensors, if the options ask for them and the row ran.
-    pub dump: Option<Vec<u8>>,
+pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
+    let (workload, precision) = (&request.workload, request.workload.precision());
+    Row {
+        id: workload.to_string(),
+        op: workload.op().to_owned(),
+        shape: workload.shape(),
+        dtype: precision.input.to_string(),
+        acc: precision.acc.to_string(),
+        out_dtype: precision.output.to_string(),
+        backend: backend.to_string(),
+        kernel: workload.synthetic().map(Synthetic::kernel).or(request.kernel.name().map(str::to_owned)),
+        origin: Some(request.kernel.origin()),
+        sweep: request.swept.clone(),
+        runtime_checks: (request.kernel.is_users() && backend == Backend::Wgpu)
+            .then(|| options.checks() != Checks::None),
+        params: params(&request.params),
+        typical_bound: typical_bound(&request.graph, options.input_range),
+        seed: options.seed,
+        input_range: units::decimal(options.input_range),
+        cache: options.cache,
+        portable: options.portable && backend == Backend::Wgpu,
+        warnings: workload.caveats().into_iter().map(|what| note(&Warning::NotModelled { what })).collect(),
+        rung: request.rung.as_ref().map(|rung| rung.name.clone()),
+        rung_base: request.rung.as_ref().and_then(|rung| rung.base.clone()),
+        ..Row::default()
+    }
 }
 
-/// `allowance` is what a suite can spare for this row. Without one the size was asked for by
-/// name: it takes as long as it needs, and not fitting is an error.
-pub async fn run(
-    bench: &mut Bench,
-    request: &Request,
-    options: &Options,
-    allowance: Option<Allowance>,
-    control: &Control<'_>,
-) -> Result<Outcome> {
-    run_graph(bench, &request.workload.graph(options.input_range)?, request, options, allowance, control).await
+fn params(params: &Params) -> Map<String, Value> {
+    params.iter().map(|(key, &value)| (key.clone(), value.into())).collect()
 }
 
-pub(super) async fn run_graph(
-    bench: &mut Bench,
-    graph: &Graph,
-    request: &Request,
-    options: &Options,
-    allowance: Option<Allowance>,
-    control: &Control<'_>,
-) -> Result<Outcome> {
-    let mut outcome = Outcome { row: report::begin(request, bench.target.runtime, options), dump: None };
-    let Err(error) = attempt(bench, graph, request, options, allowance, control, &mut outcome).await else {
-        return Ok(outcome);
-    };
-    outcome.row.status = match error {
-        Error::Unsupported(_) => Status::Skipped,
-        // Such as a combination that the kernel's own assertions refuse.
-        Error::Input(_) if !request.swept.is_empty() => Status::Skipped,
-        Error::TooLarge(_) if allowance.is_some() => Status::Skipped,
-        Error::Driver(_) | Error::Timeout(_) => {
-            bench.close(&error);
-            Status::Failed
+/// Adds what the plan says. A workload of several steps names each of its kernels, and keeps their
+/// parameters with the steps.
+pub fn describe(row: &mut Row, plan: &Plan) {
+    let mut names: Vec<&str> = Vec::new();
+    for step in &plan.steps {
+        if !names.contains(&step.code.kernel.as_str()) {
+            names.push(&step.code.kernel);
         }
-        _ => return Err(error),
-    };
-    outcome.row.reason = Some(error.to_string());
-    Ok(outcome)
-}
-
-async fn attempt(
-    bench: &mut Bench,
-    graph: &Graph,
-    request: &Request,
-    options: &Options,
-    allowance: Option<Allowance>,
-    control: &Control<'_>,
-    Outcome { row, dump }: &mut Outcome,
-) -> Result<()> {
-    let (target, mut protocol, op) = (bench.target(options), bench.protocol(options), request.workload.op());
-    if let Some(allowance) = allowance {
-        protocol = protocol.sampling_at_most(allowance.sampling_ms);
     }
-    if request.workload.synthetic().is_some() {
-        return synthetic::attempt(bench, &request.workload, options, &protocol, control, row).await;
+    let launches = plan.launches();
+    (row.kernel, row.shader_hash) = (Some(names.join("+")), kernel::source_hash(&launches));
+    if plan.is_synthetic() {
+        return;
     }
-    // This much needs no open device, so a bad shader or size is refused at once.
-    let whole = Layout::whole(graph, request, &target)?;
-    report::kernels(row, graph, &whole, &target);
-    bench.check_wave_size(|| kernel::programs(&whole.launches()).iter().any(|it| works_across_lanes(&it.source)))?;
-    if options.dump {
-        dump::check_size(graph)?;
-    }
-    if let Some(trial) = bench.library_trial.as_ref().filter(|_| request.kernel.is_library()) {
-        (**trial).clone()?;
-    }
-    let open = bench.open(control).await?;
-    if let Some(allowance) = allowance {
-        check_time(graph, op, &whole, &open.pace, allowance.work_ms)?;
-    }
-
-    let stop = || control.check_stop();
-    let reference_flops = open.pace.flops_per_launch(op, REFERENCE, REFERENCE_EFFICIENCY);
-    let (mut share, mut replans) = (1.0, 0);
-    let (layout, mut trial, first_ms) = loop {
-        let layout = Layout::paced(graph, request, &target, &open.pace, share)?;
-        let verifier = Verifier::new(&target, options.seed, reference_flops * share, &stop);
-        let mut trial = Trial::compile(open, graph, &layout, (&target, options), verifier, control).await?;
-        match trial.first_run(replans < REPLANS).await? {
-            FirstRun::Took { wall_ms } => break (layout, trial, wall_ms),
-            FirstRun::Overran { ms } => share = finer_share(graph, &layout, &open.pace, share, ms),
-        }
-        replans += 1;
-    };
-    report::kernels(row, graph, &layout, &target);
-    report::launches(row, &layout);
-
-    let checking = control.now_ms();
-    let discriminating = trial.discriminate(&layout).await?;
-    let mut check_ms = control.now_ms() - checking;
-    let measurement = if discriminating.iter().all(|verdict| verdict.fault.is_none()) {
-        let whole = trial.measure(open, &protocol).await?;
-        let steps_ms = if graph.steps.len() > 1 { trial.time_steps(&whole).await? } else { Vec::new() };
-        Some((whole, steps_ms))
+    let scratch_bytes = plan.tensors.bytes() - plan.graph.tensors.bytes();
+    row.launches = Some(launches.len() as u64);
+    row.storage = plan.tensors.iter().any(|(_, it)| plan.target.packs(it.format.dtype())).then(|| "packed".to_owned());
+    row.peak_mem_mb = Some(plan.graph.peak_bytes().saturating_add(scratch_bytes) as f64 / f64::from(1 << 20));
+    row.tuned = plan.steps.iter().any(|step| step.code.tuned).then_some(true);
+    row.intensity = Some(plan.flops() / plan.bytes());
+    if let [only] = &plan.steps[..] {
+        row.params = params(&only.code.params);
+        row.arithmetic = only.code.arithmetic.map(|unit| unit.to_string());
     } else {
-        trial.run_untimed().await?;
-        None
-    };
-    let checking = control.now_ms();
-    let real = trial.check(&layout).await?;
-    check_ms += control.now_ms() - checking;
-    row.check_ms = (check_ms > 0.0).then_some(check_ms);
-    if options.dump {
-        *dump = Some(dump::safetensors(&mut trial.job, graph, &row.id).await?);
+        let steps = plan.steps.iter().map(|step| StepResult {
+            name: step.name.clone(),
+            kernel: step.code.kernel.clone(),
+            params: params(&step.code.params),
+            ..StepResult::default()
+        });
+        row.steps = steps.collect();
     }
+}
 
-    let (reference_flops, reference_ms) = trial.verifier.reference_work;
-    open.pace.learn(op, REFERENCE, reference_flops, reference_ms);
-    report::verdicts(row, graph, &real, &discriminating);
-    report::hint(row, graph, &request.kernel);
-    if let (Status::Ok, Some((measurement, steps_ms))) = (row.status, measurement) {
-        let times = steps_ms.iter().chain([&measurement.median_ms]);
-        for (((_, step), lowered), &ms) in graph.steps.iter().zip(&layout.steps).zip(times) {
-            open.pace.learn(step.name(), &lowered.kernel, step.flops(), ms);
+/// Sets the status. The error is that of the first wrong step, or of the one nearest its bound.
+pub fn verdicts(row: &mut Row, plan: &Plan, real: &[Verdict], discriminating: &[Verdict]) {
+    let accuracy = |verdict: &Verdict| Accuracy { value: verdict.error, bound: verdict.bound, unknown: Map::new() };
+    for (step, verdict) in row.steps.iter_mut().zip(real) {
+        step.error = Some(accuracy(verdict));
+    }
+    let rounds = [(real, ""), (discriminating, "on the discriminating inputs, ")];
+    let checks = rounds
+        .into_iter()
+        .flat_map(|(verdicts, round)| verdicts.iter().zip(&plan.steps).map(move |pair| (pair, round)));
+    for ((verdict, PlannedStep { name, .. }), round) in checks {
+        if let Some(fault) = &verdict.fault {
+            let step = if plan.steps.len() > 1 { format!("in step `{name}`, ") } else { String::new() };
+            (row.status, row.reason, row.error) =
+                (Status::Wrong, Some(format!("{step}{round}{fault}")), Some(accuracy(verdict)));
+            return;
         }
-        report::times(row, (graph.flops(), graph.bytes_moved()), &measurement, first_ms, trial.compile_ms);
-        report::breakdown(row, request.workload.items(), &steps_ms);
-        open.watch.report(row);
-        peak::roofs::place(row, graph, &layout, &bench.peaks);
     }
-    Ok(())
+    row.status = Status::Ok;
+    row.subnormals = real.iter().find_map(|verdict| verdict.subnormals).map(str::to_owned);
+    row.error = real.iter().max_by(|a, b| a.share_of_bound().total_cmp(&b.share_of_bound())).map(accuracy);
 }
 
-/// Whether WGSL calls a function such as `subgroupAdd` or `coopLoad`.
-fn works_across_lanes(source: &str) -> bool {
-    let is_call =
-        |word: &str, prefix| word.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase));
-    text::words(&text::without_comments(source)).any(|word| is_call(word, "subgroup") || is_call(word, "coop"))
+/// Adds to a wrong row's reason what its user's file does not know of.
+pub fn hint(row: &mut Row, graph: &Graph, kernel: &Choice) {
+    let (Choice::User(kernel), Some(reason)) = (kernel, &mut row.reason) else { return };
+    let own = graph.steps.iter().map(|(_, step)| step).filter(|step| kernel.computes(step));
+    if let Some(names) = own.map(|step| kernel.overlooked(step)).find(|names| !names.is_empty()) {
+        *reason += &format!(". The file never names {}, which this workload sets", names.join(" or "));
+    }
 }
 
-/// The time that each step is expected to take.
-fn expected_ms<'a>(graph: &'a Graph, layout: &'a Layout, pace: &'a Pace) -> impl Iterator<Item = f64> + 'a {
-    let steps = graph.steps.iter().zip(&layout.steps);
-    steps.map(|((_, step), lowered)| step.flops() / pace.rate(step.name(), &lowered.kernel, lowered.least_efficiency))
+pub fn times(row: &mut Row, plan: &Plan, measurement: &Measurement, first_ms: f64, compile_ms: f64) {
+    let Measurement { samples_ms, median_ms, .. } = measurement;
+    let (flops, bytes) = (plan.flops(), plan.bytes());
+    let known = |ms: f64| (ms > 0.0).then_some(ms);
+    row.median_ms = Some(*median_ms);
+    row.mean_ms = Some(stats::mean(samples_ms));
+    row.min_ms = samples_ms.iter().copied().reduce(f64::min);
+    row.ci95_ms = measurement.ci95_ms;
+    row.samples_ms.clone_from(samples_ms);
+    row.timer = Some(measurement.timer.name().to_owned());
+    row.stopped_by = Some(measurement.stopped_by.to_string());
+    (row.wall_ms, row.first_ms, row.compile_ms) = (known(measurement.wall_ms), known(first_ms), known(compile_ms));
+    row.tflops = (flops > 0.0).then(|| flops / median_ms / 1e9);
+    row.gbps = (bytes > 0.0).then(|| bytes / median_ms / 1e6);
+    row.warnings.extend(measurement.warnings.iter().map(note));
 }
 
-fn check_time(graph: &Graph, op: &str, layout: &Layout, pace: &Pace, allowance_ms: f64) -> Result<()> {
-    let reference_ms = graph.flops() / pace.rate(op, REFERENCE, REFERENCE_EFFICIENCY);
-    let needed_ms = LEAST_RUNS * expected_ms(graph, layout, pace).sum::<f64>() + REFERENCE_RUNS * reference_ms;
-    let why = match allowance_ms {
-        ..=0.0 => "the suite's time was used up",
-        _ if needed_ms > allowance_ms => "too slow on this device for the suite's time budget",
-        _ => return Ok(()),
-    };
-    Err(Error::Unsupported(format!("{why}; ask for this size by name to run it")))
+/// What follows from the row's time, and the times of its steps.
+pub fn breakdown(row: &mut Row, items: Option<Items>, steps_ms: &[f64]) {
+    let each_second = |count: u64| row.median_ms.map(|ms| count as f64 * 1e3 / ms);
+    match items {
+        Some(Items::Tokens(count)) => row.tokens_per_s = each_second(count),
+        Some(Items::Images(count)) => row.images_per_s = each_second(count),
+        None => {}
+    }
+    for (step, &ms) in row.steps.iter_mut().zip(steps_ms) {
+        step.median_ms = Some(ms);
+    }
+    row.steps_sum_ms = (!steps_ms.is_empty()).then(|| steps_ms.iter().sum());
 }
 
-/// The share of the usual work per launch at which one that took `ms` comes to half a submission.
-fn finer_share(graph: &Graph, layout: &Layout, pace: &Pace, share: f64, ms: f64) -> f64 {
-    let aim_ms = Protocol::SUBMISSION_MS / 2.0;
-    // A step that was not split at all held less than its share.
-    let held = share.min(expected_ms(graph, layout, pace).fold(0.0, f64::max) / aim_ms);
-    held * aim_ms / ms
+pub fn note(warning: &Warning) -> Note {
+    Note { code: warning.code().to_owned(), message: warning.to_string(), unknown: Map::new() }
 }

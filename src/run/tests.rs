@@ -2,29 +2,40 @@
 
 use pollster::block_on;
 
-use super::*;
+use super::{place::Placed, plan::Sizing, runner::Runner, speeds::Speeds, *};
+use rig::Rig;
+
 use crate::{
-    Cache, Status,
+    Cache, DeviceInfo, Error, Row, Status, Workload,
+    device::Target,
     kernel::{Choice, Launch, UserKernel},
-    rig::Rig,
-    workload::{AttentionStep, Dtype, Fill, Graph, Role, Step, Tensor},
+    workload::{AttentionStep, Dtype, Fill, Format, Graph, Role, Step, Tensor},
 };
 
-fn bench() -> Bench {
-    block_on(Device::best()).unwrap().benches.remove(0)
+fn runner() -> Runner {
+    block_on(Device::best()).unwrap().runners.remove(0)
 }
 
 pub(super) fn request(id: &str, kernel: &str) -> Request {
-    Request { kernel: Choice::Named(kernel.to_owned()), ..Request::best(id.parse().unwrap()) }
+    Request { kernel: Choice::Named(kernel.to_owned()), ..best(id) }
 }
 
-fn run_graph(bench: &mut Bench, graph: &Graph, request: &Request) -> Row {
-    let (options, control) = (Options { iters: Some(1), ..Options::default() }, Control::unwatched());
-    block_on(row::run_graph(bench, graph, request, &options, None, &control)).unwrap().row
+pub(super) fn best(id: &str) -> Request {
+    Request::new(id.parse().unwrap(), 1.0).unwrap()
 }
 
-pub(super) fn ok_row(bench: &mut Bench, request: &Request) -> Row {
-    let row = run_graph(bench, &request.workload.graph(1.0).unwrap(), request);
+fn outcome(runner: &mut Runner, graph: &Graph, request: &Request, dump: bool) -> Outcome {
+    let placed = Placed::new(0, Request { graph: graph.clone().into(), ..request.clone() });
+    let options = Options { iters: Some(1), dump, ..Options::default() };
+    block_on(execute::run(runner, &placed, &options, None, &Control::default())).unwrap()
+}
+
+fn run_graph(runner: &mut Runner, graph: &Graph, request: &Request) -> Row {
+    outcome(runner, graph, request, false).row
+}
+
+pub(super) fn ok_row(runner: &mut Runner, request: &Request) -> Row {
+    let row = run_graph(runner, &request.workload.graph(1.0).unwrap(), request);
     assert_eq!(row.status, Status::Ok, "{row:#?}");
     row
 }
@@ -45,14 +56,14 @@ fn each_step_of_a_chain_is_checked_from_its_own_inputs() {
     if !Rig::system().enter() {
         return;
     }
-    let (mut bench, graph) = (bench(), chain());
-    let best = Request::best("gemm/f32/m=33,n=24,k=40".parse().unwrap());
-    let row = run_graph(&mut bench, &graph, &best);
+    let (mut runner, graph) = (runner(), chain());
+    let first = best("gemm/f32/m=33,n=24,k=40");
+    let row = run_graph(&mut runner, &graph, &first);
     assert_eq!((row.status, row.kernel.as_deref(), row.steps.len()), (Status::Ok, Some("register+flash"), 2));
 
     let faulty = include_str!("../../tests/fixtures/two_passes.wgsl").replace("= sum;", "= 1.01 * sum;");
     let kernel = Choice::User(UserKernel::new("faulty.wgsl", &faulty).unwrap().into());
-    let row = run_graph(&mut bench, &graph, &Request { kernel, ..best });
+    let row = run_graph(&mut runner, &graph, &Request { kernel, ..first });
     assert!(row.reason.unwrap().starts_with("in step `gemm`"));
     let within = row.steps.iter().map(|step| step.error.as_ref().is_some_and(|error| error.value < Some(error.bound)));
     assert_eq!(within.collect::<Vec<_>>(), [false, true], "the second step is right, given what the first handed it");
@@ -66,10 +77,7 @@ fn a_decode_step_equals_the_last_position_of_the_prefill() {
     let (seq, hidden) = (9, 32);
     let model = crate::workload::Spec::from_id("forward/f32/hidden=32,intermediate=40,heads=4,kv_heads=2").unwrap();
     let graph = crate::workload::transformer::prefill_then_decode(&model, seq as u64);
-    let options = Options { iters: Some(1), dump: true, ..Options::default() };
-    let control = Control::unwatched();
-    let request = Request::best("gemm/f32/m=1".parse().unwrap());
-    let outcome = block_on(row::run_graph(&mut bench(), &graph, &request, &options, None, &control)).unwrap();
+    let outcome = outcome(&mut runner(), &graph, &best("gemm/f32/m=1"), true);
     assert_eq!(outcome.row.status, Status::Ok, "{:?}", outcome.row.reason);
     assert!(
         ["flash", "split-kv", "register", "gemv"].iter().all(|name| outcome
@@ -81,7 +89,7 @@ fn a_decode_step_equals_the_last_position_of_the_prefill() {
     );
     let dump = outcome.dump.unwrap();
     let dump = safetensors::SafeTensors::deserialize(&dump).unwrap();
-    let at = |name, index| Dtype::F32.decode(dump.tensor(name).unwrap().data(), index);
+    let at = |name, index| Format::F32.decode(dump.tensor(name).unwrap().data(), index as u64);
     for (batch, col) in (0..2 * hidden).map(|index| (index / hidden, index % hidden)) {
         assert!((at("y", batch * hidden + col) - at("prefill", (batch * seq + seq - 1) * hidden + col)).abs() < 1e-4);
     }
@@ -92,7 +100,7 @@ fn work_is_split_to_fit_tiny_limits() {
     if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
         return;
     }
-    let mut bench = bench();
+    let mut runner = runner();
     for (id, kernel, binding_bytes, workgroups) in [
         ("gemm/f32/m=40,n=36,k=50,alpha=0.7,beta=-2,ldc=37", "register", 4096, 64),
         ("gemm/f16/m=40,n=9,k=60,batch=2,trans_a=true,trans_b=true", "coop", 4096, 64),
@@ -102,10 +110,10 @@ fn work_is_split_to_fit_tiny_limits() {
         ("attention/f16/heads=1,seq=72,head_dim=32,causal=true", "flash-coop", 4096, 64),
         ("attention/f32/heads=6,kv_heads=2,seq=2,head_dim=4", "naive", 4096, 2),
     ] {
-        (bench.target.limits.binding_bytes, bench.target.limits.workgroups_per_dimension) = (binding_bytes, workgroups);
+        (runner.target.limits.binding_bytes, runner.target.limits.workgroups_per_dimension) =
+            (binding_bytes, workgroups);
         let request = request(id, kernel);
-        let launches =
-            Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &bench.target).unwrap().launches();
+        let launches = Plan::new(&request, &runner.target, None).unwrap().launches();
         assert!(launches.len() > 1, "{id}");
         for launch in launches {
             let Launch::Dispatch(dispatch) = launch else { panic!("{id} runs no WGSL") };
@@ -115,7 +123,7 @@ fn work_is_split_to_fit_tiny_limits() {
                 "{id}"
             );
         }
-        ok_row(&mut bench, &request);
+        ok_row(&mut runner, &request);
     }
 }
 
@@ -124,16 +132,16 @@ fn matrix_kernels_are_right_wherever_the_subgroup_size_falls_in_its_range() {
     if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
         return;
     }
-    let mut bench = bench();
+    let mut runner = runner();
     for range in [(8, 16), (8, 128)] {
-        bench.target.subgroup = Some(range);
-        ok_row(&mut bench, &request("gemm/f16/m=40,n=33,k=50", "coop"));
-        ok_row(&mut bench, &request("attention/f16/heads=2,seq=40,head_dim=24,causal=true", "flash-coop"));
+        runner.target.subgroup = Some(range);
+        ok_row(&mut runner, &request("gemm/f16/m=40,n=33,k=50", "coop"));
+        ok_row(&mut runner, &request("attention/f16/heads=2,seq=40,head_dim=24,causal=true", "flash-coop"));
     }
-    bench.target.subgroup = Some((4, 8));
-    ok_row(&mut bench, &request("gemm/f16/m=40,n=33,k=50", "coop"));
+    runner.target.subgroup = Some((4, 8));
+    ok_row(&mut runner, &request("gemm/f16/m=40,n=33,k=50", "coop"));
     let attention = request("attention/f16/heads=1,seq=8,head_dim=8", "flash-coop");
-    let row = run_graph(&mut bench, &attention.workload.graph(1.0).unwrap(), &attention);
+    let row = run_graph(&mut runner, &attention.workload.graph(1.0).unwrap(), &attention);
     assert!(row.reason.unwrap().contains("needs subgroups of at least 8"));
 }
 
@@ -142,14 +150,14 @@ fn f16_is_packed_where_shaders_lack_it() {
     if !Rig::system().enter() {
         return;
     }
-    let mut bench = bench();
-    bench.target.shader_f16 = false;
+    let mut runner = runner();
+    runner.target.shader_f16 = false;
     for (id, kernel) in [
         ("gemm/f16/m=16", "register"),
         ("gemm/f16/m=17,beta=1", "tiled"),
         ("attention/f16/heads=1,seq=9,head_dim=7", "flash"),
     ] {
-        assert_eq!(ok_row(&mut bench, &request(id, kernel)).storage.as_deref(), Some("packed"));
+        assert_eq!(ok_row(&mut runner, &request(id, kernel)).storage.as_deref(), Some("packed"));
     }
 }
 
@@ -163,22 +171,19 @@ fn the_fast_kernels_fit_webgpus_default_limits_at_any_head_size() {
     let attentions =
         [1, 32, 64, 80, 128, 200, 256].map(|size| (format!("attention/f16/heads=2,seq=512,head_dim={size}"), "flash"));
     for (id, kernel) in attentions.into_iter().chain([("gemm/f32/m=4096".to_owned(), "register")]) {
-        let request = Request::best(id.parse().unwrap());
-        let layout = Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &plain_gpu()).unwrap();
-        assert_eq!(layout.steps[0].kernel, kernel, "{id}");
+        let request = best(&id);
+        let plan = Plan::new(&request, &plain_gpu(), None).unwrap();
+        assert_eq!(plan.steps[0].code.kernel, kernel, "{id}");
     }
 }
 
 #[test]
 fn no_launch_is_planned_to_outlast_a_submission() {
     // 0.4 TFLOPS for `register`, at which 2048³ takes 43 ms and 4096³ takes 344 ms.
-    let pace = pace::Pace::new(1.6e9, false);
+    let speeds = Speeds::new(1.6e9, false);
     let launches = |id: &str, share| {
         let request = request(id, "register");
-        Layout::paced(&request.workload.graph(1.0).unwrap(), &request, &plain_gpu(), &pace, share)
-            .unwrap()
-            .launches()
-            .len()
+        Plan::new(&request, &plain_gpu(), Some(Sizing { speeds: &speeds, share, seed: 0 })).unwrap().launches().len()
     };
     assert_eq!(
         [launches("gemm/f32/m=2048", 1.0), launches("gemm/f32/m=4096", 1.0), launches("gemm/f32/m=4096", 0.1)],
@@ -191,9 +196,9 @@ fn a_users_kernel_is_cut_only_in_ways_that_it_knows_of() {
     let plain = include_str!("../../examples/kernels/gemm.wgsl");
     let grids = |id: &str, text: &str| {
         let kernel = Choice::User(UserKernel::new("mine.wgsl", text).unwrap().into());
-        let request = Request { kernel, ..Request::best(id.parse().unwrap()) };
-        let (graph, pace) = (request.workload.graph(1.0).unwrap(), pace::Pace::new(1.0, false));
-        let launches = Layout::paced(&graph, &request, &plain_gpu(), &pace, 1.0)?.launches();
+        let request = Request { kernel, ..best(id) };
+        let sizing = Sizing { speeds: &Speeds::new(1.0, false), share: 1.0, seed: 0 };
+        let launches = Plan::new(&request, &plain_gpu(), Some(sizing))?.launches();
         Ok::<_, Error>(launches.iter().map(|launch| launch.grid().unwrap()).collect::<Vec<_>>())
     };
     let aware = plain.replace("* N +", "* B_LD + 0u * C_LD +");
@@ -205,9 +210,9 @@ fn a_users_kernel_is_cut_only_in_ways_that_it_knows_of() {
 
 #[test]
 fn small_inputs_rotate_through_half_a_gibibyte() {
-    let request = Request::best("gemm/f32/m=1024".parse().unwrap());
-    let layout = Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &plain_gpu()).unwrap();
-    let copies: Vec<_> = layout.rotating(&plain_gpu()).unwrap().iter().map(|(_, tensor)| tensor.copies).collect();
+    let request = best("gemm/f32/m=1024");
+    let plan = Plan::new(&request, &plain_gpu(), None).unwrap();
+    let copies: Vec<_> = plan.rotating().unwrap().iter().map(|(_, tensor)| tensor.copies).collect();
     assert_eq!((copies, Options::default().cache), (vec![64, 64, 1], Cache::Cold));
 }
 
@@ -216,14 +221,14 @@ fn a_drivers_error_fails_the_row_and_the_next_one_runs() {
     if !Rig::system().enter() {
         return;
     }
-    let mut bench = bench();
+    let mut runner = runner();
     // A limit that the device does not really have, so that the driver must refuse.
-    (bench.target.limits.invocations, bench.target.limits.workgroup_size) = (1 << 20, [1024; 3]);
+    (runner.target.limits.invocations, runner.target.limits.workgroup_size) = (1 << 20, [1024; 3]);
     let too_wide = Request { params: [("tile".to_owned(), 64)].into(), ..request("gemm/f32/m=8", "naive") };
-    let row = run_graph(&mut bench, &too_wide.workload.graph(1.0).unwrap(), &too_wide);
+    let row = run_graph(&mut runner, &too_wide.workload.graph(1.0).unwrap(), &too_wide);
     assert_eq!((row.status, row.tflops), (Status::Failed, None));
     assert!(row.reason.unwrap().contains("the driver reported"));
-    ok_row(&mut bench, &request("gemm/f32/m=8", "naive"));
+    ok_row(&mut runner, &request("gemm/f32/m=8", "naive"));
 }
 
 #[test]
@@ -234,11 +239,8 @@ fn on_metal_the_default_needs_no_matrices() {
             r#"{{"name": "", "kind": "discrete", "api": "{api}", "features": ["shader-f16", "subgroup"],
             "subgroup": {{"min": 32, "max": 32}}, "matrix_shapes": [{shape}]}}"#
         );
-        let (target, request) = (
-            Target::new(&serde_json::from_str(&info).unwrap(), None),
-            Request::best("gemm/f16/m=256".parse().unwrap()),
-        );
-        Layout::whole(&request.workload.graph(1.0).unwrap(), &request, &target).unwrap().steps.remove(0).kernel
+        let (target, request) = (Target::new(&serde_json::from_str(&info).unwrap(), None), best("gemm/f16/m=256"));
+        Plan::new(&request, &target, None).unwrap().steps.remove(0).code.kernel
     };
     assert_eq!(["Vulkan", "Metal"].map(default_under), ["coop", "register"]);
 }

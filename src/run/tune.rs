@@ -3,11 +3,14 @@
 //! It climbs from the best set so far to its neighbours: each parameter doubled or halved, alone or
 //! with another. Every candidate is a whole row, so a wrong one has no time and cannot win.
 
-use super::{Control, Device, Event, Layout, Options, Request, row};
+use std::time::Duration;
+
+use super::{Control, Device, Event, Options, Request, Schedule, control::now_ms, execute, place::Placed};
 use crate::{
     Error, Result, Row,
+    device::Backend,
     kernel::{self, Choice, Params},
-    workload::{Graph, Step},
+    workload::Step,
 };
 
 /// Samples of a candidate. Finalists get the usual stopping rule.
@@ -19,13 +22,26 @@ const FINALISTS: usize = 3;
 const MARGIN: f64 = 0.02;
 
 /// What a search found for one workload.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Tuned {
-    /// See [`kernel::tuned::class`].
+    /// The class of steps that the result holds for: one kernel and its types, at neighbouring sizes.
     pub class: String,
+    /// The row of the built-in parameters.
     pub built_in: Row,
+    /// The parameters that beat those, if any did, and their row.
     pub winner: Option<(Params, Row)>,
+    /// How many candidates ran.
     pub tried: usize,
+    /// How many of those gave a wrong answer.
     pub wrong: usize,
+}
+
+impl Tuned {
+    /// A hash of every built-in shader. Parameters that suit one version of the shaders say little of the next.
+    pub fn shaders_version() -> String {
+        kernel::lang::templates::version()
+    }
 }
 
 /// Measures a kernel with the given parameters: briefly, or in full.
@@ -97,32 +113,31 @@ struct OnDevice<'a> {
 
 impl Candidates for OnDevice<'_> {
     async fn measure(&mut self, params: &Params, in_full: bool) -> Result<Option<Row>> {
-        self.control.check_stop()?;
-        let request = Request { params: params.clone(), ..self.request.clone() };
-        let graph = request.workload.graph(self.options.input_range)?;
-        let Ok(layout) = Layout::whole(&graph, &request, &self.device.target(self.options)) else { return Ok(None) };
-        let code = kernel::source_hash(&layout.launches());
+        self.control.stop.check()?;
+        let placed = Placed::new(0, Request { params: params.clone(), ..self.request.clone() });
+        let Ok(plan) = placed.plan(&self.device.runners[0], self.options) else { return Ok(None) };
+        let code = kernel::source_hash(&plan.launches());
         if !in_full && self.codes.contains(&code) {
             return Ok(None);
         }
         self.codes.push(code);
         let options =
             Options { iters: self.options.iters.or((!in_full).then_some(BRIEF_SAMPLES)), ..self.options.clone() };
-        let outcome = row::run(&mut self.device.benches[0], &request, &options, None, self.control).await?;
+        let outcome = execute::run(&mut self.device.runners[0], &placed, &options, None, self.control).await?;
         (self.control.emit)(Event::Finished(&outcome));
         self.device.check_not_stuck()?;
         Ok(Some(outcome.row))
     }
 
     fn is_out_of_time(&self) -> bool {
-        self.control.now_ms() >= self.end_ms
+        now_ms() >= self.end_ms
     }
 }
 
 impl Request {
-    /// The one step of `graph`, if a built-in kernel is to run it.
-    pub fn tunable_step<'a>(&self, graph: &'a Graph) -> Result<&'a Step> {
-        match &graph.steps[..] {
+    /// The workload's one step, if a built-in kernel is to run it.
+    fn tunable_step(&self) -> Result<&Step> {
+        match &self.graph.steps[..] {
             [(_, step)] if !self.kernel.is_users() => Ok(step),
             _ => Err(Error::Input(format!(
                 "{} cannot be tuned; tune a built-in kernel on one GEMM or attention, or try your own with --sweep",
@@ -132,30 +147,46 @@ impl Request {
     }
 }
 
+impl Schedule {
+    /// One schedule for each request, as [`Device::tune`] takes them. It refuses a request that cannot be tuned.
+    pub fn for_tuning(&self) -> Result<Vec<Self>> {
+        let alone = |request: &Request| {
+            request.tunable_step().map(|_| Self {
+                requests: vec![request.clone()],
+                options: self.options.clone(),
+                budget: None,
+                done: Vec::new(),
+            })
+        };
+        self.requests.iter().map(alone).collect()
+    }
+}
+
 impl Device {
-    /// Searches for `budget_ms`, then measures the finalists again.
-    pub(crate) async fn tune(
-        &mut self,
-        request: &Request,
-        options: &Options,
-        budget_ms: f64,
-        control: &Control<'_>,
-    ) -> Result<Tuned> {
-        let (graph, target) = (request.workload.graph(options.input_range)?, self.target(options));
-        let step = request.tunable_step(&graph)?;
-        let default = Layout::whole(&graph, request, &target)?.steps.remove(0);
-        let seeds: Vec<_> =
-            [default.params].into_iter().chain(kernel::candidates(&default.kernel, step, &target)).collect();
+    /// Searches the parameters of the schedule's one kernel for `budget`, and then measures the finalists again.
+    pub async fn tune(&mut self, schedule: &Schedule, budget: Duration, control: &Control<'_>) -> Result<Tuned> {
+        let (request, options) = (schedule.only_request("one kernel is tuned at a time")?, &schedule.options);
+        let (step, target) = (request.tunable_step()?, self.runners[0].target(options));
+        if target.backend != Backend::Wgpu {
+            return Err(Error::Input(
+                "`tune` is for the WGSL kernels, and this device has no wgpu back end".to_owned(),
+            ));
+        }
+        (control.emit)(Event::Started { index: 0, total: 1, workload: &request.workload });
+        let default = Placed::new(0, request.clone()).plan(&self.runners[0], options)?.steps.remove(0).code;
         let class = kernel::tuned::class(step, &default.kernel, &target);
         let request = Request { kernel: Choice::Named(default.kernel), ..request.clone() };
-        let end_ms = control.now_ms() + budget_ms;
+        let entries = request.kernel.entries(step, target.backend);
+        let others = entries.iter().flat_map(|entry| entry.kernel.candidates(step, &target).unwrap_or_default());
+        let seeds: Vec<_> = [default.params].into_iter().chain(others).collect();
+        let end_ms = now_ms() + 1e3 * budget.as_secs_f64();
         search(&mut OnDevice { device: self, request, options, control, end_ms, codes: Vec::new() }, class, &seeds)
             .await
     }
 
-    /// From now on, steps of each class in `tuned` get its parameters.
-    pub(crate) fn use_tuned(&mut self, tuned: impl IntoIterator<Item = (String, Params)>) {
-        self.benches[0].target.tuned = tuned.into_iter().collect();
+    /// From now on, steps of each [`Tuned::class`] in `tuned` get the parameters beside it.
+    pub fn use_tuned(&mut self, tuned: impl IntoIterator<Item = (String, Params)>) {
+        self.runners[0].target.tuned = tuned.into_iter().collect();
     }
 }
 

@@ -4,8 +4,8 @@
 //! output's RMS. The bounds are statistical: worst-case ones would pass an output of all zeros.
 
 use crate::{
-    device::Runtime,
-    workload::{AttentionStep, Dtype, Exact, Operation, Precision, Step},
+    device::Backend,
+    workload::{AttentionStep, Dtype, Exact, Graph, Operation, Precision, Step},
 };
 
 /// An all-zero output has an error of 1, so no bound may come near that.
@@ -59,7 +59,7 @@ pub struct Tolerance {
 
 impl Tolerance {
     /// `samples` are the answers for some blocks of the step's output.
-    pub fn new(step: &Step, inputs: Inputs, samples: &[Exact], runtime: Runtime) -> Self {
+    pub fn new(step: &Step, inputs: Inputs, samples: &[Exact], runtime: Backend) -> Self {
         let Self { bound, scale, by_row, .. } = match step {
             Step::Gemm(gemm) => {
                 for_product(step, gemm.alpha == 1.0 && [0.0, 1.0].contains(&gemm.beta.abs()), inputs, samples)
@@ -72,7 +72,7 @@ impl Tolerance {
         // Below its smallest normal number, a format's error stops shrinking with the value.
         let least_normal = step.precision().output.normal_range().0;
         // WGSL and Vulkan let a device flush any subnormal result.
-        let flushed = if runtime == Runtime::Wgpu { least_normal } else { 0.0 };
+        let flushed = if runtime == Backend::Wgpu { least_normal } else { 0.0 };
         Self { bound: bound.min(MAX_BOUND), scale: scale.max(least_normal), by_row, flushed }
     }
 
@@ -86,6 +86,16 @@ impl Tolerance {
             if got.is_finite() { difference / scale.max(expected.abs()) } else { f64::INFINITY }
         }
     }
+}
+
+/// The bound for a workload on typical inputs in (−`range`, `range`), without running it. A workload of
+/// several steps gets that of its longest product. Records carry it for the PyTorch script.
+pub fn typical_bound(graph: &Graph, range: f32) -> Option<f64> {
+    let products =
+        graph.steps.iter().map(|(_, step)| step).filter(|step| graph.steps.len() == 1 || step.name() == "gemm");
+    let step = products.max_by_key(|step| step.depth())?;
+    let gain = if step.name() == "attention" { f64::from(range).powi(2) / 3.0 } else { 1.0 };
+    Some(Tolerance::new(step, Inputs::Real, &[Exact { gain, ..Exact::default() }], Backend::Wgpu).bound)
 }
 
 fn rms(values: impl Iterator<Item = f64>) -> f64 {
@@ -147,7 +157,7 @@ fn for_attention(step: &AttentionStep, samples: &[Exact]) -> Tolerance {
         + summing(step.depth(), step.input, Dtype::F32)
         + weights
         + (1.0 + spread) * narrowing(step.input)
-        + storing(step.o.dtype);
+        + storing(step.o.dtype());
     let scale = if step.head_dim() < MIN_ROW_FOR_RMS { largest(|sample| sample.magnitude) } else { 0.0 };
     Tolerance { bound, scale, by_row: true, ..Tolerance::default() }
 }
@@ -160,20 +170,21 @@ mod tests {
     fn bound(id: &str, inputs: Inputs) -> f64 {
         let graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
         let sample = Exact { values: vec![1.0], magnitude: 1.0, gain: 1.0 / 3.0 };
-        Tolerance::new(&graph.steps[0].1, inputs, &[sample], Runtime::Wgpu).bound
+        Tolerance::new(&graph.steps[0].1, inputs, &[sample], Backend::Wgpu).bound
     }
 
     #[test]
     fn bounds_are_those_that_the_manual_gives() {
-        for (id, documented) in [
-            ("gemm/f32/m=4096", "2.3e-5"),
-            ("gemm/f16/m=4096,out_dtype=f32", "8.5e-5"),
-            ("gemm/f16/m=4096", "1.1e-3"),
-            ("gemm/f16/m=4096,acc=f16", "1.9e-1"),
-            ("attention/f32/heads=32,seq=2048,head_dim=128", "2.9e-5"),
-            ("attention/f16/heads=32,seq=2048,head_dim=128", "4.0e-3"),
-        ] {
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/method.md")).unwrap();
+        let table = manual.lines().skip_while(|line| !line.starts_with("| workload | bound")).skip(2);
+        let rows: Vec<Vec<_>> =
+            table.take_while(|line| line.starts_with('|')).map(|line| line.split('|').collect()).collect();
+        assert!(rows.len() >= 6);
+        for cells in rows {
+            let (id, documented) = (cells[1].trim().trim_matches('`'), cells[2].trim());
             assert_eq!(format!("{:.1e}", bound(id, Inputs::Real)), documented, "{id}");
+            let graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
+            assert_eq!(typical_bound(&graph, 1.0), Some(bound(id, Inputs::Real)), "{id}");
         }
     }
 

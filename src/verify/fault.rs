@@ -31,6 +31,10 @@ pub enum Fault {
     Mismatch(Box<Mismatch>),
     #[error("{0} elements of the padding between the output's rows were overwritten")]
     Padding(u64),
+    #[error(
+        "{wrong} of {total} results are wrong (result {index}: expected {expected:#x}, got {got:#x}); the driver is not running shaders correctly"
+    )]
+    Words { wrong: usize, total: usize, index: u32, expected: u32, got: u32 },
 }
 
 /// Elements that are past the bound.

@@ -63,14 +63,14 @@ pub fn blocks(step: &Step, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
 /// The elements of `view` as the device holds them.
 pub async fn read(job: &mut Job, view: View) -> Result<HostInput> {
     let bytes = job.read(view.tensor, view.byte_range()).await?;
-    Ok(Box::new(move |at| view.dtype.decode(&bytes, (view.index(at) - view.offset) as usize)))
+    Ok(Box::new(move |at| view.format.decode(&bytes, view.index(at) - view.offset)))
 }
 
 /// The elements of `view` as `fill` gives them, without asking the device.
 pub fn recompute(job: &Job, view: View, fill: Fill, seed: u64) -> HostInput {
     let tensor = &job.tensors[view.tensor];
     let (key, ld) = (tensor_key(seed, &tensor.name), tensor.ld);
-    let hashed = move |at| fill.value(key, view.index(at) / ld, view.index(at) % ld, view.dtype);
+    let hashed = move |at| fill.value(key, view.index(at) / ld, view.index(at) % ld, view.dtype());
     if view.elements() > KEPT_ELEMENTS {
         return Box::new(hashed);
     }

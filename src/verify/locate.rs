@@ -16,11 +16,9 @@ pub async fn add_places(
     ([got, expected], origin): ([View; 2], [u64; 4]),
     tolerance: &Tolerance,
     mismatch: &mut Mismatch,
-    stop: &dyn Fn() -> Result<()>,
 ) -> Result<()> {
     let mut pending = vec![([got, expected], origin)];
     while let Some((views @ [got, expected], origin)) = pending.pop() {
-        stop()?;
         if let Some(dim) = (0..View::COL).find(|&dim| got.shape[dim] > 1 && got.elements() > PIECE_ELEMENTS) {
             let (extent, half, mut later) = (got.shape[dim], got.shape[dim] / 2, origin);
             later[dim] += half;

@@ -6,22 +6,26 @@
 mod bounds;
 mod fault;
 mod host;
+mod known;
 mod locate;
 mod pattern;
 mod softfloat;
 
 use std::collections::HashMap;
 
-pub use self::{bounds::Inputs, fault::Fault};
 use self::{
     bounds::Tolerance,
     fault::{Element, Mismatch},
+};
+pub use self::{
+    bounds::{Inputs, typical_bound},
+    fault::Fault,
 };
 use crate::{
     Result,
     backend::Job,
     device::Target,
-    kernel::{Arithmetic, Expected, Summary, check, plan},
+    kernel::{Arithmetic, Expected, Summary, harness, planner},
     workload::{ALIGN_BYTES, Exact, Fill, HostInput, Step, TensorId, View},
 };
 
@@ -35,6 +39,8 @@ pub struct Verdict {
     pub error: Option<f64>,
     pub bound: f64,
     pub fault: Option<Fault>,
+    /// `kept` or `flushed`, for a load that computes on subnormal numbers.
+    pub subnormals: Option<&'static str>,
 }
 
 impl Verdict {
@@ -43,26 +49,25 @@ impl Verdict {
     }
 }
 
-pub struct Verifier<'a> {
-    target: &'a Target,
+pub struct Verifier {
+    target: Target,
     seed: u64,
     flops_per_launch: f64,
-    stop: &'a dyn Fn() -> Result<()>,
     /// The tensors that the host can recompute, since no launch has written them.
     generated: HashMap<TensorId, Fill>,
     /// The work that the reference kernel has done, in FLOPs and milliseconds.
     pub reference_work: (f64, f64),
 }
 
-impl<'a> Verifier<'a> {
-    pub fn new(target: &'a Target, seed: u64, flops_per_launch: f64, stop: &'a dyn Fn() -> Result<()>) -> Self {
-        Self { target, seed, flops_per_launch, stop, generated: HashMap::new(), reference_work: (0.0, 0.0) }
+impl Verifier {
+    pub fn new(target: Target, seed: u64, flops_per_launch: f64) -> Self {
+        Self { target, seed, flops_per_launch, generated: HashMap::new(), reference_work: (0.0, 0.0) }
     }
 
     /// Fills the first `copies` copies of a tensor. Poison marks it as one that a launch will write.
     pub async fn fill(&mut self, job: &mut Job, tensor: TensorId, copies: u64, fill: Fill) -> Result<()> {
-        let launches = check::fill(&job.tensors, tensor, copies, fill, self.seed, self.target)?;
-        job.run_once(&launches, self.stop).await?;
+        let launches = harness::fill(&job.tensors, tensor, copies, fill, self.seed, &self.target)?;
+        job.run_once(&launches).await?;
         match fill {
             Fill::Poison => self.generated.remove(&tensor),
             _ => self.generated.insert(tensor, fill),
@@ -84,7 +89,7 @@ impl<'a> Verifier<'a> {
         inputs: Inputs,
     ) -> Result<Verdict> {
         let binding_bytes = self.target.limits.binding_bytes;
-        let bands = plan::bands(step, BAND_ELEMENTS.min((binding_bytes - ALIGN_BYTES) / 4), binding_bytes);
+        let bands = planner::bands(step, BAND_ELEMENTS.min((binding_bytes - ALIGN_BYTES) / 4), binding_bytes);
         let mut verdict = Verdict::default();
         let mut mismatch = Mismatch { shape: step.output().1.shape, ..Mismatch::default() };
         for (origin, band) in bands {
@@ -119,8 +124,8 @@ impl<'a> Verifier<'a> {
         let expected = job.tensors.scratch("expected", got.shape);
         let reference = band.as_reference(expected);
         self.fill(job, expected.tensor, 1, Fill::Poison).await?;
-        let launches = check::reference(&reference, self.target, &mut job.tensors, self.flops_per_launch)?;
-        self.reference_work.1 += job.run_once(&launches, self.stop).await?;
+        let launches = harness::reference(&reference, &self.target, &mut job.tensors, self.flops_per_launch)?;
+        self.reference_work.1 += job.run_once(&launches).await?;
         self.reference_work.0 += reference.flops();
 
         let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, self.seed).into_iter().unzip();
@@ -132,11 +137,11 @@ impl<'a> Verifier<'a> {
                 twins.push(Exact { values: softfloat::product(gemm, &values), ..Exact::default() });
             }
         }
-        let tolerance = Tolerance::new(band, inputs, &answers, self.target.runtime);
-        let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault) });
+        let tolerance = Tolerance::new(band, inputs, &answers, self.target.backend);
+        let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault), subnormals: None });
         let sampled = Sampled { origin, blocks: &blocks, answers: &answers };
         if let Some(element) = sampled
-            .first_wrong(job, expected, &Tolerance::new(&reference, inputs, &answers, self.target.runtime), 1.0)
+            .first_wrong(job, expected, &Tolerance::new(&reference, inputs, &answers, self.target.backend), 1.0)
             .await?
         {
             return failed(Fault::Reference(element));
@@ -152,7 +157,7 @@ impl<'a> Verifier<'a> {
         let fault = if summary.wrong > 0 {
             mismatch.wrong += summary.wrong;
             mismatch.not_finite += summary.not_finite;
-            locate::add_places(job, ([got, expected], origin), &tolerance, mismatch, self.stop).await?;
+            locate::add_places(job, ([got, expected], origin), &tolerance, mismatch).await?;
             None
         } else {
             // The output is within one bound of the reference, and that within one of the answer.
@@ -161,13 +166,13 @@ impl<'a> Verifier<'a> {
             missed.map(Fault::Missed).or(inexact.map(Fault::Inexact))
         };
         let error = (summary.not_finite < summary.seen).then_some(summary.worst.into());
-        Ok(Verdict { error, bound, fault })
+        Ok(Verdict { error, bound, fault, subnormals: None })
     }
 
     async fn host_inputs(&self, job: &mut Job, step: &Step) -> Result<Vec<HostInput>> {
         let mut inputs = Vec::new();
         for (_, view) in step.inputs() {
-            (self.stop)()?;
+            job.stop.check()?;
             inputs.push(match self.generated.get(&view.tensor) {
                 Some(&fill) => host::recompute(job, view, fill, self.seed),
                 None => host::read(job, view).await?,
@@ -177,8 +182,8 @@ impl<'a> Verifier<'a> {
     }
 
     async fn compare(&self, job: &mut Job, got: View, expected: Option<&Expected>) -> Result<Summary> {
-        let (launches, summary) = check::compare(got, expected, self.target, &mut job.tensors)?;
-        job.run_once(&launches, self.stop).await?;
+        let (launches, summary) = harness::compare(got, expected, &self.target, &mut job.tensors)?;
+        job.run_once(&launches).await?;
         Ok(Summary::decode(&job.read(summary, 0..Summary::BYTES).await?))
     }
 
@@ -189,8 +194,13 @@ impl<'a> Verifier<'a> {
         if ld == cols {
             return Ok(None);
         }
-        let padding =
-            View { tensor: id, dtype: tensor.dtype, offset: cols, shape: [1, 1, rows, ld - cols], strides: [0, 0, ld] };
+        let padding = View {
+            tensor: id,
+            format: tensor.format,
+            offset: cols,
+            shape: [1, 1, rows, ld - cols],
+            strides: [0, 0, ld],
+        };
         let band = (BAND_ELEMENTS.min((self.target.limits.binding_bytes - 2 * ALIGN_BYTES) / 4) / ld).max(1);
         let mut overwritten = 0;
         for first in (0..rows).step_by(band as usize) {

@@ -5,12 +5,8 @@ use std::cell::{Cell, RefCell};
 use serde_json::json;
 use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
 
-use super::{lists, options, paste, state::State};
-use crate::{
-    Device, Error, Note, Record, Row,
-    backend::browser::{compiled, identity::IDENTITY},
-    run::{Control, Event},
-};
+use super::{schedules, state::State};
+use crate::{Control, Device, Error, Event, Note, Record, Row, Stop, Workload, backend::browser::identity::IDENTITY};
 
 type Answer<T> = Result<T, JsError>;
 
@@ -18,7 +14,7 @@ thread_local! {
     static STATE: RefCell<State> = RefCell::default();
     /// A run takes it for as long as it lasts.
     static DEVICE: Cell<Option<Device>> = const { Cell::new(None) };
-    static STOP: Cell<bool> = const { Cell::new(false) };
+    static STOP: RefCell<Stop> = RefCell::default();
     static HIDDEN: Cell<bool> = const { Cell::new(false) };
     /// Whether the tab has been hidden at any time during the row in progress.
     static ROW_HIDDEN: Cell<bool> = const { Cell::new(false) };
@@ -48,9 +44,9 @@ pub async fn probe() -> Answer<bool> {
 /// Runs the workload of `fields`, or else the quick list. `tell` gets each event as JSON.
 #[wasm_bindgen]
 pub async fn run(fields: Option<String>, tell: js_sys::Function) -> Answer<bool> {
-    let list = fields.as_deref().map_or_else(lists::quick, lists::one)?;
+    let schedule = fields.as_deref().map_or_else(schedules::quick, schedules::one)?;
     let emit = |event: Event| drop(tell.call1(&JsValue::NULL, &keep(event).to_string().into()));
-    with_device(&emit, async |device, control| device.run_list(&list, &options(), control).await).await
+    with_device(&emit, async |device, control| device.run_schedule(&schedule, control).await).await
 }
 
 /// Returns whether `work` came to its end, and was not stopped.
@@ -59,9 +55,9 @@ async fn with_device(
     work: impl AsyncFnOnce(&mut Device, &Control<'_>) -> crate::Result<()>,
 ) -> Answer<bool> {
     let mut device = DEVICE.take().ok_or_else(|| JsError::new("there is no adapter, or it is busy with a run"))?;
-    STOP.set(false);
+    STOP.set(Stop::default());
     ROW_HIDDEN.set(HIDDEN.get());
-    let control = Control { stop: &|| STOP.get(), emit, ..Control::unwatched() };
+    let control = Control::new(STOP.with_borrow(Stop::clone), emit);
     let ended = work(&mut device, &control).await;
     DEVICE.set(Some(device));
     match ended {
@@ -76,7 +72,6 @@ fn keep(event: Event) -> serde_json::Value {
     match event {
         Event::Started { index, total, workload } => {
             ROW_HIDDEN.set(HIDDEN.get());
-            compiled::take();
             json!({"started": {"index": index, "total": total, "label": workload.label()}})
         }
         Event::Phase(phase) => json!({"phase": phase.to_string()}),
@@ -87,7 +82,7 @@ fn keep(event: Event) -> serde_json::Value {
         Event::Finished(outcome) => {
             let row = marked(&outcome.row);
             let told = json!({"finished": {"status": row.status, "reason": row.reason}});
-            STATE.with_borrow_mut(|state| state.add_row(row, compiled::take()));
+            STATE.with_borrow_mut(|state| state.add_row(row, outcome.shaders.clone()));
             told
         }
     }
@@ -105,7 +100,7 @@ fn marked(row: &Row) -> Row {
 /// Ends the run after the submission in flight.
 #[wasm_bindgen]
 pub fn stop() {
-    STOP.set(true);
+    STOP.with_borrow(Stop::request);
 }
 
 #[wasm_bindgen(js_name = setHidden)]
@@ -145,11 +140,11 @@ pub fn wgsl(row: usize) -> String {
 /// What `wgbench shader --web` prints for the workload of `fields`.
 #[wasm_bindgen]
 pub fn shader(fields: &str) -> Answer<String> {
-    Ok(paste::shader(&lists::one(fields)?)?)
+    Ok(schedules::one(fields)?.web_shader()?)
 }
 
 /// The names of the presets.
 #[wasm_bindgen]
-pub fn models() -> Answer<Vec<String>> {
-    Ok(include_str!("../../assets/models.toml").parse::<toml::Table>()?.keys().cloned().collect())
+pub fn models() -> Vec<String> {
+    Workload::presets().into_iter().map(str::to_owned).collect()
 }

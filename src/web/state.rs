@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    DeviceInfo, Error, Record, Result, Row, Status, compare::fleet::Run, kernel::Program, output::html::live,
-    record::figures,
+    DeviceInfo, Error, Record, Result, Row, Shader, Status, compare::fleet::Run, output::html::live, record::figures,
 };
 
 /// More would make the charts unreadable.
@@ -15,7 +14,7 @@ pub struct State {
     /// `None` without an adapter.
     pub own: Option<Record>,
     /// For each of the visitor's rows.
-    programs: Vec<Vec<Program>>,
+    shaders: Vec<Vec<Shader>>,
     references: Vec<Run>,
     opened: Vec<Run>,
 }
@@ -50,14 +49,14 @@ impl State {
     }
 
     /// A row takes the place of an earlier one of its workload and kernel, but a skipped one never a result's.
-    pub fn add_row(&mut self, row: Row, programs: Vec<Program>) {
+    pub fn add_row(&mut self, row: Row, shaders: Vec<Shader>) {
         let Some(Record { results, .. }) = &mut self.own else { return };
         match results.iter().position(|old| (&old.id, &old.kernel) == (&row.id, &row.kernel)) {
             Some(_) if row.status == Status::Skipped => {}
-            Some(index) => (results[index], self.programs[index]) = (row, programs),
+            Some(index) => (results[index], self.shaders[index]) = (row, shaders),
             None => {
                 results.push(row);
-                self.programs.push(programs);
+                self.shaders.push(shaders);
             }
         }
     }
@@ -81,10 +80,10 @@ impl State {
     }
 
     pub fn wgsl(&self, row: usize) -> String {
-        let programs = self.programs.get(row).map_or(&[][..], Vec::as_slice);
-        let texts = programs.iter().enumerate().map(|(index, program)| match programs.len() {
-            1 => program.source.clone(),
-            count => format!("// ======== Shader {} of {count}: {}\n{}", index + 1, program.label, program.source),
+        let shaders = self.shaders.get(row).map_or(&[][..], Vec::as_slice);
+        let texts = shaders.iter().enumerate().map(|(index, shader)| match shaders.len() {
+            1 => shader.source(),
+            count => format!("// ======== Shader {} of {count}: {}\n{}", index + 1, shader.label(), shader.source()),
         });
         texts.collect::<Vec<_>>().join("\n")
     }

@@ -132,7 +132,7 @@ impl AttentionStep {
     pub fn new([q, k, v, o]: [View; 4], causal: bool) -> Self {
         let diagonal = causal.then(|| k.rows().saturating_sub(q.rows()) as i64);
         let group = q.shape[View::HEAD] / k.shape[View::HEAD];
-        Self { q, k, v, carry: None, o, partial: false, diagonal, group, first_head: 0, input: q.dtype }
+        Self { q, k, v, carry: None, o, partial: false, diagonal, group, first_head: 0, input: q.dtype() }
     }
 
     pub fn head_dim(&self) -> u64 {
@@ -176,7 +176,7 @@ impl Operation for AttentionStep {
     }
 
     fn precision(&self) -> Precision {
-        Precision { input: self.input, acc: Dtype::F32, output: self.o.dtype }
+        Precision { input: self.input, acc: Dtype::F32, output: self.o.dtype() }
     }
 
     fn flops(&self) -> f64 {

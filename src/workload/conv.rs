@@ -152,7 +152,7 @@ impl Operation for ConvStep {
     }
 
     fn precision(&self) -> Precision {
-        Precision { input: self.input, acc: Dtype::F32, output: self.y.dtype }
+        Precision { input: self.input, acc: Dtype::F32, output: self.y.dtype() }
     }
 
     fn flops(&self) -> f64 {

@@ -1,4 +1,4 @@
-//! Number formats.
+//! The number types in which kernels compute.
 
 use half::{bf16, f16};
 use strum::{Display, EnumString, VariantNames};
@@ -18,7 +18,7 @@ pub enum Dtype {
 }
 
 impl Dtype {
-    /// The format in memory.
+    /// The type that its values have in memory.
     pub fn stored(self) -> Self {
         if self == Self::Tf32 { Self::F32 } else { self }
     }
@@ -50,16 +50,6 @@ impl Dtype {
             Self::F32 | Self::Tf32 => value,
             Self::F16 => f16::from_f32(value).to_f32(),
             Self::Bf16 => bf16::from_f32(value).to_f32(),
-        }
-    }
-
-    /// Element `index` of little-endian `bytes`.
-    pub fn decode(self, bytes: &[u8], index: usize) -> f32 {
-        let half = |at: usize| u16::from_le_bytes([bytes[2 * at], bytes[2 * at + 1]]);
-        match self {
-            Self::F32 | Self::Tf32 => f32::from_bits(u32::from(half(2 * index)) | u32::from(half(2 * index + 1)) << 16),
-            Self::F16 => f16::from_bits(half(index)).to_f32(),
-            Self::Bf16 => bf16::from_bits(half(index)).to_f32(),
         }
     }
 }

@@ -212,7 +212,7 @@ impl Operation for GemmStep {
     }
 
     fn precision(&self) -> Precision {
-        Precision { input: self.input, acc: self.acc, output: self.c.dtype }
+        Precision { input: self.input, acc: self.acc, output: self.c.dtype() }
     }
 
     fn flops(&self) -> f64 {

@@ -3,6 +3,7 @@
 mod attention;
 mod conv;
 mod dtype;
+mod format;
 mod gemm;
 mod input;
 mod norm;
@@ -18,18 +19,20 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde_json::{Map, Value};
 
+pub use self::spec::Spec;
 pub(crate) use self::{
     attention::AttentionStep,
     conv::ConvStep,
     dtype::{Dtype, Precision},
+    format::Format,
     gemm::GemmStep,
     input::{Fill, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
     rope::RopeStep,
-    spec::{Fields, MAX_ROWS, Spec, SpecError},
+    spec::{Fields, MAX_ROWS, SpecError},
     step::{Constant, Exact, Graph, HostInput, Operand, Operation, Step},
-    synthetic::{MAX_WAYS, Numbers, Peak, Synthetic},
+    synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
 };
 use crate::{Error, Result};
@@ -136,7 +139,8 @@ impl Workload {
         Ok(Self { op: kind.name, precision, shape: (kind.parse)(&fields, precision)? })
     }
 
-    pub(crate) fn op(&self) -> &'static str {
+    /// The operation, such as `gemm`.
+    pub fn op(&self) -> &'static str {
         self.op
     }
 
@@ -150,7 +154,7 @@ impl Workload {
     }
 
     /// A short name for tables, such as `gemm f16→f32 4096³`.
-    pub(crate) fn label(&self) -> String {
+    pub fn label(&self) -> String {
         if let Some(Synthetic::Peak(peak)) = self.synthetic()
             && !matches!(peak, Peak::Fma | Peak::Matrix)
         {
@@ -161,6 +165,16 @@ impl Workload {
         let acc = if acc == Dtype::F32 { String::new() } else { format!(" acc {acc}") };
         let is_probe = matches!(self.synthetic(), Some(Synthetic::Subnormal(_) | Synthetic::Divergence(_)));
         format!("{} {input}{output}{acc} {}", if is_probe { "fma" } else { self.op }, self.shape.label())
+    }
+
+    /// The bytes of device memory that its inputs, weights and outputs take.
+    pub fn memory_bytes(&self) -> Result<u64> {
+        Ok(self.graph(1.0)?.tensors.bytes())
+    }
+
+    /// The names of the models that `model` in a spec may name.
+    pub fn presets() -> Vec<&'static str> {
+        transformer::preset_names().collect()
     }
 
     pub(crate) fn items(&self) -> Option<Items> {
@@ -196,6 +210,14 @@ impl fmt::Display for Workload {
             })
             .collect();
         write!(f, "{}/{input}/{}", self.op, fields.join(","))
+    }
+}
+
+impl TryFrom<&Spec> for Workload {
+    type Error = Error;
+
+    fn try_from(spec: &Spec) -> Result<Self> {
+        Ok(Self::from_spec(spec)?)
     }
 }
 

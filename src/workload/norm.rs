@@ -91,7 +91,7 @@ impl Operation for NormStep {
     }
 
     fn precision(&self) -> Precision {
-        Precision { input: self.x.dtype, acc: Dtype::F32, output: self.y.dtype }
+        Precision { input: self.x.dtype(), acc: Dtype::F32, output: self.y.dtype() }
     }
 
     fn flops(&self) -> f64 {

@@ -54,7 +54,7 @@ impl Operation for RopeStep {
     }
 
     fn precision(&self) -> Precision {
-        Precision { input: self.x.dtype, acc: Dtype::F32, output: self.y.dtype }
+        Precision { input: self.x.dtype(), acc: Dtype::F32, output: self.y.dtype() }
     }
 
     fn flops(&self) -> f64 {

@@ -15,11 +15,19 @@ pub const MAX_DIMENSION: u64 = 1 << 24;
 /// Of a suite, a sheet or a sweep. Far above real use: at two seconds a row, over five hours.
 pub const MAX_ROWS: usize = 10_000;
 
-/// A workload as the user gave it: `op`, and fields named as the flags are.
-/// A value may be of its own type or text.
+/// A workload as a user describes it, before it is validated: `op`, and fields named as the flags are.
+/// A value may be of its own type, or text.
+///
+/// ```
+/// use wgbench::{Spec, Workload};
+///
+/// let spec = Spec::default().with("op", "gemm").with("m", 64).with("dtype", "f16");
+/// assert_eq!(Workload::try_from(&spec)?.to_string(), "gemm/f16/m=64,n=64,k=64");
+/// # Ok::<(), wgbench::Error>(())
+/// ```
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Spec(pub Map<String, Value>);
+pub struct Spec(pub(crate) Map<String, Value>);
 
 impl Spec {
     /// Sets `key`, unless `value` is `None`.
@@ -28,6 +36,12 @@ impl Spec {
             Value::Null => {}
             value => drop(self.0.insert(key.to_owned(), value)),
         }
+        self
+    }
+
+    /// Removes `key`.
+    pub fn without(mut self, key: &str) -> Self {
+        self.0.shift_remove(key);
         self
     }
 

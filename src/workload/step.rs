@@ -18,15 +18,6 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn flops(&self) -> f64 {
-        self.steps.iter().map(|(_, step)| step.flops()).sum()
-    }
-
-    /// The least traffic there can be: each step reads its inputs and writes its output once.
-    pub fn bytes_moved(&self) -> f64 {
-        self.steps.iter().map(|(_, step)| step.bytes_moved()).sum()
-    }
-
     /// For each tensor, the steps from the one that first touches it to the one that last does.
     fn lifetimes(&self) -> HashMap<TensorId, RangeInclusive<usize>> {
         let mut lifetimes = HashMap::new();
@@ -151,8 +142,9 @@ pub trait Operation {
 
     fn flops(&self) -> f64;
 
+    /// The least traffic there can be: it reads its inputs and writes its output once.
     fn bytes_moved(&self) -> f64 {
-        self.operands().iter().map(|(_, view)| view.distinct_elements() as f64 * view.dtype.bytes() as f64).sum()
+        self.operands().iter().map(|(_, view)| view.format.bytes(view.distinct_elements()) as f64).sum()
     }
 
     /// The sizes and options that shaders see.

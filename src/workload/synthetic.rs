@@ -1,10 +1,13 @@
-//! Synthetic loads, which keep one unit of the device busy. They have no steps; `run::synthetic` builds them.
+//! Synthetic loads, which keep one unit of the device busy.
+//!
+//! Their size follows from the device, so their graphs are empty. `kernel/synthetic/` gives each its tensors,
+//! its launches and its exact answer.
 
 use std::{str::FromStr, sync::Arc};
 
 use strum::VariantNames;
 
-use super::{Dtype, Field, Fields, Graph, Kind, Precision, Shape, SpecError};
+use super::{Dtype, Field, Fields, Graph, Kind, Precision, Shape, SpecError, Workload};
 use crate::Result;
 
 pub(super) const PEAK: Kind = Kind { name: "peak", keys: &["kind"], parse: peak };
@@ -21,6 +24,23 @@ pub enum Synthetic {
     Subnormal(Numbers),
     /// Multiply-adds behind a branch that sends neighbouring invocations this many ways.
     Divergence(u32),
+    /// The load of the f32 peak at a given size, for the clock watch and for counting compute units.
+    Chains(Chains),
+}
+
+/// Chains of multiply-adds, run by `groups` workgroups of `threads` invocations for `trips` trips of their loop.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Chains {
+    pub groups: u32,
+    pub threads: u32,
+    pub trips: u32,
+}
+
+impl From<Chains> for Workload {
+    fn from(chains: Chains) -> Self {
+        let precision = Precision { input: Dtype::F32, acc: Dtype::F32, output: Dtype::F32 };
+        Self { op: PEAK.name, precision, shape: Arc::new(Synthetic::Chains(chains)) }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, VariantNames)]
@@ -87,6 +107,7 @@ impl Shape for Synthetic {
             Self::Peak(peak) => Field::always("kind", peak.to_string()),
             Self::Subnormal(numbers) => Field::always("inputs", numbers.to_string()),
             Self::Divergence(ways) => Field::always("ways", ways),
+            Self::Chains(_) => Field::always("kind", self.kernel()),
         }]
     }
 
@@ -94,6 +115,7 @@ impl Shape for Synthetic {
         match self {
             Self::Peak(peak) => peak.to_string(),
             Self::Subnormal(numbers) => format!("on {numbers}"),
+            Self::Chains(_) => self.kernel(),
             Self::Divergence(1) => "uniform branch".to_owned(),
             Self::Divergence(ways) => format!("{ways}-way branch"),
         }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::{Dtype, Fill};
+use super::{Dtype, Fill, Format};
 
 /// Every copy of a tensor starts at a multiple of this: the coarsest binding alignment that
 /// WebGPU allows a device.
@@ -27,7 +27,7 @@ pub enum Role {
 #[derive(Debug, Clone)]
 pub struct Tensor {
     pub name: String,
-    pub dtype: Dtype,
+    pub format: Format,
     /// One to four dimensions, without padding.
     pub shape: Vec<u64>,
     /// Elements from one row to the next.
@@ -38,9 +38,9 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    pub fn new(name: &str, dtype: Dtype, shape: &[u64], role: Role) -> Self {
+    pub fn new(name: &str, format: impl Into<Format>, shape: &[u64], role: Role) -> Self {
         let ld = shape.last().copied().unwrap_or(1);
-        Self { name: name.to_owned(), dtype: dtype.stored(), shape: shape.to_vec(), ld, role, copies: 1 }
+        Self { name: name.to_owned(), format: format.into(), shape: shape.to_vec(), ld, role, copies: 1 }
     }
 
     pub fn with_ld(self, ld: u64) -> Self {
@@ -58,7 +58,7 @@ impl Tensor {
 
     /// The size of one copy.
     pub fn bytes(&self) -> u64 {
-        self.rows().saturating_mul(self.ld).saturating_mul(self.dtype.bytes())
+        self.format.bytes(self.rows().saturating_mul(self.ld))
     }
 
     /// Bytes from one copy to the next.
@@ -83,7 +83,7 @@ impl Tensors {
             [batch, rows, cols] => [batch, 1, rows, cols],
             _ => [1, 1, tensor.rows(), tensor.cols()],
         };
-        let view = View::rows_apart(TensorId(self.0.len()), tensor.dtype, shape, tensor.ld);
+        let view = View::rows_apart(TensorId(self.0.len()), tensor.format, shape, tensor.ld);
         self.0.push(tensor);
         view
     }
@@ -93,7 +93,7 @@ impl Tensors {
         let wanted = Tensor::new(name, Dtype::F32, &shape, Role::Scratch);
         let fits = |t: &Tensor| t.role == Role::Scratch && t.name == name && t.bytes() >= wanted.bytes();
         match self.0.iter().position(fits) {
-            Some(index) => View::rows_apart(TensorId(index), Dtype::F32, shape, shape[3]),
+            Some(index) => View::rows_apart(TensorId(index), Format::F32, shape, shape[3]),
             None => self.add(wanted),
         }
     }
@@ -131,7 +131,7 @@ impl IndexMut<TensorId> for Tensors {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct View {
     pub tensor: TensorId,
-    pub dtype: Dtype,
+    pub format: Format,
     pub offset: u64,
     pub shape: [u64; 4],
     pub strides: [u64; 3],
@@ -143,9 +143,13 @@ impl View {
     pub const ROW: usize = 2;
     pub const COL: usize = 3;
 
-    fn rows_apart(tensor: TensorId, dtype: Dtype, shape: [u64; 4], ld: u64) -> Self {
+    fn rows_apart(tensor: TensorId, format: Format, shape: [u64; 4], ld: u64) -> Self {
         let head = ld.saturating_mul(shape[Self::ROW]);
-        Self { tensor, dtype, offset: 0, shape, strides: [head.saturating_mul(shape[Self::HEAD]), head, ld] }
+        Self { tensor, format, offset: 0, shape, strides: [head.saturating_mul(shape[Self::HEAD]), head, ld] }
+    }
+
+    pub fn dtype(&self) -> Dtype {
+        self.format.dtype()
     }
 
     pub fn rows(&self) -> u64 {
@@ -181,7 +185,7 @@ impl View {
     /// The bytes of the tensor from the first element to the last.
     pub fn byte_range(&self) -> Range<u64> {
         let end = self.index(self.shape.map(|n| n - 1)) + 1;
-        self.offset * self.dtype.bytes()..end * self.dtype.bytes()
+        self.format.bytes(self.offset)..self.format.bytes(end)
     }
 
     /// The part that lies in `range` along dimension `dim`.

@@ -2,11 +2,9 @@
 
 use naga::{Expression, ScalarKind, valid};
 
-use crate::{
-    float_instructions,
-    rig::Rig,
-    sandbox::{Sandbox, suite},
-};
+use rig::{Rig, float_instructions};
+
+use crate::sandbox::{Sandbox, suite};
 
 const SAME_TILING: &str = "register --param tile_m=64,tile_n=64,tile_k=8,thread_m=4,thread_n=4";
 

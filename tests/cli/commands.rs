@@ -4,10 +4,9 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::{
-    rig::Rig,
-    sandbox::{Sandbox, assert_no_rate},
-};
+use rig::Rig;
+
+use crate::sandbox::{Sandbox, assert_no_rate};
 
 #[test]
 fn the_bare_command_prints_a_table_that_fits_and_saves_its_record() {

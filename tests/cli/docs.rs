@@ -5,7 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{rig::Rig, sandbox::Sandbox, terminal};
+use rig::Rig;
+
+use crate::{sandbox::Sandbox, terminal};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -1,6 +1,8 @@
 //! Bad input gets its cause and its remedy, and never a panic.
 
-use crate::{rig::Rig, sandbox::Sandbox};
+use rig::Rig;
+
+use crate::sandbox::Sandbox;
 
 #[test]
 fn bad_flags_are_refused_before_any_device_is_needed() {

@@ -9,10 +9,9 @@ use proptest::{
     test_runner::{Config, RngAlgorithm, TestRng, TestRunner},
 };
 
-use crate::{
-    rig::Rig,
-    sandbox::{Sandbox, suite},
-};
+use rig::Rig;
+
+use crate::sandbox::{Sandbox, suite};
 
 /// Each size appears in each dimension.
 const GEMM_SIZES: [[u32; 3]; 6] =

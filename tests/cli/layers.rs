@@ -6,17 +6,18 @@ use std::{
 };
 
 /// Each may import only those before it. With each are the names that `lib.rs` exports from it.
-const LAYERS: [(&str, &[&str]); 12] = [
-    ("workload", &["Workload"]),
-    ("device", &["DeviceInfo", "DeviceKind", "Subgroup"]),
-    ("kernel", &[]),
+const LAYERS: [(&str, &[&str]); 13] = [
+    ("workload", &["Spec", "Workload"]),
+    ("device", &["Backend", "DeviceInfo", "DeviceKind", "Sensors", "Subgroup"]),
+    ("kernel", &["Origin", "ShaderLanguage"]),
+    ("suite", &["Kernels", "Suite"]),
     ("backend", &[]),
     ("measure", &[]),
     ("verify", &[]),
-    ("record", &["Accuracy", "Cache", "Note", "Record", "Row", "Status"]),
+    ("record", &["Accuracy", "Cache", "Note", "Record", "Row", "Status", "StepResult"]),
     ("compare", &[]),
-    ("output", &[]),
-    ("run", &["Device", "Options"]),
+    ("output", &["Changes", "ReportFormat", "report"]),
+    ("run", &["Control", "Device", "Event", "Options", "Outcome", "Phase", "Schedule", "Shader", "Tuned"]),
     ("web", &[]),
     ("cli", &["main"]),
 ];
@@ -64,5 +65,25 @@ fn imports_run_one_way() {
                 assert!(!is_later, "{} imports `{name}`, which comes later on the path", file.display());
             }
         }
+    }
+}
+
+/// They may take what `lib.rs` exports, and what only shows results. Of the back ends they may take the settings
+/// of their own process and the browser's name for its adapter, neither of which runs anything.
+#[test]
+fn the_command_line_and_the_page_run_workloads_through_the_public_api() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let clients = [sources(&root.join("cli")), sources(&root.join("web"))].concat();
+    for file in clients.iter().filter(|file| !file.to_string_lossy().ends_with("tests.rs")) {
+        let text = fs::read_to_string(file).unwrap().replace("backend::process", "").replace("backend::browser", "");
+        for name in imports(text.split("mod tests {").next().unwrap()) {
+            let is_private = ["workload", "kernel", "suite", "backend", "measure", "verify", "run"].contains(&&*name);
+            assert!(!is_private, "{} reaches into `{name}`", file.display());
+        }
+    }
+    // A method that is visible to the crate would be a way round the exports.
+    for file in sources(&root.join("run")) {
+        let text = fs::read_to_string(&file).unwrap();
+        assert!(!text.contains("pub(crate) fn") && !text.contains("pub(crate) async fn"), "{}", file.display());
     }
 }

@@ -1,6 +1,8 @@
 //! Input past a stated limit is refused at once, in little memory.
 
-use crate::{rig::Rig, sandbox::Sandbox};
+use rig::Rig;
+
+use crate::sandbox::Sandbox;
 
 /// Under a cap of 1 GB, and of one second of processor time, which a busy machine does not stretch.
 fn refuses(sandbox: &Sandbox, args: &str, words: &str) {

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::{rig::Rig, sandbox::Sandbox};
+use rig::Rig;
+
+use crate::sandbox::Sandbox;
 
 const GEMM: &str = include_str!("../../examples/kernels/gemm.wgsl");
 const ATTENTION: &str = include_str!("../../examples/kernels/attention.wgsl");

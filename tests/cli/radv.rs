@@ -1,9 +1,8 @@
 //! AMD's real driver and compiler, with no card under them.
 
-use crate::{
-    rig::Rig,
-    sandbox::{Sandbox, assert_no_rate, suite},
-};
+use rig::Rig;
+
+use crate::sandbox::{Sandbox, assert_no_rate, suite};
 
 fn everything_compiles_and_nothing_passes(chip: &str, has_matrices: bool) {
     let Some(rig) = Rig::radv(chip) else { return };

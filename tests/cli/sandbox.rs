@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::rig::Rig;
+use rig::Rig;
 
 const WGBENCH: &str = env!("CARGO_BIN_EXE_wgbench");
 

@@ -12,10 +12,9 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{
-    rig::Rig,
-    sandbox::{Sandbox, assert_no_rate, suite},
-};
+use rig::Rig;
+
+use crate::sandbox::{Sandbox, assert_no_rate, suite};
 
 /// No driver finishes it: even llvmpipe, which cuts each loop short, has 2³⁰ workgroups to go through.
 const ENDLESS: &str = "//! bindings: a, b, c\n//! grid: 32768, 32768

@@ -4,10 +4,9 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::{
-    rig::{self, Rig},
-    sandbox::{Sandbox, suite},
-};
+use rig::Rig;
+
+use crate::sandbox::{Sandbox, suite};
 
 #[test]
 fn dumps_give_the_same_output_in_hugging_faces_layers() {

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{rig::Rig, sandbox::Sandbox};
+use rig::Rig;
+
+use crate::sandbox::Sandbox;
 
 #[test]
 fn tuned_parameters_are_used_and_named_unless_refused_stale_or_damaged() {

@@ -1,7 +1,5 @@
 //! What `info`, `doctor` and the peaks say of real drivers.
 
-#[path = "../cli/rig.rs"]
-mod rig;
 #[allow(dead_code, reason = "shared with the other test binaries")]
 #[path = "../cli/sandbox.rs"]
 mod sandbox;

@@ -1,7 +1,5 @@
 //! Tests of the HIP, CUDA and processor back ends, and of the PyTorch baseline, with no GPU.
 
-#[path = "../cli/rig.rs"]
-mod rig;
 #[allow(dead_code, reason = "shared with the other tests of the command")]
 #[path = "../cli/sandbox.rs"]
 mod sandbox;

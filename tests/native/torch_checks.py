@@ -11,6 +11,13 @@ assert baseline.main(["run.json"]) == 0
 # The second replaces the rows of the first.
 assert baseline.main(["run.json", "--append"]) == baseline.main(["run.json", "--append"]) == 0
 
+ours, theirs = (json.loads(Path(name).read_text())["results"][0] for name in ("run.json", "run-torch.json"))
+assert theirs["error"]["bound"] == ours["typical_bound"]
+strict = json.loads(Path("run.json").read_text())
+strict["results"][0]["typical_bound"] = 1e-12
+Path("strict.json").write_text(json.dumps(strict))
+assert baseline.main(["strict.json"]) == 1
+
 Path("cut.json").write_text(Path("run.json").read_text()[:200])
 Path("list.json").write_text("[]")
 assert [baseline.main([name]) for name in ("cut.json", "list.json", "missing.json")] == [2, 2, 2]

@@ -5,8 +5,6 @@ mod fleet;
 mod predictions;
 mod records;
 mod report;
-#[path = "../cli/rig.rs"]
-mod rig;
 #[path = "../cli/sandbox.rs"]
 #[allow(dead_code, reason = "shared with the other tests, which use the rest")]
 mod sandbox;

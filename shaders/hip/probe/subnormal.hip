@@ -1,15 +1,11 @@
 // The twin of `shaders/probe/subnormal.wgsl`, which explains it and its arguments.
 
-// On bits.
+{% include "hip/common/pairs.hip" %}
+
+// The arguments and the result are the bits of floats.
 DEVICE u32 multiply_add(u32 x, u32 factor, u32 addend) {
 {% if f16 %}
-#if defined(__CUDA_ARCH__)
-    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(factor), "r"(addend));
-    return x;
-#else
-    typedef _Float16 Pair __attribute__((vector_size(4)));
-    return __builtin_bit_cast(u32, __builtin_bit_cast(Pair, x) * __builtin_bit_cast(Pair, factor) + __builtin_bit_cast(Pair, addend));
-#endif
+    return multiply_add_pair(x, factor, addend);
 {% else %}
     return __float_as_uint(fmaf(__uint_as_float(x), __uint_as_float(factor), __uint_as_float(addend)));
 {% endif %}

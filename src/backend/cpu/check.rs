@@ -12,10 +12,15 @@ pub fn fill(memory: &mut Memory, id: TensorId, copies: u64, fill: Fill, key: u32
     let (tensor, bytes) = (&memory.tensors[id], bytemuck::cast_slice_mut::<_, u8>(&mut memory.buffers[id.0]));
     for copy in bytes.chunks_mut(tensor.pitch() as usize).take(copies as usize) {
         copy.fill(0xff);
-        let rows = copy.par_chunks_mut((tensor.ld * tensor.dtype.bytes()) as usize).take(tensor.rows() as usize);
+        let rows = copy.par_chunks_mut(tensor.format.bytes(tensor.ld) as usize).take(tensor.rows() as usize);
         rows.enumerate().for_each(|(row, line)| {
             for col in 0..tensor.cols() {
-                encode(tensor.dtype, line, col as usize, fill.value(key, row as u64, col, tensor.dtype));
+                encode(
+                    tensor.format.dtype(),
+                    line,
+                    col as usize,
+                    fill.value(key, row as u64, col, tensor.format.dtype()),
+                );
             }
         });
     }
@@ -24,9 +29,8 @@ pub fn fill(memory: &mut Memory, id: TensorId, copies: u64, fill: Fill, key: u32
 /// Leaves the words of a [`crate::kernel::Summary`] in `summary`. Only GEMM runs here, and
 /// its errors are never scaled by row.
 pub fn compare(memory: &mut Memory, got: &View, expected: Option<&Expected>, summary: TensorId) {
-    let read = |view: &View, at| {
-        view.dtype.decode(bytemuck::cast_slice(&memory.buffers[view.tensor.0]), view.index(at) as usize)
-    };
+    let read =
+        |view: &View, at| view.format.decode(bytemuck::cast_slice(&memory.buffers[view.tensor.0]), view.index(at));
     let (mut seen, mut wrong, mut not_finite, mut worst) = (0u32, 0, 0, 0f32);
     for at in got.positions() {
         let value = read(got, at);

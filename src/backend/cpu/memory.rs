@@ -39,19 +39,21 @@ impl Memory {
     /// The element at which matrix `batch` of `view` starts, in its tensor's buffer.
     pub fn start(&self, view: &View, batch: u64) -> usize {
         let tensor = &self.tensors[view.tensor];
-        (self.turn % tensor.copies * tensor.pitch() / view.dtype.bytes() + view.index([batch, 0, 0, 0])) as usize
+        (view.format.elements(self.turn % tensor.copies * tensor.pitch()) + view.index([batch, 0, 0, 0])) as usize
     }
 
     /// An f32 matrix is used where it lies. A narrower one is widened into a copy.
     pub fn matrix(&self, view: &View, batch: u64) -> Matrix<'_> {
         let (buffer, start) = (&self.buffers[view.tensor.0], self.start(view, batch));
         let [rows, cols, ld] = [view.rows(), view.cols(), view.strides[View::ROW]].map(|n| n as usize);
-        if view.dtype == Dtype::F32 {
+        if view.dtype() == Dtype::F32 {
             return (Cow::Borrowed(&buffer[start..start + (rows - 1) * ld + cols]), ld);
         }
         let (bytes, mut wide) = (bytemuck::cast_slice(buffer), vec![0.0; rows * cols]);
         wide.par_chunks_mut(cols).enumerate().for_each(|(row, line)| {
-            line.iter_mut().enumerate().for_each(|(col, x)| *x = view.dtype.decode(bytes, start + row * ld + col));
+            line.iter_mut()
+                .enumerate()
+                .for_each(|(col, x)| *x = view.format.decode(bytes, (start + row * ld + col) as u64));
         });
         (Cow::Owned(wide), cols)
     }

@@ -62,7 +62,7 @@ impl Job {
                 match task {
                     Task::Gemm(step) => product::library(memory, step),
                     Task::Reference(step) => product::reference(memory, step),
-                    Task::Sentinel { groups } => product::sentinel(*groups),
+
                     Task::Fill { tensor, copies, fill, key } => check::fill(memory, *tensor, *copies, *fill, *key),
                     Task::Compare { got, expected, summary } => {
                         check::compare(memory, got, expected.as_ref(), *summary)

@@ -10,9 +10,6 @@ use crate::workload::{Dtype, GemmStep, Operation, View};
 /// The reference sums K in runs this long, to keep its own rounding error small.
 const RUN: usize = 64;
 
-/// M, N and K of a product with as many FLOPs as a workgroup of the GPUs' sentinel.
-const SENTINEL: [usize; 3] = [128, 128, 256];
-
 /// Elements, with the steps from one row to the next and from one column to the next.
 type Strided<'a> = (&'a [f32], [usize; 2]);
 
@@ -20,7 +17,7 @@ type Strided<'a> = (&'a [f32], [usize; 2]);
 type Multiply = fn([usize; 3], Strided, Strided, &mut [f32], usize);
 
 pub fn library(memory: &mut Memory, step: &GemmStep) {
-    run(memory, step, |sizes, a, b, c, ld| multiply(sizes, a, b, c, ld, Parallelism::Rayon(0)));
+    run(memory, step, multiply);
 }
 
 pub fn reference(memory: &mut Memory, step: &GemmStep) {
@@ -40,15 +37,7 @@ pub fn reference(memory: &mut Memory, step: &GemmStep) {
     });
 }
 
-pub fn sentinel(groups: u32) {
-    let [m, n, k] = SENTINEL;
-    let input = vec![0.5; m.max(n) * k];
-    (0..groups).into_par_iter().for_each(|_| {
-        multiply(SENTINEL, (&input, [k, 1]), (&input, [n, 1]), &mut vec![0.0; m * n], n, Parallelism::None);
-    });
-}
-
-fn multiply([m, n, k]: [usize; 3], a: Strided, b: Strided, c: &mut [f32], ld: usize, threads: Parallelism) {
+fn multiply([m, n, k]: [usize; 3], a: Strided, b: Strided, c: &mut [f32], ld: usize) {
     let holds =
         |(data, steps): Strided, rows: usize, cols: usize| (rows - 1) * steps[0] + (cols - 1) * steps[1] < data.len();
     assert!(holds(a, m, k) && holds(b, k, n) && holds((c, [ld, 1]), m, n), "a view lies outside its tensor");
@@ -58,7 +47,7 @@ fn multiply([m, n, k]: [usize; 3], a: Strided, b: Strided, c: &mut [f32], ld: us
     unsafe {
         gemm::gemm(
             m, n, k, c.as_mut_ptr(), 1, ld as isize, false, a.0.as_ptr(), a_col, a_row, b.0.as_ptr(), b_col, b_row,
-            0.0, 1.0, false, false, false, threads,
+            0.0, 1.0, false, false, false, Parallelism::Rayon(0),
         )
     };
 }
@@ -72,19 +61,19 @@ fn run(memory: &mut Memory, step: &GemmStep, multiply: Multiply) {
         let (a, b, start) =
             (memory.matrix(&step.a, batch), memory.matrix(&step.b, batch), memory.start(&step.c, batch));
         let (a, b) = ((&*a.0, steps(a.1, step.trans_a)), (&*b.0, steps(b.1, step.trans_b)));
-        if step.c.dtype == Dtype::F32 && step.alpha == 1.0 && step.c_in.or(step.carry).is_none() {
+        if step.c.dtype() == Dtype::F32 && step.alpha == 1.0 && step.c_in.or(step.carry).is_none() {
             multiply([m, n, k], a, b, &mut output[start..], ld);
             continue;
         }
         let mut sums = vec![0.0; m * n];
         multiply([m, n, k], a, b, &mut sums, n);
         let [carry, c_in] = [step.carry, step.c_in].map(|view| view.map(|view| memory.matrix(&view, batch)));
-        let size = step.c.dtype.bytes() as usize;
+        let size = step.c.dtype().bytes() as usize;
         let lines = bytemuck::cast_slice_mut::<_, u8>(&mut output)[start * size..].par_chunks_mut(ld * size);
         lines.zip(sums.par_chunks(n)).enumerate().for_each(|(row, (line, sums))| {
             for (col, sum) in sums.iter().enumerate() {
                 let [carry, c_in] = [&carry, &c_in].map(|x| x.as_ref().map_or(0.0, |(x, ld)| x[row * ld + col]));
-                encode(step.c.dtype, line, col, step.alpha * (sum + carry) + step.beta * c_in);
+                encode(step.c.dtype(), line, col, step.alpha * (sum + carry) + step.beta * c_in);
             }
         });
     }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     DeviceInfo, DeviceKind, Error, Result, Subgroup,
     backend::out_of_memory,
-    device::{NativeInfo, Runtime, Target, pci_address},
+    device::{Backend, NativeInfo, Target, pci_address},
 };
 
 /// Several times any `hipDeviceProp_t`, whose size and layout change from release to release.
@@ -32,7 +32,7 @@ pub(super) enum Vendor {
 /// A loaded runtime.
 #[derive(Debug)]
 pub(super) struct Stack {
-    pub runtime: Runtime,
+    pub runtime: Backend,
     pub driver: Driver,
     pub vendor: Vendor,
     pub found: Found,
@@ -43,9 +43,9 @@ pub(super) struct Stack {
 }
 
 impl Stack {
-    fn load(runtime: Runtime) -> Result<Self> {
+    fn load(runtime: Backend) -> Result<Self> {
         let mut folders = search::folders(runtime);
-        let (found, vendor) = if runtime == Runtime::Hip {
+        let (found, vendor) = if runtime == Backend::Hip {
             let found = search::load("amdhip64", &["", ".7", ".6", ".5"], &folders)?;
             folders.sort_by_key(|folder| Some(folder.as_path()) != found.path.parent());
             (found.clone(), Vendor::Hip(HipOnly::bind(&found, runtime)?))
@@ -70,7 +70,7 @@ impl Stack {
         self.check("starting", started).and(self.check("counting devices", counted))?;
         // SAFETY: it writes one int.
         self.check("asking the version", unsafe { (self.driver.version)(&mut version) })?;
-        let (major, minor) = if self.runtime == Runtime::Hip { (10_000_000, 100_000) } else { (1000, 10) };
+        let (major, minor) = if self.runtime == Backend::Hip { (10_000_000, 100_000) } else { (1000, 10) };
         self.version = [version / major, version % major / minor];
         Ok(count)
     }
@@ -109,7 +109,7 @@ pub struct Adapter {
 
 impl Adapter {
     /// At least one, or the reason for which there is none.
-    pub fn all(runtime: Runtime) -> Result<Vec<Self>> {
+    pub fn all(runtime: Backend) -> Result<Vec<Self>> {
         let mut stack = Stack::load(runtime)?;
         let (count, stack) = (stack.start()?, Arc::new(stack));
         (0..count).map(|ordinal| Self::new(stack.clone(), ordinal)).collect()
@@ -177,8 +177,8 @@ impl Adapter {
         let (stack, generation) = (&self.stack, self.native.architecture.trim_start_matches("sm_").parse::<u32>());
         let own = format!(".{}", stack.version[0]);
         let suffixes: &[&str] = match (stack.runtime, name) {
-            (Runtime::Hip, "rocblas") => &["", ".5", ".4", ".3", ".0"],
-            (Runtime::Hip, _) => &[&own, ""],
+            (Backend::Hip, "rocblas") => &["", ".5", ".4", ".3", ".0"],
+            (Backend::Hip, _) => &[&own, ""],
             _ if stack.version[0] >= 13 && generation.is_ok_and(|number| number >= 75) => &[".13", ".12"],
             _ => &[".12"],
         };
@@ -193,7 +193,7 @@ impl Adapter {
 
     /// Why its compiler and its BLAS do not load, for each that does not.
     pub fn missing_libraries(&self) -> Vec<Error> {
-        let names = if self.native.runtime == Runtime::Hip { ["hiprtc", "rocblas"] } else { ["nvrtc", "cublas"] };
+        let names = if self.native.runtime == Backend::Hip { ["hiprtc", "rocblas"] } else { ["nvrtc", "cublas"] };
         names.into_iter().filter_map(|name| self.library(name).err()).collect()
     }
 

@@ -4,7 +4,7 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::search::Found;
-use crate::{Error, Result, device::Runtime};
+use crate::{Error, Result, device::Backend};
 
 /// An opaque pointer of the driver's, or an address on the device.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -21,8 +21,8 @@ pub struct Constant {
 }
 
 impl Constant {
-    pub fn of(self, runtime: Runtime) -> c_int {
-        if runtime == Runtime::Hip { self.hip } else { self.cuda }
+    pub fn of(self, runtime: Backend) -> c_int {
+        if runtime == Backend::Hip { self.hip } else { self.cuda }
     }
 }
 
@@ -59,8 +59,8 @@ constants! {
 
 /// `CUBLAS_STATUS_ARCH_MISMATCH`; or `rocblas_status_excluded_from_build` and `_arch_mismatch`, which
 /// are newer than the headers that the tests have.
-pub fn blas_lacks_architecture(runtime: Runtime, status: c_int) -> bool {
-    matches!((runtime, status), (Runtime::Cuda, 8) | (Runtime::Hip, 14 | 15))
+pub fn blas_lacks_architecture(runtime: Backend, status: c_int) -> bool {
+    matches!((runtime, status), (Backend::Cuda, 8) | (Backend::Hip, 14 | 15))
 }
 
 /// `CUBLAS_COMPUTE_32F_FAST_TF32`.
@@ -83,9 +83,9 @@ macro_rules! table {
             #[allow(dead_code, reason = "cuBLAS's headers come only with the whole library")]
             pub const SIGNATURES: &[([&str; 2], &[&str])] = &[$(([$hip, $cuda], &[$(stringify!($argument)),*])),*];
 
-            pub fn bind(found: &Found, runtime: Runtime) -> Result<Self> {
+            pub fn bind(found: &Found, runtime: Backend) -> Result<Self> {
                 // SAFETY: each field has the type that the vendor's header declares for its symbol.
-                unsafe { Ok(Self { $($field: symbol(found, if runtime == Runtime::Hip { $hip } else { $cuda })?,)* }) }
+                unsafe { Ok(Self { $($field: symbol(found, if runtime == Backend::Hip { $hip } else { $cuda })?,)* }) }
             }
         }
     };
@@ -111,6 +111,7 @@ table!(Driver {
     attribute = "hipDeviceGetAttribute" "cuDeviceGetAttribute" (*mut c_int, c_int, c_int);
     allocate = "hipMalloc" "cuMemAlloc_v2" (*mut Handle, usize);
     free = "hipFree" "cuMemFree_v2" (Handle);
+    upload = "hipMemcpyHtoD" "cuMemcpyHtoD_v2" (Handle, *const c_void, usize);
     download = "hipMemcpyDtoH" "cuMemcpyDtoH_v2" (*mut c_void, Handle, usize);
     create_stream = "hipStreamCreateWithFlags" "cuStreamCreate" (*mut Handle, c_uint);
     destroy_stream = "hipStreamDestroy" "cuStreamDestroy_v2" (Handle);

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    device::Runtime,
+    device::Backend,
     workload::{Dtype, GemmStep, Operation, View},
 };
 
@@ -21,7 +21,7 @@ enum Calls {
 }
 
 pub struct Blas {
-    runtime: Runtime,
+    runtime: Backend,
     handles: BlasHandles,
     calls: Calls,
     handle: Handle,
@@ -31,9 +31,9 @@ impl Blas {
     /// For the current device. Its work goes on `stream`, between the events that time it.
     pub fn new(adapter: &Adapter, stream: Handle) -> Result<Self> {
         let runtime = adapter.stack.runtime;
-        let found = adapter.library(if runtime == Runtime::Hip { "rocblas" } else { "cublas" })?;
+        let found = adapter.library(if runtime == Backend::Hip { "rocblas" } else { "cublas" })?;
         let calls = match runtime {
-            Runtime::Hip => Calls::Rocblas(Rocblas::bind(&found, runtime)?),
+            Backend::Hip => Calls::Rocblas(Rocblas::bind(&found, runtime)?),
             _ => Calls::Cublas(Cublas::bind(&found, runtime)?),
         };
         let (handles, mut handle) = (BlasHandles::bind(&found, runtime)?, Handle::default());
@@ -59,7 +59,7 @@ impl Blas {
     pub unsafe fn gemm(&self, step: &GemmStep, address: impl Fn(&View) -> Handle) -> Result<()> {
         let (runtime, handle) = (self.runtime, self.handle);
         let matrix = |view: &View| {
-            let dtype = match view.dtype {
+            let dtype = match view.dtype() {
                 Dtype::F32 | Dtype::Tf32 => api::F32,
                 Dtype::F16 => api::F16,
                 Dtype::Bf16 => api::BF16,
@@ -108,8 +108,8 @@ impl Blas {
     }
 }
 
-fn check(runtime: Runtime, status: c_int) -> Result<()> {
-    let name = if runtime == Runtime::Hip { "rocBLAS" } else { "cuBLAS" };
+fn check(runtime: Backend, status: c_int) -> Result<()> {
+    let name = if runtime == Backend::Hip { "rocBLAS" } else { "cuBLAS" };
     Err(match status {
         0 => return Ok(()),
         _ if status == api::BLAS_UNSUPPORTED.of(runtime) || api::blas_lacks_architecture(runtime, status) => {

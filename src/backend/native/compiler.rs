@@ -10,7 +10,7 @@ use super::{
     api::{Handle, Rtc, text},
     search::Found,
 };
-use crate::{Error, Result, device::Runtime, kernel::Program};
+use crate::{Error, Result, device::Backend, kernel::Program};
 
 /// The start of a log says what went wrong; the rest follows from that.
 const LOG_CHARACTERS: usize = 600;
@@ -27,10 +27,10 @@ pub(super) fn c_string(text: &str) -> CString {
 
 impl Compiler {
     /// With no `architecture`, hiprtc compiles for the current device.
-    pub fn new(found: &Found, runtime: Runtime, architecture: &str) -> Result<Self> {
+    pub fn new(found: &Found, runtime: Backend, architecture: &str) -> Result<Self> {
         // Warnings, mostly of constants that a kernel has no use for, would bury its errors.
         let mut options = vec![c_string("-std=c++17"), c_string("-w")];
-        options.extend((runtime == Runtime::Hip).then(|| c_string("-O3")));
+        options.extend((runtime == Backend::Hip).then(|| c_string("-O3")));
         options.extend((!architecture.is_empty()).then(|| c_string(&format!("--gpu-architecture={architecture}"))));
         Ok(Self { rtc: Rtc::bind(found, runtime)?, options })
     }

@@ -18,7 +18,7 @@ use super::{
     blas::Blas,
     compiler::{Compiler, c_string},
 };
-use crate::{Error, Result, device::Runtime, kernel::Program};
+use crate::{Error, Result, device::Backend, kernel::Program};
 
 /// Waits up to this long spin, since a sleep would leave the device idle between samples.
 const SPIN: Duration = Duration::from_millis(50);
@@ -60,7 +60,7 @@ impl Gpu {
     fn try_open(adapter: &Adapter, timeout: Duration) -> Result<Arc<Self>> {
         let stack = &adapter.stack;
         let compiler = |found: &_| Compiler::new(found, stack.runtime, &adapter.native.architecture);
-        let compiler = match adapter.library(if stack.runtime == Runtime::Hip { "hiprtc" } else { "nvrtc" }) {
+        let compiler = match adapter.library(if stack.runtime == Backend::Hip { "hiprtc" } else { "nvrtc" }) {
             Ok(found) => compiler(&found)?,
             // Early releases of ROCm 5 have hiprtc inside the runtime.
             Err(error) => compiler(&stack.found).map_err(|_| error)?,

@@ -8,7 +8,7 @@ use crate::{
     Error, Result,
     backend::{Copies, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
-    kernel::{HipLaunch, Launch, native::check::hold},
+    kernel::{HipLaunch, Launch, lang::hip::hold},
     workload::{TensorId, Tensors, View},
 };
 
@@ -174,6 +174,18 @@ impl Job {
             (stack.driver.launch)(function, x, y, z, across, down, deep, 0, stream, parameters, null_mut())
         };
         stack.check("launching a kernel", status)
+    }
+
+    pub fn write(&self, tensors: &Tensors, tensor: TensorId, data: &[u8]) -> Result<()> {
+        self.gpu.enter()?;
+        if data.len() as u64 > tensors[tensor].pitch() {
+            return Err(Error::Driver(format!("a write past the end of `{}`", tensors[tensor].name)));
+        }
+        let (stack, to) = (self.gpu.stack(), self.address(tensors, tensor, 0, 0));
+        // SAFETY: both ranges hold `data.len()` bytes, and every run has waited for its work.
+        stack.check("writing", unsafe { (stack.driver.upload)(to, data.as_ptr().cast(), data.len()) })?;
+        // The call may return while the last bytes are still on their way.
+        self.gpu.time(|| Ok(())).map(drop)
     }
 
     pub fn read(&self, tensors: &Tensors, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {

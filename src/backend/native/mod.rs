@@ -7,12 +7,9 @@ mod blas;
 mod compiler;
 mod gpu;
 mod job;
-#[cfg(feature = "cuda")]
-mod nvml;
+
 mod search;
 
-#[cfg(feature = "cuda")]
-pub use self::nvml::Nvml;
 pub use self::{adapter::Adapter, gpu::Gpu, job::Job, search::prefer_newer_libstdcxx};
 
 #[cfg(test)]

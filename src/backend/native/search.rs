@@ -8,7 +8,7 @@ use std::{
 
 use libloading::Library;
 
-use crate::{Error, Result, device::Runtime};
+use crate::{Error, Result, device::Backend};
 
 /// Libraries that one loads by name alone, which fails in a folder that the system does not search.
 const COMPANIONS: [(&str, &str); 2] = [("nvrtc", "nvrtc-builtins"), ("cublas", "cublasLt")];
@@ -21,8 +21,8 @@ pub struct Found {
 }
 
 /// Folders in the order of search. The empty path stands for the system's own search.
-pub fn folders(runtime: Runtime) -> Vec<PathBuf> {
-    let (variables, sdk, wheels): (_, _, &[&str]) = if runtime == Runtime::Hip {
+pub fn folders(runtime: Backend) -> Vec<PathBuf> {
+    let (variables, sdk, wheels): (_, _, &[&str]) = if runtime == Backend::Hip {
         (["ROCM_PATH", "HIP_PATH"], "/opt/rocm", &["torch", "_rocm_sdk_core", "_rocm_sdk_libraries"])
     } else {
         (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda", &["nvidia/cu13", "nvidia/cuda_nvrtc", "nvidia/cublas", "torch"])

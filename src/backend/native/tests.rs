@@ -2,15 +2,13 @@
 
 use std::{collections::HashSet, fs, process::Command};
 
-use serde_json::json;
-
 use super::{api::*, compiler::Compiler, search};
+use rig::float_instructions;
+
 use crate::{
     DeviceInfo, Error, Result, Workload,
-    device::{Runtime, Target},
-    float_instructions,
-    kernel::{self, Choice, Launch, Params, Program, UserKernel, check, native::hip},
-    rig,
+    device::{Backend, Target},
+    kernel::{self, Choice, Launch, Params, Program, UserKernel, harness, lang::hip, synthetic::Builder},
     workload::{Fill, TensorId},
 };
 
@@ -60,7 +58,7 @@ fn every_hip_signature_and_constant_is_as_amds_headers_have_it() {
     let objections = |checks: &str| objections(&headers, &[rocm.join("usr/include")], checks);
     let tables =
         [Driver::SIGNATURES, HipOnly::SIGNATURES, Rtc::SIGNATURES, BlasHandles::SIGNATURES, Rocblas::SIGNATURES];
-    let constant = |c: &Constant| format!("static_assert({} == {});\n", c.hip_name, c.of(Runtime::Hip));
+    let constant = |c: &Constant| format!("static_assert({} == {});\n", c.hip_name, c.of(Backend::Hip));
     assert_eq!(objections(&(signature_checks(&tables, 0) + &CONSTANTS.iter().map(constant).collect::<String>())), "");
 
     let wrong =
@@ -83,8 +81,8 @@ fn the_cuda_drivers_signatures_are_as_nvidias_headers_have_them() {
 /// Every file of `shaders/hip/`, as some row on a card of `vendor` would run it.
 fn every_program(vendor: &str) -> Vec<Program> {
     let target =
-        Target::native(&DeviceInfo { vendor: Some(vendor.to_owned()), ..Default::default() }, Runtime::Hip, 60);
-    let mut launches = vec![check::sentinel(TensorId(0), 1, &target).unwrap()];
+        Target::native(&DeviceInfo { vendor: Some(vendor.to_owned()), ..Default::default() }, Backend::Hip, 60);
+    let mut launches = vec![Launch::Hip(hip::hold().unwrap())];
     for (id, names) in [
         ("gemm/f16/m=4096,n=4096,k=4096,trans_b=true,beta=2", &["naive", "tiled", "register", "rocblas"][..]),
         ("gemm/f32/m=100", &["softfloat"]),
@@ -100,13 +98,18 @@ fn every_program(vendor: &str) -> Vec<Program> {
                 other => other,
             }));
         }
-        launches.extend(check::reference(step, &target, tensors, f64::MAX).unwrap());
-        launches.extend(check::fill(tensors, TensorId(0), 1, Fill::Ternary, 0, &target).unwrap());
-        launches.extend(check::compare(step.output().1, None, &target, tensors).unwrap().0);
+        launches.extend(harness::reference(step, &target, tensors, f64::MAX).unwrap());
+        launches.extend(harness::fill(tensors, TensorId(0), 1, Fill::Ternary, 0, &target).unwrap());
+        launches.extend(harness::compare(step.output().1, None, &target, tensors).unwrap().0);
     }
-    let hold = kernel::native::check::hold().unwrap();
-    let subnormal = |f16: bool| hip::standalone("probe/subnormal", &json!({"f16": f16}), Default::default(), [1, 256]);
-    launches.extend([hold, subnormal(false).unwrap(), subnormal(true).unwrap()].map(Launch::Hip));
+    let peaks = ["fma", "int32", "read", "copy", "launch"].map(|kind| format!("peak/f32/kind={kind}"));
+    let others =
+        ["peak/f16/kind=fma", "subnormal/f32/inputs=mixed", "subnormal/f16/inputs=mixed", "divergence/f32/ways=2"];
+    for workload in peaks.iter().map(String::as_str).chain(others).map(|id| id.parse::<Workload>().unwrap()) {
+        let mut builder = Builder { target: &target, tensors: &mut Default::default(), flops_per_ms: 1.0, key: 0 };
+        let load = builder.lower(workload.synthetic().unwrap(), workload.precision()).unwrap();
+        launches.extend([load.launches, load.answer.inputs, load.answer.summaries].concat());
+    }
     let programs: Vec<_> = kernel::programs(&launches).into_iter().cloned().collect();
     let folders = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/hip")).unwrap().flatten();
     let kernels = folders.filter(|folder| folder.file_name() != "common").flat_map(|f| fs::read_dir(f.path()).unwrap());
@@ -119,7 +122,12 @@ fn compiles_everything(compiler: &Compiler, vendor: &str, mark: &str) {
         let code = compiler.compile(&program).unwrap();
         assert!(code.windows(mark.len()).any(|part| part == mark.as_bytes()), "{} is not for {mark}", program.label);
     }
-    let broken = Program { label: "broken".to_owned(), source: "int x = nowhere;".to_owned(), built_in: true };
+    let broken = Program {
+        label: "broken".to_owned(),
+        source: "int x = nowhere;".to_owned(),
+        built_in: true,
+        ..Program::default()
+    };
     assert!(compiler.compile(&broken).unwrap_err().to_string().contains("nowhere"));
 }
 
@@ -128,7 +136,7 @@ fn every_kernel_compiles_with_hiprtc_for_rdna_and_cdna() {
     let Some(hip) = rig::folder("hip") else { return };
     let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
     for architecture in ["gfx1030", "gfx90a:sramecc+:xnack-", "gfx942", "gfx1100", "gfx1201"] {
-        compiles_everything(&Compiler::new(&found, Runtime::Hip, architecture).unwrap(), "AMD", architecture);
+        compiles_everything(&Compiler::new(&found, Backend::Hip, architecture).unwrap(), "AMD", architecture);
     }
 }
 
@@ -137,9 +145,9 @@ fn the_wave_size_reaches_hiprtc() {
     let Some(hip) = rig::folder("hip") else { return };
     let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
     let source = "extern \"C\" __global__ void run(int *x) { *x = 1; }".to_owned();
-    let program = Program { label: "one".to_owned(), source, built_in: true };
+    let program = Program { label: "one".to_owned(), source, built_in: true, ..Program::default() };
     for size in [32, 64] {
-        let compiler = Compiler::new(&found, Runtime::Hip, "gfx1030").unwrap().with_wave_size(Some(size));
+        let compiler = Compiler::new(&found, Backend::Hip, "gfx1030").unwrap().with_wave_size(Some(size));
         // In the code object's MessagePack notes, a small number is one byte after its key.
         let note = [&b".wavefront_size"[..], &[size as u8]].concat();
         assert!(compiler.compile(&program).unwrap().windows(note.len()).any(|part| part == note), "{size}");
@@ -150,13 +158,13 @@ fn the_wave_size_reaches_hiprtc() {
 fn every_kernel_compiles_with_nvrtc_from_its_wheel() {
     let Some(lib) = nvidia_wheel("lib") else { return };
     let found = search::load("nvrtc", &[".13"], &[lib]).unwrap();
-    compiles_everything(&Compiler::new(&found, Runtime::Cuda, "sm_90").unwrap(), "NVIDIA", "sm_90");
+    compiles_everything(&Compiler::new(&found, Backend::Cuda, "sm_90").unwrap(), "NVIDIA", "sm_90");
 }
 
 /// The code object of `kernel` for the workload `id`.
 fn compiled(compiler: &Compiler, id: &str, kernel: Choice, params: &Params) -> Result<Vec<u8>> {
     let (target, mut graph) =
-        (Target::native(&DeviceInfo::default(), Runtime::Hip, 60), id.parse::<Workload>()?.graph(1.0)?);
+        (Target::native(&DeviceInfo::default(), Backend::Hip, 60), id.parse::<Workload>()?.graph(1.0)?);
     let lowered = kernel.lower(&graph.steps[0].1, params, &target, &mut graph.tensors, &|_| f64::MAX)?;
     compiler.compile(kernel::programs(&lowered.launches)[0])
 }
@@ -165,7 +173,7 @@ fn compiled(compiler: &Compiler, id: &str, kernel: Choice, params: &Params) -> R
 fn gfx1030_code_has_float_instructions_in_the_f32_kernel_and_none_in_the_soft_one() {
     let Some(hip) = rig::folder("hip") else { return };
     let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
-    let compiler = Compiler::new(&found, Runtime::Hip, "gfx1030").unwrap();
+    let compiler = Compiler::new(&found, Backend::Hip, "gfx1030").unwrap();
     let tiling = [("tile_m", 64), ("tile_n", 64), ("tile_k", 8), ("thread_m", 4), ("thread_n", 4)];
     let of = |name: &str| {
         let (params, file) =
@@ -190,8 +198,8 @@ fn both_compilers_take_the_examples_and_place_a_users_mistakes() {
     let (hiprtc, nvrtc) = (search::load("hiprtc", &[""], &[hip.join("lib")]), search::load("nvrtc", &[".13"], &[lib]));
     let gemm = include_str!("../../../examples/kernels/gemm.hip");
     for (compiler, place) in [
-        (Compiler::new(&hiprtc.unwrap(), Runtime::Hip, "gfx1030").unwrap(), "mine.hip:14:"),
-        (Compiler::new(&nvrtc.unwrap(), Runtime::Cuda, "sm_90").unwrap(), "mine.hip(14)"),
+        (Compiler::new(&hiprtc.unwrap(), Backend::Hip, "gfx1030").unwrap(), "mine.hip:14:"),
+        (Compiler::new(&nvrtc.unwrap(), Backend::Cuda, "sm_90").unwrap(), "mine.hip(14)"),
     ] {
         let compile = |id: &str, text: &str| {
             compiled(&compiler, id, Choice::User(UserKernel::new("dir/mine.hip", text)?.into()), &Params::new())

@@ -14,10 +14,7 @@ pub(super) struct Pipeline {
 
 pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks) -> Pipeline {
     let program = &dispatch.program;
-    #[cfg(target_arch = "wasm32")]
-    let program = &with_subgroups_enabled(program);
-    #[cfg(wgbench_page)]
-    super::browser::compiled::note(program);
+
     let checked = checks == Checks::All || (checks == Checks::UsersOnly && !program.built_in);
     let label = Some(program.label.as_str());
     let descriptor = wgpu::ShaderModuleDescriptor { label, source: source(device, program) };
@@ -57,7 +54,7 @@ pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks
 
 #[cfg(target_arch = "wasm32")]
 fn source<'a>(_: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
-    wgpu::ShaderSource::Wgsl(program.source.as_str().into())
+    wgpu::ShaderSource::Wgsl(program.compiled_text())
 }
 
 /// For Vulkan, naga gives `subgroupBarrier()` only the memory semantics that Vulkan ignores, so it would
@@ -67,7 +64,7 @@ fn source<'a>(_: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> 
 fn source<'a>(device: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
     let adapter = device.adapter_info();
     let is_nvidia = crate::device::vendor_name(adapter.vendor) == Some("NVIDIA");
-    let needs_it = program.source.contains("subgroupBarrier") && adapter.backend == wgpu::Backend::Vulkan && !is_nvidia;
+    let needs_it = program.uses.subgroup_barrier && adapter.backend == wgpu::Backend::Vulkan && !is_nvidia;
     match needs_it.then(|| naga::front::wgsl::parse_str(&program.source)) {
         Some(Ok(mut module)) => {
             let functions = module.functions.iter_mut().map(|(_, function)| function);
@@ -98,14 +95,6 @@ fn order_workgroup_memory(block: &mut naga::Block) {
             _ => {}
         }
     }
-}
-
-/// Browsers require the directive, and naga, which reads every shader first, rejects it.
-#[cfg(target_arch = "wasm32")]
-fn with_subgroups_enabled(program: &Program) -> Program {
-    let uses_them = crate::kernel::source::text::without_comments(&program.source).contains("subgroup");
-    let directive = if uses_them { "enable subgroups;\n" } else { "" };
-    Program { source: format!("{directive}{}", program.source), ..program.clone() }
 }
 
 #[cfg(test)]

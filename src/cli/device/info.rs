@@ -3,10 +3,8 @@
 use clap::Args;
 
 use crate::{
-    Device, DeviceInfo, DeviceKind, Result,
+    Control, Device, DeviceInfo, DeviceKind, Result,
     cli::{Exit, adapter::AdapterArgs, note, show},
-    output,
-    run::Control,
 };
 
 #[derive(Args)]
@@ -28,7 +26,7 @@ pub struct InfoArgs {
 }
 
 pub fn main(args: &InfoArgs) -> Result<Exit> {
-    let (mut devices, control) = (args.adapter.select_or("all")?, Control::unwatched());
+    let (mut devices, control) = (args.adapter.select_or("all")?, Control::default());
     for (_, device) in &mut devices {
         pollster::block_on(device.probe(&control))?;
     }
@@ -36,7 +34,7 @@ pub fn main(args: &InfoArgs) -> Result<Exit> {
         let infos: Vec<_> = devices.iter().map(|(_, device)| device.info()).collect();
         serde_json::to_string_pretty(&infos).unwrap_or_default() + "\n"
     } else {
-        devices.iter().map(|(index, device)| output::info::render(*index, device.info())).collect::<Vec<_>>().join("\n")
+        devices.iter().map(|(index, device)| device.info().describe(*index)).collect::<Vec<_>>().join("\n")
     };
     show(&text)?;
     if !args.check && args.expect_cus.is_none() && args.expect_subgroup.is_none() {

@@ -1,38 +1,33 @@
-//! `naive`: an invocation for each query.
+//! `naive`: attention with an invocation for each query.
+
+use serde::Serialize;
 
 use super::head_dim;
 use crate::{
     Result,
     device::Target,
-    kernel::{Arithmetic, Kernel, Launch, Params, shader, table},
+    kernel::{Kernel, Launch, Params, lang::wgsl, tiling::params},
     workload::{Step, Tensors},
 };
+
+#[derive(Serialize)]
+struct Tiling {
+    threads: u32,
+}
 
 pub struct Naive;
 
 impl Kernel for Naive {
-    fn name(&self) -> &str {
-        "naive"
-    }
-
     fn candidates(&self, _: &Step, _: &Target) -> Result<Vec<Params>> {
-        Ok(table(["threads"], [[64]]))
-    }
-
-    fn arithmetic(&self, _: &Step) -> Option<Arithmetic> {
-        Some(Arithmetic::F32)
-    }
-
-    fn least_efficiency(&self) -> f64 {
-        0.005
+        Ok(params([Tiling { threads: 64 }]))
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {
-        // For each key, two loops over the head in fours, and the trip that leaves each.
+        // Each key takes two loops over the head in fours, and llvmpipe also counts the trip that leaves a loop.
         step.depth() * u64::from(2 * head_dim(step).div_ceil(4) + 3)
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        shader::lower("attention/naive.wgsl", step, params, target, tensors)
+        wgsl::lower("attention/naive.wgsl", step, params, target, tensors)
     }
 }

@@ -1,13 +1,20 @@
-//! `split-kv`: for a few queries, where reading the keys and values is all that counts.
+//! `split-kv`: attention for a few queries, where reading the keys and values is all that counts.
+
+use serde::Serialize;
 
 use crate::{
-    Error, Result,
+    Result,
     device::Target,
-    kernel::{Arithmetic, Kernel, Launch, Params, shader, table, with_vector},
+    kernel::{
+        Kernel, Launch, Params,
+        lang::wgsl,
+        tiling::{params, vector, with},
+        unsupported,
+    },
     workload::{Step, Tensors},
 };
 
-/// Queries that one workgroup takes at once.
+/// One workgroup takes at most this many queries at once.
 const MAX_ROWS: u64 = 8;
 
 /// Up to this many queries of a head, it beats the kernels that tile the queries.
@@ -16,13 +23,17 @@ const FEW_QUERIES: u64 = 4;
 /// Its scratch grows with queries × keys, which is what a fused kernel must not hold.
 const MAX_QUERIES: u64 = 64;
 
+/// `shaders/attention/split_kv.wgsl` draws these.
+#[derive(Clone, Copy, Serialize)]
+struct Tiling {
+    rows: u32,
+    keys: u32,
+    unroll: u32,
+}
+
 pub struct SplitKv;
 
 impl Kernel for SplitKv {
-    fn name(&self) -> &str {
-        "split-kv"
-    }
-
     fn suits(&self, step: &Step) -> bool {
         step.output().1.rows() <= FEW_QUERIES
     }
@@ -30,27 +41,14 @@ impl Kernel for SplitKv {
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
         let attention = match step {
             Step::Attention(attention) if attention.q.rows() <= MAX_QUERIES => attention,
-            _ => {
-                return Err(Error::Unsupported(format!(
-                    "is for decoding, and needs at most {MAX_QUERIES} queries a head"
-                )));
-            }
+            _ => return unsupported(&format!("is for decoding, and needs at most {MAX_QUERIES} queries a head")),
         };
         let rows = (attention.group * attention.q.rows()).min(MAX_ROWS) as u32;
-        let tilings = if target.is_software() {
-            vec![[rows.min(2), 64, 2]]
-        } else {
-            vec![[rows, 256, 8], [rows, 128, 8], [rows.min(4), 64, 4]]
-        };
-        Ok(table(["rows", "keys", "unroll"], tilings))
-    }
-
-    fn arithmetic(&self, _: &Step) -> Option<Arithmetic> {
-        Some(Arithmetic::F32)
-    }
-
-    fn least_efficiency(&self) -> f64 {
-        0.005
+        if target.is_software() {
+            return Ok(params([Tiling { rows: rows.min(2), keys: 64, unroll: 2 }]));
+        }
+        let large = Tiling { rows, keys: 256, unroll: 8 };
+        Ok(params([large, Tiling { keys: 128, ..large }, Tiling { rows: rows.min(4), keys: 64, unroll: 4 }]))
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {
@@ -58,6 +56,6 @@ impl Kernel for SplitKv {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        shader::lower("attention/split_kv.wgsl", step, &with_vector(params, step), target, tensors)
+        wgsl::lower("attention/split_kv.wgsl", step, &with(params, "vector", vector(step)), target, tensors)
     }
 }

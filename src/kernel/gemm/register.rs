@@ -1,63 +1,78 @@
-//! `register`: register-blocked, vectorised and prefetching, in standard WGSL.
+//! `register`: a register-blocked, vectorised and prefetching GEMM in standard WGSL.
 
-use super::{by_expected_time, with_splits};
+use serde::Serialize;
+
+use super::{splits, tiles};
 use crate::{
     Result,
     device::Target,
-    kernel::{Arithmetic, Kernel, Launch, Params, shader, table},
+    kernel::{
+        Kernel, Launch, Params,
+        lang::wgsl,
+        tiling::{fastest_first, params},
+    },
     workload::{Step, Tensors},
 };
 
-const PARAMS: [&str; 7] = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n", "buffers", "band"];
+/// `shaders/gemm/register.wgsl` draws these.
+#[derive(Clone, Copy, Serialize)]
+struct Tiling {
+    tile_m: u32,
+    tile_n: u32,
+    tile_k: u32,
+    thread_m: u32,
+    thread_n: u32,
+    buffers: u32,
+    band: u32,
+    vector: u32,
+    unroll: u32,
+    splits: u32,
+}
 
-/// With their rough speeds in TFLOPS on an H100 that they fill.
-const NVIDIA: &[([u32; 7], f64)] = &[
-    ([128, 128, 16, 8, 16, 1, 8], 47.0),
-    ([128, 64, 16, 8, 4, 2, 8], 36.0),
-    ([64, 64, 16, 8, 4, 2, 8], 34.0),
-    ([32, 32, 16, 4, 4, 2, 8], 16.0),
+const LARGE: Tiling = Tiling {
+    tile_m: 128,
+    tile_n: 128,
+    tile_k: 16,
+    thread_m: 8,
+    thread_n: 8,
+    buffers: 1,
+    band: 8,
+    vector: 4,
+    unroll: 16,
+    splits: 1,
+};
+const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, thread_n: 4, ..LARGE };
+const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, thread_m: 4, thread_n: 4, ..LARGE };
+
+/// Each comes with its rough speed in TFLOPS on an H100 that it fills.
+const NVIDIA: &[(Tiling, f64)] = &[
+    (Tiling { thread_n: 16, ..LARGE }, 47.0),
+    (Tiling { tile_m: 128, buffers: 2, ..MEDIUM }, 36.0),
+    (Tiling { buffers: 2, ..MEDIUM }, 34.0),
+    (Tiling { buffers: 2, ..SMALL }, 16.0),
 ];
 
-/// For GPUs that we have not timed: at most 64 sums an invocation, which fit any register file.
-const OTHER_GPUS: &[([u32; 7], f64)] = &[
-    ([128, 128, 16, 8, 8, 1, 8], 1.0),
-    ([128, 128, 8, 8, 8, 1, 8], 0.9),
-    ([64, 64, 16, 8, 4, 1, 8], 0.7),
-    ([32, 32, 16, 4, 4, 1, 8], 0.4),
-];
+/// We have not timed other GPUs. An invocation gets at most 64 sums there, which fit any register file.
+const OTHER_GPUS: &[(Tiling, f64)] = &[(LARGE, 1.0), (Tiling { tile_k: 8, ..LARGE }, 0.9), (MEDIUM, 0.7), (SMALL, 0.4)];
 
 /// A software adapter compiles a long unrolled product more slowly than it runs it.
-const SOFTWARE: &[([u32; 7], f64)] = &[([64, 64, 8, 8, 8, 1, 8], 1.0), ([32, 32, 8, 4, 4, 1, 8], 0.6)];
+const SOFTWARE: &[(Tiling, f64)] =
+    &[(Tiling { tile_k: 8, thread_n: 8, ..MEDIUM }, 1.0), (Tiling { tile_k: 8, ..SMALL }, 0.6)];
 
 pub struct Register;
 
 impl Kernel for Register {
-    fn name(&self) -> &str {
-        "register"
-    }
-
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
         let tilings = match () {
             () if target.is_software() => SOFTWARE,
             () if target.is_from("NVIDIA") => NVIDIA,
             () => OTHER_GPUS,
         };
-        let complete = |mut params: Params| {
-            params.extend([("vector".to_owned(), 4), ("unroll".to_owned(), 16)]);
-            with_splits(params, step, target)
-        };
-        Ok(table(PARAMS, by_expected_time(step, target, tilings)).into_iter().map(complete).collect())
-    }
-
-    fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {
-        Some(Arithmetic::scalar(step.precision().acc))
-    }
-
-    fn least_efficiency(&self) -> f64 {
-        0.25
+        let ordered = fastest_first(tilings, target, |it| tiles(step, it.tile_m, it.tile_n)).into_iter();
+        Ok(params(ordered.map(|it| Tiling { splits: splits(step, target, it.tile_m, it.tile_n), ..it })))
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        shader::lower("gemm/register.wgsl", step, params, target, tensors)
+        wgsl::lower("gemm/register.wgsl", step, params, target, tensors)
     }
 }

@@ -1,42 +1,53 @@
 //! `naive` and `tiled`: an invocation for each element of C.
 
+use std::ops::RangeInclusive;
+
+use serde::Serialize;
+
 use crate::{
     Result,
     device::Target,
-    kernel::{Arithmetic, Kernel, Launch, Params, shader, table},
+    kernel::{
+        Kernel, Launch, Params,
+        lang::wgsl,
+        tiling::{params, with},
+    },
     workload::{Step, Tensors},
 };
 
-pub const NAIVE: Simple = Simple { name: "naive", least_efficiency: 0.005 };
-pub const TILED: Simple = Simple { name: "tiled", least_efficiency: 0.03 };
-
-pub struct Simple {
-    name: &'static str,
-    least_efficiency: f64,
+/// A workgroup is a square of this side.
+#[derive(Serialize)]
+struct Tiling {
+    tile: u32,
 }
 
-impl Kernel for Simple {
-    fn name(&self) -> &str {
-        self.name
-    }
+const TILINGS: [Tiling; 2] = [Tiling { tile: 16 }, Tiling { tile: 8 }];
 
+pub struct Naive;
+
+impl Kernel for Naive {
     fn candidates(&self, _: &Step, _: &Target) -> Result<Vec<Params>> {
-        Ok(if self.name == NAIVE.name {
-            table(["tile", "coalesced"], [[16, 1], [8, 1]])
-        } else {
-            table(["tile"], [[16], [8]])
-        })
+        Ok(params(TILINGS).iter().map(|tiling| with(tiling, "coalesced", 1)).collect())
     }
 
-    fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {
-        Some(Arithmetic::scalar(step.precision().acc))
-    }
-
-    fn least_efficiency(&self) -> f64 {
-        self.least_efficiency
+    /// `coalesced` is a switch, and so may be 0.
+    fn range_of(&self, key: &str) -> RangeInclusive<u32> {
+        u32::from(key != "coalesced")..=1024
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        shader::lower(&format!("gemm/{}.wgsl", self.name), step, params, target, tensors)
+        wgsl::lower("gemm/naive.wgsl", step, params, target, tensors)
+    }
+}
+
+pub struct Tiled;
+
+impl Kernel for Tiled {
+    fn candidates(&self, _: &Step, _: &Target) -> Result<Vec<Params>> {
+        Ok(params(TILINGS))
+    }
+
+    fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        wgsl::lower("gemm/tiled.wgsl", step, params, target, tensors)
     }
 }

@@ -1,45 +1,37 @@
 //! `softfloat`: f32 GEMM in integer instructions, to test the claim that those can rival the FMA units.
 
+use serde::Serialize;
+
 use crate::{
-    Error, Result,
+    Result,
     device::Target,
-    kernel::{Arithmetic, Kernel, Launch, Params, shader, table},
+    kernel::{Kernel, Launch, Params, lang::wgsl, tiling::params, unsupported},
     workload::{Dtype, Step, Tensors},
 };
 
-/// Named as in `register`, which `run arith` gives the same tiling.
-const PARAMS: [&str; 5] = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n"];
+/// The fields are named as in `register`, so that `run arith` can give both the same tiling.
+#[derive(Serialize)]
+struct Tiling {
+    tile_m: u32,
+    tile_n: u32,
+    tile_k: u32,
+    thread_m: u32,
+    thread_n: u32,
+}
 
 pub struct Softfloat;
 
 impl Kernel for Softfloat {
-    fn name(&self) -> &str {
-        "softfloat"
-    }
-
-    /// It emulates f32, so it never stands in for it unasked.
-    fn suits(&self, _: &Step) -> bool {
-        false
-    }
-
     fn candidates(&self, step: &Step, _: &Target) -> Result<Vec<Params>> {
         match step {
             Step::Gemm(gemm) if gemm.input == Dtype::F32 && gemm.alpha == 1.0 && gemm.c_in.is_none() => {
-                Ok(table(PARAMS, [[64, 64, 8, 4, 4]]))
+                Ok(params([Tiling { tile_m: 64, tile_n: 64, tile_k: 8, thread_m: 4, thread_n: 4 }]))
             }
-            _ => Err(Error::Unsupported("needs f32 inputs, with α = 1 and β = 0".to_owned())),
+            _ => unsupported("needs f32 inputs, with α = 1 and β = 0"),
         }
     }
 
-    fn arithmetic(&self, _: &Step) -> Option<Arithmetic> {
-        Some(Arithmetic::SoftFloat)
-    }
-
-    fn least_efficiency(&self) -> f64 {
-        0.01
-    }
-
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        shader::lower("gemm/softfloat.wgsl", step, params, target, tensors)
+        wgsl::lower("gemm/softfloat.wgsl", step, params, target, tensors)
     }
 }

@@ -7,31 +7,31 @@ pub(super) use self::subgroup::observe as observe_subgroups;
 use super::{Control, Device, Phase};
 use crate::{
     Result,
-    device::{Count, Runtime},
+    device::{Backend, Count},
 };
 
 impl Device {
-    /// Observes the subgroup size, times the staircase, and judges what all sources say. A probe
-    /// that cannot run gives no figure.
-    pub(crate) async fn probe(&mut self, control: &Control<'_>) -> Result<()> {
-        let Some(bench) = self.benches.iter().find(|bench| bench.target.runtime == Runtime::Wgpu) else {
+    /// Runs shaders that observe the subgroup size and count the compute units, and adds what they find to
+    /// [`Self::info`]. A probe that cannot run gives no figure.
+    pub async fn probe(&mut self, control: &Control<'_>) -> Result<()> {
+        let Some(runner) = self.runners.iter().find(|runner| runner.target.backend == Backend::Wgpu) else {
             return Ok(());
         };
         control.enter(Phase::Calibrating);
-        let connection = bench.connect().await;
+        let connection = runner.connect().await;
         let (mut seen, mut step) = (Vec::new(), Err("the device could not be opened".to_owned()));
         if let Ok(connection) = &connection {
-            seen = observe_subgroups(connection, &bench.target, control).await.unwrap_or_default();
-            if !bench.target.is_software() {
-                let found = staircase::find(connection, &bench.target, control).await;
+            seen = observe_subgroups(connection, &runner.target, control).await.unwrap_or_default();
+            if !runner.target.is_software() {
+                let found = staircase::find(connection, &runner.target, control).await;
                 step = found.unwrap_or_else(|error| Err(error.to_string()));
             }
         }
-        control.check_stop()?;
+        control.stop.check()?;
         if let Some(sizes) = &mut self.info.subgroup {
             sizes.observations = seen;
         }
-        if !bench.target.is_software() {
+        if !runner.target.is_software() {
             self.info.add_count(Count::timed(step));
         }
         self.info.judge();

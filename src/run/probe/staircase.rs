@@ -1,23 +1,16 @@
 //! Counts compute units by timing. Equal workgroups that each fill a unit take the time of one
 //! until there is one more than there are units, and then twice as long.
 
-use std::{ops::Range, sync::Arc};
-
-use serde_json::json;
+use std::ops::Range;
 
 use crate::{
     Result,
     backend::{Connection, Copies},
     device::{DeviceTime, Target},
-    kernel::Program,
+    kernel::synthetic::Builder,
     measure::{Load, Protocol, stats},
-    run::{
-        Control,
-        synthetic::{
-            arithmetic::{Lanes, chain_results},
-            bed::{Bed, OUTPUT, Work, program},
-        },
-    },
+    run::{Control, Options, Plan, Request, control::now_ms, loaded::Loaded},
+    workload::{Chains, Synthetic, Workload},
 };
 
 /// More than any device has.
@@ -66,32 +59,35 @@ async fn width(stairs: &mut impl Stairs) -> Result<Result<u32, String>> {
     Ok(if low > 1 { Ok(low) } else { Err("no two workgroups ran side by side".to_owned()) })
 }
 
-struct OnDevice<'a> {
-    bed: Bed<'a>,
-    program: Arc<Program>,
+struct OnDevice {
+    /// The checked workload, which also keeps the clock up between readings.
+    loaded: Loaded,
+    chains: Chains,
     trips: u32,
     burst_repeats: u32,
 }
 
-impl OnDevice<'_> {
+impl OnDevice {
+    /// Prepares a launch of the checked workload's shader at another size.
     async fn prepare(&mut self, groups: u32, trips: u32) -> Result<Range<usize>> {
-        let tensors = [(OUTPUT, self.bed.results[0])];
-        let launch = self.bed.launch((&self.program, "main"), &tensors, &[trips, 1, 1], [groups, 1, 1]);
-        self.bed.timed(&[launch]).await
+        let (Loaded { plan, job, .. }, chains) = (&mut self.loaded, Chains { groups, trips, ..self.chains });
+        let mut builder = Builder { target: &plan.target, tensors: &mut job.tensors, flops_per_ms: 0.0, key: 0 };
+        let load = builder.lower(Synthetic::Chains(chains), Workload::from(chains).precision())?;
+        Ok(job.prepare(&load.launches).await?.launches)
     }
 
     async fn time_ms(&mut self, launch: &Range<usize>) -> Result<f64> {
-        Ok(self.bed.job.run(launch.clone(), 1, Copies::First).await?.best_guess_ms())
+        Ok(self.loaded.job.run(launch.clone(), 1, Copies::First).await?.best_guess_ms())
     }
 
     async fn burst(&mut self) -> Result<()> {
-        let ms = self.bed.run(self.burst_repeats).await?.best_guess_ms() / f64::from(self.burst_repeats);
+        let ms = self.loaded.run(self.burst_repeats).await?.best_guess_ms() / f64::from(self.burst_repeats);
         self.burst_repeats = ((BURST_MS / ms).ceil() as u32).clamp(1, 256);
         Ok(())
     }
 }
 
-impl Stairs for OnDevice<'_> {
+impl Stairs for OnDevice {
     /// A few workgroups are so light a load that the clock would drop, which looks like a step. So
     /// each reading follows a burst, and is a ratio of two times taken one right after the other.
     async fn height(&mut self, groups: u32) -> Result<f64> {
@@ -107,19 +103,17 @@ impl Stairs for OnDevice<'_> {
 
 pub async fn find(connection: &Connection, target: &Target, control: &Control<'_>) -> Result<Result<u32, String>> {
     let threads = target.limits.invocations.min(target.limits.workgroup_size[0]).min(1024);
-    let mut bed = Bed::new(connection, target, control);
-    let groups = 2 * MAX_UNITS;
-    bed.results = vec![bed.words("results", u64::from(groups * threads))];
-    bed.expected = chain_results(Lanes::F32, FIRST_TRIPS);
-    let program = program("fma", &json!({"type": "f32", "threads": threads}))?;
-    let mut stairs = OnDevice { bed, program, trips: FIRST_TRIPS, burst_repeats: 1 };
-    stairs.bed.work = Work::Launches(stairs.prepare(groups, FIRST_TRIPS).await?);
-    let has_timer = matches!(stairs.bed.run(1).await?.device, DeviceTime::Read { .. });
-    if stairs.bed.fault().await?.is_some() {
+    let chains = Chains { groups: 2 * MAX_UNITS, threads, trips: FIRST_TRIPS };
+    let plan = Plan::new(&Request::new(chains.into(), 1.0)?, target, None)?;
+    let loaded = Loaded::new(connection, plan, &Options::default(), f64::INFINITY, &control.stop).await?;
+    let mut stairs = OnDevice { loaded, chains, trips: FIRST_TRIPS, burst_repeats: 1 };
+    stairs.loaded.first_run(false).await?;
+    let has_timer = matches!(stairs.loaded.run(1).await?.device, DeviceTime::Read { .. });
+    if stairs.loaded.check().await?.iter().any(|verdict| verdict.fault.is_some()) {
         return Ok(Err("the driver is not running shaders correctly".to_owned()));
     }
-    let start_ms = control.now_ms();
-    while control.now_ms() - start_ms < Protocol::GPU.min_warm_up_ms {
+    let start_ms = now_ms();
+    while now_ms() - start_ms < Protocol::GPU.min_warm_up_ms {
         stairs.burst().await?;
     }
     while stairs.trips < MAX_TRIPS {

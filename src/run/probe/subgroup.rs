@@ -1,15 +1,14 @@
 //! The subgroup size that a shader really gets.
 
-use serde_json::{Map, json};
+use serde_json::Map;
 
 use crate::{
     Result,
-    backend::Connection,
+    backend::{Checks, Connection, Job},
     device::{Observation, Target},
-    run::{
-        Control,
-        synthetic::bed::{Bed, OUTPUT, program, words},
-    },
+    kernel::synthetic::Builder,
+    run::Control,
+    workload::Tensors,
 };
 
 /// A driver may choose the size by the workgroup's. RADV keeps waves of 64 for a shader with subgroup
@@ -20,13 +19,12 @@ const WORKGROUPS: [u32; 4] = [64, 96, 128, 256];
 pub async fn observe(connection: &Connection, target: &Target, control: &Control<'_>) -> Result<Vec<Observation>> {
     let mut seen = Vec::new();
     let Some((_, largest)) = target.subgroup else { return Ok(seen) };
-    let mut bed = Bed::new(connection, target, control);
+    let mut job = Job::new(connection, Tensors::default(), Checks::None, control.stop.clone());
     for workgroup in WORKGROUPS.into_iter().filter(|&size| size <= target.limits.invocations) {
-        let results = bed.words("results", 4 * u64::from(workgroup));
-        let program = program("subgroup", &json!({"threads": workgroup}))?;
-        let launch = bed.launch((&program, "main"), &[(OUTPUT, results)], &[], [1; 3]);
-        bed.job.run_once(&[launch], &|| control.check_stop()).await?;
-        let all: Vec<_> = words(&bed.job.read(results, 0..16 * u64::from(workgroup)).await?).collect();
+        let (launch, results) =
+            Builder { target, tensors: &mut job.tensors, flops_per_ms: 0.0, key: 0 }.subgroup_sizes(workgroup)?;
+        job.run_once(&[launch]).await?;
+        let all: Vec<u32> = bytemuck::pod_collect_to_vec(&job.read(results, 0..16 * u64::from(workgroup)).await?);
         let ran = all.chunks(4).zip(1..).all(|(own, number)| own[3] == number);
         let most = |way: usize| all.chunks(4).map(|own| own[way]).max().unwrap_or(0);
         // A workgroup smaller than its subgroup leaves lanes empty, which says nothing of the size.

@@ -8,8 +8,14 @@ const FAMILIES: [&str; 5] = ["llama", "mistral", "qwen2", "qwen3", "gpt2"];
 
 const EXPERT_KEYS: [&str; 3] = ["num_local_experts", "num_experts", "n_routed_experts"];
 
-/// The model's figures, under this project's keys. `name` is the file's, for messages.
-pub fn spec_of_config(name: &str, text: &str) -> Result<Spec> {
+impl Spec {
+    /// Reads a model's figures from the text of its Hugging Face `config.json`. Errors call the file `name`.
+    pub fn from_config(name: &str, text: &str) -> Result<Self> {
+        spec_of_config(name, text)
+    }
+}
+
+fn spec_of_config(name: &str, text: &str) -> Result<Spec> {
     let text = text.trim_start_matches('\u{feff}');
     let top: Map<String, Value> = serde_json::from_str(text)
         .map_err(|error| Error::Input(format!("{name}:{}: not a model's config: {error}", error.line())))?;

@@ -7,7 +7,7 @@ mod model;
 
 use std::sync::Arc;
 
-pub use self::config::spec_of_config;
+pub use self::model::preset_names;
 use self::{
     builder::Builder,
     layers::Weights,

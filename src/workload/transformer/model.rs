@@ -15,7 +15,7 @@ static PRESETS: LazyLock<Vec<(String, Spec)>> = LazyLock::new(|| {
     table.into_iter().filter_map(|(name, figures)| Some((name, figures.try_into().ok()?))).collect()
 });
 
-fn preset_names() -> impl Iterator<Item = &'static str> {
+pub fn preset_names() -> impl Iterator<Item = &'static str> {
     PRESETS.iter().map(|(name, _)| name.as_str())
 }
 

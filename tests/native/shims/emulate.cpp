@@ -127,6 +127,7 @@ hipError_t hipMalloc(void** address, size_t bytes) {
 }
 
 hipError_t hipFree(void* address) { return count(-1), free(address), hipSuccess; }
+hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void* from, size_t bytes) { return memcpy(to, from, bytes), hipSuccess; }
 hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) { return memcpy(to, from, bytes), hipSuccess; }
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return give(stream, STREAM); }
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }

@@ -77,6 +77,7 @@ hipError_t hipSetDevice(int device) {
 
 hipError_t hipMalloc(void** address, size_t bytes) { return cu("cuMemAlloc_v2", address, bytes); }
 hipError_t hipFree(void* address) { return cu("cuMemFree_v2", address); }
+hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void* from, size_t bytes) { return cu("cuMemcpyHtoD_v2", to, from, bytes); }
 hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) { return cu("cuMemcpyDtoH_v2", to, from, bytes); }
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) { return cu("cuStreamCreate", stream, flags); }
 hipError_t hipStreamDestroy(hipStream_t stream) { return cu("cuStreamDestroy_v2", stream); }

@@ -1,4 +1,3 @@
 //! What only the page needs of this back end.
 
-pub mod compiled;
 pub mod identity;

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     DeviceInfo, DeviceKind,
-    device::{Runtime, vendor_name},
+    device::{Backend, vendor_name},
 };
 
 /// Variables that hide or fake devices, by what they do.
@@ -56,7 +56,7 @@ pub struct Machine<'a> {
     pub adapters: &'a [DeviceInfo],
     /// Tries a device node for reading and writing.
     pub open: &'a dyn Fn(&Path) -> io::Result<()>,
-    pub native_troubles: &'a dyn Fn(Runtime) -> Vec<String>,
+    pub native_troubles: &'a dyn Fn(Backend) -> Vec<String>,
 }
 
 impl Machine<'_> {
@@ -86,7 +86,7 @@ impl Machine<'_> {
                 },
             });
         }
-        for (vendor, runtime) in [("AMD", Runtime::Hip), ("NVIDIA", Runtime::Cuda)] {
+        for (vendor, runtime) in [("AMD", Backend::Hip), ("NVIDIA", Backend::Cuda)] {
             let listed = self.adapters.iter().any(|adapter| adapter.vendor.as_deref() == Some(vendor));
             if self.linux && (listed || cards.iter().any(|card| card.1 == vendor)) {
                 let remedy =

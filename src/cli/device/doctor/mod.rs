@@ -8,7 +8,8 @@ use std::{collections::BTreeMap, fs::OpenOptions, path::Path};
 
 use self::findings::Machine;
 use crate::{
-    Device, DeviceInfo, Result, backend,
+    Device, DeviceInfo, Result,
+    backend::process,
     cli::{Exit, show},
     output::{terminal::printable, wrap},
 };
@@ -23,7 +24,7 @@ pub fn main() -> Result<Exit> {
         env: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect::<BTreeMap<_, _>>(),
         adapters: &adapters,
         open: &|node| OpenOptions::new().read(true).write(true).open(node).map(drop),
-        native_troubles: &backend::native_troubles,
+        native_troubles: &process::native_troubles,
     };
     let findings = machine.findings();
     let listed = adapters.iter().enumerate();

@@ -1,0 +1,82 @@
+//! Filling a tensor with its inputs, or with poison.
+
+use serde_json::json;
+
+use super::{THREADS, format_number};
+use crate::{
+    Result,
+    device::{Backend, Target},
+    kernel::{
+        Args, Binding, Dispatch, Launch, Task,
+        lang::{hip, wgsl},
+    },
+    workload::{ALIGN_BYTES, Fill, Tensor, TensorId, Tensors, tensor_key},
+};
+
+/// One WGSL launch fills at most this much, which is 32,768 workgroups and so within every device's grid.
+const FILL_BYTES: u64 = 32 << 20;
+
+/// This many HIP blocks fill any device. Each strides over the tensor.
+const FILL_BLOCKS: u64 = 4096;
+
+/// Fills the first `copies` copies of a tensor, and poisons their padding.
+pub fn fill(
+    tensors: &Tensors,
+    id: TensorId,
+    copies: u64,
+    fill: Fill,
+    seed: u64,
+    target: &Target,
+) -> Result<Vec<Launch>> {
+    let (tensor, key) = (&tensors[id], tensor_key(seed, &tensors[id].name));
+    let (kind, range) = match fill {
+        Fill::Uniform { range } => (0, range),
+        Fill::Ternary => (1, 0.0),
+        Fill::Poison => (2, 0.0),
+        Fill::Zero => (3, 0.0),
+    };
+    let what = [kind, format_number(tensor.format), key, f32::to_bits(range)];
+    match target.backend {
+        Backend::Wgpu => in_wgsl(tensor, id, copies, what, target),
+        Backend::Cpu => Ok(vec![Launch::Host(Task::Fill { tensor: id, copies, fill, key })]),
+        Backend::Hip | Backend::Cuda => {
+            let pitch = tensor.format.elements(tensor.pitch());
+            let words = [&what.map(u64::from)[..], &[tensor.rows(), tensor.cols(), tensor.ld, pitch, copies]].concat();
+            let blocks = (pitch * copies).div_ceil(THREADS.into()).min(FILL_BLOCKS) as u32;
+            Ok(vec![Launch::Hip(hip::standalone(
+                "check/fill",
+                &json!({}),
+                (vec![Some((id, 0))], words),
+                [blocks, THREADS],
+            )?)])
+        }
+    }
+}
+
+/// `what` is the first arguments of the shader, which say what values it writes.
+fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: [u32; 4], target: &Target) -> Result<Vec<Launch>> {
+    let program = wgsl::standalone("check/fill.wgsl", &json!({}))?;
+    let chunk = FILL_BYTES.min(target.limits.binding_bytes / ALIGN_BYTES * ALIGN_BYTES);
+    let (total, pitch) = (tensor.pitch() * copies, tensor.format.elements(tensor.pitch()));
+    let launch = |start: u64| {
+        let end = total.min(start + chunk);
+        let element = tensor.format.elements(start);
+        // Several copies are small enough to count in 32 bits; a single one may not be.
+        let [first, period, first_row] = if copies > 1 {
+            [element % pitch, pitch, 0]
+        } else {
+            [element % tensor.ld, u32::MAX.into(), element / tensor.ld]
+        };
+        let words = (end - start) / 4;
+        let sizes = [first, period, first_row, tensor.rows(), tensor.cols(), tensor.ld, words];
+        let sizes = sizes.map(|size| u32::try_from(size).unwrap_or(u32::MAX));
+        Launch::Dispatch(Dispatch {
+            program: program.clone(),
+            entry: "main".to_owned(),
+            bindings: vec![Binding { slot: 0, tensor: id, bytes: start..end, written: true }],
+            args: Some(Args { slot: 1, words: what.into_iter().chain(sizes).collect() }),
+            grid: [words.div_ceil(THREADS.into()) as u32, 1, 1],
+        })
+    };
+    Ok((0..total).step_by(chunk as usize).map(launch).collect())
+}

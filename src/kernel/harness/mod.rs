@@ -1,0 +1,24 @@
+//! The kernels that the harness itself runs to check an answer, on every back end.
+
+mod compare;
+mod fill;
+mod reference;
+
+pub use self::{
+    compare::{Expected, Summary, compare},
+    fill::fill,
+    reference::{REFERENCE_EFFICIENCY, reference},
+};
+use crate::workload::Format;
+
+/// The size of a workgroup in the kernels that take their sizes as arguments.
+const THREADS: u32 = 256;
+
+/// The number by which those kernels know `format`.
+fn format_number(format: Format) -> u32 {
+    match format {
+        Format::F32 => 0,
+        Format::F16 => 1,
+        Format::Bf16 => 2,
+    }
+}

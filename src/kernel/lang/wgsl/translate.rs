@@ -1,0 +1,49 @@
+//! A WGSL shader in the languages that wgpu hands to drivers.
+
+use naga::back::{hlsl, msl, spv};
+
+use super::Module;
+use crate::{Error, Result, kernel::Program};
+
+/// A language in which a shader can be printed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum ShaderLanguage {
+    /// As it was written
+    Wgsl,
+    /// Vulkan's binary format
+    #[cfg_attr(feature = "cli", value(alias = "spir-v", alias = "spv"))]
+    Spirv,
+    /// Metal's language
+    Msl,
+    /// DirectX's language
+    Hlsl,
+}
+
+pub fn translate(program: &Program, language: ShaderLanguage) -> Result<Vec<u8>> {
+    let module = Module::parse(&program.label, &program.source, &program.source)?;
+    let (ir, info) = (&module.ir, module.validate()?);
+    let refuse = |error: &dyn std::error::Error| {
+        Error::Input(format!("{} cannot be put in that language: {error}", program.label))
+    };
+    Ok(match language {
+        ShaderLanguage::Wgsl => program.source.clone().into(),
+        ShaderLanguage::Spirv => {
+            let options = spv::Options { lang_version: (1, 6), ..Default::default() };
+            bytemuck::cast_slice(&spv::write_vec(ir, &info, &options, None).map_err(|error| refuse(&error))?).to_vec()
+        }
+        ShaderLanguage::Msl => {
+            let options = msl::Options { lang_version: (3, 0), ..Default::default() };
+            msl::write_string(ir, &info, &options, &Default::default()).map_err(|error| refuse(&error))?.0.into()
+        }
+        ShaderLanguage::Hlsl => {
+            let (mut text, options) =
+                (String::new(), hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() });
+            hlsl::Writer::new(&mut text, &options, &Default::default())
+                .write(ir, &info, None)
+                .map_err(|error| refuse(&error))?;
+            text.into()
+        }
+    })
+}

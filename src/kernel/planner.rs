@@ -1,0 +1,199 @@
+//! The planner: halves a step until every piece fits the device's bindings, its grid, and the time
+//! that one submission may take.
+
+use std::ops::Range;
+
+use super::{Kernel, Launch, Params, lang::wgsl::binding_range};
+use crate::{
+    Error, Result,
+    device::Target,
+    units,
+    workload::{Step, Tensors, View},
+};
+
+/// Cuts fall on multiples of this where they can. Pieces then keep whole tiles and aligned
+/// bindings, and most of them share one shader.
+const GRANULE: u64 = 256;
+
+/// Work of more launches than this would run for hours.
+const MAX_LAUNCHES: usize = 1 << 15;
+
+/// A direction in which a step can be cut.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Axis {
+    /// A dimension of the output.
+    Output(usize),
+    /// The terms of each sum. It needs scratch memory, so it comes last.
+    Depth,
+}
+
+const OUTPUT_AXES: [Axis; 4] =
+    [Axis::Output(View::BATCH), Axis::Output(View::HEAD), Axis::Output(View::ROW), Axis::Output(View::COL)];
+
+pub struct Planner<'a> {
+    pub kernel: &'a dyn Kernel,
+    pub params: &'a Params,
+    pub target: &'a Target,
+    pub flops_per_launch: f64,
+}
+
+impl Planner<'_> {
+    pub fn lower(&self, step: &Step, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        let mut launches = Vec::new();
+        self.add(step, 0, tensors, &mut launches)?;
+        Ok(launches)
+    }
+
+    /// `carries` counts the depth cuts above this piece: each level has its own scratch, so that no
+    /// piece writes the carry that it reads.
+    fn add(&self, step: &Step, carries: u32, tensors: &mut Tensors, launches: &mut Vec<Launch>) -> Result<()> {
+        let axis = match self.axis_to_cut(step)? {
+            Some(axis) => axis,
+            None => {
+                let lowered = self.kernel.lower(step, self.params, self.target, tensors)?;
+                if self.grid_excess(&lowered) > 0 {
+                    self.axis_for_grid(step, self.grid_excess(&lowered), tensors)?
+                } else if launches.len() < MAX_LAUNCHES {
+                    launches.extend(lowered);
+                    return Ok(());
+                } else {
+                    let why =
+                        format!("would take more than the limit of {MAX_LAUNCHES} launches; choose a smaller size");
+                    return Err(Error::TooLarge(format!("on this device the work {why}")));
+                }
+            }
+        };
+        let parts = halves(step, axis, &mut |shape| tensors.scratch(&format!("carry {carries}"), shape));
+        for part in parts.ok_or_else(|| cannot_split("this shape"))? {
+            if let Some(why) = self.kernel.objection_to(&part) {
+                return Err(Error::Unsupported(format!(
+                    "{why}, so the work cannot be split to fit this device's limits"
+                )));
+            }
+            self.add(&part, carries + u32::from(axis == Axis::Depth), tensors, launches)?;
+        }
+        Ok(())
+    }
+
+    fn axis_to_cut(&self, step: &Step) -> Result<Option<Axis>> {
+        let limits = &self.target.limits;
+        let too_large = step.operands().into_iter().find(|(_, view)| span(view) > limits.binding_bytes);
+        let axis = if let Some((name, _)) = too_large {
+            let axis = shrinking(step, name, &[&OUTPUT_AXES[..], &[Axis::Depth]].concat());
+            Some(axis.ok_or_else(|| cannot_split(&format!("`{name}` to {}", units::bytes(limits.binding_bytes))))?)
+        } else if self.kernel.loop_trips(step) > limits.loop_trips && step.depth() > 1 {
+            Some(Axis::Depth)
+        } else if step.flops() > self.flops_per_launch {
+            axis_for_time(step, self.kernel)
+        } else {
+            None
+        };
+        if axis != Some(Axis::Depth) {
+            return Ok(axis);
+        }
+        // The carry is as large as the output in f32, so it must fit a binding first.
+        let mut carry_bytes = 0;
+        halves(step, Axis::Depth, &mut |shape| {
+            let carry = Tensors::default().scratch("", shape);
+            carry_bytes = span(&carry);
+            carry
+        });
+        if carry_bytes <= limits.binding_bytes {
+            return Ok(axis);
+        }
+        shrinking(step, step.output().0, &OUTPUT_AXES).map(Some).ok_or_else(|| cannot_split("the partial sums"))
+    }
+
+    /// By how many workgroups the grids pass the device's limit.
+    fn grid_excess(&self, launches: &[Launch]) -> u64 {
+        let sides = launches.iter().filter_map(Launch::grid).flatten();
+        sides.map(|side| u64::from(side.saturating_sub(self.target.limits.workgroups_per_dimension))).sum()
+    }
+
+    /// Only the shader knows how its grid follows from the shape, so each axis is tried.
+    fn axis_for_grid(&self, step: &Step, excess: u64, tensors: &Tensors) -> Result<Axis> {
+        for axis in OUTPUT_AXES {
+            if let Some([first, _]) = trial_halves(step, axis)
+                && self.grid_excess(&self.kernel.lower(&first, self.params, self.target, &mut tensors.clone())?)
+                    < excess
+            {
+                return Ok(axis);
+            }
+        }
+        Err(cannot_split(&format!("its grid to {} workgroups", self.target.limits.workgroups_per_dimension)))
+    }
+}
+
+/// Cuts `step` into parts whose outputs hold at most `elements` and fit a binding of `bytes`.
+/// Each comes with the position of its first element in the whole output.
+pub fn bands(step: &Step, elements: u64, bytes: u64) -> Vec<([u64; 4], Step)> {
+    let (name, output) = step.output();
+    let too_large = output.elements() > elements || span(&output) > bytes;
+    let axis = too_large.then(|| shrinking(step, name, &OUTPUT_AXES)).flatten();
+    let Some((Axis::Output(dim), [first, rest])) = axis.and_then(|axis| Some((axis, trial_halves(step, axis)?))) else {
+        return vec![([0; 4], step.clone())];
+    };
+    let later = bands(&rest, elements, bytes).into_iter().map(|(mut origin, band)| {
+        origin[dim] += first.output().1.shape[dim];
+        (origin, band)
+    });
+    bands(&first, elements, bytes).into_iter().chain(later).collect()
+}
+
+fn cannot_split(what: &str) -> Error {
+    Error::Unsupported(format!("cannot split {what}, as this device's limits require"))
+}
+
+fn span(view: &View) -> u64 {
+    let Range { start, end } = binding_range(view);
+    end - start
+}
+
+fn extent(step: &Step, axis: Axis) -> u64 {
+    match axis {
+        Axis::Output(dim) => step.output().1.shape[dim],
+        Axis::Depth => step.depth(),
+    }
+}
+
+fn halves(step: &Step, axis: Axis, carry: &mut dyn FnMut([u64; 4]) -> View) -> Option<[Step; 2]> {
+    let extent = Some(extent(step, axis)).filter(|&extent| extent > 1)?;
+    let granule = (extent.next_power_of_two() / 2).min(GRANULE);
+    let at = (extent / 2).next_multiple_of(granule);
+    match axis {
+        Axis::Output(dim) => Some([step.narrow(dim, &(0..at))?, step.narrow(dim, &(at..extent))?]),
+        Axis::Depth => step.split_depth(at, carry),
+    }
+}
+
+/// Halves to measure, not to run: their carry belongs to no job.
+fn trial_halves(step: &Step, axis: Axis) -> Option<[Step; 2]> {
+    halves(step, axis, &mut |shape| Tensors::default().scratch("", shape))
+}
+
+/// The one of `axes` along which halving leaves the operand `name` smallest, if any shrinks it.
+fn shrinking(step: &Step, name: &str, axes: &[Axis]) -> Option<Axis> {
+    let size = |step: &Step| {
+        let view = step.operands().into_iter().find(|(operand, _)| *operand == name)?.1;
+        Some(view.byte_range().end - view.byte_range().start)
+    };
+    // Cutting the depth never shrinks what has the output's shape, though its halves swap such operands.
+    let has_output_shape = |name: &str| name == step.output().0 || name == "carry";
+    let useful = axes.iter().filter(|&&axis| axis != Axis::Depth || !has_output_shape(name));
+    let sizes = useful.filter_map(|&axis| Some((trial_halves(step, axis)?.iter().filter_map(size).max()?, axis)));
+    sizes.filter(|&(halved, _)| Some(halved) < size(step)).min_by_key(|&(halved, _)| halved).map(|(_, axis)| axis)
+}
+
+/// Whole matrices first, then the longer side, then the depth; never below a granule, where the
+/// pieces would no longer fill the device.
+fn axis_for_time(step: &Step, kernel: &dyn Kernel) -> Option<Axis> {
+    let [batch, head, mut longer, mut shorter] = OUTPUT_AXES;
+    if extent(step, shorter) > extent(step, longer) {
+        (longer, shorter) = (shorter, longer);
+    }
+    let order = [(batch, 1), (head, 1), (longer, GRANULE), (shorter, GRANULE), (Axis::Depth, GRANULE)];
+    let takes = |halves: [Step; 2]| halves.iter().all(|half| kernel.objection_to(half).is_none());
+    let can_cut =
+        |&(axis, least): &(Axis, u64)| extent(step, axis) > least && trial_halves(step, axis).is_some_and(takes);
+    order.into_iter().find(can_cut).map(|(axis, _)| axis)
+}

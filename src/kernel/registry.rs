@@ -1,0 +1,174 @@
+//! The table of kernels. What a kernel is for, whose it is, and whether a run may choose it are read from here.
+
+use super::{Kernel, attention, gemm, ops, twin, vendor};
+use crate::{
+    Error, Result,
+    device::{Backend, Target},
+    workload::{Dtype, Step},
+};
+
+const GEMM: &[&str] = &["gemm"];
+/// A convolution runs as a GEMM whose A is gathered from the images.
+const GEMM_AND_CONV: &[&str] = &["gemm", "conv2d"];
+const ATTENTION: &[&str] = &["attention"];
+
+const WGSL: &[Backend] = &[Backend::Wgpu];
+const HIP: &[Backend] = &[Backend::Hip, Backend::Cuda];
+
+/// The order of the lines means nothing. The last figure of each is its [`Entry::least_efficiency`].
+#[rustfmt::skip]
+static KERNELS: &[Entry] = {
+    use Arithmetic::{F32, SoftFloat, SplitF16Matrix};
+    use Unit::{Fixed, Matrix, Scalar, Unknown};
+    &[
+        Entry::new("gemv",        GEMM,           WGSL, Some(10), Fixed(F32),            &gemm::Gemv,           0.005),
+        Entry::new("coop",        GEMM_AND_CONV,  WGSL, Some(20), Matrix,                &gemm::Coop,           0.5),
+        Entry::new("register",    GEMM_AND_CONV,  WGSL, Some(30), Scalar,                &gemm::Register,       0.25),
+        Entry::new("tiled",       GEMM_AND_CONV,  WGSL, Some(40), Scalar,                &gemm::Tiled,          0.03),
+        Entry::new("naive",       GEMM_AND_CONV,  WGSL, Some(50), Scalar,                &gemm::Naive,          0.005),
+        Entry::new("coop-scalar", GEMM,           WGSL, None,     Fixed(F32),            &gemm::CoopScalar,     0.1),
+        Entry::new("softfloat",   GEMM,           WGSL, None,     Fixed(SoftFloat),      &gemm::Softfloat,      0.01),
+        Entry::new("split-f16",   GEMM,           WGSL, None,     Fixed(SplitF16Matrix), &gemm::SplitF16,       0.2),
+        Entry::new("split-kv",    ATTENTION,      WGSL, Some(10), Fixed(F32),            &attention::SplitKv,   0.005),
+        Entry::new("flash-coop",  ATTENTION,      WGSL, Some(20), Matrix,                &attention::FlashCoop, 0.25),
+        Entry::new("flash",       ATTENTION,      WGSL, Some(30), Fixed(F32),            &attention::Flash,     0.1),
+        Entry::new("naive",       ATTENTION,      WGSL, Some(50), Fixed(F32),            &attention::Naive,     0.005),
+        Entry::new("norm",        &["norm"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("pointwise",   &["pointwise"], WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("rope",        &["rope"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+
+        Entry::new("register",    GEMM,           HIP,  Some(30), Scalar,                &twin::REGISTER,       0.25),
+        Entry::new("tiled",       GEMM,           HIP,  Some(40), Scalar,                &twin::TILED,          0.03),
+        Entry::new("naive",       GEMM,           HIP,  Some(50), Scalar,                &twin::NAIVE_GEMM,     0.005),
+        Entry::new("softfloat",   GEMM,           HIP,  None,     Fixed(SoftFloat),      &twin::SOFTFLOAT,      0.01),
+        Entry::new("flash",       ATTENTION,      HIP,  Some(30), Fixed(F32),            &twin::FLASH,          0.1),
+        Entry::new("naive",       ATTENTION,      HIP,  Some(50), Fixed(F32),            &twin::NAIVE_ATTENTION, 0.005),
+
+        Entry::new("gemm",    GEMM, &[Backend::Cpu],  Some(10), Fixed(F32), &vendor::Blas, 0.75),
+        Entry::new("cublas",  GEMM, &[Backend::Cuda], None,     Unknown,    &vendor::Blas, 0.75).by(Origin::Vendor),
+        Entry::new("rocblas", GEMM, &[Backend::Hip],  None,     Unknown,    &vendor::Blas, 0.75).by(Origin::Vendor),
+    ]
+};
+
+/// One kernel. A user's file makes an entry of its own, which is not in the table.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub name: &'a str,
+    /// The operations that it computes, as [`crate::workload::Operation::name`] gives them.
+    pub ops: &'static [&'static str],
+    /// The back ends that run its language.
+    pub backends: &'static [Backend],
+    pub origin: Origin,
+    /// The default is the kernel of the lowest rank that suits the shape and that the device supports.
+    /// A kernel without a rank runs only when it is named.
+    pub rank: Option<u8>,
+    pub unit: Unit,
+    pub kernel: &'a dyn Kernel,
+    /// A low guess at its speed, as a share of the device's f32 FMA rate. It sizes the first
+    /// submission, before anything has been measured.
+    pub least_efficiency: f64,
+}
+
+/// Who wrote the code that a row ran.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// It comes with wgbench.
+    BuiltIn,
+    /// It is a user's file.
+    User,
+    /// It is a vendor's library, called directly or through PyTorch.
+    Vendor,
+}
+
+/// The unit that a kernel multiplies on, which may depend on the types of the step.
+#[derive(Debug, Clone, Copy)]
+pub enum Unit {
+    /// The FMA units, in the accumulator's type.
+    Scalar,
+    /// The matrix units, in the inputs' type.
+    Matrix,
+    Fixed(Arithmetic),
+    /// A library chooses for itself.
+    Unknown,
+}
+
+/// How a step was multiplied. It decides which peak the row is held against.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Arithmetic {
+    F32,
+    F16,
+    F32Matrix,
+    F16Matrix,
+    /// Three f16 matrix products for each f32 one.
+    SplitF16Matrix,
+    /// Integer instructions, which must match `verify::softfloat` bit for bit.
+    SoftFloat,
+}
+
+impl<'a> Entry<'a> {
+    pub const fn new(
+        name: &'a str,
+        ops: &'static [&'static str],
+        backends: &'static [Backend],
+        rank: Option<u8>,
+        unit: Unit,
+        kernel: &'a dyn Kernel,
+        least_efficiency: f64,
+    ) -> Self {
+        Self { name, ops, backends, origin: Origin::BuiltIn, rank, unit, kernel, least_efficiency }
+    }
+
+    pub const fn by(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+
+    pub fn computes(&self, step: &Step, backend: Backend) -> bool {
+        self.ops.contains(&step.name()) && self.backends.contains(&backend)
+    }
+
+    /// Whether a run may choose it for `step` unasked.
+    pub fn is_default_for(&self, step: &Step) -> bool {
+        self.rank.is_some() && self.kernel.suits(step)
+    }
+
+    pub fn arithmetic(&self, step: &Step) -> Option<Arithmetic> {
+        let types = step.precision();
+        Some(match self.unit {
+            Unit::Scalar if types.acc == Dtype::F16 => Arithmetic::F16,
+            Unit::Scalar => Arithmetic::F32,
+            Unit::Matrix if types.input == Dtype::F16 => Arithmetic::F16Matrix,
+            Unit::Matrix => Arithmetic::F32Matrix,
+            Unit::Fixed(arithmetic) => arithmetic,
+            Unit::Unknown => return None,
+        })
+    }
+
+    /// Refuses a device that lacks the unit which a built-in kernel needs. A user's shader is judged by its code.
+    pub fn check_needs(&self, step: &Step, target: &Target) -> Result<()> {
+        let types = step.precision();
+        let (input, acc) = match (self.origin, self.unit) {
+            (Origin::BuiltIn, Unit::Matrix) => (types.input, types.acc),
+            _ => return Ok(()),
+        };
+        target.matrix_side(input, acc).map(drop).map_err(Error::Unsupported)
+    }
+}
+
+/// The kernels that compute `step` on `backend`, by rank. Those without a rank come last.
+pub fn kernels_for(step: &Step, backend: Backend) -> Vec<Entry<'static>> {
+    let mut found: Vec<_> = KERNELS.iter().copied().filter(|entry| entry.computes(step, backend)).collect();
+    found.sort_by_key(|entry| (entry.rank.is_none(), entry.rank, entry.name));
+    found
+}
+
+pub fn vendor_names() -> impl Iterator<Item = &'static str> {
+    KERNELS.iter().filter(|entry| entry.origin == Origin::Vendor).map(|entry| entry.name)
+}
+
+/// The origin of the kernel called `name`, if the table has one.
+pub fn origin_of(name: &str) -> Option<Origin> {
+    KERNELS.iter().find(|entry| entry.name == name).map(|entry| entry.origin)
+}

@@ -1,0 +1,61 @@
+//! Our HIP kernels. Each is the twin of a WGSL kernel, and takes that one's tile sizes.
+
+use super::{Kernel, Launch, Params, as_gemm, attention, gemm, lang::hip, unsupported};
+use crate::{
+    Result,
+    device::Target,
+    workload::{Dtype, Step, Tensors},
+};
+
+pub const NAIVE_GEMM: Twin = Twin { file: "gemm/naive", wgsl: &gemm::Naive };
+pub const TILED: Twin = Twin { file: "gemm/tiled", wgsl: &gemm::Tiled };
+pub const REGISTER: Twin = Twin { file: "gemm/register", wgsl: &gemm::Register };
+pub const SOFTFLOAT: Twin = Twin { file: "gemm/softfloat", wgsl: &gemm::Softfloat };
+pub const NAIVE_ATTENTION: Twin = Twin { file: "attention/naive", wgsl: &attention::Naive };
+pub const FLASH: Twin = Twin { file: "attention/flash", wgsl: &attention::Flash };
+
+pub struct Twin {
+    /// Its source, under `shaders/hip/`.
+    file: &'static str,
+    wgsl: &'static dyn Kernel,
+}
+
+/// The one value that the twins have of a parameter which only the WGSL kernels can vary.
+fn fixed(key: &str) -> Option<u32> {
+    match key {
+        "band" | "splits" | "coalesced" => Some(1),
+        "vector" => Some(4),
+        "unroll" => Some(16),
+        _ => None,
+    }
+}
+
+impl Kernel for Twin {
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        if let Step::Gemm(_) = step {
+            as_gemm(step)?;
+        }
+        match step.precision() {
+            precision if precision.input == Dtype::Tf32 => unsupported("cannot run tf32; use --dtype f32"),
+            precision if precision.acc != Dtype::F32 => unsupported("accumulates in f32 only on this back end"),
+            _ => {
+                let mut candidates = self.wgsl.candidates(step, target)?;
+                for (key, value) in candidates.iter_mut().flatten() {
+                    *value = fixed(key).unwrap_or(*value);
+                }
+                Ok(candidates)
+            }
+        }
+    }
+
+    fn range_of(&self, key: &str) -> std::ops::RangeInclusive<u32> {
+        self.wgsl.range_of(key)
+    }
+
+    fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        if let Some(key) = params.keys().find(|&key| fixed(key).is_some_and(|value| value != params[key])) {
+            return unsupported(&format!("cannot vary `{key}` on this back end"));
+        }
+        Ok(hip::lower(self.file, step, params, target, tensors)?.into_iter().map(Launch::Hip).collect())
+    }
+}

@@ -1,0 +1,114 @@
+//! The public [`Device`], and the loop over a schedule's rows.
+
+use std::cell::RefCell;
+
+use super::{
+    Control, Event, Options, Request, Schedule,
+    control::now_ms,
+    execute,
+    place::{Placed, Placement},
+    runner::Runner,
+};
+use crate::{DeviceInfo, DeviceKind, Error, Record, Result, Row, Suite, Workload, backend};
+
+const NO_DEVICE: &str = "no GPU adapter was found. On Debian or Ubuntu, install the Vulkan loader (libvulkan1) and a \
+    driver: mesa-vulkan-drivers for AMD and Intel, which also has a software one, or NVIDIA's own. In a container, \
+    pass the GPU in: --device /dev/dri, or --gpus all with NVIDIA_DRIVER_CAPABILITIES=all";
+
+/// A GPU, or a software adapter that stands in for one. It is opened when it first runs something.
+pub struct Device {
+    pub(super) info: DeviceInfo,
+    /// There is one for each back end, and the first runs whatever names no other.
+    pub(super) runners: Vec<Runner>,
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Device").field(&self.info.name).finish()
+    }
+}
+
+impl Device {
+    pub(super) fn new(card: backend::Card) -> Self {
+        Self { info: card.info, runners: card.backends.into_iter().map(Runner::new).collect() }
+    }
+
+    /// Every device of this machine, the best first. Having none is [`Error::NoDevice`].
+    pub async fn all() -> Result<Vec<Self>> {
+        let cards = backend::discover().await;
+        if cards.is_empty() {
+            Err(Error::NoDevice(NO_DEVICE.to_owned()))
+        } else {
+            Ok(cards.into_iter().map(Self::new).collect())
+        }
+    }
+
+    /// The best real GPU, or a software adapter if there is none.
+    pub async fn best() -> Result<Self> {
+        Ok(Self::all().await?.swap_remove(0))
+    }
+
+    /// What it is.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    /// Checks and times `workload` with the fastest kernel that the device supports, or with the one that `options` name.
+    /// A wrong answer or a driver's error is a row's [`crate::Status`], not an `Err`.
+    pub async fn run(&mut self, workload: &Workload, options: &Options) -> Result<Row> {
+        let schedule = Schedule::new(&Suite::single(workload.clone()), options)?;
+        let placed = self.place_one(schedule.only_request("`Device::run` gives one row; use `run_suite` for several")?);
+        Ok(execute::run(&mut self.runners[placed.runner], &placed, options, None, &Control::default()).await?.row)
+    }
+
+    /// Runs a whole suite as the command line does, with the device's peaks and the vendor's library beside it.
+    pub async fn run_suite(&mut self, suite: &Suite, options: &Options, control: &Control<'_>) -> Result<Record> {
+        let schedule = Schedule::new(suite, options)?;
+        if schedule.is_survey() {
+            self.probe(control).await?;
+        }
+        let record = RefCell::new(Record::new(self.info.clone()));
+        let keep = |event: Event| {
+            match event {
+                Event::Peaks(peaks) => record.borrow_mut().add_peaks(peaks),
+                Event::Finished(outcome) => record.borrow_mut().add(outcome.row.clone()),
+                _ => {}
+            }
+            (control.emit)(event);
+        };
+        self.run_schedule(&schedule, &Control::new(control.stop.clone(), &keep)).await?;
+        Ok(record.into_inner())
+    }
+
+    /// Runs each row of `schedule` in turn. The rows arrive as [`Event::Finished`], so a caller keeps
+    /// those that ended before an error or a stop.
+    pub async fn run_schedule(&mut self, schedule: &Schedule, control: &Control<'_>) -> Result<()> {
+        let (options, mut placement) = (&schedule.options, Placement::new(schedule, &self.runners)?);
+        let (start_ms, rows) = (now_ms(), std::mem::take(&mut placement.rows));
+        let total = rows.len();
+        if schedule.is_survey() || self.info.kind != DeviceKind::Software {
+            self.measure_peaks(&rows, options, control).await?;
+            self.check_not_stuck()?;
+        }
+        for (index, placed) in rows.into_iter().enumerate() {
+            control.stop.check()?;
+            (control.emit)(Event::Started { index, total, workload: &placed.request.workload });
+            let allowance = placement.allowance(now_ms() - start_ms, total - index);
+            let outcome = execute::run(&mut self.runners[placed.runner], &placed, options, allowance, control).await?;
+            (control.emit)(Event::Finished(&outcome));
+            self.check_not_stuck()?;
+        }
+        Ok(())
+    }
+
+    /// Gives `request` to the first back end that has its kernel.
+    pub(super) fn place_one(&self, request: &Request) -> Placed {
+        let able = self.runners.iter().position(|it| request.kernel.runs_on(&request.graph, it.target.backend));
+        Placed::new(able.unwrap_or(0), request.clone())
+    }
+
+    /// Work that was given up on still occupies the card, and would spoil every later figure.
+    pub(super) fn check_not_stuck(&self) -> Result<()> {
+        self.runners.iter().try_for_each(Runner::check_not_stuck)
+    }
+}

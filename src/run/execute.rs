@@ -1,0 +1,219 @@
+//! The one path that every figure takes: compile, check, warm up, sample, and check again.
+
+use super::{
+    Control, Options, Phase, Plan, Request, Shader,
+    control::now_ms,
+    dump,
+    loaded::{FirstRun, Loaded},
+    place::{Allowance, Placed},
+    plan::Sizing,
+    roofline, row,
+    runner::{Open, Runner},
+    sensors::{Readings, Watched},
+    speeds::Speeds,
+};
+use crate::{
+    Error, Result, Row, Status,
+    backend::Copies,
+    kernel::{self, Launch, Origin, harness::REFERENCE_EFFICIENCY},
+    measure::{Measurement, Protocol, Timer, Warning, measure},
+    verify::Verdict,
+};
+
+/// Work is split finer at most this often when a launch proves too long.
+const REPLANS: u32 = 3;
+
+/// Even a slow row runs this often: first, for the check, twice to warm up, and for three samples.
+const LEAST_RUNS: f64 = 7.0;
+
+/// The reference runs for the discriminating inputs, and for the real ones.
+const REFERENCE_RUNS: f64 = 2.0;
+
+/// The name under which [`Speeds`] knows the reference kernels.
+const REFERENCE: &str = "reference";
+
+/// What came of one row.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The row, as a record keeps it.
+    pub row: Row,
+    /// The tensors as a safetensors file, if [`Options::dump`] asked for them and the row ran.
+    pub dump: Option<Vec<u8>>,
+    /// The code that was compiled for it, without the harness's own kernels.
+    pub shaders: Vec<Shader>,
+}
+
+/// Runs one row from end to end. `allowance` is what a suite can spare for it. Without one the size was asked
+/// for by name: it takes as long as it needs, and not fitting the device is an error.
+pub async fn run(
+    runner: &mut Runner,
+    placed: &Placed,
+    options: &Options,
+    allowance: Option<Allowance>,
+    control: &Control<'_>,
+) -> Result<Outcome> {
+    let (request, options) = (&placed.request, &placed.request.options(options));
+    let mut outcome = Outcome::begin(request, runner, options);
+    let protocol = runner.protocol(options).sampling_at_most(allowance.map_or(f64::MAX, |it| it.sampling_ms));
+    let path = async {
+        let mut running = Running::start(runner, placed, options, allowance, control, &mut outcome.row).await?;
+        running.measure(runner.open(control).await?, &protocol, control).await?;
+        running.finish(runner, request, options, control, &mut outcome).await
+    };
+    let Err(error) = path.await else { return Ok(outcome) };
+    outcome.row.status = match error {
+        Error::Unsupported(_) => Status::Skipped,
+        // A sweep may hold a combination that the kernel's own assertions refuse.
+        Error::Input(_) if !request.swept.is_empty() => Status::Skipped,
+        Error::TooLarge(_) if allowance.is_some() => Status::Skipped,
+        Error::Driver(_) | Error::Timeout(_) => {
+            runner.close(&error);
+            Status::Failed
+        }
+        _ => return Err(error),
+    };
+    outcome.row.reason = Some(error.to_string());
+    Ok(outcome)
+}
+
+impl Outcome {
+    pub(super) fn begin(request: &Request, runner: &Runner, options: &Options) -> Self {
+        Self { row: row::begin(request, runner.target.backend, options), dump: None, shaders: Vec::new() }
+    }
+}
+
+/// A row on its way along the path. The peaks take each stage together, so that they share one warm-up.
+pub struct Running {
+    loaded: Loaded,
+    first_ms: f64,
+    check_ms: f64,
+    /// The verdicts on the discriminating inputs.
+    discriminated: Vec<Verdict>,
+    /// The time of the whole, and of each step if there are several. A row that is already wrong is not timed.
+    times: Option<(Measurement, Vec<f64>)>,
+    readings: Readings,
+}
+
+impl Running {
+    /// Compiles the row's plan, runs it for the first time, and checks it on the discriminating inputs.
+    pub async fn start(
+        runner: &mut Runner,
+        placed: &Placed,
+        options: &Options,
+        allowance: Option<Allowance>,
+        control: &Control<'_>,
+        row: &mut Row,
+    ) -> Result<Self> {
+        // Planning needs no open device, so a bad shader or size is refused at once.
+        let (request, mut plan) = (&placed.request, placed.plan(runner, options)?);
+        row::describe(row, &plan);
+        runner.check_can_run(&plan, request.kernel.origin() == Origin::Vendor)?;
+        if options.dump {
+            dump::check_size(&plan.graph)?;
+        }
+        let (op, open) = (request.workload.op(), runner.open(control).await?);
+        allowance.into_iter().try_for_each(|allowance| check_time(&plan, op, &open.speeds, allowance.work_ms))?;
+
+        let (mut share, mut replans) = (1.0, 0);
+        let (mut loaded, first_ms) = loop {
+            if replans > 0 || !plan.suits(&open.speeds) {
+                plan =
+                    Plan::new(request, &plan.target, Some(Sizing { speeds: &open.speeds, share, seed: options.seed }))?;
+                row::describe(row, &plan);
+            }
+            control.enter(Phase::Compiling);
+            let reference_flops = share * open.speeds.flops_per_launch(op, REFERENCE, REFERENCE_EFFICIENCY);
+            let mut loaded =
+                Loaded::new(&open.connection, plan.clone(), options, reference_flops, &control.stop).await?;
+            match loaded.first_run(replans < REPLANS && !plan.is_synthetic()).await? {
+                FirstRun::Took { wall_ms } => break (loaded, wall_ms),
+                FirstRun::Overran { ms } => share = finer_share(&plan, &open.speeds, share, ms),
+            }
+            replans += 1;
+        };
+        control.enter(Phase::Checking);
+        let start_ms = now_ms();
+        let discriminated = loaded.discriminate().await?;
+        let check_ms = now_ms() - start_ms;
+        loaded.reset(Copies::Rotate).await?;
+        Ok(Self { loaded, first_ms, check_ms, discriminated, times: None, readings: Readings::default() })
+    }
+
+    /// Warms up and samples. Nothing may compile or verify in here, since the device's clock would drop.
+    pub async fn measure(&mut self, open: &mut Open, protocol: &Protocol, control: &Control<'_>) -> Result<()> {
+        if self.discriminated.iter().any(|verdict| verdict.fault.is_some()) {
+            return self.loaded.submit(1, Copies::First).await.map(drop);
+        }
+        control.enter(Phase::Measuring);
+        // A load that leaves the arithmetic units idle lets their clock drop, and is none the slower for it.
+        let watch_clock = protocol.watch_clock && self.loaded.plan.flops() > 0.0;
+        let is_transfer = self.loaded.plan.launches().iter().any(Launch::is_transfer);
+        let timer = if is_transfer { &mut Timer::Wall(Warning::NoTimer) } else { &mut open.timer };
+        let mut load = Watched::new(&mut self.loaded, open.monitor.as_ref(), &mut open.clock_watch);
+        let mut whole = measure(&mut load, timer, &Protocol { watch_clock, ..protocol.clone() }).await?;
+        self.readings = load.readings();
+        // The wall clock is the right one for a transfer, so using it is no cause for a warning.
+        whole.warnings.retain(|warning| !is_transfer || *warning != Warning::NoTimer);
+        whole.warnings.extend((!open.clock_watch.is_right).then_some(Warning::ClockUnchecked));
+        let steps_ms = if self.loaded.steps.len() > 1 { self.loaded.time_steps(&whole).await? } else { Vec::new() };
+        self.times = Some((whole, steps_ms));
+        Ok(())
+    }
+
+    /// Checks what the timed launches wrote, and only then gives the row its figures.
+    pub async fn finish(
+        self,
+        runner: &mut Runner,
+        request: &Request,
+        options: &Options,
+        control: &Control<'_>,
+        Outcome { row, dump, shaders }: &mut Outcome,
+    ) -> Result<()> {
+        let Self { mut loaded, first_ms, check_ms, discriminated, times, readings } = self;
+        control.enter(Phase::Checking);
+        let start_ms = now_ms();
+        let real = loaded.check().await?;
+        row.check_ms = Some(check_ms + now_ms() - start_ms).filter(|&ms| ms > 0.0);
+        if options.dump {
+            *dump = Some(dump::safetensors(&mut loaded.job, &loaded.plan.graph, &row.id).await?);
+        }
+        let (plan, open) = (&loaded.plan, runner.open(control).await?);
+        *shaders = kernel::programs(&plan.launches()).into_iter().cloned().map(Shader).collect();
+        let (reference_flops, reference_ms) = loaded.verifier.reference_work;
+        open.speeds.learn(request.workload.op(), REFERENCE, reference_flops, reference_ms);
+        row::verdicts(row, plan, &real, &discriminated);
+        row::hint(row, &plan.graph, &request.kernel);
+        if let (Status::Ok, Some((whole, steps_ms))) = (row.status, times) {
+            for (step, &ms) in plan.steps.iter().zip(steps_ms.iter().chain([&whole.median_ms])) {
+                open.speeds.learn(step.op, &step.code.kernel, step.flops, ms);
+            }
+            row::times(row, plan, &whole, first_ms, loaded.compile_ms);
+            row::breakdown(row, request.workload.items(), &steps_ms);
+            readings.report(row);
+            roofline::place(row, plan, &runner.peaks);
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a row that would not fit in what its suite can spare. A synthetic load is sized to be short.
+fn check_time(plan: &Plan, op: &str, speeds: &Speeds, allowance_ms: f64) -> Result<()> {
+    let reference_ms = plan.flops() / speeds.rate(op, REFERENCE, REFERENCE_EFFICIENCY);
+    let needed_ms = LEAST_RUNS * plan.expected_ms(speeds).iter().sum::<f64>() + REFERENCE_RUNS * reference_ms;
+    let why = match allowance_ms {
+        _ if plan.is_synthetic() => return Ok(()),
+        ..=0.0 => "the suite's time was used up",
+        _ if needed_ms > allowance_ms => "too slow on this device for the suite's time budget",
+        _ => return Ok(()),
+    };
+    Err(Error::Unsupported(format!("{why}; ask for this size by name to run it")))
+}
+
+/// The share of the usual work per launch at which a launch that took `ms` would take half a submission.
+fn finer_share(plan: &Plan, speeds: &Speeds, share: f64, ms: f64) -> f64 {
+    let aim_ms = Protocol::SUBMISSION_MS / 2.0;
+    // A step that was not split at all held less than its share.
+    let held = share.min(plan.expected_ms(speeds).into_iter().fold(0.0, f64::max) / aim_ms);
+    held * aim_ms / ms
+}

@@ -1,0 +1,218 @@
+//! A plan that has been loaded on a device: its tensors allocated, and its launches compiled and ready to run.
+
+use std::ops::Range;
+
+use super::{Options, Plan, control::now_ms, plan::Answer};
+use crate::{
+    Cache, Result, Stop,
+    backend::{Connection, Copies, Job},
+    device::Timing,
+    measure::{Load, Measurement, Protocol, Timer, stats},
+    verify::{Inputs, Verdict, Verifier},
+    workload::{Fill, Role},
+};
+
+/// Steps are timed in this many rounds, or in fewer if those would take longer than this.
+const STEP_ROUNDS: usize = 7;
+const STEP_TIMING_MS: f64 = 250.0;
+
+pub struct Loaded {
+    pub plan: Plan,
+    pub job: Job,
+    pub verifier: Verifier,
+    pub compile_ms: f64,
+    /// The job's numbers for the launches of each step.
+    pub steps: Vec<Range<usize>>,
+    /// All launches, in groups that each fit one submission.
+    submissions: Vec<Range<usize>>,
+    /// How often the whole plan has run since its last reset.
+    runs: u32,
+}
+
+pub enum FirstRun {
+    Took {
+        wall_ms: f64,
+    },
+    /// A launch was too long for one submission.
+    Overran {
+        ms: f64,
+    },
+}
+
+impl Loaded {
+    /// `reference_flops` is the most work that one launch of the reference kernel may hold.
+    pub async fn new(
+        connection: &Connection,
+        plan: Plan,
+        options: &Options,
+        reference_flops: f64,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let tensors = if options.cache == Cache::Cold { plan.rotating()? } else { plan.tensors.clone() };
+        let mut job = Job::new(connection, tensors, options.checks(), stop.clone());
+        let (mut steps, mut compile_ms) = (Vec::new(), 0.0);
+        for step in &plan.steps {
+            let prepared = job.prepare(&step.code.launches).await?;
+            compile_ms += prepared.compile_ms;
+            steps.push(prepared.launches);
+        }
+        let verifier = Verifier::new(plan.target.clone(), options.seed, reference_flops);
+        Ok(Self { plan, job, verifier, compile_ms, steps, submissions: Vec::new(), runs: 0 })
+    }
+
+    /// Gives the inputs their real values, and poisons the outputs.
+    pub async fn reset(&mut self, copies: Copies) -> Result<()> {
+        for (id, tensor) in self.plan.graph.tensors.iter() {
+            let fill = if let Role::Input(fill) | Role::State(fill) = tensor.role { fill } else { Fill::Poison };
+            let copies = if copies == Copies::Rotate { self.job.tensors[id].copies } else { 1 };
+            self.verifier.fill(&mut self.job, id, copies, fill).await?;
+            if matches!(tensor.role, Role::State(_)) {
+                self.verifier.forget(id);
+            }
+        }
+        for step in &self.plan.steps {
+            if let Answer::Known(answer) = &step.answer {
+                self.verifier.reset_known(&mut self.job, answer).await?;
+            }
+        }
+        self.runs = 0;
+        Ok(())
+    }
+
+    /// Runs each launch alone, and so learns how many fit in a submission. If `may_give_up`, it
+    /// ends at the first that takes too long.
+    pub async fn first_run(&mut self, may_give_up: bool) -> Result<FirstRun> {
+        self.reset(Copies::First).await?;
+        let (mut wall_ms, mut filled_ms) = (0.0, 0.0);
+        for launch in self.steps.clone().into_iter().flatten() {
+            let timing = self.job.run(launch..launch + 1, 1, Copies::First).await?;
+            wall_ms += timing.wall_ms;
+            let mut ms = timing.best_guess_ms();
+            if ms > Protocol::SUBMISSION_MS {
+                // Some drivers compile on first use.
+                ms = self.job.run(launch..launch + 1, 1, Copies::First).await?.best_guess_ms();
+            }
+            if ms > Protocol::SUBMISSION_MS && may_give_up {
+                return Ok(FirstRun::Overran { ms });
+            }
+            filled_ms += ms;
+            match self.submissions.last_mut() {
+                Some(submission) if filled_ms <= Protocol::SUBMISSION_MS => submission.end = launch + 1,
+                _ => {
+                    self.submissions.push(launch..launch + 1);
+                    filled_ms = ms;
+                }
+            }
+        }
+        Ok(FirstRun::Took { wall_ms })
+    }
+
+    /// Runs `launches` once, in as many submissions as they need.
+    async fn submit_part(&mut self, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
+        let mut total = Timing::ZERO;
+        for submission in &self.submissions {
+            let part = launches.start.max(submission.start)..launches.end.min(submission.end);
+            if !part.is_empty() {
+                total = total.then(self.job.run(part, repeats, copies).await?);
+            }
+        }
+        Ok(total)
+    }
+
+    /// Runs one step once.
+    pub async fn run_step(&mut self, step: usize, copies: Copies) -> Result<Timing> {
+        self.submit_part(self.steps[step].clone(), 1, copies).await
+    }
+
+    /// Runs the whole plan `repeats` times.
+    pub async fn submit(&mut self, repeats: u32, copies: Copies) -> Result<Timing> {
+        self.runs = self.runs.wrapping_add(repeats);
+        // Work of several submissions repeats as a whole, so that each step reads fresh results.
+        let (rounds, repeats) = if self.submissions.len() == 1 { (1, repeats) } else { (repeats, 1) };
+        let mut total = Timing::ZERO;
+        for _ in 0..rounds {
+            total = total.then(self.submit_part(0..usize::MAX, repeats, copies).await?);
+        }
+        Ok(total)
+    }
+
+    /// Runs the whole plan once on its real inputs, untimed.
+    pub async fn run_untimed(&mut self) -> Result<()> {
+        self.reset(Copies::First).await?;
+        self.submit(1, Copies::First).await.map(drop)
+    }
+
+    /// The median time of each step, right after `whole` was measured. The steps run in order, each in a
+    /// submission of its own, so that each finds the cache as the one before left it.
+    pub async fn time_steps(&mut self, whole: &Measurement) -> Result<Vec<f64>> {
+        let rounds = ((STEP_TIMING_MS / whole.median_ms) as usize).clamp(1, STEP_ROUNDS);
+        let mut times = vec![Vec::new(); self.steps.len()];
+        for _ in 0..rounds {
+            // The pauses between those submissions would let the clock drop.
+            self.run(whole.repeats).await?;
+            for (step, times) in times.iter_mut().enumerate() {
+                let timing = self.run_step(step, Copies::Rotate).await?;
+                times.push(if whole.timer == Timer::Device { timing.best_guess_ms() } else { timing.wall_ms });
+            }
+        }
+        Ok(times.iter().map(|times| stats::median(times)).collect())
+    }
+
+    /// Checks what `step` last wrote, from its inputs as they now stand.
+    pub async fn check_step(&mut self, step: usize, inputs: Inputs) -> Result<Verdict> {
+        let step = &self.plan.steps[step];
+        match &step.answer {
+            Answer::Computed(computed) => {
+                self.verifier.check(&mut self.job, computed, step.code.arithmetic, inputs).await
+            }
+            Answer::Known(answer) => self.verifier.check_known(&mut self.job, answer, self.runs).await,
+        }
+    }
+
+    /// Checks what the last run wrote, each step from its own real inputs.
+    pub async fn check(&mut self) -> Result<Vec<Verdict>> {
+        let mut verdicts = Vec::new();
+        for step in 0..self.steps.len() {
+            verdicts.push(self.check_step(step, Inputs::Real).await?);
+        }
+        Ok(verdicts)
+    }
+
+    /// Runs each step alone on inputs that leave a fault nowhere to hide, up to the first that fails.
+    /// Of steps that run the same code, as a model's layers do, one stands for all. It overwrites the inputs.
+    pub async fn discriminate(&mut self) -> Result<Vec<Verdict>> {
+        let (mut verdicts, mut tried) = (Vec::<Verdict>::new(), std::collections::HashSet::new());
+        for (index, planned) in self.plan.steps.clone().iter().enumerate() {
+            let Answer::Computed(step) = &planned.answer else {
+                self.run_untimed().await?;
+                return self.check().await;
+            };
+            if crate::kernel::source_hash(&planned.code.launches)
+                .is_some_and(|code| !tried.insert((code, format!("{:?}", step.constants()))))
+            {
+                verdicts.push(Verdict::default());
+                continue;
+            }
+            let inputs = step.inputs().into_iter().map(|(_, view)| view.tensor).zip(step.discriminating_inputs());
+            for (tensor, fill) in inputs.chain([(step.output().1.tensor, Fill::Poison)]) {
+                self.verifier.fill(&mut self.job, tensor, 1, fill).await?;
+            }
+            self.run_step(index, Copies::First).await?;
+            verdicts.push(self.check_step(index, Inputs::Discriminating).await?);
+            if verdicts[index].fault.is_some() {
+                break;
+            }
+        }
+        Ok(verdicts)
+    }
+}
+
+impl Load for Loaded {
+    async fn run(&mut self, repeats: u32) -> Result<Timing> {
+        self.submit(repeats, Copies::Rotate).await
+    }
+
+    fn now_ms(&self) -> f64 {
+        now_ms()
+    }
+}

@@ -1,0 +1,195 @@
+//! Which back end runs each request, which baselines come in beside it, and which rows a resumed run has left.
+
+use std::cell::OnceCell;
+
+use super::{Options, Plan, Request, Schedule, row, runner::Runner};
+use crate::{
+    Error, Result, Row, Status,
+    device::Backend,
+    kernel::{self, Choice, synthetic},
+    suite::Budget,
+    workload::Synthetic,
+};
+
+/// A row of a steady GPU takes about this long to compile, warm up, sample and check.
+const USUAL_ROW_MS: f64 = 2500.0;
+
+/// A request on one of a device's back ends.
+pub struct Placed {
+    /// The index of the back end's runner.
+    pub runner: usize,
+    pub request: Request,
+    /// A row is planned when its plan is first needed, which for most is when their turn comes.
+    plan: OnceCell<Result<Plan>>,
+}
+
+impl Placed {
+    pub fn new(runner: usize, request: Request) -> Self {
+        Self { runner, request, plan: OnceCell::new() }
+    }
+
+    pub fn plan(&self, runner: &Runner, options: &Options) -> Result<Plan> {
+        self.plan.get_or_init(|| Plan::new(&self.request, &runner.target(&self.request.options(options)), None)).clone()
+    }
+}
+
+/// The rows of a schedule on one device, in the order in which they run.
+pub struct Placement {
+    pub rows: Vec<Placed>,
+    budget: Option<Budget>,
+    /// How many of the rows are baselines, which the suite's budget was not sized for.
+    baselines: usize,
+}
+
+/// What a suite can spare for one row.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowance {
+    pub work_ms: f64,
+    pub sampling_ms: f64,
+}
+
+impl Placement {
+    pub fn new(schedule: &Schedule, runners: &[Runner]) -> Result<Self> {
+        let (options, mut rows, mut added) = (&schedule.options, Vec::new(), 0);
+        let alike = |a: &Request, b: &Request| {
+            a.workload.to_string() == b.workload.to_string() && a.rung.is_some() == b.rung.is_some()
+        };
+        for requests in schedule.requests.chunk_by(alike) {
+            if requests[0].rung.is_some() {
+                rows.extend(requests.iter().filter_map(|request| place_rung(request, runners)));
+                continue;
+            }
+            let mut placed = place(requests, runners)?;
+            check_some_is_valid(&placed, runners, options)?;
+            let beside = if options.no_baseline { Vec::new() } else { baselines(requests, &placed, runners) };
+            added += beside.len();
+            placed.extend(beside);
+            // A back end that was named and has nothing to run gets a row, which will be skipped and say why.
+            let idle = |index: &usize| placed.iter().all(|it| it.runner != *index);
+            let expected = (0..runners.len()).filter(|&index| runners[index].named || index + placed.len() == 0);
+            placed
+                .extend(expected.filter(idle).map(|index| Placed::new(index, requests[0].clone())).collect::<Vec<_>>());
+            placed.sort_by_key(|it| (!it.request.kernel.is_users(), it.runner));
+            rows.extend(placed);
+        }
+        if options.dump {
+            if runners.iter().filter(|runner| runner.named).count() > 1 {
+                return Err(Error::Input("--dump takes one row; name one back end".to_owned()));
+            }
+            rows.truncate(1);
+        }
+        let stretch = (rows.len().saturating_sub(added) as f64 / schedule.requests.len() as f64).max(1.0);
+        let budget = schedule.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget });
+        Ok(Self { rows: remaining(rows, &schedule.done, runners, options), budget, baselines: added })
+    }
+
+    /// What the next row may take when `elapsed_ms` are gone and `rows_left` are to come, itself included.
+    /// An unsteady row may sample for half of what the others can spare. A baseline shortens the sampling,
+    /// but pushes no other row out.
+    pub fn allowance(&self, elapsed_ms: f64, rows_left: usize) -> Option<Allowance> {
+        let Budget { row_ms, total_ms } = self.budget?;
+        let left_ms = total_ms - elapsed_ms;
+        Some(Allowance {
+            work_ms: row_ms.min(left_ms + self.baselines as f64 * USUAL_ROW_MS),
+            sampling_ms: (left_ms - rows_left as f64 * USUAL_ROW_MS) / 2.0,
+        })
+    }
+}
+
+/// The first back end, and any that was named, runs every request that it has a kernel for. The others run
+/// only kernels that were named, and the probes of subnormal numbers, which each API treats in its own way.
+fn place(requests: &[Request], runners: &[Runner]) -> Result<Vec<Placed>> {
+    let mut placed = Vec::new();
+    for (index, runner) in runners.iter().enumerate() {
+        let (backend, runs_all) = (runner.target.backend, index == 0 || runner.named);
+        let runs = |request: &&Request| match request.workload.synthetic() {
+            Some(load) => (runs_all || matches!(load, Synthetic::Subnormal(_))) && synthetic::runs_on(load, backend),
+            None => (runs_all || request.kernel.name().is_some()) && request.kernel.runs_on(&request.graph, backend),
+        };
+        placed.extend(requests.iter().filter(runs).map(|request| Placed::new(index, request.clone())));
+    }
+    match &requests[0].kernel {
+        Choice::User(kernel) if !runners.iter().any(|it| kernel.entry().backends.contains(&it.target.backend)) => {
+            let needed: Vec<_> = kernel.entry().backends.iter().map(Backend::to_string).collect();
+            let why = format!("{} needs the {} back end", kernel.entry().name, needed.join(" or "));
+            Err(if runners[0].named {
+                Error::Input(format!("{why}; add it to --backend"))
+            } else {
+                Error::NoDevice(format!("{why}, which this device lacks; `wgbench doctor` says what is missing"))
+            })
+        }
+        _ => Ok(placed),
+    }
+}
+
+/// Reports a mistake in a user's file, or one that spoils a whole sweep, before anything is measured.
+fn check_some_is_valid(placed: &[Placed], runners: &[Runner], options: &Options) -> Result<()> {
+    let mut first = None;
+    for row in placed.iter().filter(|it| it.request.kernel.is_users() || !it.request.swept.is_empty()) {
+        match row.plan(&runners[row.runner], options) {
+            Err(error @ Error::Input(_)) => first = first.or(Some(error)),
+            _ => return Ok(()),
+        }
+    }
+    first.map_or(Ok(()), Err)
+}
+
+/// A row of each vendor's library. A user's kernel also gets our best beside it, on its own back end and on the first.
+fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner]) -> Vec<Placed> {
+    let (first, mut rows) = (&requests[0], Vec::new());
+    for (index, backend) in runners.iter().map(|runner| runner.target.backend).enumerate() {
+        let has_rival = placed.iter().any(|it| it.request.kernel.is_users() && [0, it.runner].contains(&index));
+        let ours = (has_rival && Choice::Best.runs_on(&first.graph, backend)).then_some(Choice::Best);
+        let is_new = |vendor: &Choice| requests.iter().all(|request| request.kernel.name() != vendor.name());
+        let kernels = ours.into_iter().chain(kernel::vendor_for(&first.graph, backend).filter(is_new));
+        rows.extend(kernels.map(|kernel| Placed::new(index, first.with_kernel(kernel))));
+    }
+    rows
+}
+
+/// A rung has one row, or none on a device that lacks its back end.
+fn place_rung(request: &Request, runners: &[Runner]) -> Option<Placed> {
+    let native = request.rung.as_ref()?.native;
+    let wanted: &[Backend] = if native { &[Backend::Hip, Backend::Cuda] } else { &[Backend::Wgpu] };
+    let index = runners.iter().position(|runner| wanted.contains(&runner.target.backend))?;
+    let kernel = match &request.kernel {
+        Choice::Best if native => kernel::vendor_for(&request.graph, runners[index].target.backend)?,
+        other => other.clone(),
+    };
+    Some(Placed::new(index, Request { kernel, ..request.clone() }))
+}
+
+/// Those of `rows` that `done` has no result for. A user's kernel that has changed since has none.
+/// What failed before comes last, since it may again spoil the device for the rest.
+fn remaining(rows: Vec<Placed>, done: &[Row], runners: &[Runner], options: &Options) -> Vec<Placed> {
+    if done.is_empty() {
+        return rows;
+    }
+    let (mut unused, mut first, mut last) = (done.iter().collect::<Vec<_>>(), Vec::new(), Vec::new());
+    for placed in rows {
+        let runner = &runners[placed.runner];
+        let mut planned = row::begin(&placed.request, runner.target.backend, &placed.request.options(options));
+        placed.plan(runner, options).iter().for_each(|plan| row::describe(&mut planned, plan));
+        match unused.iter().position(|row| row.has_key_of(&planned)).map(|index| unused.remove(index)) {
+            Some(row) if row.has_result() && (!row.is_users() || row.shader_hash == planned.shader_hash) => {}
+            Some(row) if row.status == Status::Failed => last.push(placed),
+            _ => first.push(placed),
+        }
+    }
+    first.extend(last);
+    first
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn baselines_push_no_row_out_of_the_budget() {
+        let budget = Some(Budget { row_ms: 5000.0, total_ms: 52_000.0 });
+        let work_ms =
+            |baselines| Placement { rows: Vec::new(), budget, baselines }.allowance(53_000.0, 1).unwrap().work_ms;
+        assert!(work_ms(0) <= 0.0);
+        assert_eq!(work_ms(6), 5000.0);
+    }
+}

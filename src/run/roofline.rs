@@ -1,0 +1,196 @@
+//! The device's own roofline: measuring its peaks briefly, and saying where a row stands under them.
+
+use super::{
+    Control, Device, Event, Options, Outcome, Plan, Request, execute::Running, place::Placed, plan::Answer, row,
+    runner::Runner,
+};
+use crate::{
+    Cache, Error, Result, Row, Status,
+    device::Backend,
+    kernel::{Arithmetic, Origin},
+    measure::{Protocol, Warning},
+    record::figures,
+    workload::{Dtype, Step},
+};
+
+/// A peak that follows another finds the clock up, and needs only this long to warm up and to sample.
+const BRIEF_MS: f64 = 200.0;
+
+/// Two measurements of one rate differ by up to this much.
+const MAX_SHARE: f64 = 1.03;
+
+/// The memory peak is the higher of these.
+const MEMORY: [&str; 2] = ["peak/f32/kind=read", "peak/f32/kind=copy"];
+
+/// The id of the peak of the unit that runs `step`, and that unit's FLOPs for each of the step's.
+fn unit(step: &Step, arithmetic: Arithmetic) -> Option<(&'static str, f64)> {
+    Some(match arithmetic {
+        Arithmetic::F32 => ("peak/f32/kind=fma", 1.0),
+        Arithmetic::F16 => ("peak/f16/kind=fma", 1.0),
+        Arithmetic::F32Matrix => ("peak/f32/kind=matrix", 1.0),
+        // Twice as fast on GeForce cards.
+        Arithmetic::F16Matrix if step.precision().acc == Dtype::F16 => ("peak/f16/kind=matrix,acc=f16", 1.0),
+        Arithmetic::F16Matrix => ("peak/f16/kind=matrix", 1.0),
+        Arithmetic::SplitF16Matrix => ("peak/f16/kind=matrix", 3.0),
+        // How many integer instructions a FLOP takes is up to the compiler.
+        Arithmetic::SoftFloat => return None,
+    })
+}
+
+impl Device {
+    /// Measures the peaks that `rows` will be held against, on wgpu if the device has it.
+    pub(super) async fn measure_peaks(
+        &mut self,
+        rows: &[Placed],
+        options: &Options,
+        control: &Control<'_>,
+    ) -> Result<()> {
+        let on_gpu = |runner: &Runner| runner.target.backend != Backend::Cpu;
+        let wgpu = self.runners.iter().position(|runner| runner.target.backend == Backend::Wgpu);
+        let Some(index) = wgpu.or(self.runners.iter().position(on_gpu)) else { return Ok(()) };
+        let mut ids = Vec::new();
+        for Placed { runner, request, .. } in rows.iter().filter(|it| on_gpu(&self.runners[it.runner])) {
+            let target = self.runners[*runner].target(&request.options(options));
+            for (_, step) in request.graph.steps.iter().filter(|_| request.kernel.origin() != Origin::Vendor) {
+                let mut entries = request.kernel.entries(step, target.backend).into_iter();
+                let chosen = entries
+                    .find(|it| it.check_needs(step, &target).is_ok() && it.kernel.candidates(step, &target).is_ok());
+                ids.extend(chosen.and_then(|entry| Some(unit(step, entry.arithmetic(step)?)?.0)));
+            }
+        }
+        if ids.is_empty() {
+            return Ok(());
+        }
+        // The matrix units come last: they draw the most power, which lowers the clock for a while.
+        ids.sort_by_key(|id| (id.contains("matrix"), *id));
+        ids.dedup();
+        ids.retain(|id| !(self.runners[index].radv_wave_32 && id.contains("matrix")));
+        let matrices = ids.partition_point(|id| !id.contains("matrix"));
+        ids.splice(matrices..matrices, MEMORY);
+        let requests =
+            ids.iter().map(|id| Request::new(id.parse()?, options.input_range)).collect::<Result<Vec<_>>>()?;
+        let (runner, options) = (&mut self.runners[index], &Options { dump: false, ..options.clone() });
+        let peaks = match briefly(runner, &requests, options, control).await {
+            Ok(peaks) => peaks,
+            // The rows may still run, and will meet the error themselves if it lasts.
+            Err(error @ (Error::Driver(_) | Error::Timeout(_) | Error::Unsupported(_) | Error::TooLarge(_))) => {
+                runner.close(&error);
+                let row = row::begin(&requests[0], runner.target.backend, options);
+                vec![Row { status: Status::Failed, reason: Some(error.to_string()), ..row }]
+            }
+            Err(error) => return Err(error),
+        };
+        (control.emit)(Event::Peaks(&peaks));
+        self.runners.iter_mut().filter(|runner| on_gpu(runner)).for_each(|runner| runner.peaks.clone_from(&peaks));
+        Ok(())
+    }
+}
+
+/// All the peaks are compiled first and checked last, so that one warm-up serves them all.
+async fn briefly(
+    runner: &mut Runner,
+    requests: &[Request],
+    options: &Options,
+    control: &Control<'_>,
+) -> Result<Vec<Row>> {
+    runner.open(control).await?;
+    let mut peaks = Vec::new();
+    for request in requests {
+        let (placed, mut outcome) = (Placed::new(0, request.clone()), Outcome::begin(request, runner, options));
+        let running = match Running::start(runner, &placed, options, None, control, &mut outcome.row).await {
+            Ok(running) => Some(running),
+            Err(Error::Unsupported(why) | Error::TooLarge(why)) => {
+                outcome.row.reason = Some(why);
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        peaks.push((running, outcome));
+    }
+    let full = runner.protocol(&Options::default());
+    let brief_ms = BRIEF_MS.min(full.min_sampling_ms);
+    let mut protocol =
+        Protocol { min_sampling_ms: brief_ms, max_sampling_ms: brief_ms, window_ms: brief_ms / 2.0, ..full };
+    for running in peaks.iter_mut().flat_map(|(running, _)| running) {
+        running.measure(runner.open(control).await?, &protocol, control).await?;
+        (protocol.min_warm_up_ms, protocol.max_warm_up_ms) = (brief_ms, 3.0 * brief_ms);
+    }
+    let mut rows = Vec::new();
+    for ((running, mut outcome), request) in peaks.into_iter().zip(requests) {
+        if let Some(running) = running {
+            running.finish(runner, request, options, control, &mut outcome).await?;
+        }
+        rows.push(outcome.row);
+    }
+    Ok(rows)
+}
+
+/// Gives a timed row its share of the `peaks`, if it is known which unit each of its steps ran on.
+pub fn place(row: &mut Row, plan: &Plan, peaks: &[Row]) {
+    let steps = plan.steps.iter().map(|planned| match &planned.answer {
+        Answer::Computed(step) => Some((step, planned.code.arithmetic?)),
+        Answer::Known(_) => None,
+    });
+    steps.collect::<Option<Vec<_>>>().and_then(|steps| place_with(row, &steps, peaks));
+}
+
+/// Each step takes at least the longer of its arithmetic and its traffic. The share is the sum of
+/// those least times over the time measured.
+fn place_with(row: &mut Row, steps: &[(&Step, Arithmetic)], peaks: &[Row]) -> Option<()> {
+    let gbps = figures::memory_peak_gbps(peaks)?;
+    let (mut computing_ms, mut moving_ms) = (0.0, 0.0);
+    for &(step, arithmetic) in steps {
+        let (id, cost) = unit(step, arithmetic)?;
+        let tflops = peaks.iter().filter(|peak| peak.id == id).find_map(figures::tflops)?;
+        match (cost * step.flops() / tflops / 1e9, step.bytes_moved() / gbps / 1e6) {
+            (compute, memory) if compute >= memory => computing_ms += compute,
+            (_, memory) => moving_ms += memory,
+        }
+    }
+    let by_memory = moving_ms > computing_ms;
+    row.bound_by = Some(if by_memory { "memory" } else { "compute" }.to_owned());
+    // Inputs that stay in the cache are not held to the memory's rate.
+    if !(by_memory && row.cache == Cache::Hot) {
+        let share = (computing_ms + moving_ms) / row.median_ms?;
+        row.peak_share = Some(share);
+        row.warnings.extend((share > MAX_SHARE).then(|| row::note(&Warning::AbovePeak { share })));
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Workload;
+
+    /// On a device of 10 TFLOPS in f32, 60 on the matrix units, and 1000 GB/s.
+    fn placed(id: &str, unit: Arithmetic, median_ms: f64, cache: Cache) -> (Option<f64>, String, usize) {
+        let peak = |id: &str, tflops, gbps| Row { id: id.into(), status: Status::Ok, tflops, gbps, ..Row::default() };
+        let peaks = [
+            peak("peak/f32/kind=fma", Some(10.0), None),
+            peak("peak/f16/kind=matrix", Some(60.0), None),
+            peak("peak/f32/kind=read", None, Some(1000.0)),
+            peak("peak/f32/kind=download", None, Some(9000.0)),
+        ];
+        let mut row = Row { median_ms: Some(median_ms), cache, ..Row::default() };
+        place_with(&mut row, &[(&id.parse::<Workload>().unwrap().graph(1.0).unwrap().steps[0].1, unit)], &peaks);
+        let percent = row.peak_share.map(|share| (100.0 * share).round());
+        (percent, row.bound_by.unwrap_or_default(), row.warnings.len())
+    }
+
+    #[test]
+    fn a_row_is_held_against_the_unit_that_bounds_it() {
+        let (square, thin) = ("gemm/f32/m=1000", "gemm/f32/m=1,n=5000,k=5000");
+        assert_eq!(placed(square, Arithmetic::F32, 0.4, Cache::Cold), (Some(50.0), "compute".into(), 0));
+        assert_eq!(placed(square, Arithmetic::SplitF16Matrix, 0.4, Cache::Cold), (Some(25.0), "compute".into(), 0));
+        assert_eq!(placed(thin, Arithmetic::F32, 0.125, Cache::Cold), (Some(80.0), "memory".into(), 0));
+        assert_eq!(placed(square, Arithmetic::F16, 0.4, Cache::Cold), (None, String::new(), 0));
+    }
+
+    #[test]
+    fn passing_the_peak_is_a_warning_unless_the_cache_explains_it() {
+        assert_eq!(placed("gemm/f32/m=1000", Arithmetic::F32, 0.196, Cache::Cold).2, 0);
+        assert_eq!(placed("gemm/f32/m=1000", Arithmetic::F32, 0.19, Cache::Hot).2, 1);
+        assert_eq!(placed("gemm/f32/m=1,n=5000,k=5000", Arithmetic::F32, 0.01, Cache::Hot), (None, "memory".into(), 0));
+    }
+}

@@ -1,0 +1,128 @@
+//! What a run is asked for: a request for each workload, kernel and set of parameters.
+
+use std::sync::Arc;
+
+use super::Options;
+use crate::{
+    Error, Result, Row, Suite, Workload,
+    kernel::{self, Choice, Params, registry},
+    suite::{Budget, Rung, sweep::Sweep},
+    workload::Graph,
+};
+
+/// One row that a run will try.
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub workload: Workload,
+    /// The workload's steps and tensors. Every request of one workload shares them.
+    pub graph: Arc<Graph>,
+    pub kernel: Choice,
+    /// These replace the kernel's own parameters.
+    pub params: Params,
+    /// The names of those that a sweep varies.
+    pub swept: Vec<String>,
+    pub rung: Option<Rung>,
+}
+
+impl Request {
+    /// Asks for the default kernel, on inputs in (−`input_range`, `input_range`).
+    pub fn new(workload: Workload, input_range: f32) -> Result<Self> {
+        let graph = Arc::new(workload.graph(input_range)?);
+        Ok(Self { workload, graph, kernel: Choice::Best, params: Params::new(), swept: Vec::new(), rung: None })
+    }
+
+    /// The same workload under another kernel, with that kernel's own parameters.
+    pub fn with_kernel(&self, kernel: Choice) -> Self {
+        Self { kernel, params: Params::new(), swept: Vec::new(), rung: None, ..self.clone() }
+    }
+
+    /// The run's `options`, as they hold for this row.
+    pub(super) fn options(&self, options: &Options) -> Options {
+        Options {
+            portable: options.portable || self.rung.as_ref().is_some_and(|rung| rung.portable),
+            ..options.clone()
+        }
+    }
+}
+
+/// A suite and its options, validated and ready to run on any device.
+#[derive(Debug, Clone)]
+pub struct Schedule {
+    pub(super) requests: Vec<Request>,
+    pub(super) options: Options,
+    pub(super) budget: Option<Budget>,
+    /// These rows of an earlier run are not measured again.
+    pub(super) done: Vec<Row>,
+}
+
+impl Schedule {
+    /// Refuses bad input before any device is opened. A kernel that is for some of the suite's operations
+    /// runs only their rows.
+    pub fn new(suite: &Suite, options: &Options) -> Result<Self> {
+        let sweep = Sweep { fixed: &options.params, swept: &options.sweep };
+        options.validate()?;
+        sweep.check(suite.rows.len())?;
+        let (mut requests, mut valid) = (Vec::new(), Vec::new());
+        for row in &suite.rows {
+            let request =
+                Request { rung: row.rung.clone(), ..Request::new(row.workload.clone(), options.input_range)? };
+            let names = kernel::names(&request.graph);
+            let choices = match &options.kernels.as_ref().unwrap_or(&row.kernels).0 {
+                Some(choice) => vec![choice.clone()],
+                None if names.is_empty() => vec![Choice::Best],
+                None => names.iter().map(|&name| Choice::Named(name.to_owned())).collect(),
+            };
+            let own = if options.kernels.is_none() { &row.params } else { &Params::new() };
+            if choices.len() > 1 && !(own.is_empty() && sweep.is_empty()) {
+                return Err(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()));
+            }
+            for kernel in choices.iter().filter(|choice| choice.applies_to(&request.graph)) {
+                let with =
+                    |params| Request { kernel: kernel.clone(), params, swept: sweep.names(kernel), ..request.clone() };
+                requests.extend(sweep.combinations(own, kernel).into_iter().map(with));
+            }
+            valid.extend(names.into_iter().filter(|name| !valid.contains(name)).collect::<Vec<_>>());
+        }
+        match options.kernels.as_ref().and_then(|kernels| kernels.0.as_ref()).filter(|_| requests.is_empty()) {
+            Some(Choice::Named(name)) => {
+                let others = registry::vendor_names().chain(["all", "FILE.wgsl", "FILE.hip"]);
+                return Err(Error::unknown("kernel", name, valid.into_iter().chain(others)));
+            }
+            Some(choice @ Choice::User(_)) => {
+                return Err(Error::Input(format!(
+                    "the header of {} does not bind this operation's output. A GEMM's bindings are a, b, c, and \
+                     attention's q, k, v, o",
+                    choice.name().unwrap_or_default()
+                )));
+            }
+            _ => {}
+        }
+        // More kernels or more samples than the suite was sized for get more time.
+        let kernels_a_row = (requests.len() as f64 / suite.rows.len() as f64).max(1.0);
+        let stretch = if options.iters.is_some() || options.warmup > 0 { f64::INFINITY } else { kernels_a_row };
+        let budget = suite.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget });
+        Ok(Self { requests, options: options.clone(), budget, done: Vec::new() })
+    }
+
+    /// Leaves out what the `rows` of an earlier run already have a result for.
+    pub fn resuming(self, rows: &[Row]) -> Self {
+        Self { done: rows.to_vec(), ..self }
+    }
+
+    /// The workload of each request, in order. A device may add baselines beside them.
+    pub fn workloads(&self) -> impl ExactSizeIterator<Item = &Workload> {
+        self.requests.iter().map(|it| &it.workload)
+    }
+
+    /// Whether it is a suite that is sampled in full. That takes so long that [`crate::Device::probe`] adds little.
+    pub fn is_survey(&self) -> bool {
+        self.budget.is_some() && self.options.iters.is_none()
+    }
+
+    pub(super) fn only_request(&self, why: &str) -> Result<&Request> {
+        match &self.requests[..] {
+            [request] => Ok(request),
+            _ => Err(Error::Input(why.to_owned())),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The code that a row runs, for people to read or to take away.
+
+use super::{Device, Plan, Schedule};
+use crate::{
+    DeviceInfo, Error, Result, ShaderLanguage,
+    device::Target,
+    kernel::{
+        self, Dispatch, Launch, Program,
+        lang::{Header, wgsl},
+    },
+    workload::{Dtype, Tensors},
+};
+
+/// The complete source of one kernel, with the sizes of its workload filled in.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Shader(pub(super) Program);
+
+impl Shader {
+    /// The file that it was made from.
+    pub fn label(&self) -> &str {
+        &self.0.label
+    }
+
+    /// The text that the compiler gets, in WGSL or HIP.
+    pub fn source(&self) -> String {
+        self.0.compiled_text().into_owned()
+    }
+
+    /// A WGSL shader in another language. SPIR-V is binary, and the others are UTF-8.
+    pub fn translate(&self, language: ShaderLanguage) -> Result<Vec<u8>> {
+        if self.0.language == kernel::lang::text::Language::Hip {
+            return Err(Error::Input("a HIP or CUDA kernel prints as HIP only; leave --format out".to_owned()));
+        }
+        wgsl::translate(&self.0, language)
+    }
+}
+
+impl Device {
+    /// The shaders that the schedule's one request would run on this device, in order of first use.
+    pub fn shaders(&self, schedule: &Schedule) -> Result<Vec<Shader>> {
+        let placed = self.place_one(schedule.only_request(ONE_AT_A_TIME)?);
+        let plan = placed.plan(&self.runners[placed.runner], &schedule.options)?;
+        Ok(kernel::programs(&plan.launches()).into_iter().cloned().map(Shader).collect())
+    }
+}
+
+const ONE_AT_A_TIME: &str = "one shader is printed at a time; name one kernel";
+
+impl Schedule {
+    /// The WGSL of its one request, for someone else's page. It fits WebGPU's default limits, needs no device
+    /// here, and opens with a comment that says how to run it.
+    pub fn web_shader(&self) -> Result<String> {
+        web_shader(self.only_request(ONE_AT_A_TIME)?)
+    }
+}
+
+fn web_shader(request: &super::Request) -> Result<String> {
+    // Packed storage needs no feature. Only summing in f16 does.
+    let needs_f16 = request.workload.precision().acc == Dtype::F16;
+    let features = needs_f16.then(|| "shader-f16".to_owned()).into_iter().collect();
+    let target = Target::new(&DeviceInfo { features, ..DeviceInfo::default() }, None).restricted(true, false);
+    let plan = Plan::new(request, &target, None)?;
+    let launches = plan.launches();
+    let programs = kernel::programs(&launches);
+    let [program] = programs[..] else {
+        return Err(Error::Input(format!(
+            "at WebGPU's default limits this work takes {} shaders; choose one operation, at a smaller size",
+            programs.len()
+        )));
+    };
+    let header = Header::parse(&program.source).map_err(|(_, why)| Error::Input(why))?;
+    let mut lines = vec![
+        format!("{}, by wgbench's `{}` kernel.", request.workload, plan.steps[0].code.kernel),
+        format!(
+            "It fits WebGPU's default limits, and needs {}.",
+            if needs_f16 { "requiredFeatures: [\"shader-f16\"]" } else { "no optional feature" }
+        ),
+        "Buffers are row-major. Give group 0 an explicit layout, and run the dispatches in order.".to_owned(),
+    ];
+    for launch in &launches {
+        if let Launch::Dispatch(dispatch) = launch {
+            lines.extend(instructions(dispatch, &header, &plan.tensors));
+        }
+    }
+    let comment: String = lines.iter().map(|line| format!("// {line}").trim_end().to_owned() + "\n").collect();
+    Ok(format!("{comment}\n{}", program.source))
+}
+
+fn instructions(dispatch: &Dispatch, header: &Header, tensors: &Tensors) -> Vec<String> {
+    let mut bindings: Vec<_> = dispatch.bindings.iter().collect();
+    bindings.sort_by_key(|binding| binding.slot);
+    let storage = bindings.into_iter().map(|binding| {
+        let (tensor, bytes) = (&tensors[binding.tensor], &binding.bytes);
+        let name = header.bindings.get(binding.slot as usize).map_or("", |declared| &declared.name);
+        let holds = if header.scratch.contains_key(name) {
+            "scratch".to_owned()
+        } else {
+            format!("{} {:?}", tensor.format, tensor.shape)
+        };
+        let kind = if binding.written { "storage" } else { "read-only-storage" };
+        let (slot, offset, size) = (binding.slot, bytes.start, bytes.end - bytes.start);
+        format!("  binding {slot}: {kind}, buffer {}, offset {offset}, size {size} ({holds})", tensor.name)
+    });
+    let uniform = dispatch.args.iter().map(|args| format!("  binding {}: uniform, u32 {:?}", args.slot, args.words));
+    let [x, y, z] = dispatch.grid;
+    let call = format!("entryPoint \"{}\", dispatchWorkgroups({x}, {y}, {z})", dispatch.entry);
+    [String::new(), call].into_iter().chain(storage).chain(uniform).collect()
+}

@@ -1,0 +1,136 @@
+//! Everything that becomes a list of rows: built-in suites, TOML files, lists of workloads, and sweeps.
+
+mod file;
+pub mod sweep;
+
+use std::{collections::HashSet, sync::Arc};
+
+use crate::{
+    Error, Result, Spec, Workload,
+    kernel::{Choice, Params, UserKernel},
+};
+
+const BUILT_IN: &[(&str, &str)] = &[
+    ("quick", include_str!("../../assets/suites/quick.toml")),
+    ("gemm", include_str!("../../assets/suites/gemm.toml")),
+    ("attention", include_str!("../../assets/suites/attention.toml")),
+    ("ffn", include_str!("../../assets/suites/ffn.toml")),
+    ("forward", include_str!("../../assets/suites/forward.toml")),
+    ("ladder", include_str!("../../assets/suites/ladder.toml")),
+    ("peak", include_str!("../../assets/suites/peak.toml")),
+    ("arith", include_str!("../../assets/suites/arith.toml")),
+    ("tune", include_str!("../../assets/suites/tune.toml")),
+    ("all", include_str!("../../assets/suites/all.toml")),
+];
+
+/// A list of workloads to measure, each with its kernel, and the time that they may take.
+#[derive(Debug, Clone)]
+pub struct Suite {
+    pub(crate) rows: Vec<SuiteRow>,
+    /// It is `None` for a size that was asked for by name, which is tried however long it takes.
+    pub(crate) budget: Option<Budget>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SuiteRow {
+    pub workload: Workload,
+    pub kernels: Kernels,
+    pub params: Params,
+    pub rung: Option<Rung>,
+}
+
+/// How long a suite may take, in milliseconds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Budget {
+    /// This covers one row's launches and checks, but not the warm-up and sampling that every row gets.
+    pub row_ms: f64,
+    pub total_ms: f64,
+}
+
+/// A row of a ladder. It says exactly where and how it runs, whatever back ends the run has.
+#[derive(Debug, Clone)]
+pub struct Rung {
+    pub name: String,
+    /// The rung that its gain is measured from, if that is not the one before.
+    pub base: Option<String>,
+    pub portable: bool,
+    /// Whether it runs on HIP or CUDA. There it uses the vendor's library unless it names a kernel.
+    pub native: bool,
+}
+
+/// Which kernels run a workload. The default is the fastest that the device supports.
+#[derive(Debug, Clone)]
+pub struct Kernels(
+    /// `None` asks for every built-in kernel.
+    pub(crate) Option<Choice>,
+);
+
+impl Default for Kernels {
+    fn default() -> Self {
+        Self(Some(Choice::Best))
+    }
+}
+
+impl Kernels {
+    /// A built-in kernel such as `register`, a vendor's library such as `cublas`, or `all`.
+    pub fn named(name: &str) -> Self {
+        Self((name != "all").then(|| Choice::Named(name.to_owned())))
+    }
+
+    /// Your own kernel, from the text of its file. The extension of `path` gives the language, and its
+    /// last part names the kernel. Nothing is read from `path`.
+    pub fn from_source(path: &str, text: &str) -> Result<Self> {
+        Ok(Self(Some(Choice::User(Arc::new(UserKernel::new(path, text)?)))))
+    }
+}
+
+impl From<Workload> for SuiteRow {
+    fn from(workload: Workload) -> Self {
+        Self { workload, kernels: Kernels::default(), params: Params::new(), rung: None }
+    }
+}
+
+impl Suite {
+    /// One workload. It takes as long as it needs, and not fitting the device is an error.
+    pub fn single(workload: Workload) -> Self {
+        Self { rows: vec![workload.into()], budget: None }
+    }
+
+    /// Each of `workloads` once, however long it takes. One that does not fit is skipped, and the rest still run.
+    pub fn of(workloads: impl IntoIterator<Item = Workload>) -> Self {
+        let mut seen = HashSet::new();
+        let rows = workloads.into_iter().filter(|it| seen.insert(it.to_string())).map(SuiteRow::from).collect();
+        Self { rows, budget: Some(Budget { row_ms: f64::INFINITY, total_ms: f64::INFINITY }) }
+    }
+
+    /// The names that [`Self::built_in`] takes.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|suite| suite.0)
+    }
+
+    /// A suite that comes with wgbench. The fields of `overrides` replace those of every row.
+    pub fn built_in(name: &str, overrides: &Spec) -> Result<Self> {
+        let found = BUILT_IN.iter().find(|suite| suite.0 == name);
+        Self::parse(name, found.ok_or_else(|| Error::unknown("suite", name, Self::names()))?.1, overrides)
+    }
+
+    /// Replaces the time that the whole suite may take, and the time for one row's launches and checks.
+    pub fn with_budget(self, total: std::time::Duration, row: std::time::Duration) -> Self {
+        Self { budget: Some(Budget { row_ms: 1e3 * row.as_secs_f64(), total_ms: 1e3 * total.as_secs_f64() }), ..self }
+    }
+
+    /// The workload of each row, in order.
+    pub fn workloads(&self) -> impl Iterator<Item = &Workload> {
+        self.rows.iter().map(|row| &row.workload)
+    }
+
+    /// Keeps the rows whose id or label holds `text`. Keeping none is an error.
+    pub fn filter(&mut self, text: &str) -> Result<()> {
+        let holds = |name: String| name.to_lowercase().contains(&text.to_lowercase());
+        self.rows.retain(|row| holds(row.workload.to_string()) || holds(row.workload.label()));
+        if self.rows.is_empty() {
+            return Err(Error::Input(format!("no row's id or label holds `{text}`; --list shows them")));
+        }
+        Ok(())
+    }
+}
