@@ -44,13 +44,15 @@ class Work:
 def gemm(row: Row, make: Make) -> Work:
     shape = row["shape"]
     batch, m, n, k, alpha, beta = (shape[key] for key in ("batch", "m", "n", "k", "alpha", "beta"))
-    a = make("a", (batch, k, shape["lda"]))[..., :m].mT if shape["trans_a"] else make("a", (batch, m, shape["lda"]))
-    b = make("b", (batch, n, shape["ldb"]))[..., :k].mT if shape["trans_b"] else make("b", (batch, k, shape["ldb"]))
+    a_batch, b_batch = (1 if shape.get("broadcast") in (name, "both") else batch for name in "ab")
+    a = make("a", (a_batch, k, shape["lda"]))[..., :m].mT if shape["trans_a"] else make("a", (a_batch, m, shape["lda"]))
+    b = make("b", (b_batch, n, shape["ldb"]))[..., :k].mT if shape["trans_b"] else make("b", (b_batch, k, shape["ldb"]))
     inputs = [a[..., :k], b[..., :n]]
     if (alpha, beta) != (1, 0):
         inputs.append(make("c_in", (batch, m, n)))
 
     def matmul(a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
+        a, b = a.expand(batch, -1, -1), b.expand(batch, -1, -1)
         if c is not None:
             return torch.baddbmm(c, a, b, alpha=alpha, beta=beta)
         return (a[0] @ b[0])[None] if batch == 1 else a @ b

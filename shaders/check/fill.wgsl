@@ -2,10 +2,10 @@
 // Values are rounded in integers, since devices may round a conversion either way.
 
 struct Args {
-    kind: u32,
+    // The kind of fill and its parameters, as `Fill::words` gives them.
+    fill: array<vec4<u32>, 2>,
     format: u32,
     key: u32,
-    range: f32,
     // Element i of the binding is at place (first + i) % period, counted from row `first_row`.
     first: u32,
     period: u32,
@@ -22,6 +22,9 @@ struct Args {
 const UNIFORM = 0u;
 const TERNARY = 1u;
 const POISON = 2u;
+const BINARY = 4u;
+const FLOATS = 5u;
+const MARKED = 6u;
 const F32 = 0u;
 const F16 = 1u;
 
@@ -43,11 +46,39 @@ fn encode(value: f32) -> u32 {
     if args.format != F16 {
         return drop_bits(bits, 16u);
     }
-    let sign = (bits >> 16u) & 0x8000u;
+    // No input is subnormal.
     if abs(value) < 0x1p-14f {
-        return sign | u32(round(abs(value) * 0x1p24f));
+        return 0u;
     }
+    let sign = (bits >> 16u) & 0x8000u;
     return sign | drop_bits((bits & 0x7fffffffu) - ((127u - 15u) << 23u), 13u);
+}
+
+fn value_at(row: u32, col: u32) -> f32 {
+    let hash = scramble(scramble(args.key ^ row) + scramble(col));
+    let kind = args.fill[0].x;
+    let given = args.fill[0].yzw;
+    let more = args.fill[1];
+    if kind == MARKED && col % given.z == 0u {
+        let line = row % given.y;
+        return bitcast<f32>(select(more.w, more.z, line >= more.x && line < more.y));
+    }
+    if kind == UNIFORM || kind == MARKED {
+        // Scaled by its exponent bits: a compiler may reorder two multiplications, and round twice.
+        let numerator = f32(i32((hash >> 8u) | 1u) - (1 << 23u));
+        return bitcast<f32>(bitcast<u32>(numerator) - (23u << 23u)) * bitcast<f32>(given.x);
+    }
+    if kind == TERNARY {
+        return f32(hash % 3u) - 1.0;
+    }
+    if kind == BINARY {
+        return f32(hash < given.x);
+    }
+    if kind == FLOATS && (row % more.x + col % more.x) % more.x == 0u {
+        let exponent = given.x - scramble(hash) % given.y;
+        return bitcast<f32>((hash & (given.z | 0x7fffffu)) | (exponent << 23u));
+    }
+    return 0.0;
 }
 
 fn element(i: u32) -> u32 {
@@ -55,19 +86,10 @@ fn element(i: u32) -> u32 {
     let row = args.first_row + place / args.ld;
     let col = place % args.ld;
     // Padding is poisoned too, so that a kernel which reads it cannot pass.
-    if args.kind == POISON || row >= args.rows || col >= args.cols {
+    if args.fill[0].x == POISON || row >= args.rows || col >= args.cols {
         return 0xffffffffu;
     }
-    let hash = scramble(scramble(args.key ^ row) + scramble(col));
-    if args.kind == UNIFORM {
-        // Scaled by its exponent bits: a compiler may reorder two multiplications, and round twice.
-        let numerator = f32(i32((hash >> 8u) | 1u) - (1 << 23u));
-        return encode(bitcast<f32>(bitcast<u32>(numerator) - (23u << 23u)) * args.range);
-    }
-    if args.kind == TERNARY {
-        return encode(f32(hash % 3u) - 1.0);
-    }
-    return 0u;
+    return encode(value_at(row, col));
 }
 
 @compute @workgroup_size(256)

@@ -101,6 +101,9 @@ pub struct GemmShape {
     /// Independent products [default: 1]
     #[arg(long, value_name = "N")]
     batch: Option<String>,
+    /// The input of which the whole batch shares one matrix: a, b or both [default: none]
+    #[arg(long, value_name = "INPUT")]
+    broadcast: Option<String>,
     /// A is stored as K × M
     #[arg(long)]
     trans_a: bool,

@@ -17,17 +17,17 @@ use crate::{
     backend::Copies,
     kernel::{self, Launch, Origin, harness::REFERENCE_EFFICIENCY},
     measure::{Measurement, Protocol, Timer, Warning, measure},
-    verify::Verdict,
+    verify::Failure,
 };
 
 /// Work is split finer at most this often when a launch proves too long.
 const REPLANS: u32 = 3;
 
-/// Even a slow row runs this often: first, for the check, twice to warm up, and for three samples.
-const LEAST_RUNS: f64 = 7.0;
+/// Even a slow row runs this often: first, five times for the checks, twice to warm up, and for three samples.
+const LEAST_RUNS: f64 = 11.0;
 
-/// The reference runs for the discriminating inputs, and for the real ones.
-const REFERENCE_RUNS: f64 = 2.0;
+/// The reference runs for three rounds of discriminating inputs, for the timed inputs, and twice for new ones.
+const REFERENCE_RUNS: f64 = 6.0;
 
 /// The name under which [`Speeds`] knows the reference kernels.
 const REFERENCE: &str = "reference";
@@ -88,8 +88,8 @@ pub struct Running {
     loaded: Loaded,
     first_ms: f64,
     check_ms: f64,
-    /// The verdicts on the discriminating inputs.
-    discriminated: Vec<Verdict>,
+    /// What the discriminating inputs showed to be wrong.
+    failure: Option<Failure>,
     /// The time of the whole, and of each step if there are several. A row that is already wrong is not timed.
     times: Option<(Measurement, Vec<f64>)>,
     readings: Readings,
@@ -134,15 +134,15 @@ impl Running {
         };
         control.enter(Phase::Checking);
         let start_ms = now_ms();
-        let discriminated = loaded.discriminate().await?;
+        let failure = loaded.discriminate().await?;
         let check_ms = now_ms() - start_ms;
         loaded.reset(Copies::Rotate).await?;
-        Ok(Self { loaded, first_ms, check_ms, discriminated, times: None, readings: Readings::default() })
+        Ok(Self { loaded, first_ms, check_ms, failure, times: None, readings: Readings::default() })
     }
 
     /// Warms up and samples. Nothing may compile or verify in here, since the device's clock would drop.
     pub async fn measure(&mut self, open: &mut Open, protocol: &Protocol, control: &Control<'_>) -> Result<()> {
-        if self.discriminated.iter().any(|verdict| verdict.fault.is_some()) {
+        if self.failure.is_some() {
             return self.loaded.submit(1, Copies::First).await.map(drop);
         }
         control.enter(Phase::Measuring);
@@ -170,19 +170,28 @@ impl Running {
         control: &Control<'_>,
         Outcome { row, dump, shaders }: &mut Outcome,
     ) -> Result<()> {
-        let Self { mut loaded, first_ms, check_ms, discriminated, times, readings } = self;
+        let Self { mut loaded, first_ms, check_ms, mut failure, times, readings } = self;
         control.enter(Phase::Checking);
         let start_ms = now_ms();
         let real = loaded.check().await?;
-        row.check_ms = Some(check_ms + now_ms() - start_ms).filter(|&ms| ms > 0.0);
+        let check_ms = check_ms + now_ms() - start_ms;
         if options.dump {
             *dump = Some(dump::safetensors(&mut loaded.job, &loaded.plan.graph, &row.id).await?);
         }
+        let start_ms = now_ms();
+        // A synthetic load has no inputs to change, and its answer already counts its runs.
+        if let Some((whole, _)) = &times
+            && !loaded.plan.is_synthetic()
+            && real.iter().all(|verdict| verdict.fault.is_none())
+        {
+            failure = loaded.check_unseen(whole).await?;
+        }
+        row.check_ms = Some(check_ms + now_ms() - start_ms).filter(|&ms| ms > 0.0);
         let (plan, open) = (&loaded.plan, runner.open(control).await?);
         *shaders = kernel::programs(&plan.launches()).into_iter().cloned().map(Shader).collect();
         let (reference_flops, reference_ms) = loaded.verifier.reference_work;
         open.speeds.learn(request.workload.op(), REFERENCE, reference_flops, reference_ms);
-        row::verdicts(row, plan, &real, &discriminated);
+        row::verdicts(row, plan, &real, failure);
         row::hint(row, &plan.graph, &request.kernel);
         if let (Status::Ok, Some((whole, steps_ms))) = (row.status, times) {
             for (step, &ms) in plan.steps.iter().zip(steps_ms.iter().chain([&whole.median_ms])) {

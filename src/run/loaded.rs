@@ -1,15 +1,16 @@
 //! A plan that has been loaded on a device: its tensors allocated, and its launches compiled and ready to run.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use super::{Options, Plan, control::now_ms, plan::Answer};
 use crate::{
     Cache, Result, Stop,
     backend::{Connection, Copies, Job},
     device::Timing,
+    kernel,
     measure::{Load, Measurement, Protocol, Timer, stats},
-    verify::{Inputs, Verdict, Verifier},
-    workload::{Fill, Role},
+    verify::{Failure, Verdict, Verifier},
+    workload::{Fill, Inputs, Role},
 };
 
 /// Steps are timed in this many rounds, or in fewer if those would take longer than this.
@@ -173,37 +174,49 @@ impl Loaded {
     pub async fn check(&mut self) -> Result<Vec<Verdict>> {
         let mut verdicts = Vec::new();
         for step in 0..self.steps.len() {
-            verdicts.push(self.check_step(step, Inputs::Real).await?);
+            verdicts.push(self.check_step(step, Inputs::Timed).await?);
         }
         Ok(verdicts)
     }
 
-    /// Runs each step alone on inputs that leave a fault nowhere to hide, up to the first that fails.
-    /// Of steps that run the same code, as a model's layers do, one stands for all. It overwrites the inputs.
-    pub async fn discriminate(&mut self) -> Result<Vec<Verdict>> {
-        let (mut verdicts, mut tried) = (Vec::<Verdict>::new(), std::collections::HashSet::new());
-        for (index, planned) in self.plan.steps.clone().iter().enumerate() {
-            let Answer::Computed(step) = &planned.answer else {
+    /// The first of each set of steps that run the same code, as a model's layers do. It stands for them all.
+    pub fn distinct_steps(&self) -> Vec<usize> {
+        let mut seen = HashSet::new();
+        let is_new = |&index: &usize| match (&self.plan.steps[index].answer, &self.plan.steps[index].code) {
+            (Answer::Computed(step), code) => kernel::source_hash(&code.launches)
+                .is_none_or(|code| seen.insert((code, format!("{:?}", step.constants())))),
+            (Answer::Known(_), _) => true,
+        };
+        (0..self.steps.len()).filter(is_new).collect()
+    }
+
+    /// Runs each distinct step alone on the inputs of its rounds, up to the first that fails. It overwrites the inputs.
+    pub async fn discriminate(&mut self) -> Result<Option<Failure>> {
+        let failure = |step, when, verdict: Verdict| {
+            verdict.fault.is_some().then_some(Failure { step: Some(step), when, verdict })
+        };
+        for index in self.distinct_steps() {
+            let Answer::Computed(step) = self.plan.steps[index].answer.clone() else {
                 self.run_untimed().await?;
-                return self.check().await;
+                return Ok(failure(
+                    index,
+                    "before the timing".to_owned(),
+                    self.check_step(index, Inputs::Timed).await?,
+                ));
             };
-            if crate::kernel::source_hash(&planned.code.launches)
-                .is_some_and(|code| !tried.insert((code, format!("{:?}", step.constants()))))
-            {
-                verdicts.push(Verdict::default());
-                continue;
-            }
-            let inputs = step.inputs().into_iter().map(|(_, view)| view.tensor).zip(step.discriminating_inputs());
-            for (tensor, fill) in inputs.chain([(step.output().1.tensor, Fill::Poison)]) {
-                self.verifier.fill(&mut self.job, tensor, 1, fill).await?;
-            }
-            self.run_step(index, Copies::First).await?;
-            verdicts.push(self.check_step(index, Inputs::Discriminating).await?);
-            if verdicts[index].fault.is_some() {
-                break;
+            for round in step.rounds() {
+                let inputs = step.inputs().into_iter().map(|(_, view)| view.tensor).zip(round.fills);
+                for (tensor, fill) in inputs.chain([(step.output().1.tensor, Fill::Poison)]) {
+                    self.verifier.fill(&mut self.job, tensor, 1, fill).await?;
+                }
+                self.run_step(index, Copies::First).await?;
+                let when = format!("on the discriminating inputs ({})", round.name);
+                if let Some(failure) = failure(index, when, self.check_step(index, round.inputs).await?) {
+                    return Ok(Some(failure));
+                }
             }
         }
-        Ok(verdicts)
+        Ok(None)
     }
 }
 

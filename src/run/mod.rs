@@ -23,6 +23,7 @@ mod sensors;
 mod shaders;
 mod speeds;
 mod tune;
+mod unseen;
 
 pub use self::{
     control::{Control, Event, Phase},

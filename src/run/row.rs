@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Options, Plan, Request, plan::PlannedStep};
+use super::{Options, Plan, Request};
 use crate::{
     Accuracy, Note, Row, Status,
     backend::Checks,
@@ -11,7 +11,7 @@ use crate::{
     measure::{Measurement, Warning, stats},
     record::StepResult,
     units,
-    verify::{Verdict, typical_bound},
+    verify::{Failure, Verdict, typical_bound},
     workload::{Graph, Items, Synthetic},
 };
 
@@ -81,23 +81,20 @@ pub fn describe(row: &mut Row, plan: &Plan) {
     }
 }
 
-/// Sets the status. The error is that of the first wrong step, or of the one nearest its bound.
-pub fn verdicts(row: &mut Row, plan: &Plan, real: &[Verdict], discriminating: &[Verdict]) {
+/// Sets the status, from the verdicts on the timed inputs and a failure on any `other`.
+/// The error is that of the first wrong step, or of the one nearest its bound.
+pub fn verdicts(row: &mut Row, plan: &Plan, real: &[Verdict], other: Option<Failure>) {
     let accuracy = |verdict: &Verdict| Accuracy { value: verdict.error, bound: verdict.bound, unknown: Map::new() };
     for (step, verdict) in row.steps.iter_mut().zip(real) {
         step.error = Some(accuracy(verdict));
     }
-    let rounds = [(real, ""), (discriminating, "on the discriminating inputs, ")];
-    let checks = rounds
-        .into_iter()
-        .flat_map(|(verdicts, round)| verdicts.iter().zip(&plan.steps).map(move |pair| (pair, round)));
-    for ((verdict, PlannedStep { name, .. }), round) in checks {
-        if let Some(fault) = &verdict.fault {
-            let step = if plan.steps.len() > 1 { format!("in step `{name}`, ") } else { String::new() };
-            (row.status, row.reason, row.error) =
-                (Status::Wrong, Some(format!("{step}{round}{fault}")), Some(accuracy(verdict)));
-            return;
-        }
+    let timed = real.iter().position(|verdict| verdict.fault.is_some()).map(|step| (Some(step), None, &real[step]));
+    let other = other.as_ref().map(|failure| (failure.step, Some(&failure.when), &failure.verdict));
+    if let Some((step, when, verdict @ Verdict { fault: Some(fault), .. })) = timed.or(other) {
+        let place = step.filter(|_| plan.steps.len() > 1).map(|step| format!("in step `{}`", plan.steps[step].name));
+        let parts: Vec<String> = place.into_iter().chain(when.cloned()).chain([fault.to_string()]).collect();
+        (row.status, row.reason, row.error) = (Status::Wrong, Some(parts.join(", ")), step.map(|_| accuracy(verdict)));
+        return;
     }
     row.status = Status::Ok;
     row.subnormals = real.iter().find_map(|verdict| verdict.subnormals).map(str::to_owned);

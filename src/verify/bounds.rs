@@ -5,7 +5,8 @@
 
 use crate::{
     device::Backend,
-    workload::{AttentionStep, Dtype, Exact, Graph, Operation, Precision, Step},
+    kernel::Arithmetic,
+    workload::{AttentionStep, Dtype, Exact, Graph, Inputs, Operation, Precision, Step},
 };
 
 /// An all-zero output has an error of 1, so no bound may come near that.
@@ -37,14 +38,16 @@ const MIN_ROW_FOR_RMS: u64 = 16;
 /// Sums of this many values of −1, 0 and 1 stay far below 2048, up to which f16 holds every integer.
 const MAX_EXACT_F16_DEPTH: u64 = 1 << 16;
 
-/// Which values a step was run on.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Inputs {
-    /// Those that it is timed on.
-    Real,
-    /// See [`Operation::discriminating_inputs`].
-    Discriminating,
-}
+/// RDNA 3's matrix units and dot products can be off in the last bits of a sum of small integers. A sum that may
+/// have gone through them can be off by this share of one term, which leaves a wrong term in plain view.
+const INTEGER_SLACK: f64 = 0.25;
+
+/// Roundoffs of the accumulator in a sum of four terms. Four products and three additions that all truncate lose
+/// eight, and scaling the sum loses four more.
+const FEW_TERMS_F16: f64 = 12.0;
+
+/// The same in f32, with room for terms that cancel and for matrix units, which align all terms to the largest.
+const FEW_TERMS_F32: f64 = 32.0;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Tolerance {
@@ -58,13 +61,11 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    /// `samples` are the answers for some blocks of the step's output.
-    pub fn new(step: &Step, inputs: Inputs, samples: &[Exact], runtime: Backend) -> Self {
+    /// `samples` are the answers for some blocks of the step's output, and `unit` is that of its kernel.
+    pub fn new(step: &Step, inputs: Inputs, unit: Option<Arithmetic>, samples: &[Exact], runtime: Backend) -> Self {
         let Self { bound, scale, by_row, .. } = match step {
-            Step::Gemm(gemm) => {
-                for_product(step, gemm.alpha == 1.0 && [0.0, 1.0].contains(&gemm.beta.abs()), inputs, samples)
-            }
-            Step::Conv(_) => for_product(step, true, inputs, samples),
+            Step::Gemm(gemm) => for_product(step, [gemm.alpha, gemm.beta], inputs, unit, samples),
+            Step::Conv(_) => for_product(step, [1.0, 0.0], inputs, unit, samples),
             Step::Norm(norm) => for_elements(step, norm.x.cols(), samples),
             Step::Pointwise(_) | Step::Rope(_) => for_elements(step, 1, samples),
             Step::Attention(attention) => for_attention(attention, samples),
@@ -95,7 +96,7 @@ pub fn typical_bound(graph: &Graph, range: f32) -> Option<f64> {
         graph.steps.iter().map(|(_, step)| step).filter(|step| graph.steps.len() == 1 || step.name() == "gemm");
     let step = products.max_by_key(|step| step.depth())?;
     let gain = if step.name() == "attention" { f64::from(range).powi(2) / 3.0 } else { 1.0 };
-    Some(Tolerance::new(step, Inputs::Real, &[Exact { gain, ..Exact::default() }], Backend::Wgpu).bound)
+    Some(Tolerance::new(step, Inputs::Timed, None, &[Exact { gain, ..Exact::default() }], Backend::Wgpu).bound)
 }
 
 fn rms(values: impl Iterator<Item = f64>) -> f64 {
@@ -108,11 +109,14 @@ fn storing(output: Dtype) -> f64 {
     2.0 * output.roundoff()
 }
 
+/// True f32 never goes through a truncating unit, and is not allowed to seem to.
+fn truncating(depth: u64, input: Dtype) -> f64 {
+    if input == Dtype::F32 { 0.0 } else { TRUNCATION * depth as f64 * Dtype::F32.roundoff() }
+}
+
 /// The error of summing `depth` products of `input` in `acc`.
 fn summing(depth: u64, input: Dtype, acc: Dtype) -> f64 {
-    // True f32 never goes through a truncating unit, and is not allowed to seem to.
-    let truncation = if input == Dtype::F32 { 0.0 } else { TRUNCATION * depth as f64 * Dtype::F32.roundoff() };
-    (RANDOM_WALK * (depth as f64).sqrt() + EPILOGUE) * acc.roundoff() + truncation
+    (RANDOM_WALK * (depth as f64).sqrt() + EPILOGUE) * acc.roundoff() + truncating(depth, input)
 }
 
 /// The error of narrowing f32 inputs to tf32, by truncation at worst.
@@ -120,16 +124,38 @@ fn narrowing(input: Dtype) -> f64 {
     if input == Dtype::Tf32 { 2.0 * RANDOM_WALK * input.roundoff() } else { 0.0 }
 }
 
-/// `plain` says that the sums are not scaled, so that whole numbers stay whole.
-fn for_product(step: &Step, plain: bool, inputs: Inputs, samples: &[Exact]) -> Tolerance {
-    let Precision { input, acc, output } = step.precision();
-    let holds_every_sum = output == Dtype::F32 || (output == Dtype::F16 && step.depth() <= MAX_EXACT_F16_DEPTH);
-    let bound = match inputs {
-        Inputs::Real => summing(step.depth(), input, acc) + narrowing(input) + storing(output),
-        Inputs::Discriminating if plain && holds_every_sum => 0.0,
-        Inputs::Discriminating => EPILOGUE * Dtype::F32.roundoff() + storing(output),
+fn for_product(
+    step: &Step,
+    [alpha, beta]: [f32; 2],
+    inputs: Inputs,
+    unit: Option<Arithmetic>,
+    samples: &[Exact],
+) -> Tolerance {
+    let (Precision { input, acc, output }, depth, rms) = (step.precision(), step.depth(), overall_rms(samples));
+    let on_matrix_units = matches!(unit, Some(Arithmetic::F32Matrix | Arithmetic::SplitF16Matrix));
+    let usual = summing(depth, input, acc) + narrowing(input) + storing(output);
+    let epilogue = EPILOGUE * Dtype::F32.roundoff() + storing(output);
+    let stays_whole = alpha == 1.0 && [0.0, 1.0].contains(&beta.abs());
+    let holds_every_sum = output == Dtype::F32 || (output == Dtype::F16 && depth <= MAX_EXACT_F16_DEPTH);
+    let (bound, scale) = match inputs {
+        Inputs::Timed | Inputs::Ordinary => (usual, rms),
+        Inputs::Mixed { largest_term } => (usual, rms.max(largest_term)),
+        Inputs::Integers if input != Dtype::F32 || on_matrix_units => {
+            // At this scale the bound amounts to the slack, and only a large output may be further off.
+            (epilogue, INTEGER_SLACK * f64::from(alpha.abs()) / epilogue)
+        }
+        Inputs::Integers => (if stays_whole && holds_every_sum { 0.0 } else { epilogue }, rms),
+        // f32 that is emulated on matrix units promises the usual bound, and no more.
+        Inputs::FewTerms if input == Dtype::F32 && on_matrix_units => (usual.max(few_terms(step)), rms),
+        Inputs::FewTerms => (few_terms(step), rms),
     };
-    Tolerance { bound, scale: overall_rms(samples), ..Tolerance::default() }
+    Tolerance { bound, scale, ..Tolerance::default() }
+}
+
+fn few_terms(step: &Step) -> f64 {
+    let Precision { input, acc, output } = step.precision();
+    let roundoffs = if acc == Dtype::F16 { FEW_TERMS_F16 } else { FEW_TERMS_F32 };
+    roundoffs * acc.roundoff() + truncating(step.depth(), input) + narrowing(input) + storing(output)
 }
 
 /// For a few f32 operations on each element, after a sum of `terms`.
@@ -167,10 +193,14 @@ mod tests {
     use super::*;
     use crate::Workload;
 
-    fn bound(id: &str, inputs: Inputs) -> f64 {
+    fn tolerance(id: &str, inputs: Inputs) -> Tolerance {
         let graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
         let sample = Exact { values: vec![1.0], magnitude: 1.0, gain: 1.0 / 3.0 };
-        Tolerance::new(&graph.steps[0].1, inputs, &[sample], Backend::Wgpu).bound
+        Tolerance::new(&graph.steps[0].1, inputs, None, &[sample], Backend::Wgpu)
+    }
+
+    fn bound(id: &str, inputs: Inputs) -> f64 {
+        tolerance(id, inputs).bound
     }
 
     #[test]
@@ -182,15 +212,25 @@ mod tests {
         assert!(rows.len() >= 6);
         for cells in rows {
             let (id, documented) = (cells[1].trim().trim_matches('`'), cells[2].trim());
-            assert_eq!(format!("{:.1e}", bound(id, Inputs::Real)), documented, "{id}");
+            assert_eq!(format!("{:.1e}", bound(id, Inputs::Timed)), documented, "{id}");
             let graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
-            assert_eq!(typical_bound(&graph, 1.0), Some(bound(id, Inputs::Real)), "{id}");
+            assert_eq!(typical_bound(&graph, 1.0), Some(bound(id, Inputs::Timed)), "{id}");
         }
     }
 
     #[test]
-    fn no_bound_lets_zeros_pass_and_small_integers_must_be_exact() {
-        assert_eq!(bound("gemm/f16/m=1,n=1,k=1000000,acc=f16", Inputs::Real), MAX_BOUND);
-        assert_eq!(bound("gemm/f16/m=4096,acc=f16", Inputs::Discriminating), 0.0);
+    fn no_bound_lets_zeros_pass_and_small_integers_must_be_exact_in_f32() {
+        assert_eq!(bound("gemm/f16/m=1,n=1,k=1000000,acc=f16", Inputs::Timed), MAX_BOUND);
+        assert_eq!(bound("gemm/f32/m=4096", Inputs::Integers), 0.0);
+    }
+
+    #[test]
+    fn sums_of_16_bit_integers_may_be_off_in_their_last_bits_but_not_by_a_term() {
+        for id in ["gemm/f16/m=4096,out_dtype=f32", "gemm/f16/m=4096", "gemm/f16/m=4096,acc=f16", "gemm/bf16/m=4096"] {
+            let tolerance = tolerance(id, Inputs::Integers);
+            let passes = |got, expected| tolerance.errors_in(&[])(got, expected) <= tolerance.bound;
+            assert!(passes(1e-4, 0.0) && passes(-36.9999, -37.0), "{id}");
+            assert!(!passes(1.0, 0.0) && !passes(-99.0, -100.0), "{id}");
+        }
     }
 }

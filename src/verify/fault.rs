@@ -32,6 +32,10 @@ pub enum Fault {
     #[error("{0} elements of the padding between the output's rows were overwritten")]
     Padding(u64),
     #[error(
+        "a launch takes {slowdown:.1}× as long as the timed ones did, so those cannot have done all the work; a kernel must not reuse what an earlier launch left behind"
+    )]
+    SkippedWork { slowdown: f64 },
+    #[error(
         "{wrong} of {total} results are wrong (result {index}: expected {expected:#x}, got {got:#x}); the driver is not running shaders correctly"
     )]
     Words { wrong: usize, total: usize, index: u32, expected: u32, got: u32 },

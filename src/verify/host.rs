@@ -5,12 +5,15 @@ use std::ops::Range;
 use crate::{
     Result,
     backend::Job,
-    workload::{Fill, HostInput, Step, View, mix, tensor_key},
+    workload::{Fill, HostInput, Inputs, Step, View, mix, tensor_key},
 };
 
 /// A step of at most this many FLOPs, and elements in each operand, is computed whole: it takes the host a fraction of a second.
 const WHOLE_FLOPS: f64 = (1u64 << 26) as f64;
 const WHOLE_ELEMENTS: u64 = 1 << 18;
+
+/// The same for inputs other than the timed ones, of which a row has several sets.
+const BRIEF_FLOPS: f64 = (1u64 << 20) as f64;
 
 /// The rows and columns of a block, where the operation can be cut there. Short sums get more
 /// columns: they cost less, and their sizes vary more.
@@ -35,9 +38,10 @@ fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
 }
 
 /// The blocks of the output that the host computes, each with the step that computes it alone.
-pub fn blocks(step: &Step, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
+pub fn blocks(step: &Step, inputs: Inputs, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
     let shape = step.output().1.shape;
-    if step.flops() <= WHOLE_FLOPS && step.operands().iter().all(|(_, view)| view.elements() <= WHOLE_ELEMENTS) {
+    let most_flops = if inputs == Inputs::Timed { WHOLE_FLOPS } else { BRIEF_FLOPS };
+    if step.flops() <= most_flops && step.operands().iter().all(|(_, view)| view.elements() <= WHOLE_ELEMENTS) {
         return vec![(shape.map(|extent| 0..extent), step.clone())];
     }
     let size = if step.depth() <= SHORT_DEPTH { SHORT_BLOCK } else { BLOCK };
@@ -52,7 +56,7 @@ pub fn blocks(step: &Step, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
         let mut block = std::array::from_fn(|dim| start[dim]..shape[dim].min(start[dim] + size[dim]));
         let part = narrowed(step, &mut block);
         // Where the sums are very long, the first and the last corner must do.
-        if blocks.iter().all(|(other, _)| *other != block) && (blocks.len() < 2 || flops < WHOLE_FLOPS) {
+        if blocks.iter().all(|(other, _)| *other != block) && (blocks.len() < 2 || flops < most_flops) {
             flops += part.flops();
             blocks.push((block, part));
         }

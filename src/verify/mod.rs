@@ -17,16 +17,13 @@ use self::{
     bounds::Tolerance,
     fault::{Element, Mismatch},
 };
-pub use self::{
-    bounds::{Inputs, typical_bound},
-    fault::Fault,
-};
+pub use self::{bounds::typical_bound, fault::Fault};
 use crate::{
     Result,
     backend::Job,
     device::Target,
     kernel::{Arithmetic, Expected, Summary, harness, planner},
-    workload::{ALIGN_BYTES, Exact, Fill, HostInput, Step, TensorId, View},
+    workload::{ALIGN_BYTES, Exact, Fill, HostInput, Inputs, Step, TensorId, View},
 };
 
 /// The output is checked in bands of at most this many elements, which bounds the reference's memory.
@@ -49,12 +46,22 @@ impl Verdict {
     }
 }
 
+/// A check on other inputs than the timed ones, which found a fault.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    /// Its place in the plan, unless the fault is the whole plan's.
+    pub step: Option<usize>,
+    /// Which check it was, as the opening of a sentence.
+    pub when: String,
+    pub verdict: Verdict,
+}
+
 pub struct Verifier {
     target: Target,
     seed: u64,
     flops_per_launch: f64,
-    /// The tensors that the host can recompute, since no launch has written them.
-    generated: HashMap<TensorId, Fill>,
+    /// The tensors that the host can recompute, since no launch has written them, and the seed of each.
+    generated: HashMap<TensorId, (Fill, u64)>,
     /// The work that the reference kernel has done, in FLOPs and milliseconds.
     pub reference_work: (f64, f64),
 }
@@ -70,9 +77,14 @@ impl Verifier {
         job.run_once(&launches).await?;
         match fill {
             Fill::Poison => self.generated.remove(&tensor),
-            _ => self.generated.insert(tensor, fill),
+            _ => self.generated.insert(tensor, (fill, self.seed)),
         };
         Ok(())
+    }
+
+    /// From now on, fills give values that no launch has seen.
+    pub fn take_new_seed(&mut self) {
+        self.seed = self.seed.wrapping_add(1);
     }
 
     /// Notes that a launch will write part of a tensor, so that the host must read it.
@@ -128,7 +140,7 @@ impl Verifier {
         self.reference_work.1 += job.run_once(&launches).await?;
         self.reference_work.0 += reference.flops();
 
-        let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, self.seed).into_iter().unzip();
+        let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, inputs, self.seed).into_iter().unzip();
         let (mut answers, mut twins) = (Vec::new(), Vec::new());
         for part in &parts {
             let values = self.host_inputs(job, part).await?;
@@ -137,13 +149,11 @@ impl Verifier {
                 twins.push(Exact { values: softfloat::product(gemm, &values), ..Exact::default() });
             }
         }
-        let tolerance = Tolerance::new(band, inputs, &answers, self.target.backend);
+        let tolerance = Tolerance::new(band, inputs, unit, &answers, self.target.backend);
         let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault), subnormals: None });
         let sampled = Sampled { origin, blocks: &blocks, answers: &answers };
-        if let Some(element) = sampled
-            .first_wrong(job, expected, &Tolerance::new(&reference, inputs, &answers, self.target.backend), 1.0)
-            .await?
-        {
+        let of_reference = Tolerance::new(&reference, inputs, None, &answers, self.target.backend);
+        if let Some(element) = sampled.first_wrong(job, expected, &of_reference, 1.0).await? {
             return failed(Fault::Reference(element));
         }
 
@@ -174,7 +184,7 @@ impl Verifier {
         for (_, view) in step.inputs() {
             job.stop.check()?;
             inputs.push(match self.generated.get(&view.tensor) {
-                Some(&fill) => host::recompute(job, view, fill, self.seed),
+                Some(&(fill, seed)) => host::recompute(job, view, fill, seed),
                 None => host::read(job, view).await?,
             });
         }

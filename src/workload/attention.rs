@@ -3,8 +3,8 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Constant, Dtype, Exact, Field, Fields, Fill, Graph, HostInput, Kind, Operand, Operation, Precision, Role, Shape,
-    SpecError, Step, Tensor, Tensors, View, check_representable,
+    Constant, Dtype, Exact, Field, Fields, Fill, Graph, HostInput, Kind, Operand, Operation, Precision, Role, Round,
+    Shape, SpecError, Step, Tensor, Tensors, View, check_representable, rounds,
 };
 use crate::{Error, Result};
 
@@ -19,9 +19,6 @@ pub(super) const MAX_HEAD_DIM: u64 = 256;
 
 /// Scores grow with the range squared. Past this, f32 cannot tell the leading keys apart.
 const MAX_INPUT_RANGE: f32 = 64.0;
-
-/// Scores have a spread of range²/3. At 3 a few keys dominate each row, so that losing one shows.
-const DISCRIMINATING_RANGE: f32 = 3.0;
 
 #[derive(Debug)]
 struct Attention {
@@ -237,8 +234,8 @@ impl Operation for AttentionStep {
         Step::Attention(Self { o: output, input: self.input.stored(), ..self.clone() })
     }
 
-    fn discriminating_inputs(&self) -> Vec<Fill> {
-        [DISCRIMINATING_RANGE, DISCRIMINATING_RANGE, 1.0].map(|range| Fill::Uniform { range }).to_vec()
+    fn rounds(&self) -> Vec<Round> {
+        rounds::for_attention(self)
     }
 
     fn exact(&self, inputs: &[HostInput]) -> Exact {

@@ -4,8 +4,8 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Constant, Exact, Field, Fields, Fill, Graph, HostInput, Items, Kind, Operand, Operation, Precision, Role, Shape,
-    SpecError, Step, Tensor, Tensors, View, check_representable, spec::MAX_DIMENSION,
+    Constant, Exact, Field, Fields, Fill, Graph, HostInput, Items, Kind, Operand, Operation, Precision, Role, Round,
+    Shape, SpecError, Step, Tensor, Tensors, View, check_representable, rounds::Product, spec::MAX_DIMENSION,
 };
 use crate::{Result, workload::Dtype};
 
@@ -215,8 +215,12 @@ impl Operation for ConvStep {
         Step::Conv(Self { y: output, input: self.input.stored(), ..*self })
     }
 
-    fn discriminating_inputs(&self) -> Vec<Fill> {
-        vec![Fill::Ternary; 2]
+    fn rounds(&self) -> Vec<Round> {
+        // The filters take A's part. Only they lie along K in memory, which the round of few terms needs of A.
+        let sizes = [self.y.cols(), self.y.rows(), self.depth()];
+        let mut rounds = Product { precision: self.precision(), sizes, alpha: 1.0, beta: 0.0 }.rounds();
+        rounds.iter_mut().for_each(|round| round.fills.swap(0, 1));
+        rounds
     }
 
     fn exact(&self, inputs: &[HostInput]) -> Exact {

@@ -3,14 +3,14 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Constant, Dtype, Exact, Field, Fields, Fill, Graph, HostInput, Kind, Operand, Operation, Precision, Role, Shape,
-    SpecError, Step, Tensor, Tensors, View, check_representable,
+    Constant, Dtype, Exact, Field, Fields, Fill, Graph, HostInput, Kind, Operand, Operation, Precision, Role, Round,
+    Shape, SpecError, Step, Tensor, Tensors, View, check_representable, rounds::Product,
 };
 use crate::{Result, units::decimal};
 
 pub(super) const KIND: Kind = Kind {
     name: "gemm",
-    keys: &["m", "n", "k", "batch", "trans_a", "trans_b", "alpha", "beta", "lda", "ldb", "ldc", "inputs"],
+    keys: &["m", "n", "k", "batch", "trans_a", "trans_b", "alpha", "beta", "lda", "ldb", "ldc", "broadcast", "inputs"],
     parse: Gemm::parse,
 };
 
@@ -29,12 +29,17 @@ struct Gemm {
     beta: f32,
     /// Of A, B and C.
     ld: [u64; 3],
+    /// One of [`BROADCASTS`].
+    broadcast: &'static str,
     /// One of [`INPUTS`].
     inputs: &'static str,
 }
 
 /// What the timed launches multiply. Fewer changing bits draw less power, which can raise the clock.
 const INPUTS: [&str; 3] = ["random", "integers", "zeros"];
+
+/// The input of which all products of a batch share one matrix. BLAS gives it a batch stride of 0.
+const BROADCASTS: [&str; 4] = ["none", "a", "b", "both"];
 
 const LD_KEYS: [&str; 3] = ["lda", "ldb", "ldc"];
 
@@ -62,8 +67,12 @@ impl Gemm {
             alpha: fields.real("alpha")?.unwrap_or(1.0),
             beta: fields.real("beta")?.unwrap_or(0.0),
             ld: [0; 3],
+            broadcast: fields.choice("broadcast", &BROADCASTS)?.unwrap_or(BROADCASTS[0]),
             inputs: fields.choice("inputs", &INPUTS)?.unwrap_or(INPUTS[0]),
         };
+        if gemm.batch == 1 {
+            gemm.broadcast = BROADCASTS[0];
+        }
         if gemm.alpha == 0.0 {
             let why = "`alpha` must not be 0: the product would not reach the output, so it could not be checked";
             return Err(SpecError::new("alpha", why));
@@ -88,7 +97,7 @@ impl Gemm {
     fn check_range(&self, precision: Precision, range: f64) -> Result<()> {
         check_representable("the inputs", precision.input, range / 2.0, range)?;
         let (alpha, beta, k) = (f64::from(self.alpha).abs(), f64::from(self.beta).abs(), self.k as f64);
-        // The run's own inputs, then the discriminating ones: their mean square and their largest.
+        // The run's own inputs, then the check's small integers: their mean square and their largest.
         for (square, top) in [(range * range / 3.0, range), (2.0 / 3.0, 1.0)] {
             let sum = square * k.sqrt();
             let largest = (LARGEST_OVER_RMS * sum).min(top * top * k);
@@ -113,6 +122,7 @@ impl Shape for Gemm {
             Field::unless("beta", decimal(self.beta), 0.0),
         ];
         fields.extend((0..3).map(|i| Field::unless(LD_KEYS[i], self.ld[i], self.stored()[i][1])));
+        fields.push(Field::unless("broadcast", self.broadcast, BROADCASTS[0]));
         fields.push(Field::unless("inputs", self.inputs, INPUTS[0]));
         fields
     }
@@ -125,6 +135,7 @@ impl Shape for Gemm {
             "trans_b" => " Bᵀ".to_owned(),
             "alpha" => format!(" α={}", self.alpha),
             "beta" => format!(" β={}", self.beta),
+            "broadcast" => format!(" broadcast={}", self.broadcast),
             "inputs" => format!(" {}", self.inputs),
             key => format!(" {key}={}", field.value),
         });
@@ -136,7 +147,11 @@ impl Shape for Gemm {
         let mut tensors = Tensors::default();
         let mut add = |name, which: usize, dtype, role| {
             let [rows, cols] = self.stored()[which];
-            tensors.add(Tensor::new(name, dtype, &[self.batch, rows, cols], role).with_ld(self.ld[which]))
+            let is_shared = self.broadcast == name || (self.broadcast == "both" && which < 2);
+            let batch = if is_shared { 1 } else { self.batch };
+            tensors
+                .add(Tensor::new(name, dtype, &[batch, rows, cols], role).with_ld(self.ld[which]))
+                .repeated(self.batch)
         };
         let input = Role::Input(match self.inputs {
             "integers" => Fill::Ternary,
@@ -260,8 +275,9 @@ impl Operation for GemmStep {
         Step::Gemm(Self { c: output, input: self.input.stored(), acc: Dtype::F32, ..self.clone() })
     }
 
-    fn discriminating_inputs(&self) -> Vec<Fill> {
-        vec![Fill::Ternary; self.inputs().len()]
+    fn rounds(&self) -> Vec<Round> {
+        let sizes = [self.c.rows(), self.c.cols(), self.depth()];
+        Product { precision: self.precision(), sizes, alpha: self.alpha.into(), beta: self.beta.into() }.rounds()
     }
 
     fn exact(&self, inputs: &[HostInput]) -> Exact {

@@ -1,6 +1,6 @@
 //! Input values. Each is a hash of the seed, the tensor's name and the element's logical position,
 //! so every back end gets the same data and the host can recompute any element without holding it.
-//! `shaders/check/fill.wgsl` is the device's twin.
+//! `shaders/check/fill.wgsl` is the device's twin, and `shaders/hip/check/fill.hip` that in HIP.
 
 use super::Dtype;
 
@@ -13,6 +13,27 @@ pub enum Fill {
     },
     /// −1, 0 or 1: sums of their products are exact in every accumulator.
     Ternary,
+    /// 0 or 1, where `ones` is the share of ones.
+    Binary {
+        ones: f32,
+    },
+    /// Every bit of the mantissa is random, and so is the exponent: sizes lie in the `binades` powers of two
+    /// below 2^`top`. Along any row or column one element in `one_in` is such a number, and the others are 0.
+    Floats {
+        top: i32,
+        binades: u32,
+        signed: bool,
+        one_in: u32,
+    },
+    /// Uniform, except in the first column of each `matrix`, which is given as rows and columns. That column holds
+    /// `inside` from the first of `rows` up to the second, and `outside` elsewhere.
+    Marked {
+        range: f32,
+        matrix: [u32; 2],
+        rows: [u32; 2],
+        inside: f32,
+        outside: f32,
+    },
     /// All bits set, which is NaN in every format, so that an unwritten element shows.
     Poison,
     Zero,
@@ -37,17 +58,55 @@ impl Fill {
     pub fn value(self, key: u32, row: u64, col: u64, dtype: Dtype) -> f32 {
         // Hashing the column on its own keeps one row from being a shifted copy of another.
         let hash = mix(mix(key ^ row as u32).wrapping_add(mix(col as u32)));
-        match self {
-            Self::Uniform { range } => {
+        let value = match self {
+            Self::Marked { matrix: [height, width], rows: [first, end], inside, outside, .. }
+                if (col as u32).is_multiple_of(width) =>
+            {
+                if (first..end).contains(&(row as u32 % height)) {
+                    inside
+                } else {
+                    outside
+                }
+            }
+            Self::Uniform { range } | Self::Marked { range, .. } => {
                 // An odd 24-bit numerator: exact in f32, symmetric, and never 0 or ±1.
-                let unit = ((hash >> 8 | 1) as i32 - (1 << 23)) as f32 / (1 << 23) as f32;
-                dtype.round(unit * range)
+                ((hash >> 8 | 1) as i32 - (1 << 23)) as f32 / (1 << 23) as f32 * range
             }
             Self::Ternary => (hash % 3) as f32 - 1.0,
+            Self::Binary { ones } => f32::from(hash < threshold(ones)),
+            Self::Floats { top, binades, signed, one_in } if (row + col).is_multiple_of(one_in.into()) => {
+                let exponent = ((126 + top) as u32).wrapping_sub(mix(hash) % binades);
+                f32::from_bits(hash & (u32::from(signed) << 31 | 0x7f_ffff) | exponent << 23)
+            }
             Self::Poison => f32::NAN,
-            Self::Zero => 0.0,
-        }
+            Self::Floats { .. } | Self::Zero => 0.0,
+        };
+        // No input is subnormal, since an MI250X's matrix units read such an f16 as zero.
+        if f64::from(value.abs()) < dtype.normal_range().0 { 0.0 } else { dtype.round(value) }
     }
+
+    /// How the fill kernels are told of it: its kind, and then that kind's parameters.
+    pub fn words(self) -> [u32; 8] {
+        let given: &[u32] = match self {
+            Self::Uniform { range } => &[0, range.to_bits()],
+            Self::Ternary => &[1],
+            Self::Poison => &[2],
+            Self::Zero => &[3],
+            Self::Binary { ones } => &[4, threshold(ones)],
+            Self::Floats { top, binades, signed, one_in } => {
+                &[5, (126 + top) as u32, binades, u32::from(signed) << 31, one_in]
+            }
+            Self::Marked { range, matrix: [height, width], rows: [first, end], inside, outside } => {
+                &[6, range.to_bits(), height, width, first, end, inside.to_bits(), outside.to_bits()]
+            }
+        };
+        std::array::from_fn(|index| given.get(index).copied().unwrap_or(0))
+    }
+}
+
+/// The number below which this `share` of all hashes lie.
+fn threshold(share: f32) -> u32 {
+    (f64::from(share) * f64::from(u32::MAX)) as u32
 }
 
 #[cfg(test)]
@@ -70,6 +129,13 @@ mod tests {
         assert!(a.iter().all(|v| v.abs() < 2.0 && *v != 0.0));
         assert!((a.iter().sum::<f64>() / a.len() as f64).abs() < 0.02);
         assert!((mean_product(&a, &a) - 4.0 / 3.0).abs() < 0.02);
+    }
+
+    #[test]
+    fn no_f16_input_is_subnormal() {
+        let sizes = (0..10_000).map(|col| Fill::Uniform { range: 1e-3 }.value(1, 0, col, Dtype::F16).abs());
+        let (zeros, others): (Vec<f32>, Vec<f32>) = sizes.partition(|&size| size == 0.0);
+        assert!(!zeros.is_empty() && others.iter().all(|&size| size >= 2f32.powi(-14)));
     }
 
     #[test]

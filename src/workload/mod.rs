@@ -9,6 +9,7 @@ mod input;
 mod norm;
 mod pointwise;
 mod rope;
+mod rounds;
 mod spec;
 mod step;
 mod synthetic;
@@ -30,6 +31,7 @@ pub(crate) use self::{
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
     rope::RopeStep,
+    rounds::{Inputs, Round},
     spec::{Fields, MAX_ROWS, SpecError},
     step::{Constant, Exact, Graph, HostInput, Operand, Operation, Step},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},

@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    AttentionStep, ConvStep, Fill, GemmStep, NormStep, PointwiseStep, Precision, Role, RopeStep, TensorId, Tensors,
-    View,
+    AttentionStep, ConvStep, GemmStep, NormStep, PointwiseStep, Precision, Role, RopeStep, Round, TensorId, Tensors,
+    View, rounds,
 };
 
 /// The tensors of a workload, and the steps over them in order.
@@ -167,10 +167,9 @@ pub trait Operation {
     /// The same step in f32 arithmetic, writing to `output`.
     fn as_reference(&self, output: View) -> Step;
 
-    /// For each input, values on which a faulty kernel cannot hide behind rounding.
-    fn discriminating_inputs(&self) -> Vec<Fill> {
-        // Wide enough to reach both tails of an activation.
-        vec![Fill::Uniform { range: 4.0 }; self.inputs().len()]
+    /// Inputs on which a faulty kernel cannot hide behind rounding, or behind the mildness of the timed ones.
+    fn rounds(&self) -> Vec<Round> {
+        rounds::for_elements(self.inputs().len())
     }
 
     /// The answer in f64, from `inputs` in the order of [`Self::inputs`].

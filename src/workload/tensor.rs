@@ -188,6 +188,14 @@ impl View {
         self.format.bytes(self.offset)..self.format.bytes(end)
     }
 
+    /// With `batch` entries. A view that has only one repeats it.
+    pub fn repeated(mut self, batch: u64) -> Self {
+        if self.shape[Self::BATCH] != batch {
+            (self.shape[Self::BATCH], self.strides[Self::BATCH]) = (batch, 0);
+        }
+        self
+    }
+
     /// The part that lies in `range` along dimension `dim`.
     pub fn narrow(mut self, dim: usize, range: &Range<u64>) -> Self {
         self.offset += range.start * self.strides.get(dim).unwrap_or(&1);

@@ -140,6 +140,17 @@ fn gemm_is_right_with_any_options() {
 }
 
 #[test]
+fn a_batch_may_share_either_input() {
+    let sandbox = Sandbox::new();
+    let memory = ["none", "a", "b", "both"].map(|shared| {
+        let row = sandbox.ok_row(&format!("gemm 16 32 64 --batch 3 --broadcast {shared}"));
+        row["peak_mem_mb"].as_f64().unwrap() * 1024.0
+    });
+    assert_eq!(memory, [42.0, 34.0, 26.0, 18.0]);
+    sandbox.ok_row("gemm 16 32 64 --batch 3 --broadcast b --backend cpu");
+}
+
+#[test]
 fn attention_is_right_with_any_options() {
     let code = select(vec![
         "naive --dtype f32",

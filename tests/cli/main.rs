@@ -10,6 +10,7 @@ mod kernels;
 mod layers;
 mod library;
 mod limits;
+mod mutations;
 mod own;
 mod promises;
 mod radv;

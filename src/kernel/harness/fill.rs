@@ -1,5 +1,7 @@
 //! Filling a tensor with its inputs, or with poison.
 
+use std::sync::{Arc, LazyLock};
+
 use serde_json::json;
 
 use super::{THREADS, format_number};
@@ -7,7 +9,7 @@ use crate::{
     Result,
     device::{Backend, Target},
     kernel::{
-        Args, Binding, Dispatch, Launch, Task,
+        Args, Binding, Dispatch, Launch, Program, Task,
         lang::{hip, wgsl},
     },
     workload::{ALIGN_BYTES, Fill, Tensor, TensorId, Tensors, tensor_key},
@@ -29,19 +31,15 @@ pub fn fill(
     target: &Target,
 ) -> Result<Vec<Launch>> {
     let (tensor, key) = (&tensors[id], tensor_key(seed, &tensors[id].name));
-    let (kind, range) = match fill {
-        Fill::Uniform { range } => (0, range),
-        Fill::Ternary => (1, 0.0),
-        Fill::Poison => (2, 0.0),
-        Fill::Zero => (3, 0.0),
-    };
-    let what = [kind, format_number(tensor.format), key, f32::to_bits(range)];
+    let (kind, rest) = (fill.words(), [format_number(tensor.format), key]);
     match target.backend {
-        Backend::Wgpu => in_wgsl(tensor, id, copies, what, target),
+        Backend::Wgpu => in_wgsl(tensor, id, copies, &[&kind[..], &rest].concat(), target),
         Backend::Cpu => Ok(vec![Launch::Host(Task::Fill { tensor: id, copies, fill, key })]),
         Backend::Hip | Backend::Cuda => {
             let pitch = tensor.format.elements(tensor.pitch());
-            let words = [&what.map(u64::from)[..], &[tensor.rows(), tensor.cols(), tensor.ld, pitch, copies]].concat();
+            let pairs = kind.as_chunks().0.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low));
+            let sizes = [tensor.rows(), tensor.cols(), tensor.ld, pitch, copies];
+            let words = pairs.chain(rest.map(u64::from)).chain(sizes).collect();
             let blocks = (pitch * copies).div_ceil(THREADS.into()).min(FILL_BLOCKS) as u32;
             Ok(vec![Launch::Hip(hip::standalone(
                 "check/fill",
@@ -54,8 +52,9 @@ pub fn fill(
 }
 
 /// `what` is the first arguments of the shader, which say what values it writes.
-fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: [u32; 4], target: &Target) -> Result<Vec<Launch>> {
-    let program = wgsl::standalone("check/fill.wgsl", &json!({}))?;
+fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: &[u32], target: &Target) -> Result<Vec<Launch>> {
+    static PROGRAM: LazyLock<Result<Arc<Program>>> = LazyLock::new(|| wgsl::standalone("check/fill.wgsl", &json!({})));
+    let program = PROGRAM.clone()?;
     let chunk = FILL_BYTES.min(target.limits.binding_bytes / ALIGN_BYTES * ALIGN_BYTES);
     let (total, pitch) = (tensor.pitch() * copies, tensor.format.elements(tensor.pitch()));
     let launch = |start: u64| {
@@ -74,7 +73,7 @@ fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: [u32; 4], target: &
             program: program.clone(),
             entry: "main".to_owned(),
             bindings: vec![Binding { slot: 0, tensor: id, bytes: start..end, written: true }],
-            args: Some(Args { slot: 1, words: what.into_iter().chain(sizes).collect() }),
+            args: Some(Args { slot: 1, words: what.iter().copied().chain(sizes).collect() }),
             grid: [words.div_ceil(THREADS.into()) as u32, 1, 1],
         })
     };

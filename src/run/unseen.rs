@@ -1,0 +1,186 @@
+//! Proves, after the timing, that the timed launches did their work.
+//!
+//! Those launches all read equal data and find their earlier output and scratch in place, so a kernel could return
+//! early or remember its answer. Two kinds of launch on data that it has never seen rule that out:
+//!
+//! 1. With output and scratch as the timed launches left them, the answer must be right.
+//! 2. With the output poisoned and scratch cleared, it must be right, and not far slower than the timed ones.
+
+use super::{control::now_ms, loaded::Loaded};
+use crate::{
+    Result,
+    backend::Copies,
+    device::DeviceTime,
+    measure::{Measurement, Timer},
+    verify::{Failure, Fault, Verdict},
+    workload::{Fill, Inputs, Role},
+};
+
+/// A launch on new data may take this many times as long as one on old data.
+const MAX_SLOWDOWN: f64 = 1.5;
+
+/// A single launch is timed less exactly than a sample: by this much on a GPU's timer, and on any other clock.
+const GPU_SLACK_MS: f64 = 0.01;
+const HOST_SLACK_MS: f64 = 1.0;
+
+/// No dropped clock or busy machine explains this many times the timed median, plus this many milliseconds.
+const GPU_CEILING: (f64, f64) = (8.0, 1.0);
+const SOFTWARE_CEILING: (f64, f64) = (16.0, 20.0);
+
+/// Launches on old data count as a yardstick once there are this many.
+const MIN_CONTROLS: usize = 3;
+
+/// Noise only ever slows a launch, so one fast attempt clears a kernel. It gets the least number of attempts
+/// whatever they cost, and more while the time lasts.
+const MIN_ATTEMPTS: usize = 12;
+const MAX_ATTEMPTS: usize = 40;
+const ATTEMPTS_MS: f64 = 3000.0;
+
+const LEFT_IN_PLACE: &str = "on new inputs after the timed launches, with their output and scratch left in place";
+const CLEARED: &str = "on new inputs after the timed launches, with the output poisoned and scratch cleared";
+
+/// Judges the time of single launches on new data.
+struct Yardstick {
+    timed_ms: f64,
+    slack_ms: f64,
+    ceiling_ms: f64,
+    /// The times of single launches on old data, between the attempts, in order of size. They show what the clock
+    /// and the cost of a lone submission are now.
+    controls_ms: Vec<f64>,
+}
+
+impl Yardstick {
+    fn new(timed_ms: f64, timer: &Timer, is_software: bool) -> Self {
+        let (times, more_ms) = if is_software { SOFTWARE_CEILING } else { GPU_CEILING };
+        let on_device = *timer == Timer::Device;
+        Self {
+            timed_ms,
+            slack_ms: if on_device && !is_software { GPU_SLACK_MS } else { HOST_SLACK_MS },
+            // A browser may take 100 ms to report a lone launch, so the wall clock has no ceiling.
+            ceiling_ms: if on_device { times * timed_ms + more_ms } else { f64::INFINITY },
+            controls_ms: Vec::new(),
+        }
+    }
+
+    fn add_control(&mut self, ms: f64) {
+        self.controls_ms.insert(self.controls_ms.partition_point(|&other| other < ms), ms);
+    }
+
+    /// `step_ms` is that of the timer.
+    fn allows(&self, ms: f64, step_ms: f64) -> bool {
+        // A low one of the controls, so that a few which were delayed excuse nothing.
+        let count = self.controls_ms.len();
+        let control_ms = if count >= MIN_CONTROLS { self.controls_ms[(count - 1) / 3] } else { 0.0 };
+        ms <= (MAX_SLOWDOWN * self.timed_ms.max(control_ms) + self.slack_ms).min(self.ceiling_ms) + 2.0 * step_ms
+    }
+}
+
+impl Loaded {
+    /// Runs both kinds of launch, after those of `timed`. It overwrites the inputs.
+    pub async fn check_unseen(&mut self, timed: &Measurement) -> Result<Option<Failure>> {
+        // A count in scratch could make a kernel work on every other launch.
+        let has_scratch = self.plan.tensors.iter().any(|(_, tensor)| tensor.role == Role::Scratch);
+        for _ in 0..1 + u32::from(has_scratch) {
+            self.verifier.take_new_seed();
+            self.fill_inputs().await?;
+            self.submit(1, Copies::First).await?;
+            if let Some(failure) = self.check_distinct_steps(LEFT_IN_PLACE).await? {
+                return Ok(Some(failure));
+            }
+        }
+
+        let mut yardstick = Yardstick::new(timed.median_ms, &timed.timer, self.plan.target.is_software());
+        let (start_ms, mut fastest_ms) = (now_ms(), f64::INFINITY);
+        for attempt in 1..=MAX_ATTEMPTS {
+            self.clear().await?;
+            self.verifier.take_new_seed();
+            let (ms, step_ms) = self.time_alone(&timed.timer).await?;
+            if yardstick.allows(ms, step_ms) {
+                return self.check_distinct_steps(CLEARED).await;
+            }
+            fastest_ms = fastest_ms.min(ms);
+            if attempt >= MIN_ATTEMPTS && now_ms() - start_ms > ATTEMPTS_MS {
+                break;
+            }
+            // A sample's worth of launches raises the clock again, and lets a kernel that remembers do so.
+            self.submit(timed.repeats, Copies::First).await?;
+            yardstick.add_control(self.time_alone(&timed.timer).await?.0);
+        }
+        let fault = Some(Fault::SkippedWork { slowdown: fastest_ms / timed.median_ms });
+        Ok(Some(Failure { step: None, when: CLEARED.to_owned(), verdict: Verdict { fault, ..Verdict::default() } }))
+    }
+
+    /// Gives the first copy of each input the values of the verifier's present seed.
+    async fn fill_inputs(&mut self) -> Result<()> {
+        for (id, tensor) in self.plan.graph.tensors.iter() {
+            let fill = match tensor.role {
+                Role::Output | Role::Scratch | Role::State(Fill::Poison) => continue,
+                // Zeros are the same under every seed.
+                Role::Input(Fill::Zero) => Fill::Uniform { range: 1.0 },
+                Role::Input(fill) | Role::State(fill) => fill,
+            };
+            self.verifier.fill(&mut self.job, id, 1, fill).await?;
+            if matches!(tensor.role, Role::State(_)) {
+                self.verifier.forget(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Poisons what the steps write, and zeroes the kernels' scratch.
+    async fn clear(&mut self) -> Result<()> {
+        for (id, tensor) in self.plan.tensors.iter() {
+            match tensor.role {
+                Role::Output | Role::State(Fill::Poison) => self.verifier.fill(&mut self.job, id, 1, Fill::Poison),
+                Role::Scratch => self.verifier.fill(&mut self.job, id, 1, Fill::Zero),
+                Role::Input(_) | Role::State(_) => continue,
+            }
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// The time of one run, and the timer's step. The inputs are written just before, so that every such run finds
+    /// the cache alike.
+    async fn time_alone(&mut self, timer: &Timer) -> Result<(f64, f64)> {
+        self.fill_inputs().await?;
+        let timing = self.submit(1, Copies::First).await?;
+        Ok(match timing.device {
+            DeviceTime::Read { ms, step_ms } if *timer == Timer::Device => (ms, step_ms),
+            _ => (timing.wall_ms, 0.0),
+        })
+    }
+
+    async fn check_distinct_steps(&mut self, when: &str) -> Result<Option<Failure>> {
+        for step in self.distinct_steps() {
+            let verdict = self.check_step(step, Inputs::Ordinary).await?;
+            if verdict.fault.is_some() {
+                return Ok(Some(Failure { step: Some(step), when: when.to_owned(), verdict }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(controls_ms: &[f64], ms: f64) -> bool {
+        let mut yardstick = Yardstick::new(1.0, &Timer::Device, false);
+        controls_ms.iter().for_each(|&ms| yardstick.add_control(ms));
+        yardstick.allows(ms, 0.001)
+    }
+
+    #[test]
+    fn a_dropped_clock_excuses_a_slow_launch_and_a_delayed_control_does_not() {
+        assert!(allows(&[], 1.4) && !allows(&[], 2.0));
+        assert!(allows(&[4.0, 4.1, 3.9], 4.2));
+        assert!(!allows(&[9.0], 4.2) && !allows(&[9.0, 1.0, 9.0], 4.2));
+    }
+
+    #[test]
+    fn nothing_excuses_a_launch_that_is_slower_than_any_clock_explains() {
+        assert!(!allows(&[50.0; 3], 50.0));
+    }
+}
