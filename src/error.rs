@@ -22,8 +22,10 @@ pub enum Error {
     /// The driver refused a call, ran out of memory, or lost the device.
     #[error("the driver reported: {0}")]
     Driver(String),
-    /// The device did not finish a submission within this many seconds.
-    #[error("the device did not finish within {0} s; look for a loop that never ends, or raise --timeout")]
+    /// The device did not finish a submission, or its compiler a kernel, within this many seconds.
+    #[error(
+        "the device did not finish within {0} s; look for a loop that never ends or a shader too large to compile, or raise --timeout"
+    )]
     Timeout(u64),
     /// The caller asked for the run to stop.
     #[error("stopped")]

@@ -5,6 +5,8 @@ mod amdgpu;
 mod cards;
 #[cfg(not(target_arch = "wasm32"))]
 mod cpu;
+#[cfg(not(target_arch = "wasm32"))]
+mod deadline;
 mod job;
 mod monitor;
 #[cfg(any(feature = "hip", feature = "cuda"))]

@@ -7,11 +7,8 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
-use super::{adapter::AdapterArgs, files};
+use super::{adapter::AdapterArgs, files, own_kernel};
 use crate::{Cache, Kernels, Options, Result, Spec};
-
-/// Several times the largest built-in kernel, fully unrolled.
-const MAX_KERNEL_BYTES: u64 = 512 << 10;
 
 /// The flags that decide which code runs.
 #[derive(Args)]
@@ -27,7 +24,7 @@ pub struct KernelFlags {
     #[arg(long, value_name = "TYPE")]
     out_dtype: Option<String>,
     /// A built-in kernel, your own file, or all [default: the fastest that the device supports]
-    #[arg(long, value_name = "NAME|FILE.wgsl|FILE.hip|all")]
+    #[arg(long, value_name = "NAME|FILE.wgsl|FILE.hip|FILE.toml|all")]
     kernel: Option<String>,
     /// Set parameters of the kernel, or constants of your file, such as tile_m=64,tile_k=8
     #[arg(long, value_name = "KEY=N", value_delimiter = ',', value_parser = parse_param)]
@@ -69,12 +66,20 @@ impl KernelFlags {
         spec.with("dtype", self.dtype.clone()).with("acc", self.acc.clone()).with("out_dtype", self.out_dtype.clone())
     }
 
+    /// The user's own file, if `--kernel` names one.
+    pub fn file(&self) -> Option<&str> {
+        self.kernel.as_deref().filter(|name| files::is_path(name))
+    }
+
     pub fn options(&self) -> Result<Options> {
-        let kernels = match self.kernel.as_deref() {
-            Some(path) if files::is_path(path) => {
-                Some(Kernels::from_source(path, &files::read_up_to(path.as_ref(), MAX_KERNEL_BYTES)?)?)
-            }
-            name => name.map(Kernels::named),
+        self.read_options(true)
+    }
+
+    /// `may_print` says that stdout is free for a starting TOML file.
+    fn read_options(&self, may_print: bool) -> Result<Options> {
+        let kernels = match self.file() {
+            Some(path) => Some(own_kernel::read(path, may_print, &mut Vec::new())?),
+            None => self.kernel.as_deref().map(Kernels::named),
         };
         let Self { portable, no_matrix, .. } = *self;
         Ok(Options { portable, no_matrix, kernels, params: self.param.clone(), ..Options::default() })
@@ -101,6 +106,9 @@ pub struct RunFlags {
     /// Leave out the vendor's library, and our best kernel beside your own
     #[arg(long)]
     no_baseline: bool,
+    /// Check and time your kernel again whenever its file is saved, until Ctrl-C
+    #[arg(long, requires = "kernel", conflicts_with = "dump")]
+    pub watch: bool,
     #[command(flatten)]
     pub adapter: AdapterArgs,
 
@@ -141,7 +149,7 @@ pub struct RunFlags {
 impl RunFlags {
     pub fn options(&self) -> Result<Options> {
         let Self { seed, input_range, cache, warmup, iters, no_runtime_checks, no_baseline, .. } = *self;
-        let (dump, sweep, rest) = (self.dump.is_some(), self.sweep.concat(), self.kernel.options()?);
+        let (dump, sweep, rest) = (self.dump.is_some(), self.sweep.concat(), self.kernel.read_options(!self.json)?);
         Ok(Options { seed, input_range, cache, warmup, iters, dump, sweep, no_runtime_checks, no_baseline, ..rest })
     }
 }

@@ -67,10 +67,19 @@ impl Keeper {
             Ok(Exit::Failed)
         } else if !swept.is_empty() && swept.iter().all(|row| row.status == Status::Skipped) {
             Err(Error::Input("no combination of the sweep could run; each row says why".to_owned()))
+        } else if let Some(why) = why_never_ran(record) {
+            Err(Error::Input(why))
         } else {
             self.trouble.map_or(Ok(Exit::Fine), Err)
         }
     }
+}
+
+/// The reason, if the record has rows of a user's kernel and all were skipped.
+fn why_never_ran(record: &Record) -> Option<String> {
+    let mut own = record.results.iter().filter(|row| row.is_users());
+    let first = own.clone().next().filter(|_| own.all(|row| row.status == Status::Skipped))?;
+    Some(format!("your kernel never ran: {}", first.reason.as_deref().unwrap_or_default()))
 }
 
 /// What the table would have said in its header and footnotes.

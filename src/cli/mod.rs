@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod interrupt;
 mod keeper;
+mod own_kernel;
 mod progress;
 mod records;
 mod report;
@@ -18,6 +19,7 @@ mod shader;
 mod shapes;
 mod tune;
 mod tuning;
+mod watch;
 
 use std::{io::Write, process::ExitCode, thread};
 

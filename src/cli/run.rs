@@ -75,6 +75,12 @@ pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
 }
 
 fn run(suite: &Suite, flags: &RunFlags, resume: Option<&Path>) -> Result<Exit> {
+    if flags.watch {
+        return match resume {
+            Some(_) => Err(Error::Input("--watch measures every row afresh; leave --resume out".to_owned())),
+            None => super::watch::main(suite, flags),
+        };
+    }
     let options = flags.options()?;
     let earlier = resume.map(|path| Earlier::read(path, &options)).transpose()?;
     let mut schedule = Schedule::new(suite, &options)?;

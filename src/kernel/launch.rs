@@ -4,7 +4,10 @@ use std::{ops::Range, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use super::{Expected, lang::text::Language};
+use super::{
+    Expected,
+    lang::{BEGIN, text::Language},
+};
 use crate::workload::{Fill, GemmStep, TensorId, View};
 
 #[derive(Debug, Clone)]
@@ -108,9 +111,14 @@ impl Uses {
 }
 
 impl Program {
-    /// The text that a compiler gets. Browsers require `enable subgroups;`, and naga rejects it.
+    /// The text that this build's compiler gets.
     pub fn compiled_text(&self) -> std::borrow::Cow<'_, str> {
-        if cfg!(target_arch = "wasm32") && (self.uses.subgroup_builtins || self.uses.subgroup_operations) {
+        if cfg!(target_arch = "wasm32") { self.browser_text() } else { self.source.as_str().into() }
+    }
+
+    /// Browsers require `enable subgroups;`, and naga rejects it.
+    pub fn browser_text(&self) -> std::borrow::Cow<'_, str> {
+        if self.uses.subgroup_builtins || self.uses.subgroup_operations {
             return format!("enable subgroups;\n{}", self.source).into();
         }
         self.source.as_str().into()
@@ -122,14 +130,28 @@ pub struct Dispatch {
     pub program: Arc<Program>,
     pub entry: String,
     pub bindings: Vec<Binding>,
-    pub args: Option<Args>,
+    pub args: Vec<Args>,
     pub grid: [u32; 3],
+}
+
+impl Dispatch {
+    /// The group and the slot of each buffer.
+    pub fn places(&self) -> impl Iterator<Item = (u32, u32)> {
+        let args = self.args.iter().filter(|args| args.space != Space::Immediate).map(|it| (it.group, it.slot));
+        self.bindings.iter().map(|it| (it.group, it.slot)).chain(args)
+    }
+
+    /// How many bind groups its layout has, empty ones included.
+    pub fn groups(&self) -> usize {
+        self.places().map(|(group, _)| group as usize + 1).max().unwrap_or(0)
+    }
 }
 
 /// Part of a tensor, as a shader sees it. The range is within one copy of the tensor, unless a
 /// launch that runs only once means to reach the others.
 #[derive(Debug, Clone)]
 pub struct Binding {
+    pub group: u32,
     pub slot: u32,
     pub tensor: TensorId,
     pub bytes: Range<u64>,
@@ -139,8 +161,25 @@ pub struct Binding {
 /// Values passed at run time, so that changing them needs no new compilation.
 #[derive(Debug, Clone)]
 pub struct Args {
+    pub group: u32,
     pub slot: u32,
+    pub space: Space,
     pub words: Vec<u32>,
+}
+
+/// Where a shader finds its [`Args`]. Immediates have no group or slot.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Space {
+    Uniform,
+    Storage { written: bool },
+    Immediate,
+}
+
+impl Args {
+    /// A uniform buffer in group 0.
+    pub fn uniform(slot: u32, words: Vec<u32>) -> Self {
+        Self { group: 0, slot, space: Space::Uniform, words }
+    }
 }
 
 /// The distinct programs of `launches`, in order of first use.
@@ -157,7 +196,18 @@ pub fn programs(launches: &[Launch]) -> Vec<&Program> {
 /// Sixteen hex digits of the SHA-256 of the sources that `launches` run, if they run any.
 pub fn source_hash(launches: &[Launch]) -> Option<String> {
     let programs = programs(launches);
-    (!programs.is_empty()).then(|| short_hash(programs.iter().map(|program| program.source.as_str())))
+    // A manifest changes what a shader does without touching its text.
+    let calls = launches.iter().filter_map(|launch| match launch {
+        Launch::Dispatch(it) if !it.program.built_in && !it.program.source.contains(BEGIN) => {
+            let bytes: Vec<_> =
+                it.bindings.iter().map(|it| (it.group, it.slot, it.bytes.end - it.bytes.start)).collect();
+            Some(format!("{:?}", (&it.entry, bytes, &it.args, it.grid)))
+        }
+        _ => None,
+    });
+    let calls: Vec<String> = calls.collect();
+    let texts = programs.iter().map(|program| program.source.as_str()).chain(calls.iter().map(String::as_str));
+    (!programs.is_empty()).then(|| short_hash(texts))
 }
 
 pub(super) fn short_hash<'a>(texts: impl Iterator<Item = &'a str>) -> String {

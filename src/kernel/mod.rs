@@ -21,7 +21,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 pub use self::{
     choice::{Choice, Lowered, default_names, names, vendor_for},
     harness::{Expected, Summary},
-    launch::{Args, Binding, Dispatch, HipLaunch, Launch, Program, Task, Uses, programs, source_hash},
+    launch::{Args, Binding, Dispatch, HipLaunch, Launch, Program, Space, Task, Uses, programs, source_hash},
     registry::{Arithmetic, Entry, Origin},
     user::UserKernel,
 };

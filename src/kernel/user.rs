@@ -1,4 +1,4 @@
-//! A kernel from a user's WGSL or HIP file. Its parameters are the file's own constants.
+//! A kernel from a user's WGSL, HIP or TOML file. Its parameters are the file's own constants.
 
 use std::{collections::HashSet, ops::RangeInclusive};
 
@@ -7,7 +7,10 @@ use super::{
     lang::{
         Call, Header, Source, hip,
         text::{self, Language},
-        wgsl,
+        wgsl::{
+            self,
+            manifest::{Manifest, Reader},
+        },
     },
     registry::Unit,
 };
@@ -20,18 +23,21 @@ use crate::{
 /// The operands that a header may bind beside its scratch, for GEMM or attention.
 const OPERANDS: [&str; 9] = ["a", "b", "c_in", "c", "q", "k", "v", "o", "carry"];
 
-/// Browsers require it, and naga, which has subgroups anyway, rejects it.
-const SUBGROUPS: &str = "enable subgroups;";
-
 #[derive(Debug)]
 pub struct UserKernel {
     name: String,
-    source: Source,
-    header: Header,
+    interface: Interface,
     language: Language,
     constants: Params,
-    /// Every name in its header and its code.
+    /// Every name by which it can know of the workload.
     words: HashSet<String>,
+}
+
+/// What says how a kernel is called.
+#[derive(Debug)]
+enum Interface {
+    Header(Source, Header),
+    Manifest(Manifest),
 }
 
 impl UserKernel {
@@ -42,30 +48,71 @@ impl UserKernel {
         let language = match name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).as_deref() {
             Some("wgsl") => Language::Wgsl,
             Some("hip" | "cu") => Language::Hip,
-            _ => return Err(Error::Input(format!("{path}: a kernel's file must end in .wgsl, .hip or .cu"))),
+            _ => {
+                return Err(Error::Input(format!(
+                    "{path}: a kernel's file must end in .wgsl, .hip or .cu, or be a .toml"
+                )));
+            }
         };
         let header = source.header()?;
         if language == Language::Wgsl {
-            wgsl::depth::check(&source.text).map_err(|(line, why)| Error::Input(format!("{path}:{line}: {why}")))?;
-            source.text = overrides_as_constants(path, &source.text)?.replace(SUBGROUPS, "");
+            source = source.into_wgsl()?;
+            source.text = wgsl::overrides::resolve(&source.text, |it| match it.default {
+                Some(_) => Ok(None),
+                None => Err(Error::Input(format!(
+                    "{path}:{}: this `override` has no value. Give it one, or delete it if it is a size that \
+                     wgbench defines, such as M",
+                    it.line
+                ))),
+            })?;
         }
         let constants = text::literals(&source.text, language).into_iter().map(|it| (it.name, it.value)).collect();
         let (code, header_lines) =
             (text::without_comments(&source.text, language), source.text.lines().filter(|it| it.starts_with("//!")));
         let words = header_lines.chain([code.as_str()]).flat_map(text::words).map(str::to_owned).collect();
-        Ok(Self { name, source, header, language, constants, words })
+        Ok(Self { name, interface: Interface::Header(source, header), language, constants, words })
+    }
+
+    /// From the TOML file at `path`. `read` gives the path and the text of each shader that it names.
+    pub fn from_manifest(path: &str, text: &str, read: Reader) -> Result<Self> {
+        let manifest = Manifest::parse(path, text, &OPERANDS, read)?;
+        if !manifest.binds("c") && !manifest.binds("o") {
+            return Err(Error::Input(format!(
+                "{path}: no variable is bound to the output, which is `c` for a GEMM and `o` for attention; add it to \
+                 [bindings]{}",
+                manifest.unbound_variables()
+            )));
+        }
+        Ok(Self {
+            name: Source::from_user(path, "").file_name().to_owned(),
+            language: Language::Wgsl,
+            constants: manifest.params(),
+            words: manifest.words().map(str::to_owned).collect(),
+            interface: Interface::Manifest(manifest),
+        })
+    }
+
+    fn binds(&self, operand: &str) -> bool {
+        match &self.interface {
+            Interface::Header(_, header) => header.slot(operand).is_some(),
+            Interface::Manifest(manifest) => manifest.binds(operand),
+        }
     }
 
     /// A kernel is for the operation whose output it binds.
     pub fn computes(&self, step: &Step) -> bool {
-        self.header.slot(step.output().0).is_some()
+        self.binds(step.output().0)
     }
 
     /// What the registry would say of it.
     pub fn entry(&self) -> Entry<'_> {
         let backends: &[_] =
             if self.language == Language::Hip { &[Backend::Hip, Backend::Cuda] } else { &[Backend::Wgpu] };
-        let unit = self.header.arithmetic.map_or(Unit::Unknown, Unit::Fixed);
+        let arithmetic = match &self.interface {
+            Interface::Header(_, header) => header.arithmetic,
+            Interface::Manifest(manifest) => manifest.arithmetic,
+        };
+        let unit = arithmetic.map_or(Unit::Unknown, Unit::Fixed);
         Entry::new(&self.name, &["gemm", "attention"], backends, None, unit, self, 0.005).by(Origin::User)
     }
 
@@ -86,7 +133,8 @@ impl UserKernel {
 
     fn unnamed(&self, mut names: Vec<String>) -> Vec<String> {
         // What a header includes knows every layout.
-        names.retain(|name| self.header.includes.is_empty() && !self.words.contains(name));
+        let includes = matches!(&self.interface, Interface::Header(_, header) if !header.includes.is_empty());
+        names.retain(|name| !includes && !self.words.contains(name));
         names
     }
 
@@ -104,42 +152,27 @@ impl UserKernel {
             ];
             needed.extend(parts.iter().filter(|part| part.1).map(|part| format!("{}_{}", name.to_uppercase(), part.0)));
         }
-        let shifts = step.constants().into_iter().filter(|&(name, value)| {
-            ["DIAGONAL", "FIRST_HEAD"].contains(&name) && ![Constant::Signed(0), Constant::Size(0)].contains(&value)
+        let constants = step.constants();
+        let is_masked = constants.contains(&("CAUSAL", Constant::Flag(true)));
+        let shifts = constants.into_iter().filter(|&(name, value)| {
+            (name == "FIRST_HEAD" || (name == "DIAGONAL" && is_masked))
+                && ![Constant::Signed(0), Constant::Size(0)].contains(&value)
         });
         needed.extend(shifts.map(|(name, _)| name.to_owned()));
         needed
     }
 }
 
-/// naga cannot size a workgroup or an array by an `override`, and here every value is known before compiling.
-fn overrides_as_constants(path: &str, wgsl: &str) -> Result<String> {
-    let lines = (1..).zip(wgsl.split_inclusive('\n')).map(|(number, line): (u32, _)| {
-        let code = line.trim_start();
-        let rest = code.strip_prefix("@id(").and_then(|rest| rest.split_once(')')).map_or(code, |(_, rest)| rest);
-        match rest.trim_start().strip_prefix("override ") {
-            Some(declared) if declared.split_once(';').is_some_and(|(own, _)| !own.contains('=')) => {
-                Err(Error::Input(format!(
-                    "{path}:{number}: this `override` has no value. Give it one, or delete it if it is a size that \
-                     wgbench defines, such as M"
-                )))
-            }
-            Some(declared) => Ok(format!("{:>1$}{declared}", "const ", line.len() - declared.len())),
-            None => Ok(line.to_owned()),
-        }
-    });
-    lines.collect()
-}
-
 impl Kernel for UserKernel {
     fn candidates(&self, step: &Step, _: &Target) -> Result<Vec<Params>> {
+        let Interface::Header(source, header) = &self.interface else { return Ok(vec![self.constants.clone()]) };
         let known = |name: &str| {
             OPERANDS.contains(&name)
-                || self.header.scratch.contains_key(name)
+                || header.scratch.contains_key(name)
                 || !["gemm", "attention"].contains(&step.name())
         };
-        match self.header.bindings.iter().find(|declared| !known(&declared.name)) {
-            Some(stray) => Err(self.source.error(format!(
+        match header.bindings.iter().find(|declared| !known(&declared.name)) {
+            Some(stray) => Err(source.error(format!(
                 "`{}` in the header is neither an operand ({}) nor listed under `scratch`",
                 stray.name,
                 step.operands().iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
@@ -154,20 +187,34 @@ impl Kernel for UserKernel {
 
     /// A first kernel is written for a whole, plain problem. Cutting that must not make it wrong.
     fn objection_to(&self, piece: &Step) -> Option<String> {
-        if let Some((name, _)) = piece.operands().into_iter().find(|(name, _)| self.header.slot(name).is_none()) {
+        if let Some((name, _)) = piece.operands().into_iter().find(|(name, _)| !self.binds(name)) {
             return Some(format!("does not bind `{name}`"));
         }
-        self.unnamed(self.layout_constants(piece)).first().map(|name| format!("does not use {name}"))
+        // A shader that has a manifest may have its sizes built in, and knows only those that it is given.
+        let sizes = piece.constants().into_iter().filter(|&(name, value)| {
+            let is_size =
+                ["M", "N", "K", "SEQ", "KV_SEQ"].contains(&name) || (name == "HEADS" && value != Constant::Size(1));
+            is_size && matches!(self.interface, Interface::Manifest(_))
+        });
+        self.unnamed(sizes.map(|(name, _)| name.to_owned()).chain(self.layout_constants(piece)).collect())
+            .first()
+            .map(|name| format!("does not use {name}"))
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {
         // Without a carry its sums cannot be split, so it gets the whole depth and the check decides.
-        if self.header.slot("carry").is_some() { 2 * step.depth() } else { 0 }
+        if self.binds("carry") { 2 * step.depth() } else { 0 }
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        let text = text::with_literals(&self.source.text, self.language, |name| params.get(name).copied());
-        let source = Source { text, ..self.source.clone() };
+        let source = match &self.interface {
+            Interface::Header(source, _) => source,
+            Interface::Manifest(manifest) => {
+                return manifest.launches(&wgsl::call(step, target)?, params, target, tensors);
+            }
+        };
+        let text = text::with_literals(&source.text, self.language, |name| params.get(name).copied());
+        let source = Source { text, ..source.clone() };
         if self.language == Language::Hip {
             Ok(hip::launches(&source, &Call::of(step), target, tensors)?.into_iter().map(Launch::Hip).collect())
         } else {

@@ -32,6 +32,10 @@ pub enum Warning {
     SharedCard { others: usize },
     #[error("the model has what wgbench does not run, so its real time may differ: {what}")]
     NotModelled { what: String },
+    #[error(
+        "no browser has compiled this shader. It keeps the rules of WGSL that wgbench checks, which are not all; try it in one"
+    )]
+    NoBrowser,
 }
 
 impl Warning {

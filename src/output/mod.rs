@@ -3,6 +3,8 @@
 mod answers;
 pub mod comparison;
 pub mod csv;
+#[cfg(feature = "cli")]
+pub mod edit;
 pub mod html;
 pub mod info;
 #[cfg(feature = "cli")]

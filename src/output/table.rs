@@ -176,7 +176,9 @@ fn kernel_name(row: &Row, record: &Record) -> String {
     // A library's name already says where it ran.
     let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
     let words = words.chain(unsaid.then(|| format!("({})", row.backend)));
-    words.chain(row.portable.then(|| "(portable)".to_owned())).collect::<Vec<_>>().join(" ")
+    // Only a browser could tell that a user's shader is portable.
+    let portable = if row.is_users() { "(--portable)" } else { "(portable)" };
+    words.chain(row.portable.then(|| portable.to_owned())).collect::<Vec<_>>().join(" ")
 }
 
 /// Half the 95% interval, rounded up so that it never reads as none.

@@ -187,12 +187,19 @@ impl Running {
             failure = loaded.check_unseen(whole).await?;
         }
         row.check_ms = Some(check_ms + now_ms() - start_ms).filter(|&ms| ms > 0.0);
+        let is_wrong = failure.is_some() || real.iter().any(|verdict| verdict.fault.is_some());
+        let was_cut_short = is_wrong && request.kernel.is_users() && loaded.meets_loop_cap().await?;
         let (plan, open) = (&loaded.plan, runner.open(control).await?);
-        *shaders = kernel::programs(&plan.launches()).into_iter().cloned().map(Shader).collect();
+        *shaders =
+            kernel::programs(&plan.launches()).into_iter().map(|it| Shader(it.clone(), plan.target.portable)).collect();
         let (reference_flops, reference_ms) = loaded.verifier.reference_work;
         open.speeds.learn(request.workload.op(), REFERENCE, reference_flops, reference_ms);
         row::verdicts(row, plan, &real, failure);
-        row::hint(row, &plan.graph, &request.kernel);
+        if was_cut_short {
+            row::blame_loop_cap(row);
+        } else {
+            row::hint(row, &plan.graph, &request.kernel, &real);
+        }
         if let (Status::Ok, Some((whole, steps_ms))) = (row.status, times) {
             for (step, &ms) in plan.steps.iter().zip(steps_ms.iter().chain([&whole.median_ms])) {
                 open.speeds.learn(step.op, &step.code.kernel, step.flops, ms);

@@ -7,10 +7,10 @@ use crate::{
     Cache, Result, Stop,
     backend::{Connection, Copies, Job},
     device::Timing,
-    kernel,
+    kernel::{self, Launch, lang::wgsl::loop_cap},
     measure::{Load, Measurement, Protocol, Timer, stats},
     verify::{Failure, Verdict, Verifier},
-    workload::{Fill, Inputs, Role},
+    workload::{Fill, Inputs, Role, Step},
 };
 
 /// Steps are timed in this many rounds, or in fewer if those would take longer than this.
@@ -164,6 +164,10 @@ impl Loaded {
         let step = &self.plan.steps[step];
         match &step.answer {
             Answer::Computed(computed) => {
+                // A kernel that changed its inputs must not change the reference's answer with them.
+                if step.code.launches.iter().any(|launch| may_write_inputs(launch, computed)) {
+                    self.verifier.restore_inputs(&mut self.job, computed).await?;
+                }
                 self.verifier.check(&mut self.job, computed, step.code.arithmetic, inputs).await
             }
             Answer::Known(answer) => self.verifier.check_known(&mut self.job, answer, self.runs).await,
@@ -177,6 +181,25 @@ impl Loaded {
             verdicts.push(self.check_step(step, Inputs::Timed).await?);
         }
         Ok(verdicts)
+    }
+
+    /// Whether llvmpipe ends the loops of a user's shader early. It runs that shader once more.
+    pub async fn meets_loop_cap(&mut self) -> Result<bool> {
+        if !self.plan.target.llvmpipe {
+            return Ok(false);
+        }
+        let flag = self.job.tensors.scratch("loop cap", [1, 1, 1, loop_cap::FLAG_BYTES / 4]).tensor;
+        let room = self.plan.target.limits.storage_buffers as usize;
+        let tested = self.plan.launches().into_iter().filter_map(|launch| match launch {
+            Launch::Dispatch(it) if !it.program.built_in && it.places().count() < room => {
+                loop_cap::with_test(&it, flag)
+            }
+            _ => None,
+        });
+        let tested: Vec<_> = tested.map(Launch::Dispatch).collect();
+        self.verifier.fill(&mut self.job, flag, 1, Fill::Zero).await?;
+        self.job.run_once(&tested).await?;
+        Ok(self.job.read(flag, 0..4).await? != [0; 4])
     }
 
     /// The first of each set of steps that run the same code, as a model's layers do. It stands for them all.
@@ -217,6 +240,15 @@ impl Loaded {
             }
         }
         Ok(None)
+    }
+}
+
+/// Only a user's kernel can, and in WGSL only through a binding that allows it.
+fn may_write_inputs(launch: &Launch, step: &Step) -> bool {
+    let is_input = |tensor| step.inputs().iter().any(|(_, view)| view.tensor == tensor);
+    match launch {
+        Launch::Dispatch(dispatch) => dispatch.bindings.iter().any(|it| it.written && is_input(it.tensor)),
+        _ => launch.code().is_some_and(|(program, _)| !program.built_in),
     }
 }
 

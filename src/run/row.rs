@@ -11,12 +11,15 @@ use crate::{
     measure::{Measurement, Warning, stats},
     record::StepResult,
     units,
-    verify::{Failure, Verdict, typical_bound},
+    verify::{Failure, Fault, Verdict, typical_bound},
     workload::{Graph, Items, Synthetic},
 };
 
 pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
     let (workload, precision) = (&request.workload, request.workload.precision());
+    let caveats = workload.caveats().into_iter().map(|what| Warning::NotModelled { what });
+    let unproven =
+        options.portable && backend == Backend::Wgpu && request.kernel.is_users() && !cfg!(target_arch = "wasm32");
     Row {
         id: workload.to_string(),
         op: workload.op().to_owned(),
@@ -36,7 +39,7 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
         input_range: units::decimal(options.input_range),
         cache: options.cache,
         portable: options.portable && backend == Backend::Wgpu,
-        warnings: workload.caveats().into_iter().map(|what| note(&Warning::NotModelled { what })).collect(),
+        warnings: caveats.chain(unproven.then_some(Warning::NoBrowser)).map(|warning| note(&warning)).collect(),
         rung: request.rung.as_ref().map(|rung| rung.name.clone()),
         rung_base: request.rung.as_ref().and_then(|rung| rung.base.clone()),
         ..Row::default()
@@ -101,13 +104,35 @@ pub fn verdicts(row: &mut Row, plan: &Plan, real: &[Verdict], other: Option<Fail
     row.error = real.iter().max_by(|a, b| a.share_of_bound().total_cmp(&b.share_of_bound())).map(accuracy);
 }
 
-/// Adds to a wrong row's reason what its user's file does not know of.
-pub fn hint(row: &mut Row, graph: &Graph, kernel: &Choice) {
+/// An option that a kernel overlooks spoils at least this share of its output: the second of two batches, say.
+const OVERLOOKED_SHARE: f64 = 1.0 / 3.0;
+
+/// Adds to a wrong row's reason what its user's file does not know of, if that could explain the fault.
+/// `real` are the verdicts on the timed inputs, where such a fault would show.
+pub fn hint(row: &mut Row, graph: &Graph, kernel: &Choice, real: &[Verdict]) {
     let (Choice::User(kernel), Some(reason)) = (kernel, &mut row.reason) else { return };
-    let own = graph.steps.iter().map(|(_, step)| step).filter(|step| kernel.computes(step));
-    if let Some(names) = own.map(|step| kernel.overlooked(step)).find(|names| !names.is_empty()) {
+    let wrong = graph.steps.iter().zip(real).find_map(|((_, step), verdict)| Some((step, verdict.fault.as_ref()?)));
+    let Some((step, Fault::Mismatch(found))) = wrong.filter(|(step, _)| kernel.computes(step)) else { return };
+    let most = OVERLOOKED_SHARE * step.output().1.elements() as f64;
+    let mut names = kernel.overlooked(step);
+    // A wrong mask gives wrong numbers, and leaves nothing unwritten.
+    names.retain(|name| {
+        let is_mask = ["CAUSAL", "DIAGONAL"].contains(&name.as_str());
+        (found.wrong - if is_mask { found.not_finite } else { 0 }) as f64 >= most
+    });
+    if !names.is_empty() {
         *reason += &format!(". The file never names {}, which this workload sets", names.join(" or "));
     }
+}
+
+/// Puts the cause first in the reason of a row whose loops the driver cut short.
+pub fn blame_loop_cap(row: &mut Row) {
+    row.reason = row.reason.take().map(|reason| {
+        format!(
+            "this driver, llvmpipe, silently ends an invocation's loops after 65,535 trips in all, and the kernel \
+             needs more, so it may be right on a GPU; try a smaller size. Here {reason}"
+        )
+    });
 }
 
 pub fn times(row: &mut Row, plan: &Plan, measurement: &Measurement, first_ms: f64, compile_ms: f64) {

@@ -90,7 +90,7 @@ impl Schedule {
             }
             Some(choice @ Choice::User(_)) => {
                 return Err(Error::Input(format!(
-                    "the header of {} does not bind this operation's output. A GEMM's bindings are a, b, c, and \
+                    "{} does not bind this operation's output. A GEMM's bindings are a, b, c, and \
                      attention's q, k, v, o",
                     choice.name().unwrap_or_default()
                 )));

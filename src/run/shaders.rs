@@ -13,7 +13,11 @@ use crate::{
 
 /// The complete source of one kernel, with the sizes of its workload filled in.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Shader(pub(super) Program);
+pub struct Shader(
+    pub(super) Program,
+    /// Whether it is for a browser.
+    pub(super) bool,
+);
 
 impl Shader {
     /// The file that it was made from.
@@ -23,7 +27,7 @@ impl Shader {
 
     /// The text that the compiler gets, in WGSL or HIP.
     pub fn source(&self) -> String {
-        self.0.compiled_text().into_owned()
+        if self.1 { self.0.browser_text() } else { self.0.compiled_text() }.into_owned()
     }
 
     /// A WGSL shader in another language. SPIR-V is binary, and the others are UTF-8.
@@ -40,7 +44,8 @@ impl Device {
     pub fn shaders(&self, schedule: &Schedule) -> Result<Vec<Shader>> {
         let placed = self.place_one(schedule.only_request(ONE_AT_A_TIME)?);
         let plan = placed.plan(&self.runners[placed.runner], &schedule.options)?;
-        Ok(kernel::programs(&plan.launches()).into_iter().cloned().map(Shader).collect())
+        let shader = |program: &Program| Shader(program.clone(), plan.target.portable);
+        Ok(kernel::programs(&plan.launches()).into_iter().map(shader).collect())
     }
 }
 

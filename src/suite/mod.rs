@@ -7,7 +7,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use crate::{
     Error, Result, Spec, Workload,
-    kernel::{Choice, Params, UserKernel},
+    kernel::{
+        Choice, Params, UserKernel,
+        lang::{Source, wgsl::manifest},
+    },
 };
 
 const BUILT_IN: &[(&str, &str)] = &[
@@ -81,6 +84,17 @@ impl Kernels {
     /// last part names the kernel. Nothing is read from `path`.
     pub fn from_source(path: &str, text: &str) -> Result<Self> {
         Ok(Self(Some(Choice::User(Arc::new(UserKernel::new(path, text)?)))))
+    }
+
+    /// Shaders that have no header of wgbench's, from the text of a TOML file that says how to call them.
+    /// `read` is given each `source` that the file names, and returns a path for messages and the shader's text.
+    pub fn from_toml(path: &str, text: &str, mut read: impl FnMut(&str) -> Result<(String, String)>) -> Result<Self> {
+        Ok(Self(Some(Choice::User(Arc::new(UserKernel::from_manifest(path, text, &mut read)?)))))
+    }
+
+    /// A first guess at such a TOML file, from the bindings and names of a WGSL shader.
+    pub fn starting_toml(path: &str, wgsl: &str) -> Result<String> {
+        manifest::starter(&Source::from_user(path, wgsl).into_wgsl()?)
     }
 }
 

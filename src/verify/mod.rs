@@ -82,6 +82,17 @@ impl Verifier {
         Ok(())
     }
 
+    /// Gives the generated inputs of `step` their values again.
+    pub async fn restore_inputs(&self, job: &mut Job, step: &Step) -> Result<()> {
+        for (_, view) in step.inputs() {
+            if let Some(&(fill, seed)) = self.generated.get(&view.tensor) {
+                let launches = harness::fill(&job.tensors, view.tensor, 1, fill, seed, &self.target)?;
+                job.run_once(&launches).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// From now on, fills give values that no launch has seen.
     pub fn take_new_seed(&mut self) {
         self.seed = self.seed.wrapping_add(1);

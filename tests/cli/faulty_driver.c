@@ -1,10 +1,12 @@
 // A Vulkan driver that passes every call on to the one in REAL_DRIVER, and fails once: with FAULT=submit,
-// wait, memory or pipeline, after it is asked for a buffer of FAULT_AT_BYTES. It logs what is live to FAULT_LOG.
+// wait, memory, pipeline or hang (in compiling), after it is asked for a buffer of FAULT_AT_BYTES. It logs what is
+// live to FAULT_LOG.
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { OUT_OF_DEVICE_MEMORY = -2, DEVICE_LOST = -4, UNKNOWN = -13 };
 
@@ -44,7 +46,7 @@ WRAP(vkCreateBuffer, {
 WRAP(vkDestroyBuffer, count(&buffers, -1))
 WRAP(vkAllocateMemory, count(&allocations, 1))
 WRAP(vkFreeMemory, count(&allocations, -1))
-WRAP(vkCreateComputePipelines, if (fails("pipeline")) return UNKNOWN; count(&pipelines, 1))
+WRAP(vkCreateComputePipelines, if (fails("hang")) pause(); if (fails("pipeline")) return UNKNOWN; count(&pipelines, 1))
 WRAP(vkDestroyPipeline, count(&pipelines, -1))
 WRAP(vkQueueSubmit, if (lost |= fails("submit")) return DEVICE_LOST)
 WRAP(vkCreateDevice, lost = 0)

@@ -119,9 +119,58 @@ fn a_shader_past_a_limit_is_told_both_figures() {
             "needs 257 KiB of workgroup memory; the adapter allows",
         ),
     ] {
-        let rows = edited(old, new).rows("gemm 16 --kernel mine.wgsl --no-baseline", 0);
-        assert!(rows[0]["reason"].as_str().unwrap().contains(words), "{rows:#?}");
+        let ran = edited(old, new).run("gemm 16 --kernel mine.wgsl --no-baseline");
+        assert!(ran.code == 2 && ran.stderr.contains("never ran") && ran.stderr.contains(words), "{ran:?}");
     }
+}
+
+#[test]
+fn absurd_memory_is_refused_at_once_with_its_line_and_the_limit() {
+    let private = with(include_str!("../fixtures/kernels/huge-private-array.wgsl"));
+    private.refuses("gemm 16 --kernel mine.wgsl", 2, &["mine.wgsl:12:", "256 MiB of private", "limit of 64 KiB"]);
+    for (old, new, words) in [
+        ("const TILE", "var<private> big: array<f32, 99999>;\nconst TILE", ["mine.wgsl:8:", "limit of 64 KiB"]),
+        ("var sum = 0.0;", "var sum = array<f32, 99999999>()[row];", ["mine.wgsl:21:", "limit of 64 KiB"]),
+        ("a_tile: array<array<f32, TILE>", "a_tile: array<array<f32, 999999>", ["mine.wgsl:14:", "workgroup memory"]),
+    ] {
+        edited(old, new).refuses("gemm 16 --kernel mine.wgsl", 2, &words);
+    }
+}
+
+#[test]
+fn wgsl_that_browsers_accept_runs_or_is_blamed_on_naga() {
+    with(include_str!("../fixtures/kernels/two-enables.wgsl"))
+        .ok_row("gemm 40 --dtype f16 --kernel mine.wgsl --no-baseline --portable");
+    // The elected invocation must be the first of its subgroup, and no other.
+    let elect =
+        "var sum = f32(subgroupElect() != (subgroupMin(local.y * TILE + local.x) == local.y * TILE + local.x));";
+    edited("var sum = 0.0;", elect).ok_row("gemm 16 --kernel mine.wgsl --no-baseline");
+    for lacking in ["fn f(p: ptr<storage, array<f32>>) {}", "const X = bitcast<f32>(1u);"] {
+        let sandbox =
+            edited("const TILE", &format!("requires unrestricted_pointer_parameters;\n{lacking}\nconst TILE"));
+        sandbox.refuses("gemm 16 --kernel mine.wgsl", 2, &["mine.wgsl:9:", "limit of naga"]);
+    }
+}
+
+#[test]
+fn a_hint_appears_only_where_it_could_explain_the_fault() {
+    let reason = |shader: &str, flags: &str| {
+        let row = with(shader).rows(&format!("{flags} --kernel mine.wgsl --no-baseline"), 1).remove(0);
+        row["reason"].as_str().unwrap().to_owned()
+    };
+    let attention = "attention --heads 1 --seq 20 --kv-seq 30 --head-dim 8";
+    let top_left = ATTENTION.replace(" + DIAGONAL", "");
+    assert!(reason(&top_left, &format!("{attention} --causal")).contains("never names DIAGONAL"));
+    let unmasked = reason(&top_left.replace("weighted[i] / sum", "weighted[i]"), attention);
+    let own_mask = ATTENTION.replace("DIAGONAL", "i32(KV_SEQ - SEQ)").replace("id.x >= SEQ", "id.x >= SEQ / 2u");
+    let edge = GEMM
+        .replace("(k + local.y) * N + col", "col * K + k + local.y")
+        .replace("col < N {\n        c[", "col < N - 1u {\n        c[");
+    for reason in [unmasked, reason(&own_mask, &format!("{attention} --causal")), reason(&edge, "gemm 20 --trans-b")] {
+        assert!(!reason.contains("never names") && !reason.contains("llvmpipe"), "{reason}");
+    }
+    let long = reason(ATTENTION, "attention --heads 1 --seq 4 --kv-seq 1024 --head-dim 64");
+    assert!(long.starts_with("this driver, llvmpipe, silently ends"), "{long}");
 }
 
 #[test]

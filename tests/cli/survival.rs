@@ -224,3 +224,12 @@ fn host_and_device_memory_stay_flat_over_500_rows() {
     assert!(resident_kib[1] < resident_kib[0] + (24 << 10), "{resident_kib:?}");
     assert!(live[0] > 10 && live[1] == live[0], "{live:?}");
 }
+
+#[test]
+fn a_compiler_that_never_ends_is_given_up_on() {
+    let (rig, _folder) = faulty_driver();
+    let sandbox = Sandbox::on(rig.with("FAULT", "hang").with("FAULT_AT_BYTES", (4 * 40 * 40).to_string()));
+    sandbox.write("mine.wgsl", include_str!("../../examples/kernels/gemm.wgsl"));
+    let row = sandbox.rows("gemm 40 --kernel mine.wgsl --cache hot --timeout 2", 1).remove(0);
+    assert!(row["status"] == "failed" && row["reason"].as_str().unwrap().contains("within 2 s"), "{row:#}");
+}

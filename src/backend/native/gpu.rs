@@ -37,7 +37,7 @@ pub struct Gpu {
     pub(super) stream: Handle,
     /// Before and after the timed work.
     events: [Handle; 2],
-    compiler: Compiler,
+    compiler: Arc<Compiler>,
     modules: Mutex<HashMap<Arc<Program>, Arc<Module>>>,
     blas: OnceLock<Result<Blas>>,
     timeout: Duration,
@@ -70,7 +70,7 @@ impl Gpu {
             context: Handle::default(),
             stream: Handle::default(),
             events: Default::default(),
-            compiler: compiler.with_wave_size(adapter.wave_size),
+            compiler: compiler.with_wave_size(adapter.wave_size).into(),
             modules: Mutex::default(),
             blas: OnceLock::new(),
             timeout,
@@ -113,7 +113,10 @@ impl Gpu {
     pub(super) fn function(&self, program: &Arc<Program>, entry: &str) -> Result<(Handle, Arc<Module>)> {
         let (mut modules, stack) = (self.modules.lock().unwrap_or_else(PoisonError::into_inner), self.stack());
         if !modules.contains_key(program) {
-            let (image, mut handle) = (self.compiler.compile(program)?, Handle::default());
+            let (compiler, source, mut handle) = (self.compiler.clone(), program.clone(), Handle::default());
+            let compile = move || compiler.compile(&source);
+            let image =
+                if program.built_in { compile() } else { crate::backend::deadline::within(self.timeout, compile) }?;
             // SAFETY: the image is a whole code object from this runtime's compiler; it writes one handle.
             let status = unsafe { (stack.driver.load_module)(&mut handle, image.as_ptr().cast()) };
             stack.check("loading a kernel", status)?;

@@ -3,13 +3,14 @@
 
 use crate::{
     backend::Checks,
-    kernel::{Dispatch, Program},
+    kernel::{Dispatch, Program, Space},
 };
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
     pub pipeline: wgpu::ComputePipeline,
-    pub layout: wgpu::BindGroupLayout,
+    /// One for each group.
+    pub layouts: Vec<wgpu::BindGroupLayout>,
 }
 
 pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks) -> Pipeline {
@@ -32,15 +33,26 @@ pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks
         ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
         count: None,
     };
-    let storage =
-        dispatch.bindings.iter().map(|b| entry(b.slot, wgpu::BufferBindingType::Storage { read_only: !b.written }));
-    let entries: Vec<_> =
-        storage.chain(dispatch.args.iter().map(|args| entry(args.slot, wgpu::BufferBindingType::Uniform))).collect();
-    let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
-    let layouts = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
+    let storage = |written: bool| wgpu::BufferBindingType::Storage { read_only: !written };
+    let tensors = dispatch.bindings.iter().map(|it| (it.group, entry(it.slot, storage(it.written))));
+    let args = dispatch.args.iter().filter_map(|it| match it.space {
+        Space::Uniform => Some((it.group, entry(it.slot, wgpu::BufferBindingType::Uniform))),
+        Space::Storage { written } => Some((it.group, entry(it.slot, storage(written)))),
+        Space::Immediate => None,
+    });
+    let entries: Vec<_> = tensors.chain(args).collect();
+    let layout = |group| {
+        let entries: Vec<_> = entries.iter().filter(|it| it.0 as usize == group).map(|it| it.1).collect();
+        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries })
+    };
+    let layouts: Vec<_> = (0..dispatch.groups()).map(layout).collect();
+    let bind_group_layouts = &layouts.iter().map(Some).collect::<Vec<_>>();
+    let immediates = dispatch.args.iter().filter(|args| args.space == Space::Immediate);
+    let immediate_size = immediates.map(|args| 4 * args.words.len() as u32).sum();
+    let whole = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts, immediate_size };
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
         label,
-        layout: Some(&device.create_pipeline_layout(&layouts)),
+        layout: Some(&device.create_pipeline_layout(&whole)),
         module: &module,
         entry_point: Some(&dispatch.entry),
         compilation_options: wgpu::PipelineCompilationOptions {
@@ -49,7 +61,7 @@ pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks
         },
         cache: None,
     });
-    Pipeline { pipeline, layout }
+    Pipeline { pipeline, layouts }
 }
 
 #[cfg(target_arch = "wasm32")]

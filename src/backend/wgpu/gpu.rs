@@ -11,7 +11,12 @@ use std::{
 use futures_channel::oneshot;
 use wgpu::{ErrorFilter, Features};
 
-use crate::{Error, Result, backend::out_of_memory};
+use super::compile::{Pipeline, compile};
+use crate::{
+    Error, Result,
+    backend::{Checks, out_of_memory},
+    kernel::Dispatch,
+};
 
 /// A software adapter compiles a shader within its first submission, and may take minutes over our largest.
 const SOFTWARE_PATIENCE: u32 = 10;
@@ -42,6 +47,7 @@ impl Gpu {
         let adapter = &unused_twin(adapter).await?;
         let mut wanted =
             Features::SHADER_F16 | Features::TIMESTAMP_QUERY | Features::SUBGROUP | Features::SUBGROUP_BARRIER;
+        wanted |= Features::IMMEDIATES;
         wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, matrices);
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
@@ -75,6 +81,17 @@ impl Gpu {
             }
         }
         self.health().and(value)
+    }
+
+    /// A user's shader is given up on after the timeout. A browser has a watchdog of its own.
+    pub(super) async fn compile(&self, dispatch: &Dispatch, checks: Checks) -> Result<Pipeline> {
+        #[cfg(not(target_arch = "wasm32"))]
+        if !dispatch.program.built_in {
+            let (gpu, dispatch) = (self.clone(), dispatch.clone());
+            let work = move || pollster::block_on(gpu.catching(|| compile(&gpu.device, &dispatch, checks)));
+            return crate::backend::deadline::within(self.timeout, work);
+        }
+        self.catching(|| compile(&self.device, dispatch, checks)).await
     }
 
     /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.

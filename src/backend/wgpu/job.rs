@@ -5,17 +5,12 @@ use std::{collections::HashMap, num::NonZeroU64, ops::Range, sync::Arc};
 use web_time::Instant;
 use wgpu::BufferUsages;
 
-use super::{
-    Gpu,
-    compile::{Pipeline, compile},
-    gpu::buffer,
-    stopwatch::Stopwatch,
-};
+use super::{Gpu, compile::Pipeline, gpu::buffer, stopwatch::Stopwatch};
 use crate::{
     Result,
     backend::{Checks, Copies, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
-    kernel::{Dispatch, Launch, Program},
+    kernel::{Dispatch, Launch, Program, Space},
     workload::{TensorId, Tensors},
 };
 
@@ -35,9 +30,11 @@ pub struct Job {
 struct Ready {
     dispatch: Dispatch,
     pipeline: Pipeline,
-    args: Option<wgpu::Buffer>,
-    /// One for each copy of the inputs, made when it is first needed.
-    groups: Vec<wgpu::BindGroup>,
+    /// The group, the slot and the buffer of each of its arguments, other than the immediates.
+    args: Vec<(u32, u32, wgpu::Buffer)>,
+    immediates: Vec<u32>,
+    /// The bind groups for each copy of the inputs, made when they are first needed.
+    groups: Vec<Vec<wgpu::BindGroup>>,
     /// How many times it has rotated.
     turn: u64,
 }
@@ -61,17 +58,28 @@ impl Job {
             let key = (dispatch.program.clone(), dispatch.entry.clone());
             if !self.pipelines.contains_key(&key) {
                 let start = Instant::now();
-                self.pipelines.insert(key.clone(), gpu.catching(|| compile(&gpu.device, dispatch, self.checks)).await?);
+                self.pipelines.insert(key.clone(), gpu.compile(dispatch, self.checks).await?);
                 compile_ms += start.elapsed().as_secs_f64() * 1e3;
             }
-            let args = dispatch.args.as_ref().map(|args| {
-                let size = (4 * args.words.len() as u64 + 1).next_multiple_of(16);
-                let uniform = buffer(&gpu.device, "args", size, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
-                gpu.queue.write_buffer(&uniform, 0, bytemuck::cast_slice(&args.words));
-                uniform
+            let (immediates, buffers): (Vec<_>, Vec<_>) =
+                dispatch.args.iter().partition(|it| it.space == Space::Immediate);
+            let args = buffers.into_iter().map(|args| {
+                let (usage, size) = match (args.space, 4 * args.words.len() as u64) {
+                    (Space::Uniform, bytes) => (BufferUsages::UNIFORM, (bytes + 1).next_multiple_of(16)),
+                    (_, bytes) => (BufferUsages::STORAGE, bytes),
+                };
+                let filled = buffer(&gpu.device, "args", size, usage | BufferUsages::COPY_DST);
+                gpu.queue.write_buffer(&filled, 0, bytemuck::cast_slice(&args.words));
+                (args.group, args.slot, filled)
             });
-            let pipeline = self.pipelines[&key].clone();
-            self.launches.push(Ready { dispatch: dispatch.clone(), pipeline, args, groups: Vec::new(), turn: 0 });
+            self.launches.push(Ready {
+                dispatch: dispatch.clone(),
+                pipeline: self.pipelines[&key].clone(),
+                args: args.collect(),
+                immediates: immediates.into_iter().flat_map(|args| args.words.clone()).collect(),
+                groups: Vec::new(),
+                turn: 0,
+            });
         }
         Ok(Prepared { launches: first..self.launches.len(), compile_ms })
     }
@@ -111,7 +119,12 @@ impl Job {
         for _ in 0..repeats {
             for ready in &mut self.launches[launches.clone()] {
                 pass.set_pipeline(&ready.pipeline.pipeline);
-                pass.set_bind_group(0, ready.next_group(device, tensors, &self.buffers, copies), &[]);
+                for (index, group) in (0..).zip(ready.next_groups(device, tensors, &self.buffers, copies)) {
+                    pass.set_bind_group(index, group, &[]);
+                }
+                if !ready.immediates.is_empty() {
+                    pass.set_immediates(0, bytemuck::cast_slice(&ready.immediates));
+                }
                 // Every launch writes the one output, so wgpu puts a barrier before the next.
                 let [x, y, z] = ready.dispatch.grid;
                 pass.dispatch_workgroups(x, y, z);
@@ -161,13 +174,13 @@ impl Job {
 }
 
 impl Ready {
-    fn next_group(
+    fn next_groups(
         &mut self,
         device: &wgpu::Device,
         tensors: &Tensors,
         buffers: &[wgpu::Buffer],
         copies: Copies,
-    ) -> &wgpu::BindGroup {
+    ) -> &[wgpu::BindGroup] {
         let count = self.dispatch.bindings.iter().map(|binding| tensors[binding.tensor].copies).max().unwrap_or(1);
         let copy = if copies == Copies::Rotate { self.turn % count } else { 0 };
         self.turn += u64::from(copies == Copies::Rotate);
@@ -179,17 +192,17 @@ impl Ready {
                     offset: copy % tensor.copies * tensor.pitch() + binding.bytes.start,
                     size: NonZeroU64::new(binding.bytes.end - binding.bytes.start),
                 };
-                wgpu::BindGroupEntry { binding: binding.slot, resource: wgpu::BindingResource::Buffer(part) }
+                (binding.group, binding.slot, wgpu::BindingResource::Buffer(part))
             });
-            let args = self.dispatch.args.iter().zip(&self.args);
-            let args = args.map(|(args, buffer)| wgpu::BindGroupEntry {
-                binding: args.slot,
-                resource: buffer.as_entire_binding(),
-            });
-            let entries: Vec<_> = storage.chain(args).collect();
-            let descriptor =
-                wgpu::BindGroupDescriptor { label: None, layout: &self.pipeline.layout, entries: &entries };
-            self.groups.push(device.create_bind_group(&descriptor));
+            let args = self.args.iter().map(|(group, slot, buffer)| (*group, *slot, buffer.as_entire_binding()));
+            let all: Vec<_> = storage.chain(args).collect();
+            let group = |(index, layout): (u32, _)| {
+                let own = all.iter().filter(|(group, ..)| *group == index).cloned();
+                let entries: Vec<_> =
+                    own.map(|(_, binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
+                device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+            };
+            self.groups.push((0..).zip(&self.pipeline.layouts).map(group).collect());
         }
         &self.groups[copy as usize]
     }

@@ -72,8 +72,8 @@ fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: &[u32], target: &Ta
         Launch::Dispatch(Dispatch {
             program: program.clone(),
             entry: "main".to_owned(),
-            bindings: vec![Binding { slot: 0, tensor: id, bytes: start..end, written: true }],
-            args: Some(Args { slot: 1, words: what.iter().copied().chain(sizes).collect() }),
+            bindings: vec![Binding { group: 0, slot: 0, tensor: id, bytes: start..end, written: true }],
+            args: vec![Args::uniform(1, what.iter().copied().chain(sizes).collect())],
             grid: [words.div_ceil(THREADS.into()) as u32, 1, 1],
         })
     };

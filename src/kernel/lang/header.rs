@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use strum::VariantNames;
 
-use super::templates;
+use super::{
+    formula::{Formula, Names, Number, split_list},
+    templates,
+};
 use crate::{Error, Result, kernel::Arithmetic};
 
 /// Far above real use, for bindings as for passes.
-const MAX_ITEMS: usize = 32;
+pub const MAX_ITEMS: usize = 32;
 
 const KEYS: [&str; 6] = ["bindings", "include", "scratch", "grid", "threads", "arithmetic"];
 
@@ -47,10 +50,6 @@ pub struct Grid {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sides(Vec<Formula>);
 
-/// Numbers and names of constants, joined by `*` and `/`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Formula(String);
-
 impl Header {
     /// An error comes with its line number.
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
@@ -61,7 +60,12 @@ impl Header {
             }
         }
         if header.bindings.is_empty() || header.grids.is_empty() {
-            return Err((1, format!("a kernel must open with its bindings and its grid, such as\n{EXAMPLE}")));
+            return Err((
+                1,
+                format!(
+                    "a kernel must come with a TOML file, or open with its bindings and its grid, such as\n{EXAMPLE}"
+                ),
+            ));
         }
         Ok(header)
     }
@@ -74,7 +78,7 @@ impl Header {
         let entry = entry.split("//").next().unwrap_or(entry);
         let (key, value) =
             entry.split_once(':').ok_or("a header line reads `//! key: value`; start a comment with //")?;
-        let items = value.split(',').map(str::trim).filter(|item| !item.is_empty());
+        let items = split_list(value);
         match key.split_whitespace().collect::<Vec<_>>()[..] {
             ["bindings"] => self.bindings = items.map(Declared::parse).collect::<Result<_, _>>()?,
             ["include"] => {
@@ -96,10 +100,7 @@ impl Header {
                     .push(Grid { entry: entry.first().map(|&name| name.to_owned()), sides: Sides::parse(items)? });
             }
             ["threads"] => self.threads = Some(Sides::parse(items)?),
-            ["arithmetic"] => {
-                let unknown = |_| Error::unknown("arithmetic", value.trim(), Arithmetic::VARIANTS).to_string();
-                self.arithmetic = Some(value.trim().parse().map_err(unknown)?);
-            }
+            ["arithmetic"] => self.arithmetic = Some(arithmetic(value.trim())?),
             _ => return Err(Error::unknown("header key", key.trim(), KEYS).to_string()),
         }
         if self.bindings.len().max(self.grids.len()).max(self.includes.len()).max(self.scratch.len()) > MAX_ITEMS {
@@ -107,6 +108,10 @@ impl Header {
         }
         Ok(())
     }
+}
+
+pub fn arithmetic(name: &str) -> Result<Arithmetic, String> {
+    name.parse().map_err(|_| Error::unknown("arithmetic", name, Arithmetic::VARIANTS).to_string())
 }
 
 impl Declared {
@@ -120,7 +125,7 @@ impl Declared {
 }
 
 impl Sides {
-    fn parse<'a>(items: impl Iterator<Item = &'a str>) -> Result<Self, String> {
+    pub fn parse<'a>(items: impl Iterator<Item = &'a str>) -> Result<Self, String> {
         let sides: Vec<_> = items.map(|side| Formula(side.to_owned())).collect();
         if !(1..=3).contains(&sides.len()) {
             return Err("give one to three sides, such as `N / 16, M / 16, BATCH`".to_owned());
@@ -129,25 +134,23 @@ impl Sides {
     }
 
     /// A side that is too large for any device saturates.
-    pub fn evaluate(&self, constant: &dyn Fn(&str) -> Option<u32>) -> Result<[u32; 3], String> {
+    pub fn sizes(&self, names: Names) -> Result<[u32; 3], String> {
         let mut all = [1; 3];
         for (side, formula) in all.iter_mut().zip(&self.0) {
-            *side = formula.evaluate(constant)?.try_into().unwrap_or(u32::MAX);
+            *side = formula.size(names)?.try_into().unwrap_or(u32::MAX);
         }
         Ok(all)
+    }
+
+    /// From constants that are all whole numbers.
+    pub fn evaluate(&self, constant: &dyn Fn(&str) -> Option<u32>) -> Result<[u32; 3], String> {
+        self.sizes(&|name| constant(name).map(|value| Number::Whole(value.into())))
     }
 }
 
 impl Formula {
-    /// From left to right. Division rounds up, so that a grid covers a ragged edge.
+    /// A size, from constants that are all whole numbers.
     pub fn evaluate(&self, constant: &dyn Fn(&str) -> Option<u32>) -> Result<u64, String> {
-        let operators = std::iter::once("*").chain(self.0.matches(['*', '/']));
-        operators.zip(self.0.split(['*', '/']).map(str::trim)).try_fold(1u64, |result, (operator, term)| {
-            let value = constant(term).or_else(|| term.trim_end_matches('u').parse().ok()).filter(|&value| value > 0);
-            let value = value.map(u64::from).ok_or_else(|| {
-                format!("`{term}` in the header must be a positive number or constant; join those with * and / only, without brackets. Division already rounds up")
-            })?;
-            Ok(if operator == "*" { result.saturating_mul(value) } else { result.div_ceil(value) })
-        })
+        self.size(&|name| constant(name).map(|value| Number::Whole(value.into())))
     }
 }

@@ -1,6 +1,7 @@
 //! A kernel's text, in WGSL or HIP. Built-in kernels and users' take the same way from here: a header
 //! declares the bindings, scratch and grid, and the harness adds the sizes of the step.
 
+mod formula;
 mod header;
 pub mod hip;
 pub mod templates;
@@ -28,12 +29,19 @@ pub struct Source {
     pub label: String,
     pub text: String,
     pub built_in: bool,
+    /// Whether its author enabled subgroups, as browsers require. naga is not shown that directive.
+    pub enables_subgroups: bool,
 }
 
 impl Source {
     /// The file of `shaders/` at `path`, as a template that sees `context`.
     pub fn built_in(path: &str, context: &impl Serialize) -> Result<Self> {
-        Ok(Self { label: path.to_owned(), text: templates::render(path, context)?, built_in: true })
+        Ok(Self {
+            label: path.to_owned(),
+            text: templates::render(path, context)?,
+            built_in: true,
+            enables_subgroups: false,
+        })
     }
 
     /// The last part of its path, on any system.
@@ -52,7 +60,14 @@ impl Source {
             kept
         });
         let text = own.collect::<Vec<_>>().join("\n").trim_end().to_owned() + "\n";
-        Self { label: path.to_owned(), text, built_in: false }
+        Self { label: path.to_owned(), text, built_in: false, enables_subgroups: false }
+    }
+
+    /// A user's WGSL as naga takes it. It is refused if it nests too deeply for naga.
+    pub fn into_wgsl(self) -> Result<Self> {
+        wgsl::depth::check(&self.text).map_err(|(line, why)| Error::Input(format!("{}:{line}: {why}", self.label)))?;
+        let enables_subgroups = wgsl::dialect::extensions(&self.text).iter().any(|name| name == "subgroups");
+        Ok(Self { text: wgsl::dialect::for_naga(&self.text), enables_subgroups, ..self })
     }
 
     pub fn header(&self) -> Result<Header> {

@@ -42,6 +42,49 @@ pub fn words(code: &str) -> impl DoubleEndedIterator<Item = &str> {
     code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+/// A name, a number or one mark.
+#[derive(Debug, Clone, Copy)]
+pub struct Token<'a> {
+    /// Its first byte.
+    pub at: usize,
+    pub text: &'a str,
+}
+
+impl Token<'_> {
+    pub fn end(&self) -> usize {
+        self.at + self.text.len()
+    }
+
+    /// Whether it is a name or a number.
+    pub fn is_word(&self) -> bool {
+        self.text.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+    }
+}
+
+/// The tokens of `code`, which must have no comments. A number includes its fraction and its exponent.
+pub fn tokens(code: &str) -> impl Iterator<Item = Token<'_>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let rest = code[end..].trim_start();
+        let first = rest.chars().next()?;
+        let exponent: &[char] = if rest.starts_with("0x") { &['p', 'P'] } else { &['e', 'E'] };
+        let in_word = |c: char| c.is_alphanumeric() || c == '_';
+        let goes_on = |&(at, c): &(usize, char)| match c {
+            '.' => first.is_ascii_digit(),
+            '+' | '-' => first.is_ascii_digit() && rest[..at].ends_with(exponent),
+            _ => in_word(first) && in_word(c),
+        };
+        let length = rest.char_indices().skip(1).find(|next| !goes_on(next)).map_or(rest.len(), |(at, _)| at);
+        end = code.len() - rest.len() + length;
+        Some(Token { at: end - length, text: &rest[..length] })
+    })
+}
+
+/// The number of the line that holds `byte`.
+pub fn line_at(text: &str, byte: usize) -> usize {
+    1 + text.bytes().take(byte).filter(|&byte| byte == b'\n').count()
+}
+
 /// A constant at file scope that is set to a plain whole number, or to true or false.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Literal {

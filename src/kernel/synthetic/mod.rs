@@ -153,6 +153,7 @@ impl Builder<'_> {
             return hip::standalone(&format!("probe/{name}"), &context, given, [groups, threads]).map(Launch::Hip);
         }
         let bind = |&(slot, tensor): &(u32, TensorId)| Binding {
+            group: 0,
             slot,
             tensor,
             bytes: 0..self.tensors[tensor].pitch(),
@@ -162,7 +163,7 @@ impl Builder<'_> {
             program: wgsl::standalone(&format!("probe/{name}.wgsl"), &context)?,
             entry: "main".to_owned(),
             bindings: tensors.iter().map(bind).collect(),
-            args: (!args.is_empty()).then(|| Args { slot: ARGS, words: args.to_vec() }),
+            args: Vec::from_iter((!args.is_empty()).then(|| Args::uniform(ARGS, args.to_vec()))),
             grid: [groups, 1, 1],
         }))
     }

@@ -1,17 +1,17 @@
 //! Which tensor each of a shader's variables gets, and whether the variable suits it.
 
-use naga::{AddressSpace, Scalar, ScalarKind, StorageAccess, TypeInner};
+use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Scalar, ScalarKind, StorageAccess, TypeInner};
 
 use super::{Module, binding_range};
 use crate::{
     Error, Result,
     device::Target,
     kernel::{
-        Binding,
+        Binding, Dispatch, Space,
         lang::{Call, Header},
     },
     units,
-    workload::{Dtype, Tensors},
+    workload::{Dtype, Tensors, View},
 };
 
 /// A binding for each storage variable that the shader declares.
@@ -29,12 +29,7 @@ pub fn storage(
         let view = match header.scratch.get(name) {
             Some(size) => {
                 let bytes = size.evaluate(&|name| module.constant(name)).map_err(|why| module.error(&why))?;
-                if bytes > target.limits.binding_bytes {
-                    let (needed, allowed) = (units::bytes(bytes), units::bytes(target.limits.binding_bytes));
-                    let why = format!("needs {needed} of scratch memory; one binding holds {allowed}");
-                    return Err(Error::Unsupported(why));
-                }
-                tensors.scratch(name, [1, 1, 1, bytes.div_ceil(4)])
+                scratch(name, bytes, target, tensors)?
             }
             // An optional input that this step lacks gets a stand-in, which the shader must not read.
             None => {
@@ -42,13 +37,40 @@ pub fn storage(
             }
         };
         let written = access.contains(StorageAccess::STORE);
-        bindings.push(Binding { slot: at.binding, tensor: view.tensor, bytes: binding_range(&view), written });
+        bindings.push(Binding {
+            group: 0,
+            slot: at.binding,
+            tensor: view.tensor,
+            bytes: binding_range(&view),
+            written,
+        });
     }
-    if bindings.len() > target.limits.storage_buffers as usize {
-        let (needed, allowed) = (bindings.len(), target.limits.storage_buffers);
-        return Err(Error::Unsupported(format!("needs {needed} storage buffers; the adapter allows {allowed}")));
+    check_count(bindings.len(), target.limits.storage_buffers, "storage buffers").map(|()| bindings)
+}
+
+pub fn scratch(name: &str, bytes: u64, target: &Target, tensors: &mut Tensors) -> Result<View> {
+    if bytes > target.limits.binding_bytes {
+        let (needed, allowed) = (units::bytes(bytes), units::bytes(target.limits.binding_bytes));
+        return Err(Error::Unsupported(format!("needs {needed} of scratch memory; one binding holds {allowed}")));
     }
-    Ok(bindings)
+    Ok(tensors.scratch(name, [1, 1, 1, bytes.div_ceil(4)]))
+}
+
+fn check_count(needed: usize, allowed: u32, what: &str) -> Result<()> {
+    if needed > allowed as usize {
+        return Err(Error::Unsupported(format!("needs {needed} {what}; the adapter allows {allowed}")));
+    }
+    Ok(())
+}
+
+/// Refuses a dispatch whose groups, buffers or immediates pass the device's limits.
+pub fn check_limits(dispatch: &Dispatch, Target { limits, .. }: &Target) -> Result<()> {
+    let in_space = |wanted: fn(Space) -> bool| dispatch.args.iter().filter(move |args| wanted(args.space));
+    let storage = dispatch.bindings.len() + in_space(|space| matches!(space, Space::Storage { .. })).count();
+    let immediate_bytes = in_space(|space| space == Space::Immediate).map(|args| 4 * args.words.len()).sum();
+    check_count(dispatch.groups(), limits.bind_groups, "bind groups")?;
+    check_count(storage, limits.storage_buffers, "storage buffers")?;
+    check_count(immediate_bytes, limits.immediate_bytes, "bytes of immediates")
 }
 
 /// Refuses a variable that is not what its slot of the header holds, and says what was expected.
@@ -61,7 +83,7 @@ pub fn check(module: &Module, header: &Header, call: &Call, target: &Target) -> 
             let slots = (0..).zip(&header.bindings).map(|(slot, it): (u32, _)| format!("{slot} is `{}`", it.name));
             return refuse(format!(
                 "nothing is bound as `{own_name}`. Sizes come as constants, and the header's bindings as var<storage> \
-                 in @group(0): {}",
+                 in @group(0): {}. A shader of another form runs from a TOML file",
                 slots.collect::<Vec<_>>().join(", ")
             ));
         };
@@ -76,21 +98,38 @@ pub fn check(module: &Module, header: &Header, call: &Call, target: &Target) -> 
             let access = if written { "read_write" } else { "read" };
             return refuse(format!("@binding({slot}) is `{name}`, so it must be var<storage, {access}>"));
         }
-        let Some((_, view)) = call.operand(name) else { continue };
-        let (declared_bytes, range) =
-            (module.ir.types[variable.ty].inner.size(module.ir.to_ctx()), binding_range(view));
-        let (bound, held) = (range.end - range.start, view.dtype());
-        if u64::from(declared_bytes) > bound {
-            return refuse(format!("`{name}` has {bound} bytes here, not {declared_bytes}; give its array no length"));
-        }
-        if let Some(float) = float_type(&module.ir, variable.ty)
-            && (held != float || target.packs(held))
-        {
-            let wanted = if target.packs(held) { "u32, two values to each".to_owned() } else { held.to_string() };
-            return refuse(format!(
-                "`{name}` holds {held}, so its elements must be {wanted}, not {float}; or use --dtype {float}"
-            ));
-        }
+        call.operand(name).into_iter().try_for_each(|(_, view)| check_type(module, handle, name, view, target))?;
+    }
+    Ok(())
+}
+
+/// Refuses a variable whose type cannot hold the operand `name`.
+pub fn check_type(
+    module: &Module,
+    handle: Handle<GlobalVariable>,
+    name: &str,
+    view: &View,
+    target: &Target,
+) -> Result<()> {
+    let (ir, ty) = (&module.ir, module.ir.global_variables[handle].ty);
+    let refuse = |why: String| Err(module.error_in(ir.global_variables.get_span(handle), &why));
+    let (declared_bytes, range) = (ir.types[ty].inner.size(ir.to_ctx()), binding_range(view));
+    let (bound, held) = (range.end - range.start, view.dtype());
+    if u64::from(declared_bytes) > bound {
+        return refuse(format!("`{name}` has {bound} bytes here, not {declared_bytes}; give its array no length"));
+    }
+    if matches!(&ir.types[ty].inner, TypeInner::Struct { members, .. } if members.len() > 1 && is_open_ended(ir, ty)) {
+        return refuse(format!(
+            "`{name}` holds elements and nothing else; move the other members to a buffer of their own"
+        ));
+    }
+    if let Some(float) = float_type(ir, ty)
+        && (held != float || target.packs(held))
+    {
+        let wanted = if target.packs(held) { "u32, two values to each".to_owned() } else { held.to_string() };
+        return refuse(format!(
+            "`{name}` holds {held}, so its elements must be {wanted}, not {float}; or use --dtype {float}"
+        ));
     }
     Ok(())
 }
@@ -99,9 +138,19 @@ pub fn check(module: &Module, header: &Header, call: &Call, target: &Target) -> 
 fn float_type(ir: &naga::Module, ty: naga::Handle<naga::Type>) -> Option<Dtype> {
     match &ir.types[ty].inner {
         TypeInner::Array { base, .. } => float_type(ir, *base),
+        TypeInner::Struct { members, .. } if is_open_ended(ir, ty) => float_type(ir, members.last()?.ty),
         other => match other.scalar()? {
             Scalar::F16 => Some(Dtype::F16),
             scalar => (scalar.kind == ScalarKind::Float).then_some(Dtype::F32),
         },
+    }
+}
+
+/// Whether it is, or ends in, an array whose length the buffer decides.
+pub fn is_open_ended(ir: &naga::Module, ty: Handle<naga::Type>) -> bool {
+    match &ir.types[ty].inner {
+        TypeInner::Array { size, .. } => *size == ArraySize::Dynamic,
+        TypeInner::Struct { members, .. } => members.last().is_some_and(|last| is_open_ended(ir, last.ty)),
+        _ => false,
     }
 }

@@ -2,7 +2,13 @@
 
 mod bind;
 pub mod depth;
+pub mod dialect;
 mod generate;
+pub mod loop_cap;
+pub mod manifest;
+mod memory;
+pub mod overrides;
+mod portable;
 mod reflect;
 mod translate;
 
@@ -65,12 +71,12 @@ pub fn launches(source: &Source, call: &Call, target: &Target, tensors: &mut Ten
     let text = generate::complete(&source.text, &header, call, target)?;
     let module = Module::parse(&source.label, &text, &source.text)?;
     if !source.built_in {
-        module.validate()?;
+        module.check_users(source, target)?;
         bind::check(&module, &header, call, target)?;
     }
     module.check_needs(target)?;
     let bindings = bind::storage(&module, &header, call, target, tensors)?;
-    let args = header.slot(ARGS).map(|slot| Args { slot, words: call.args.clone() });
+    let args = Vec::from_iter(header.slot(ARGS).map(|slot| Args::uniform(slot, call.args.clone())));
     let program = module.program(source.built_in);
     let dispatches = header.grids.iter().map(|grid| {
         Ok(Launch::Dispatch(Dispatch {

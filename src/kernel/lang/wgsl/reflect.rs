@@ -7,10 +7,14 @@ use naga::{
     valid::{Capabilities, ModuleInfo, ValidationFlags, Validator},
 };
 
+use super::{dialect::NAGAS_LIMIT, memory, portable};
 use crate::{
     Error, Result,
     device::{Limits, Target},
-    kernel::{Program, Uses, lang::text},
+    kernel::{
+        Program, Uses,
+        lang::{Source, text},
+    },
     units,
     workload::Dtype,
 };
@@ -20,7 +24,7 @@ const MAX_QUOTED_BYTES: usize = 400;
 
 pub struct Module<'a> {
     label: &'a str,
-    text: &'a str,
+    pub(super) text: &'a str,
     /// The text as its author wrote it, for line numbers.
     own: &'a str,
     pub ir: naga::Module,
@@ -36,6 +40,7 @@ impl<'a> Module<'a> {
                 twice if twice.starts_with("redefinition") && !generated.is_empty() => {
                     format!("{twice}, which wgbench defines; delete or rename yours")
                 }
+                _ if is_nagas_limit(&explained(&error)) => format!("{}. {NAGAS_LIMIT}", explained(&error)),
                 _ => explained(&error),
             };
             module.error_at(own.into_iter().chain(generated).next(), &message)
@@ -48,9 +53,30 @@ impl<'a> Module<'a> {
             let causes =
                 std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |error| error.source());
             let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+            let message = match message.contains("is a pointer of space") {
+                true => format!("{message} {NAGAS_LIMIT}; use the variable itself inside the function"),
+                false => message,
+            };
             let innermost = error.spans().last().map(|(span, _)| span.location(self.text));
             self.error_at(innermost, &message)
         })
+    }
+
+    /// Everything that a user's shader is held to, and a built-in one is trusted with.
+    pub fn check_users(&self, source: &Source, target: &Target) -> Result<ModuleInfo> {
+        let info = self.validate()?;
+        memory::check(self)?;
+        if target.portable {
+            portable::check(self, source)?;
+        }
+        Ok(info)
+    }
+
+    /// Where `word` first stands within `span`, or else `span` itself.
+    pub fn find_word(&self, word: &str, span: Span) -> Span {
+        let (code, range) = (text::without_comments(self.text, text::Language::Wgsl), span.to_range().unwrap_or(0..0));
+        let found = text::tokens(&code).find(|token| token.text == word && range.contains(&token.at));
+        found.map_or(span, |token| Span::from(token.at..token.end()))
     }
 
     pub fn error(&self, message: &str) -> Error {
@@ -84,13 +110,12 @@ impl<'a> Module<'a> {
         })
     }
 
-    /// The shader as a back end takes it.
-    pub fn program(&self, built_in: bool) -> Arc<Program> {
+    pub fn uses(&self) -> Uses {
         let mut uses = Uses::default();
         for function in self.functions() {
             uses.subgroup_builtins |=
                 function.arguments.iter().any(|it| self.is_subgroup_input(it.ty, it.binding.as_ref()));
-            visit(&function.body, &mut |statement| match statement {
+            visit(&function.body, &mut |statement, _| match statement {
                 Statement::ControlBarrier(scope) if scope.contains(Barrier::SUB_GROUP) => uses.subgroup_barrier = true,
                 Statement::SubgroupBallot { .. }
                 | Statement::SubgroupGather { .. }
@@ -99,16 +124,21 @@ impl<'a> Module<'a> {
             });
         }
         uses.matrices = self.ir.types.iter().any(|(_, it)| matches!(it.inner, TypeInner::CooperativeMatrix { .. }));
+        uses
+    }
+
+    /// The shader as a back end takes it.
+    pub fn program(&self, built_in: bool) -> Arc<Program> {
         Arc::new(Program {
             label: self.label.to_owned(),
             source: self.text.to_owned(),
             language: text::Language::Wgsl,
             built_in,
-            uses,
+            uses: self.uses(),
         })
     }
 
-    fn functions(&self) -> impl Iterator<Item = &naga::Function> {
+    pub(super) fn functions(&self) -> impl Iterator<Item = &naga::Function> {
         self.ir.functions.iter().map(|(_, it)| it).chain(self.ir.entry_points.iter().map(|it| &it.function))
     }
 
@@ -160,12 +190,18 @@ impl<'a> Module<'a> {
 
     /// The name of the entry point `wanted`, or of the only one, if it fits `limits`.
     pub fn entry(&self, wanted: Option<&str>, limits: &Limits) -> Result<String> {
-        let mut entries = self.ir.entry_points.iter().filter(|entry| wanted.is_none_or(|name| entry.name == name));
-        let (Some(entry), None) = (entries.next(), entries.next()) else {
+        let mut entries =
+            self.ir.entry_points.iter().enumerate().filter(|(_, entry)| wanted.is_none_or(|name| entry.name == name));
+        let (Some((index, entry)), None) = (entries.next(), entries.next()) else {
             return Err(self.error("each grid needs one @compute function; with several, write `//! grid NAME: …`"));
         };
         limits.check_workgroup(entry.workgroup_size)?;
-        let shared = self.ir.global_variables.iter().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
+        // Only validation tells which variables an entry point uses, and the only one surely uses them all.
+        let info = (self.ir.entry_points.len() > 1).then(|| self.validate()).transpose()?;
+        let shared = self.ir.global_variables.iter().filter(|&(handle, variable)| {
+            variable.space == AddressSpace::WorkGroup
+                && info.as_ref().is_none_or(|info| !info.get_entry_point(index)[handle].is_empty())
+        });
         // WebGPU rounds each variable up to 16 bytes.
         let bytes =
             shared.map(|(_, v)| u64::from(self.ir.types[v.ty].inner.size(self.ir.to_ctx())).next_multiple_of(16)).sum();
@@ -179,6 +215,13 @@ impl<'a> Module<'a> {
     }
 }
 
+/// Whether a parser's `message` is about WGSL that browsers have and naga lacks.
+fn is_nagas_limit(message: &str) -> bool {
+    ["not yet", "Not implemented", "chromium_", "global_invocation_index", "workgroup_index"]
+        .iter()
+        .any(|it| message.contains(it))
+}
+
 /// The message, and whatever its labels and notes add to it.
 fn explained(error: &naga::front::wgsl::ParseError) -> String {
     let more = error.labels().map(|(_, label)| label).chain(error.notes());
@@ -187,9 +230,9 @@ fn explained(error: &naga::front::wgsl::ParseError) -> String {
 }
 
 /// Calls `each` on every statement of `block`, however deeply it is nested.
-fn visit(block: &naga::Block, each: &mut impl FnMut(&Statement)) {
-    for statement in block {
-        each(statement);
+pub(super) fn visit(block: &naga::Block, each: &mut impl FnMut(&Statement, Span)) {
+    for (statement, &span) in block.span_iter() {
+        each(statement, span);
         match statement {
             Statement::Block(body) => visit(body, each),
             Statement::If { accept: first, reject: second, .. }
