@@ -73,7 +73,7 @@ impl Card {
             .any(|file| fs::read_link(file).is_ok_and(|to| to == Path::new("/dev/kfd")))
     }
 
-    /// Those that hold memory on the card through KFD.
+    /// The processes that hold memory on the card through KFD, which is ROCm's kernel interface.
     pub fn processes(&self) -> Vec<u32> {
         let Some(id) = self.node().and_then(|node| number(&node.join("gpu_id"))) else { return Vec::new() };
         let all = entries(&self.root.join("sys/class/kfd/kfd/proc"));

@@ -22,8 +22,10 @@ use std::time::Duration;
 #[cfg(wgbench_page)]
 pub use self::wgpu::browser;
 
+#[cfg(not(target_arch = "wasm32"))]
+pub use self::cards::native_cards;
 pub use self::{
-    cards::{Card, discover, native_cards},
+    cards::{Card, discover},
     job::{Copies, Job, Prepared},
     monitor::Monitor,
 };
@@ -47,6 +49,15 @@ impl Adapter {
             Self::Native(adapter) => adapter.target(),
             #[cfg(not(target_arch = "wasm32"))]
             Self::Cpu(info) => Target::native(info, crate::device::Backend::Cpu, 1),
+        }
+    }
+
+    /// Whether a run should add a row of the vendor's library `kernel` unasked.
+    pub fn offers(&self, kernel: &str) -> bool {
+        match self {
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Self::Native(adapter) => adapter.offers(kernel),
+            _ => crate::kernel::registry::origin_of(kernel) == Some(crate::kernel::Origin::Vendor),
         }
     }
 
@@ -85,7 +96,7 @@ pub enum Connection {
 /// Which shaders keep their bounds checks, loop guards and zeroed workgroup memory.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Checks {
-    /// As in a browser.
+    /// Every shader keeps them, as it does in a browser.
     All,
     UsersOnly,
     None,

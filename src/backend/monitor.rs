@@ -29,7 +29,7 @@ impl Monitor {
         }
     }
 
-    /// Those with compute work on the card, and whether this one may be among them.
+    /// The processes that have compute work on the card, and whether our own may be among them.
     fn processes(&self) -> (Vec<u32>, bool) {
         match *self {
             #[cfg(feature = "cuda")]

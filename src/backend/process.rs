@@ -5,7 +5,7 @@ pub use super::{cards::native_troubles, wgpu::is_catching_panics};
 
 const VARIABLE: &str = "RADV_PERFTEST";
 
-/// Without it RADV compiles compute shaders for waves of 64.
+/// RADV compiles compute shaders for waves of 64 unless it is given this switch.
 const WAVE_32: &str = "cswave32";
 
 /// RADV reads its switch when it is loaded, so this must come before any device is listed.

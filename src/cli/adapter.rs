@@ -10,10 +10,10 @@ use clap::{
 use super::{device::rocblas, note};
 use crate::{Backend, Control, Device, DeviceInfo, DeviceKind, Error, Result, backend::process};
 
-/// Far above any card.
+/// The limit of `--compute-units` is far above any real card's count.
 const MAX_COMPUTE_UNITS: i64 = 65_536;
 
-/// A day.
+/// The limit of `--timeout` is a day.
 const MAX_TIMEOUT_S: u64 = 86_400;
 
 #[derive(Args)]
@@ -90,7 +90,7 @@ impl AdapterArgs {
                 device.use_backends(&self.backend)?;
             }
             let index = *index;
-            device.guard_rocblas(move || rocblas::trial(index));
+            device.guard_hip_libraries(move |library| rocblas::trial(index, library));
             self.timeout.into_iter().for_each(|seconds| device.give_up_after(Duration::from_secs(seconds)));
             self.compute_units.into_iter().for_each(|count| device.assume_compute_units(count));
         }

@@ -111,7 +111,7 @@ fn run_on(device: &mut Device, schedule: &Schedule, flags: &RunFlags, earlier: O
     let output = flags.output.as_ref().or(earlier.map(|earlier| &earlier.path));
     let destination = Destination::new(output.map(|path| path.as_path()), flags.adapter.wants_all())?;
     let progress = Progress::new();
-    if earlier.is_none() && schedule.is_survey() {
+    if device.needs_probe() || (earlier.is_none() && schedule.is_survey()) {
         pollster::block_on(device.probe(&Control::new(interrupt::stop(), &|event| progress.show(&event))))?;
     }
     let record = earlier.map_or_else(|| Record::new(device.info().clone()), |earlier| earlier.record.clone());

@@ -50,7 +50,7 @@ pub struct DeviceInfo {
     /// The number of the adapter that is this same card under another driver.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) same_card_as: Option<usize>,
-    /// Known for NVIDIA's cards. It would name the machine, so no record holds it.
+    /// Only NVIDIA's cards have one here. It would name the machine, so no record holds it.
     #[serde(skip)]
     pub(crate) uuid: Option<[u8; 16]>,
     /// What HIP or CUDA says of it, where one sees it.
@@ -90,6 +90,14 @@ impl DeviceInfo {
         }
     }
 
+    /// What to tell a user whose wgpu found no DXC. Subgroups show it, since only DXC can compile those.
+    pub(crate) fn fxc_warning(&self) -> Option<&'static str> {
+        (self.api == "DirectX 12" && !self.features.iter().any(|name| name == "subgroup")).then_some(
+            "DirectX 12 seems to have fallen back to the old FXC compiler, which is slow and has no f16 or subgroups; \
+             put dxcompiler.dll, from Microsoft's DirectXShaderCompiler, beside wgbench",
+        )
+    }
+
     /// Whether `other` is the same physical card. Two of one model differ in address and UUID.
     pub(crate) fn is_same_card(&self, other: &Self) -> bool {
         (self.uuid.is_some() && self.uuid == other.uuid) || (self.pci.is_some() && self.pci == other.pci)
@@ -106,6 +114,13 @@ pub struct MatrixShape {
     pub acc: String,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
+}
+
+impl MatrixShape {
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    pub fn square(side: u32, dtype: &str, acc: &str) -> Self {
+        Self { m: side, n: side, k: side, dtype: dtype.to_owned(), acc: acc.to_owned(), unknown: Map::new() }
+    }
 }
 
 /// The maker behind a PCI or Khronos vendor id.

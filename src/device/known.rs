@@ -21,9 +21,9 @@ struct Family {
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| toml::from_str(include_str!("../../assets/devices.toml")).unwrap_or_default());
 
-/// Without what is in brackets, such as `(RADV NAVI21)` and `(TM)`.
+/// The words that tell one card from another. Anything in brackets, such as `(RADV NAVI21)` or `(TM)`, is left out.
 fn words(name: &str) -> Vec<String> {
-    let outside = name.split(['(', ')']).step_by(2).flat_map(|part| part.split([' ', '-']));
+    let outside = name.split(['(', ')']).step_by(2).flat_map(|part| part.split([' ', '-', '/']));
     outside.map(str::to_lowercase).filter(|word| !word.is_empty() && !FILLERS.contains(&word.as_str())).collect()
 }
 
@@ -46,6 +46,8 @@ mod tests {
             ("NVIDIA A100-SXM4-80GB", Some(108)),
             ("AMD Radeon RX 6800 (RADV NAVI21)", Some(60)),
             ("Intel(R) Arc(tm) A770 Graphics (DG2)", Some(32)),
+            ("AMD Instinct MI250X / MI250", Some(104)),
+            ("AMD Instinct MI250X/MI250", Some(104)),
             ("NVIDIA GeForce RTX 4090 Laptop GPU", None),
             ("NVIDIA H100 80GB HBM3 MIG 1g.10gb", None),
             ("AMD Radeon Graphics (RADV NAVI21)", None),

@@ -1,5 +1,7 @@
 //! The back ends by name, and what a vendor's own runtime says of a card.
 
+use crate::workload::Dtype;
+
 /// A back end: the API through which a kernel reaches a device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -21,17 +23,35 @@ pub struct NativeInfo {
     pub runtime: Backend,
     /// Such as `gfx90a:sramecc+:xnack-` or `sm_90`.
     pub architecture: String,
-    /// As the runtime counts them. On RDNA each is a workgroup processor, of two compute units.
+    /// The runtime's own count. On RDNA it counts workgroup processors, each of which is two compute units.
     pub multiprocessors: u32,
     pub warp_size: u32,
     /// The highest clock.
     pub clock_khz: u32,
 }
 
+#[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
 impl NativeInfo {
     /// gfx10 and later, which pair their compute units and run waves of either 32 or 64.
     pub fn is_rdna(&self) -> bool {
         self.runtime == Backend::Hip && self.architecture.starts_with("gfx1")
+    }
+
+    /// Such as 90 for `sm_90`.
+    pub fn compute_capability(&self) -> Option<i32> {
+        self.architecture.strip_prefix("sm_")?.parse().ok()
+    }
+
+    /// The types that `shaders/hip/common/matrices.hip` can multiply on this card's matrix units.
+    pub fn matrix_types(&self) -> &'static [Dtype] {
+        let is = |families: &[&str]| families.iter().any(|family| self.architecture.starts_with(family));
+        if is(&["gfx90a", "gfx94", "gfx950", "gfx11", "gfx120"]) || self.compute_capability() >= Some(80) {
+            &[Dtype::F16, Dtype::Bf16]
+        } else if is(&["gfx908"]) {
+            &[Dtype::F16]
+        } else {
+            &[]
+        }
     }
 }
 

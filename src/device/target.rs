@@ -12,7 +12,7 @@ const LLVMPIPE_LOOP_TRIPS: u64 = 60_000;
 /// Shaders index a binding with `u32`, and some drivers compute byte offsets in `i32`.
 const MAX_BINDING_BYTES: u64 = (1 << 31) - 256;
 
-/// Stands in where nothing reports the count: a mid-range card. It only steers tile sizes.
+/// A device whose compute units cannot be counted is taken for a mid-range card. That affects only its tile sizes.
 const ASSUMED_COMPUTE_UNITS: u32 = 40;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,7 +51,7 @@ pub struct Target {
     pub kind: DeviceKind,
     pub vendor: Option<String>,
     pub compute_units: u32,
-    /// Mesa's software driver, which has faults of its own to step around.
+    /// Whether this is Mesa's software driver, which has faults that kernels must work around.
     pub llvmpipe: bool,
     pub shader_f16: bool,
     /// The smallest and largest subgroup, where shaders can use subgroups.
@@ -59,7 +59,7 @@ pub struct Target {
     matrix_shapes: Vec<MatrixShape>,
     /// Why the matrix units may not be used, whatever their shapes.
     matrices_off: Option<&'static str>,
-    /// Only what a browser allows: standard WGSL, and run-time checks on.
+    /// Whether kernels may use only what a browser allows: standard WGSL, and run-time checks on.
     pub portable: bool,
     /// Kernel parameters that `wgbench tune` found, by class of step.
     pub tuned: BTreeMap<String, BTreeMap<String, u32>>,
@@ -96,11 +96,13 @@ impl Target {
             compute_units: compute_units.unwrap_or(ASSUMED_COMPUTE_UNITS),
             llvmpipe,
             shader_f16: has("shader-f16"),
-            subgroup: info.subgroup.as_ref().filter(|_| has("subgroup")).map(|sizes| (sizes.min, sizes.max)),
+            subgroup: info.subgroup.as_ref().filter(|_| has("subgroup")).map(|sizes| match info.vendor.as_deref() {
+                // wgpu reports 4 to 64 for every Metal device, but Apple's own GPUs always run 32.
+                Some("Apple") if info.api == "Metal" => (32, 32),
+                _ => (sizes.min, sizes.max),
+            }),
             matrix_shapes: info.matrix_shapes.clone(),
-            matrices_off: broken_matrices
-                .then_some("which llvmpipe offers, but can run only with subgroups of 8")
-                .or((info.api == "Metal").then_some("which naga cannot yet load from arrays of vectors on Metal")),
+            matrices_off: broken_matrices.then_some("which llvmpipe offers, but can run only with subgroups of 8"),
             portable: false,
             tuned: BTreeMap::new(),
         }
@@ -116,8 +118,17 @@ impl Target {
         Self { backend, limits, ..base }
     }
 
+    /// For a native back end: its waves have `size` lanes, and its matrix units multiply 16 × 16 matrices of `types`.
+    #[cfg(any(feature = "hip", feature = "cuda"))]
+    pub fn with_waves(self, size: u32, types: &[Dtype]) -> Self {
+        let matrix_shapes = types.iter().map(|dtype| MatrixShape::square(16, &dtype.to_string(), "f32")).collect();
+        Self { subgroup: Some((size, size)), matrix_shapes, ..self }
+    }
+
     pub fn restricted(&self, portable: bool, no_matrix: bool) -> Self {
-        let matrices_off = portable
+        // A browser runs no native code, so --portable says nothing about that. In a browser every row is held to its
+        // rules already, and one that uses the experimental matrices is marked.
+        let matrices_off = (portable && self.backend == Backend::Wgpu && !cfg!(wgbench_page))
             .then_some("which --portable leaves out")
             .or(no_matrix.then_some("which --no-matrix leaves out"))
             .or(self.matrices_off);
@@ -151,7 +162,39 @@ impl Target {
         };
         let side = self.matrix_shapes.iter().filter(usable).map(|shape| shape.m).max();
         side.filter(|_| self.subgroup.is_some() && !self.packs(dtype)).ok_or_else(|| {
-            format!("needs cooperative matrices of {dtype} with an {acc} accumulator, which the adapter lacks")
+            // wgpu does not list a shape that it cannot express, so the adapter seems to have none.
+            let why = if self.is_from("Intel") && self.matrix_shapes.is_empty() && dtype == Dtype::F16 {
+                "which wgpu offers only in square shapes. An Arc's are 8 × 16 × 16, so there the limit is wgpu's"
+            } else {
+                "which the adapter lacks"
+            };
+            format!("needs cooperative matrices of {dtype} with an {acc} accumulator, {why}")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Subgroup;
+
+    fn adapter(vendor: &str, api: &str) -> Target {
+        let (vendor, api, features) = (Some(vendor.to_owned()), api.to_owned(), vec!["subgroup".to_owned()]);
+        let subgroup = Some(Subgroup { min: 4, max: 64, ..Subgroup::default() });
+        Target::new(&DeviceInfo { vendor, api, features, subgroup, ..DeviceInfo::default() }, None)
+    }
+
+    #[test]
+    fn an_intel_user_is_told_that_the_limit_is_wgpus() {
+        let why = |vendor| adapter(vendor, "Vulkan").matrix_side(Dtype::F16, Dtype::F32).unwrap_err();
+        assert!(why("Intel").contains("the limit is wgpu's") && why("AMD").contains("the adapter lacks"));
+    }
+
+    #[test]
+    fn only_apples_own_gpus_are_known_to_run_subgroups_of_32_under_metal() {
+        assert_eq!(
+            [adapter("Apple", "Metal").subgroup, adapter("AMD", "Metal").subgroup],
+            [Some((32, 32)), Some((4, 64))]
+        );
     }
 }

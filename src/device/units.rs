@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 
 use super::{Backend, DeviceInfo, NativeInfo, known};
 
-/// On RDNA, two compute units.
+/// RDNA pairs its compute units, and this is its name for a pair.
 const PAIRS: &str = "workgroup processors";
 
 const TIMING: &str = "timing";
@@ -101,6 +101,21 @@ impl DeviceInfo {
         sources.push(count);
     }
 
+    fn counts(&self) -> impl Iterator<Item = &Count> {
+        self.compute_units.iter().flat_map(|units| &units.sources)
+    }
+
+    /// Whether an API has given a count, or the staircase has been tried.
+    pub(crate) fn has_counted_units(&self) -> bool {
+        self.counts().any(|count| count.source != TABLE)
+    }
+
+    /// The count for which work is split: an API's, or else the staircase's, or else the least that the card is sold with.
+    pub(crate) fn units_for_tiling(&self) -> Option<u32> {
+        let found = self.counts().filter(|count| count.source != TABLE).find_map(Count::units);
+        found.or_else(|| known::card(&self.name)?.0.iter().copied().min())
+    }
+
     pub(super) fn judge_units(&mut self) {
         let unit = match self.vendor.as_deref() {
             Some("NVIDIA") => "SMs",
@@ -141,7 +156,7 @@ fn judge(sources: &[Count], unit: &str, rdna: bool) -> (Option<u32>, &'static st
     if counted.iter().any(|count| count.units() != Some(total) && !converted(count)) {
         let all: Vec<_> = counted.iter().map(|count| format!("{} {}", count.source, said(count))).collect();
         let reported_agree = counted.iter().all(|count| count.source == TIMING || count.units() == Some(total));
-        // Only on these two is a workgroup known to fill one unit.
+        // Only on NVIDIA's and AMD's cards is the staircase's workgroup known to fill exactly one unit.
         if reported_agree && !["SMs", "CUs"].contains(&unit) {
             return (
                 Some(total),
@@ -218,6 +233,22 @@ mod tests {
             let (_, agreement, verdict) = judged(name, vulkan, hip, step);
             assert!(agreement == "conflict" && verdict.contains("HSA_CU_MASK"), "{verdict}");
         }
+    }
+
+    #[test]
+    fn work_is_split_by_the_api_or_else_the_staircase_or_else_the_table() {
+        let units = |name: &str, counts: &[Count]| {
+            let mut device = DeviceInfo { name: name.to_owned(), ..DeviceInfo::default() };
+            counts.iter().for_each(|count| device.add_count(count.clone()));
+            device.judge();
+            (device.units_for_tiling(), device.has_counted_units())
+        };
+        let (timed, unsure) = (Count::timed(Ok(132)), Count::timed(Err(String::new())));
+        assert_eq!(units("NVIDIA hopper", &[timed.clone(), Count::new("Vulkan", 114, "SMs")]), (Some(114), true));
+        assert_eq!(units("NVIDIA hopper", &[timed]), (Some(132), true));
+        assert_eq!(units("Apple M2 Pro", &[unsure]), (Some(16), true));
+        assert_eq!(units("Intel(R) Arc(tm) B580 Graphics", &[]), (Some(20), false));
+        assert_eq!(units("NVIDIA hopper", &[]), (None, false));
     }
 
     #[test]

@@ -55,11 +55,13 @@ pub fn default_names(graph: &Graph) -> Vec<&'static str> {
     names_where(graph, |entry, step| entry.is_default_for(step))
 }
 
-/// The vendor's library of `backend`, if it computes every step of `graph`.
-pub fn vendor_for(graph: &Graph, backend: Backend) -> Option<Choice> {
-    let library = |step| kernels_for(step, backend).into_iter().find(|entry| entry.origin == Origin::Vendor);
-    let all: Option<Vec<_>> = graph.steps.iter().map(|(_, step)| library(step)).collect();
-    Some(Choice::Named(all?.first()?.name.to_owned()))
+/// The vendor's libraries of `backend` that compute and suit every step of `graph`, in the order of their names.
+pub fn vendors_for(graph: &Graph, backend: Backend) -> Vec<Choice> {
+    let takes_all =
+        |entry: &Entry| graph.steps.iter().all(|(_, it)| entry.computes(it, backend) && entry.kernel.suits(it));
+    let entries = graph.steps.iter().take(1).flat_map(|(_, step)| kernels_for(step, backend));
+    let libraries = entries.filter(|entry| entry.origin == Origin::Vendor && takes_all(entry));
+    libraries.map(|entry| Choice::Named(entry.name.to_owned())).collect()
 }
 
 impl Choice {

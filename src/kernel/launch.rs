@@ -6,18 +6,18 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Expected,
-    lang::{BEGIN, text::Language},
+    lang::{BEGIN, text::Language, wgsl::matrices},
 };
-use crate::workload::{Fill, GemmStep, TensorId, View};
+use crate::workload::{AttentionStep, Fill, GemmStep, TensorId, View};
 
 #[derive(Debug, Clone)]
 #[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
 pub enum Launch {
     Dispatch(Dispatch),
     Hip(HipLaunch),
-    /// A call to cuBLAS or rocBLAS. They work in place, so `restore` first copies `c_in` to C.
+    /// A call to a vendor's library. Their GEMMs work in place, so `restore` first copies `c_in` to C.
     Library {
-        gemm: GemmStep,
+        call: LibraryCall,
         restore: Option<HipLaunch>,
     },
     Host(Task),
@@ -56,6 +56,19 @@ impl Launch {
     }
 }
 
+#[derive(Debug, Clone)]
+#[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
+pub enum LibraryCall {
+    /// cuBLAS or rocBLAS.
+    Blas(GemmStep),
+    /// cuBLASLt or hipBLASLt, with the fastest of the first `candidates` algorithms that its heuristic offers.
+    BlasLt {
+        gemm: GemmStep,
+        candidates: u32,
+    },
+    Cudnn(AttentionStep),
+}
+
 /// A kernel in HIP source, for HIP or CUDA.
 #[derive(Debug, Clone)]
 #[cfg_attr(not(any(feature = "hip", feature = "cuda")), allow(dead_code))]
@@ -75,6 +88,7 @@ impl HipLaunch {
 
 /// Work for the processor.
 #[derive(Debug, Clone)]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
 pub enum Task {
     Gemm(GemmStep),
     Reference(GemmStep),
@@ -118,6 +132,9 @@ impl Program {
 
     /// Browsers require `enable subgroups;`, and naga rejects it.
     pub fn browser_text(&self) -> std::borrow::Cow<'_, str> {
+        if self.uses.matrices {
+            return format!("enable subgroups;\n{}", matrices::for_chrome(&self.source)).into();
+        }
         if self.uses.subgroup_builtins || self.uses.subgroup_operations {
             return format!("enable subgroups;\n{}", self.source).into();
         }

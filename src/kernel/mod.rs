@@ -19,9 +19,11 @@ mod vendor;
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 pub use self::{
-    choice::{Choice, Lowered, default_names, names, vendor_for},
+    choice::{Choice, Lowered, default_names, names, vendors_for},
     harness::{Expected, Summary},
-    launch::{Args, Binding, Dispatch, HipLaunch, Launch, Program, Space, Task, Uses, programs, source_hash},
+    launch::{
+        Args, Binding, Dispatch, HipLaunch, Launch, LibraryCall, Program, Space, Task, Uses, programs, source_hash,
+    },
     registry::{Arithmetic, Entry, Origin},
     user::UserKernel,
 };

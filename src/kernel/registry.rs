@@ -19,6 +19,7 @@ const HIP: &[Backend] = &[Backend::Hip, Backend::Cuda];
 #[rustfmt::skip]
 static KERNELS: &[Entry] = {
     use Arithmetic::{F32, SoftFloat, SplitF16Matrix};
+    use Origin::Vendor;
     use Unit::{Fixed, Matrix, Scalar, Unknown};
     &[
         Entry::new("gemv",        GEMM,           WGSL, Some(10), Fixed(F32),            &gemm::Gemv,           0.005),
@@ -37,16 +38,24 @@ static KERNELS: &[Entry] = {
         Entry::new("pointwise",   &["pointwise"], WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("rope",        &["rope"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
 
-        Entry::new("register",    GEMM,           HIP,  Some(30), Scalar,                &twin::REGISTER,       0.25),
-        Entry::new("tiled",       GEMM,           HIP,  Some(40), Scalar,                &twin::TILED,          0.03),
-        Entry::new("naive",       GEMM,           HIP,  Some(50), Scalar,                &twin::NAIVE_GEMM,     0.005),
+        Entry::new("gemv",        GEMM,           HIP,  Some(10), Fixed(F32),            &twin::Gemv,           0.005),
+        Entry::new("coop",        GEMM_AND_CONV,  HIP,  Some(20), Matrix,                &twin::Coop,           0.5),
+        Entry::new("register",    GEMM_AND_CONV,  HIP,  Some(30), Scalar,                &twin::REGISTER,       0.25),
+        Entry::new("tiled",       GEMM_AND_CONV,  HIP,  Some(40), Scalar,                &twin::TILED,          0.03),
+        Entry::new("naive",       GEMM_AND_CONV,  HIP,  Some(50), Scalar,                &twin::NAIVE_GEMM,     0.005),
         Entry::new("softfloat",   GEMM,           HIP,  None,     Fixed(SoftFloat),      &twin::SOFTFLOAT,      0.01),
         Entry::new("flash",       ATTENTION,      HIP,  Some(30), Fixed(F32),            &twin::FLASH,          0.1),
         Entry::new("naive",       ATTENTION,      HIP,  Some(50), Fixed(F32),            &twin::NAIVE_ATTENTION, 0.005),
+        Entry::new("norm",        &["norm"],      HIP,  Some(10), Fixed(F32),            &twin::Op,             0.001),
+        Entry::new("pointwise",   &["pointwise"], HIP,  Some(10), Fixed(F32),            &twin::Op,             0.001),
+        Entry::new("rope",        &["rope"],      HIP,  Some(10), Fixed(F32),            &twin::Op,             0.001),
 
-        Entry::new("gemm",    GEMM, &[Backend::Cpu],  Some(10), Fixed(F32), &vendor::Blas, 0.75),
-        Entry::new("cublas",  GEMM, &[Backend::Cuda], None,     Unknown,    &vendor::Blas, 0.75).by(Origin::Vendor),
-        Entry::new("rocblas", GEMM, &[Backend::Hip],  None,     Unknown,    &vendor::Blas, 0.75).by(Origin::Vendor),
+        Entry::new("gemm",      GEMM,      &[Backend::Cpu],  Some(10), Fixed(F32), &vendor::Blas,       0.75),
+        Entry::new("cublas",    GEMM,      &[Backend::Cuda], None,     Unknown,    &vendor::Blas,       0.75).by(Vendor),
+        Entry::new("cublaslt",  GEMM,      &[Backend::Cuda], None,     Unknown,    &vendor::CUBLAS_LT,  0.75).by(Vendor),
+        Entry::new("cudnn",     ATTENTION, &[Backend::Cuda], None,     Unknown,    &vendor::Cudnn,      1.0).by(Vendor),
+        Entry::new("rocblas",   GEMM,      &[Backend::Hip],  None,     Unknown,    &vendor::Blas,       0.75).by(Vendor),
+        Entry::new("hipblaslt", GEMM,      &[Backend::Hip],  None,     Unknown,    &vendor::HIPBLAS_LT, 0.75).by(Vendor),
     ]
 };
 
@@ -102,6 +111,7 @@ pub enum Arithmetic {
     F16,
     F32Matrix,
     F16Matrix,
+    Bf16Matrix,
     /// Three f16 matrix products for each f32 one.
     SplitF16Matrix,
     /// Integer instructions, which must match `verify::softfloat` bit for bit.
@@ -140,6 +150,7 @@ impl<'a> Entry<'a> {
             Unit::Scalar if types.acc == Dtype::F16 => Arithmetic::F16,
             Unit::Scalar => Arithmetic::F32,
             Unit::Matrix if types.input == Dtype::F16 => Arithmetic::F16Matrix,
+            Unit::Matrix if types.input == Dtype::Bf16 => Arithmetic::Bf16Matrix,
             Unit::Matrix => Arithmetic::F32Matrix,
             Unit::Fixed(arithmetic) => arithmetic,
             Unit::Unknown => return None,

@@ -30,6 +30,8 @@ pub enum Warning {
     AbovePeak { share: f64 },
     #[error("other processes are using the card ({others}), so the figure may be too low; stop them and run again")]
     SharedCard { others: usize },
+    #[error("this uses the matrix units through an experimental feature of the browser, so it is not portable")]
+    Experimental,
     #[error("the model has what wgbench does not run, so its real time may differ: {what}")]
     NotModelled { what: String },
     #[error(

@@ -25,6 +25,7 @@ pub fn render(index: usize, device: &DeviceInfo) -> String {
         ("vendor", device.vendor.clone()),
         ("api", Some(device.api.clone())),
         ("driver", device.driver.clone()),
+        ("", device.fxc_warning().map(str::to_owned)),
         ("pci", device.pci.clone()),
         ("pci id", device.pci_id.clone()),
         ("memory", device.memory_bytes.map(units::bytes)),
@@ -94,5 +95,22 @@ pub fn device_line(device: &DeviceInfo) -> String {
     if device.kind == DeviceKind::Software && device.api != "CPU" {
         line += "\nsoftware adapter: shaders run on the CPU, so these figures say nothing of any GPU";
     }
+    line.extend(device.fxc_warning().map(|warning| format!("\n{}", wrap(warning, ""))));
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn directx_without_subgroups_is_said_to_have_fallen_back_to_fxc() {
+        let warns = |api: &str, feature: &str| {
+            let device =
+                DeviceInfo { api: api.to_owned(), features: vec![feature.to_owned()], ..DeviceInfo::default() };
+            [device_line(&device), render(0, &device)].map(|text| text.contains("dxcompiler.dll"))
+        };
+        assert_eq!(warns("DirectX 12", "timestamp-query"), [true; 2]);
+        assert_eq!([warns("DirectX 12", "subgroup"), warns("Vulkan", "timestamp-query")], [[false; 2]; 2]);
+    }
 }

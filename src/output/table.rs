@@ -38,7 +38,7 @@ const FIGURES: &[Figures] = &[
     Figures { title: "vs vendor", cell: |row, record| row.against(&record.results, Row::is_vendor).map(ratio) },
 ];
 
-fn is_memory_bound(row: &Row) -> bool {
+pub(super) fn is_memory_bound(row: &Row) -> bool {
     row.op == "peak" || row.intensity.is_some_and(|intensity| intensity < MEMORY_BOUND_INTENSITY)
 }
 
@@ -124,16 +124,20 @@ impl Notes {
     }
 }
 
+pub(super) fn packing_note(row: &Row) -> Option<String> {
+    (row.storage.is_some() && row.status != Status::Skipped).then(|| {
+        format!("{} is stored two to a word and computed in f32: this adapter's WGSL has no such type", row.dtype)
+    })
+}
+
 fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) -> Vec<String> {
     let mut kernel = kernel_name(row, record);
-    if row.storage.is_some() && row.status != Status::Skipped {
-        kernel += &notes.mark(&format!(
-            "{} is stored two to a word and computed in f32: this adapter's WGSL has no such type",
-            row.dtype
-        ));
-    }
+    kernel.extend(packing_note(row).map(|note| notes.mark(&note)));
     if row.runtime_checks == Some(true) && row.status == Status::Ok && !row.portable {
         kernel += &notes.mark("with run-time checks on, which built-in kernels run without; see --no-runtime-checks");
+    }
+    if lacks_vendor_attention(row, record) {
+        kernel += &notes.mark("for the vendor's attention, run scripts/torch_baseline.py on this record");
     }
     if row.tuned == Some(true) {
         kernel += &notes.mark("with parameters that `wgbench tune` found; --no-tuned uses the built-in ones");
@@ -160,6 +164,13 @@ fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) ->
     ];
     let figures = figures.iter().map(|figures| (figures.cell)(row, record).unwrap_or_default());
     always.into_iter().chain(figures).chain([check]).collect()
+}
+
+/// Whether `row` is attention on an AMD card, whose libraries have none that wgbench can call.
+fn lacks_vendor_attention(row: &Row, record: &Record) -> bool {
+    let is_beside = |other: &Row| other.id == row.id && other.is_vendor();
+    let is_timed_on_amd = row.median_ms.is_some() && record.device.vendor.as_deref() == Some("AMD");
+    row.op == "attention" && is_timed_on_amd && !record.results.iter().any(is_beside)
 }
 
 /// For a row of the processor, how many times faster the device ran the same workload.

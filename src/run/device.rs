@@ -9,7 +9,7 @@ use super::{
     place::{Placed, Placement},
     runner::Runner,
 };
-use crate::{DeviceInfo, DeviceKind, Error, Record, Result, Row, Suite, Workload, backend};
+use crate::{Backend, DeviceInfo, DeviceKind, Error, Record, Result, Row, Suite, Workload, backend};
 
 const NO_DEVICE: &str = "no GPU adapter was found. On Debian or Ubuntu, install the Vulkan loader (libvulkan1) and a \
     driver: mesa-vulkan-drivers for AMD and Intel, which also has a software one, or NVIDIA's own. In a container, \
@@ -30,7 +30,9 @@ impl std::fmt::Debug for Device {
 
 impl Device {
     pub(super) fn new(card: backend::Card) -> Self {
-        Self { info: card.info, runners: card.backends.into_iter().map(Runner::new).collect() }
+        let mut device = Self { info: card.info, runners: card.backends.into_iter().map(Runner::new).collect() };
+        device.tile_for_known_units();
+        device
     }
 
     /// Every device of this machine, the best first. Having none is [`Error::NoDevice`].
@@ -53,6 +55,11 @@ impl Device {
         &self.info
     }
 
+    /// The back ends that reach it. The first runs whatever names no other.
+    pub fn backends(&self) -> Vec<Backend> {
+        self.runners.iter().map(|runner| runner.target.backend).collect()
+    }
+
     /// Checks and times `workload` with the fastest kernel that the device supports, or with the one that `options` name.
     /// A wrong answer or a driver's error is a row's [`crate::Status`], not an `Err`.
     pub async fn run(&mut self, workload: &Workload, options: &Options) -> Result<Row> {
@@ -64,7 +71,7 @@ impl Device {
     /// Runs a whole suite as the command line does, with the device's peaks and the vendor's library beside it.
     pub async fn run_suite(&mut self, suite: &Suite, options: &Options, control: &Control<'_>) -> Result<Record> {
         let schedule = Schedule::new(suite, options)?;
-        if schedule.is_survey() {
+        if schedule.is_survey() || self.needs_probe() {
             self.probe(control).await?;
         }
         let record = RefCell::new(Record::new(self.info.clone()));
@@ -86,7 +93,7 @@ impl Device {
         let (options, mut placement) = (&schedule.options, Placement::new(schedule, &self.runners)?);
         let (start_ms, rows) = (now_ms(), std::mem::take(&mut placement.rows));
         let total = rows.len();
-        if schedule.is_survey() || self.info.kind != DeviceKind::Software {
+        if !options.check_only && (schedule.is_survey() || self.info.kind != DeviceKind::Software) {
             self.measure_peaks(&rows, options, control).await?;
             self.check_not_stuck()?;
         }

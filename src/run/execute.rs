@@ -58,7 +58,11 @@ pub async fn run(
     let protocol = runner.protocol(options).sampling_at_most(allowance.map_or(f64::MAX, |it| it.sampling_ms));
     let path = async {
         let mut running = Running::start(runner, placed, options, allowance, control, &mut outcome.row).await?;
-        running.measure(runner.open(control).await?, &protocol, control).await?;
+        if options.check_only {
+            running.loaded.submit(1, Copies::First).await?;
+        } else {
+            running.measure(runner.open(control).await?, &protocol, control).await?;
+        }
         running.finish(runner, request, options, control, &mut outcome).await
     };
     let Err(error) = path.await else { return Ok(outcome) };

@@ -39,4 +39,6 @@ pub(crate) use self::{plan::Plan, schedule::Request};
 #[cfg(all(test, feature = "hip"))]
 mod native_tests;
 #[cfg(test)]
+mod portability_tests;
+#[cfg(test)]
 mod tests;

@@ -25,6 +25,10 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
         ("gemm/f16/m=33,n=37,k=21,batch=2,trans_a=true,alpha=0.7,beta=-2,ldc=39", "naive tiled register rocblas", ""),
         ("gemm/bf16/m=20,n=36,k=40,trans_b=true,lda=44", "tiled rocblas", ""),
         ("gemm/bf16/m=20,n=36,k=40,trans_b=true,lda=44", "register", "buffers=2 tile_k=16"),
+        ("gemm/bf16/m=20,n=36,k=40,trans_b=true,lda=44", "coop gemv", ""),
+        ("gemm/f16/m=3,n=37,k=150,batch=2,trans_a=true,beta=-2", "coop gemv", ""),
+        ("conv2d/f16/batch=2,in_channels=8,height=5,width=6,out_channels=7,filter=3", "coop register", ""),
+        ("conv2d/f32/batch=1,in_channels=3,height=7,width=6,out_channels=7,filter=3,stride=2", "tiled", ""),
         ("gemm/f32/m=70,n=9,k=21,batch=2,trans_a=true,trans_b=true", "softfloat", ""),
         ("attention/f32/heads=2,kv_heads=1,seq=9,kv_seq=70,head_dim=18,causal=true", "naive flash", ""),
         ("attention/f16/heads=1,seq=70,head_dim=128", "flash", "rows=64 keys=64 depth=16 v_keys=8"),
@@ -36,7 +40,8 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
         }
     }
     for id in "peak/f32/kind=fma peak/f32/kind=int32 peak/f32/kind=read peak/f32/kind=write peak/f32/kind=copy \
-               peak/f32/kind=upload peak/f32/kind=download peak/f32/kind=launch divergence/f32/ways=3"
+               peak/f32/kind=upload peak/f32/kind=download peak/f32/kind=launch divergence/f32/ways=3 \
+               peak/f16/kind=matrix norm/f32/rows=3,hidden=70 forward/f16/hidden=16,heads=2,intermediate=24,seq=3"
         .split(' ')
     {
         ok_row(&mut runner, &best(id));
@@ -51,8 +56,31 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
     }
 }
 
+fn coop_is_right_with_the_lane_layouts_of(architecture: &str) {
+    if !Rig::none().with("EMULATE_ARCH", architecture).with_shim("emulate").is_some_and(|(rig, _folder)| rig.enter()) {
+        return;
+    }
+    for wave in [32, 64] {
+        let mut device = block_on(Device::best()).unwrap();
+        block_on(device.use_wave_size(wave, &Control::default())).unwrap();
+        let options = Options { check_only: true, ..Options::default() };
+        let row = block_on(device.run(&"gemm/f16/m=33,n=35,k=40".parse().unwrap(), &options)).unwrap();
+        assert_eq!((row.status, row.kernel.as_deref()), (crate::Status::Ok, Some("coop")), "{row:?}");
+    }
+}
+
 #[test]
-fn by_default_a_native_stack_adds_only_its_vendors_gemm() {
+fn coop_is_right_with_the_lane_layouts_of_rdna3() {
+    coop_is_right_with_the_lane_layouts_of("gfx1100");
+}
+
+#[test]
+fn coop_is_right_with_the_lane_layouts_of_rdna4() {
+    coop_is_right_with_the_lane_layouts_of("gfx1201");
+}
+
+#[test]
+fn by_default_a_native_stack_adds_only_its_vendors_libraries() {
     let text = "[[row]]\nop='gemm'\nm=8\n[[row]]\nop='attention'\nheads=1\nseq=8\nhead_dim=8";
     let suite = Suite::parse("test", text, &Spec::default()).unwrap();
     let rows = |kernel: Option<&str>, named: bool| {
@@ -70,7 +98,7 @@ fn by_default_a_native_stack_adds_only_its_vendors_gemm() {
     assert_eq!(rows(None, false), "0:best 1:cublas 0:best");
     assert_eq!(rows(None, true), "0:best 1:best 1:cublas 0:best 1:best");
     assert_eq!(rows(Some("tiled"), false), "0:tiled 1:tiled 1:cublas");
-    assert_eq!(rows(Some("coop"), false), "0:coop 1:cublas");
+    assert_eq!(rows(Some("coop"), false), "0:coop 1:coop 1:cublas");
     assert_eq!(rows(Some("cublas"), false), "1:cublas");
     assert_eq!(
         (rows(Some("flash-coop"), false), rows(Some("flash-coop"), true)),

@@ -29,6 +29,8 @@ pub struct Options {
     pub warmup: u64,
     /// A fixed number of samples, in place of sampling until the median is steady.
     pub iters: Option<u32>,
+    /// Check each answer, and time nothing. The rows then have a status, but no figures.
+    pub check_only: bool,
     /// Keep the tensors in [`crate::Outcome::dump`].
     pub dump: bool,
     /// Run a user's shader without run-time checks, as the built-in ones run.
@@ -53,6 +55,7 @@ impl Default for Options {
             no_matrix: false,
             warmup: 0,
             iters: None,
+            check_only: false,
             dump: false,
             no_runtime_checks: false,
             no_baseline: false,

@@ -1,17 +1,17 @@
 //! What a user may change of how a device is used. What the device reports stays as it is.
 
-use std::sync::LazyLock;
+use std::collections::HashMap;
 
 use super::{Control, Device, Plan, Request, probe, runner::Runner};
 use crate::{
     Error, Result, Stop,
     backend::{self, Adapter, Card, Checks, Job},
     device::Backend,
-    kernel::{self, Choice},
+    kernel::Choice,
 };
 
 /// What a vendor's library is first tried on.
-const TRIAL: &str = "gemm/f32/m=64";
+const TRIAL: &str = "gemm/f16/m=64";
 
 impl Device {
     /// The processor alone, without loading any GPU's driver.
@@ -38,20 +38,22 @@ impl Device {
         Ok(())
     }
 
-    /// rocBLAS ends the process on a card that it has no kernels for. So before its first row, the run calls
-    /// `trial`, which should call [`Self::try_rocblas`] in another process and report whether that survived.
-    pub fn guard_rocblas(&mut self, trial: impl FnOnce() -> Result<()> + Send + 'static) {
+    /// rocBLAS and hipBLASLt may end the process on a card that they have no kernels for. So before the first row of
+    /// each, the run calls `trial` with its name. That should call [`Self::try_hip_library`] in another process, and
+    /// report whether the process survived.
+    pub fn guard_hip_libraries(&mut self, trial: impl Fn(&str) -> Result<()> + Send + Sync + 'static) {
+        let mut verdicts = HashMap::new();
+        let once = move |name: &str| verdicts.entry(name.to_owned()).or_insert_with(|| trial(name)).clone();
         if let Some(runner) = self.runners.iter_mut().find(|runner| runner.target.backend == Backend::Hip) {
-            runner.library_trial = Some(LazyLock::new(Box::new(trial)));
+            runner.library_trial = Some(Box::new(once));
         }
     }
 
-    /// Runs one small product in rocBLAS, unchecked and untimed.
-    pub async fn try_rocblas(&self) -> Result<()> {
+    /// Runs one small product in `rocblas` or `hipblaslt`, unchecked and untimed.
+    pub async fn try_hip_library(&self, name: &str) -> Result<()> {
         let runner = self.runners.iter().find(|runner| runner.target.backend == Backend::Hip);
         let runner = runner.ok_or_else(|| Backend::Hip.why_absent(&self.info.name))?;
-        let request = Request::new(TRIAL.parse()?, 1.0)?;
-        let request = request.with_kernel(kernel::vendor_for(&request.graph, Backend::Hip).unwrap_or(Choice::Best));
+        let request = Request::new(TRIAL.parse()?, 1.0)?.with_kernel(Choice::Named(name.to_owned()));
         let plan = Plan::new(&request, &runner.target, None)?;
         let mut job = Job::new(&runner.connect().await?, plan.tensors.clone(), Checks::None, Stop::default());
         job.run_once(&plan.launches()).await.map(drop)
@@ -84,7 +86,11 @@ impl Device {
             let can = match &mut runner.adapter {
                 Adapter::Wgpu(_) => is_radv && runner.target.subgroup == Some((32, 64)),
                 #[cfg(any(feature = "hip", feature = "cuda"))]
-                Adapter::Native(adapter) => adapter.use_wave_size(size),
+                Adapter::Native(adapter) => {
+                    let can = adapter.use_wave_size(size);
+                    runner.target.subgroup = adapter.target().subgroup;
+                    can
+                }
                 Adapter::Cpu(_) => false,
             };
             if !can {

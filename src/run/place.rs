@@ -56,7 +56,7 @@ impl Placement {
         };
         for requests in schedule.requests.chunk_by(alike) {
             if requests[0].rung.is_some() {
-                rows.extend(requests.iter().filter_map(|request| place_rung(request, runners)));
+                rows.extend(requests.iter().flat_map(|request| place_rung(request, runners)));
                 continue;
             }
             let mut placed = place(requests, runners)?;
@@ -103,7 +103,7 @@ fn place(requests: &[Request], runners: &[Runner]) -> Result<Vec<Placed>> {
     for (index, runner) in runners.iter().enumerate() {
         let (backend, runs_all) = (runner.target.backend, index == 0 || runner.named);
         let runs = |request: &&Request| match request.workload.synthetic() {
-            Some(load) => (runs_all || matches!(load, Synthetic::Subnormal(_))) && synthetic::runs_on(load, backend),
+            Some(load) => (runs_all || matches!(load, Synthetic::Subnormal(_))) && synthetic::runs_on(backend),
             None => (runs_all || request.kernel.name().is_some()) && request.kernel.runs_on(&request.graph, backend),
         };
         placed.extend(requests.iter().filter(runs).map(|request| Placed::new(index, request.clone())));
@@ -141,22 +141,30 @@ fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner]) -> Vec
         let has_rival = placed.iter().any(|it| it.request.kernel.is_users() && [0, it.runner].contains(&index));
         let ours = (has_rival && Choice::Best.runs_on(&first.graph, backend)).then_some(Choice::Best);
         let is_new = |vendor: &Choice| requests.iter().all(|request| request.kernel.name() != vendor.name());
-        let kernels = ours.into_iter().chain(kernel::vendor_for(&first.graph, backend).filter(is_new));
+        let kernels = ours.into_iter().chain(vendors(first, &runners[index]).filter(is_new));
         rows.extend(kernels.map(|kernel| Placed::new(index, first.with_kernel(kernel))));
     }
     rows
 }
 
-/// A rung has one row, or none on a device that lacks its back end.
-fn place_rung(request: &Request, runners: &[Runner]) -> Option<Placed> {
-    let native = request.rung.as_ref()?.native;
+/// The vendor's libraries that are installed, and that suit the request.
+fn vendors(request: &Request, runner: &Runner) -> impl Iterator<Item = Choice> {
+    let libraries = kernel::vendors_for(&request.graph, runner.target.backend).into_iter();
+    libraries.filter(|library| library.name().is_some_and(|name| runner.adapter.offers(name)))
+}
+
+/// A rung has one row, or none on a device that lacks its back end. The vendor's rung has a row for each library.
+fn place_rung(request: &Request, runners: &[Runner]) -> Vec<Placed> {
+    let native = request.rung.as_ref().is_some_and(|rung| rung.native);
     let wanted: &[Backend] = if native { &[Backend::Hip, Backend::Cuda] } else { &[Backend::Wgpu] };
-    let index = runners.iter().position(|runner| wanted.contains(&runner.target.backend))?;
-    let kernel = match &request.kernel {
-        Choice::Best if native => kernel::vendor_for(&request.graph, runners[index].target.backend)?,
-        other => other.clone(),
+    let Some(index) = runners.iter().position(|runner| wanted.contains(&runner.target.backend)) else {
+        return Vec::new();
     };
-    Some(Placed::new(index, Request { kernel, ..request.clone() }))
+    let kernels = match &request.kernel {
+        Choice::Best if native => vendors(request, &runners[index]).collect(),
+        other => vec![other.clone()],
+    };
+    kernels.into_iter().map(|kernel| Placed::new(index, Request { kernel, ..request.clone() })).collect()
 }
 
 /// Those of `rows` that `done` has no result for. A user's kernel that has changed since has none.

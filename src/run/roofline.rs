@@ -30,7 +30,8 @@ fn unit(step: &Step, arithmetic: Arithmetic) -> Option<(&'static str, f64)> {
         Arithmetic::F32Matrix => ("peak/f32/kind=matrix", 1.0),
         // Twice as fast on GeForce cards.
         Arithmetic::F16Matrix if step.precision().acc == Dtype::F16 => ("peak/f16/kind=matrix,acc=f16", 1.0),
-        Arithmetic::F16Matrix => ("peak/f16/kind=matrix", 1.0),
+        // Every card that has both multiplies bf16 as fast as f16.
+        Arithmetic::F16Matrix | Arithmetic::Bf16Matrix => ("peak/f16/kind=matrix", 1.0),
         Arithmetic::SplitF16Matrix => ("peak/f16/kind=matrix", 3.0),
         // How many integer instructions a FLOP takes is up to the compiler.
         Arithmetic::SoftFloat => return None,

@@ -61,6 +61,10 @@ pub fn describe(row: &mut Row, plan: &Plan) {
     }
     let launches = plan.launches();
     (row.kernel, row.shader_hash) = (Some(names.join("+")), kernel::source_hash(&launches));
+    if row.portable && kernel::programs(&launches).iter().any(|program| program.uses.matrices) {
+        row.portable = false;
+        row.warnings.push(note(&Warning::Experimental));
+    }
     if plan.is_synthetic() {
         return;
     }

@@ -1,29 +1,29 @@
 //! A runner runs rows on one back end of one device, and keeps what it has learnt of that so far.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use super::{Control, Options, Phase, Plan, clock_watch::ClockWatch, speeds::Speeds};
 use crate::{
     Error, Result, Row,
     backend::{Adapter, Connection, Monitor},
     device::{Backend, Target},
-    kernel,
+    kernel::{self, Origin, registry},
     measure::{Protocol, Timer},
 };
 
 /// Submissions are sized to half a second. One that takes this long will never end.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A test that is run once, when its result is first needed.
-type Once = LazyLock<Result<()>, Box<dyn FnOnce() -> Result<()> + Send>>;
+/// Says whether a process survives a call to the vendor's library of this name.
+pub type Trial = Box<dyn FnMut(&str) -> Result<()> + Send + Sync>;
 
 pub struct Runner {
     pub adapter: Adapter,
     pub target: Target,
     /// The user asked for this back end by name.
     pub named: bool,
-    /// Must pass before the vendor's library is called.
-    pub library_trial: Option<Once>,
+    /// It must pass before a vendor's library is called.
+    pub library_trial: Option<Trial>,
     /// RADV was asked for waves of 32.
     pub radv_wave_32: bool,
     /// What its rows are held against.
@@ -69,8 +69,11 @@ impl Runner {
     }
 
     /// Refuses a plan on which `--wave-size` would have no effect, or whose vendor's library would end the process.
-    pub fn check_can_run(&self, plan: &Plan, is_vendors: bool) -> Result<()> {
-        self.library_trial.iter().filter(|_| is_vendors).try_for_each(|trial| (**trial).clone())?;
+    pub fn check_can_run(&mut self, plan: &Plan, is_vendors: bool) -> Result<()> {
+        if let Some(trial) = self.library_trial.as_mut().filter(|_| is_vendors) {
+            let mut kernels = plan.steps.iter().map(|step| step.code.kernel.as_str());
+            kernels.find(|name| registry::origin_of(name) == Some(Origin::Vendor)).map(trial).transpose()?;
+        }
         if self.radv_wave_32 && kernel::programs(&plan.launches()).iter().any(|it| it.uses.works_across_lanes()) {
             let why = "RADV keeps waves of 64 for subgroup and matrix operations, whatever --wave-size says; \
                 use --no-matrix, or another --kernel";

@@ -230,17 +230,3 @@ fn a_drivers_error_fails_the_row_and_the_next_one_runs() {
     assert!(row.reason.unwrap().contains("the driver reported"));
     ok_row(&mut runner, &request("gemm/f32/m=8", "naive"));
 }
-
-#[test]
-fn on_metal_the_default_needs_no_matrices() {
-    let shape = r#"{"m": 8, "n": 8, "k": 8, "dtype": "f16", "acc": "f32"}"#;
-    let default_under = |api: &str| {
-        let info = format!(
-            r#"{{"name": "", "kind": "discrete", "api": "{api}", "features": ["shader-f16", "subgroup"],
-            "subgroup": {{"min": 32, "max": 32}}, "matrix_shapes": [{shape}]}}"#
-        );
-        let (target, request) = (Target::new(&serde_json::from_str(&info).unwrap(), None), best("gemm/f16/m=256"));
-        Plan::new(&request, &target, None).unwrap().steps.remove(0).code.kernel
-    };
-    assert_eq!(["Vulkan", "Metal"].map(default_under), ["coop", "register"]);
-}

@@ -23,7 +23,7 @@ fn bad_flags_are_refused_before_any_device_is_needed() {
         ("gemm 64 --acc f16", &["with f32 inputs", "must be f32"]),
         ("gemm 64 --input-range 0", &["--input-range", "0.001"]),
         ("gemm 4096 --dtype f16 --input-range 500", &["too large", "--input-range"]),
-        ("gemm 64 --kernel flash", &["unknown kernel `flash`", "register, tiled, naive"]),
+        ("gemm 64 --kernel flash", &["unknown kernel `flash`", "naive, tiled, register"]),
         ("gemm 64 --kernel missing.wgsl", &["cannot read missing.wgsl"]),
         ("gemm 64 --kernel all --dump x", &["one row"]),
         ("attention --heads 12 --kv-heads 5", &["not divisible", "1, 2, 3, 4, 6, 12"]),

@@ -117,3 +117,33 @@ fn the_doctor_names_a_driver_file_that_is_not_there() {
     assert!(ran.code == 1 && ran.stdout.contains("/nonexistent.json") && ran.stdout.contains("remedy"), "{ran:?}");
     assert!(Sandbox::new().run("doctor").stdout.contains("adapter 0: llvmpipe"));
 }
+
+/// The statuses of the rows that were not skipped, and the kernels that those ran.
+fn self_test(rig: Rig, code: i32) -> (Vec<String>, String) {
+    let sandbox = Sandbox::on(rig);
+    let ran = sandbox.run("doctor --self-test");
+    assert!(ran.code == code && ran.stdout.contains("saved wgbench-self-test.json"), "{ran:?}");
+    let record = wgbench::Record::from_json(&std::fs::read_to_string(sandbox.path("wgbench-self-test.json")).unwrap());
+    let record = record.unwrap();
+    assert!(record.device.pci.is_none() && record.results.iter().all(|row| row.median_ms.is_none()));
+    let rows = || record.results.iter().filter(|row| row.status != wgbench::Status::Skipped);
+    let mut statuses: Vec<_> = rows().map(|row| row.status.to_string()).collect();
+    statuses.dedup();
+    (statuses, rows().filter_map(|row| row.kernel.clone()).collect::<Vec<_>>().join(" "))
+}
+
+#[test]
+fn the_self_test_passes_on_a_driver_that_computes() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let (statuses, kernels) = self_test(rig, 0);
+    assert_eq!(statuses, ["ok"]);
+    for kernel in ["gemv", "coop", "softfloat", "split-f16", "split-kv", "flash-coop", "rope"] {
+        assert!(kernels.contains(kernel), "{kernel} is not among {kernels}");
+    }
+}
+
+#[test]
+fn the_self_test_finds_every_row_wrong_on_a_driver_that_computes_nothing() {
+    let Some(rig) = Rig::radv("navi31") else { return };
+    assert_eq!(self_test(rig, 1).0, ["wrong"]);
+}

@@ -74,6 +74,8 @@ mod hip {
         }
         let table = sandbox.stdout("gemm 16 --iters 1");
         assert!(["vs vendor", "register (hip)", "rocblas", "1.00×"].iter().all(|word| table.contains(word)), "{table}");
+        assert!(table.contains("measured peaks") && table.contains("of peak"), "{table}");
+        assert!(sandbox.stdout("attention --heads 1 --seq 4 --head-dim 8 --iters 1").contains("torch_baseline.py"));
         sandbox.refuses("gemm 8 --backend wgpu", 3, &["no Vulkan driver"]);
         assert!(sandbox.stdout("shader gemm 64").contains("KERNEL run"));
     }
@@ -83,7 +85,7 @@ mod hip {
         let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
         let (sandbox, gemm) = (Sandbox::on(rig), include_str!("../../examples/kernels/gemm.hip"));
         sandbox.write("mine.hip", gemm);
-        let rows = sandbox.rows("gemm 20 19 9 --dtype f16 --kernel mine.hip --sweep TILE=4,8,64", 0);
+        let rows = sandbox.rows("gemm 20 19 9 --dtype f16 --no-matrix --kernel mine.hip --sweep TILE=4,8,64", 0);
         assert_eq!(
             summary(&rows),
             ["hip mine.hip ok", "hip mine.hip ok", "hip mine.hip skipped", "hip register ok", "hip rocblas ok"]
@@ -98,6 +100,20 @@ mod hip {
         sandbox.ok_row("attention --heads 2 --kv-heads 1 --seq 5 --kv-seq 9 --head-dim 8 --causal --kernel attention.hip --no-baseline");
         sandbox.write("printed.hip", sandbox.stdout("shader gemm 64 --kernel register"));
         sandbox.ok_row("gemm 9 --beta 2 --kernel printed.hip --no-baseline");
+    }
+
+    #[test]
+    fn hipblaslt_stands_beside_rocblas_with_an_algorithm_that_it_will_run() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate+lt") else { return };
+        let shape = "gemm 9 20 7 --dtype f16 --batch 2 --trans-b --beta 2";
+        let rows = Sandbox::on(rig.clone()).rows(&format!("{shape} --kernel rocblas"), 0);
+        assert_eq!(summary(&rows), ["hip rocblas ok", "hip hipblaslt ok"]);
+        let alone = format!("{shape} --kernel hipblaslt --no-baseline");
+        let rows = Sandbox::on(rig.clone()).rows(&format!("{alone} --param candidates=1"), 0);
+        assert!(rows[0]["reason"].as_str().unwrap().contains("hipBLASLt has no algorithm"), "{rows:#?}");
+        let rows = Sandbox::on(rig.with("EMULATE_FAULT", "wrong-lt")).rows(&alone, 1);
+        assert_eq!(summary(&rows), ["hip hipblaslt wrong"]);
+        assert_no_rate(&rows[0]);
     }
 
     #[test]

@@ -74,6 +74,9 @@ impl Rig {
     /// With a stand-in for ROCm from `tests/native/shims`, which lasts as long as the folder.
     pub fn with_shim(self, name: &str) -> Option<(Self, tempfile::TempDir)> {
         folder("rocm-headers")?;
+        if name.ends_with("+lt") {
+            folder("rocm-headers-new")?;
+        }
         let home = tempfile::TempDir::new().unwrap();
         if env::var_os("WGBENCH_IN_RIG").is_none() {
             let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../native/shims/build");

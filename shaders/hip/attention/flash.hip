@@ -46,8 +46,6 @@ template <u32 HEIGHT, u32 WIDTH, u32 TILE_HEIGHT> struct Patch {
     }
 };
 
-#define EACH(i, count) _Pragma("unroll") for (u32 i = 0; i < (count); i++)
-
 KERNEL run(Args args) {
     // `wide` holds Q and K, then the weights. `slim` holds each thread's maxima, then V.
     __shared__ Quad wide[WIDE], slim[SLIM];

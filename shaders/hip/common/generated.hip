@@ -21,8 +21,12 @@ constexpr u32 BLOCK = {{ threads }};
 {% set X = x.name | upper %}
 
 #define HAS_{{ X }}
-typedef Matrix<{{ x.slot }}, {{ x.format }}, {{ X }}_BATCH_STRIDE, {{ X }}_HEAD_STRIDE, {{ X }}_LD, {{ X }}_ROWS, {{ X }}_COLS, {{ x.aligned | int }}> {{ x.name }}_matrix;
+typedef Matrix<{{ x.slot }}, {{ x.format }}, {{ X }}_BATCH_STRIDE, {{ X }}_HEAD_STRIDE, {{ X }}_LD, {{ X }}_ROWS, {{ X }}_COLS, {{ x.aligned }}> {{ x.name }}_{{ "image_row" if patches and x.name == "a" else "matrix" }};
 {% endfor %}
+{% if patches %}
+
+{% include "hip/common/patches.hip" %}
+{% endif %}
 {% for name in includes if name != "storage" %}
 
 {% include "hip/common/" ~ name ~ ".hip" %}

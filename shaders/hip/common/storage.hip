@@ -1,5 +1,4 @@
 // Access to the operands in any type and layout.
-// No built-in kernel uses a wave operation: each is right for waves of 32 and of 64.
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK)
 
@@ -17,6 +16,13 @@ struct alignas(8) NarrowQuad {
     unsigned short v[4];
 };
 
+// Eight elements of 16 bits, as they are stored.
+struct alignas(16) Octet {
+    u32 pairs[4];
+};
+
+#define EACH(i, count) _Pragma("unroll") for (u32 i = 0; i < (count); i++)
+
 template <typename T> DEVICE T lesser(T a, T b) { return a < b ? a : b; }
 
 DEVICE float load(Format format, const char* data, u64 i) {
@@ -28,9 +34,10 @@ DEVICE void store(Format format, char* data, u64 i, float value) {
     else ((unsigned short*)data)[i] = narrow(format, value);
 }
 
-// One matrix of an operand. ALIGNED: every fourth element of a row starts a whole vector.
-template <u32 SLOT, Format FORMAT, u64 BATCH_STRIDE, u64 HEAD_STRIDE, u64 LD, u32 HEIGHT, u32 WIDTH, bool ALIGNED>
+// One matrix of an operand. Its rows start at multiples of ALIGNMENT elements, and hold whole vectors of that many.
+template <u32 SLOT, Format FORMAT, u64 BATCH_STRIDE, u64 HEAD_STRIDE, u64 LD, u32 HEIGHT, u32 WIDTH, u32 ALIGNMENT>
 struct Matrix {
+    static constexpr bool ALIGNED = ALIGNMENT >= 4, WHOLE_OCTETS = ALIGNMENT == 8;
     char* data;
 
     DEVICE Matrix(const Args& args, u32 batch, u32 head = 0)
@@ -55,16 +62,27 @@ struct Matrix {
         return quad;
     }
 
+    // Likewise eight elements of 16 bits from a multiple of eight, without converting them.
+    template <u32 TILE_HEIGHT, u32 TILE_WIDTH> DEVICE Octet read8(u32 row, u32 col) const {
+        Octet octet = {};
+        if ((HEIGHT % TILE_HEIGHT != 0 && row >= HEIGHT) || (WIDTH % TILE_WIDTH != 0 && col >= WIDTH)) return octet;
+        const unsigned short* first = (const unsigned short*)data + (row * LD + col);
+        if (WHOLE_OCTETS) return *(const Octet*)first;
+        EACH(e, 8) if (col + e < WIDTH) octet.pairs[e / 2] |= u32(first[e]) << e % 2 * 16;
+        return octet;
+    }
+
     // Elements outside the matrix are dropped.
     DEVICE void write4(u32 row, u32 col, Quad quad) const {
         if (row >= HEIGHT || col >= WIDTH) return;
         if (ALIGNED && FORMAT == F32) {
             *(Quad*)((float*)data + (row * LD + col)) = quad;
-            return;
-        }
-#pragma unroll
-        for (u32 e = 0; e < 4; e++) {
-            if (col + e < WIDTH) set(row, col + e, quad.v[e]);
+        } else if (ALIGNED) {
+            NarrowQuad bits;
+            EACH(e, 4) bits.v[e] = narrow(FORMAT, quad.v[e]);
+            *(NarrowQuad*)((unsigned short*)data + (row * LD + col)) = bits;
+        } else {
+            EACH(e, 4) if (col + e < WIDTH) set(row, col + e, quad.v[e]);
         }
     }
 };

@@ -14,7 +14,7 @@ use crate::{
 #[derive(Default)]
 pub struct Memory {
     pub tensors: Tensors,
-    /// By tensor id.
+    /// A tensor's id is its index here.
     pub buffers: Vec<Vec<f32>>,
     /// Picks the copy of each input.
     pub turn: u64,

@@ -17,7 +17,7 @@ use crate::{
     device::{Backend, NativeInfo, Target, pci_address},
 };
 
-/// Several times any `hipDeviceProp_t`, whose size and layout change from release to release.
+/// The size and layout of `hipDeviceProp_t` change from release to release, so its buffer is several times too large.
 const PROPERTIES_BYTES: usize = 8192;
 
 /// Every layout starts with the name, in this many bytes.
@@ -36,10 +36,10 @@ pub(super) struct Stack {
     pub driver: Driver,
     pub vendor: Vendor,
     pub found: Found,
-    /// Where to look for its compiler and its BLAS: beside it first.
-    folders: Vec<PathBuf>,
-    /// Major and minor.
-    version: [c_int; 2],
+    /// The folders in which its other libraries are looked for. Its own comes first.
+    pub folders: Vec<PathBuf>,
+    /// The runtime's major and minor version.
+    pub version: [c_int; 2],
 }
 
 impl Stack {
@@ -101,14 +101,14 @@ pub struct Adapter {
     pub(super) native: NativeInfo,
     pub info: DeviceInfo,
     pub uuid: Option<[u8; 16]>,
-    /// In place of the compiler's default.
+    /// The wave size that the user chose in place of the compiler's default.
     pub(super) wave_size: Option<u32>,
     /// Whether a kernel has faulted on it in this process.
     pub(super) faulted: Arc<AtomicBool>,
 }
 
 impl Adapter {
-    /// At least one, or the reason for which there is none.
+    /// The runtime's devices. Having none is an error, which gives the reason.
     pub fn all(runtime: Backend) -> Result<Vec<Self>> {
         let mut stack = Stack::load(runtime)?;
         let (count, stack) = (stack.start()?, Arc::new(stack));
@@ -171,35 +171,16 @@ impl Adapter {
         Ok(Self { stack, device, native, info, uuid, wave_size: None, faulted: Arc::default() })
     }
 
-    /// Loads a library that belongs with the runtime, and suits this card. A CUDA driver runs none of a
-    /// later release, and CUDA 13 compiles for nothing before sm_75.
-    pub(super) fn library(&self, name: &str) -> Result<Found> {
-        let (stack, generation) = (&self.stack, self.native.architecture.trim_start_matches("sm_").parse::<u32>());
-        let own = format!(".{}", stack.version[0]);
-        let suffixes: &[&str] = match (stack.runtime, name) {
-            (Backend::Hip, "rocblas") => &["", ".5", ".4", ".3", ".0"],
-            (Backend::Hip, _) => &[&own, ""],
-            _ if stack.version[0] >= 13 && generation.is_ok_and(|number| number >= 75) => &[".13", ".12"],
-            _ => &[".12"],
-        };
-        search::load(name, suffixes, &stack.folders)
-    }
-
     /// Returns whether the card has waves of more than one size.
     pub fn use_wave_size(&mut self, size: u32) -> bool {
         self.wave_size = self.native.is_rdna().then_some(size);
         self.wave_size.is_some()
     }
 
-    /// Why its compiler and its BLAS do not load, for each that does not.
-    pub fn missing_libraries(&self) -> Vec<Error> {
-        let names = if self.native.runtime == Backend::Hip { ["hiprtc", "rocblas"] } else { ["nvrtc", "cublas"] };
-        names.into_iter().filter_map(|name| self.library(name).err()).collect()
-    }
-
     pub fn target(&self) -> Target {
-        // Counted as Vulkan counts them, so that twin kernels get the same tiles.
-        let paired = self.native.is_rdna();
-        Target::native(&self.info, self.native.runtime, self.native.multiprocessors.max(1) << u32::from(paired))
+        // Units are counted as Vulkan counts them, so that twin kernels get the same tiles.
+        let units = self.native.multiprocessors.max(1) << u32::from(self.native.is_rdna());
+        let wave = self.wave_size.unwrap_or(self.native.warp_size);
+        Target::native(&self.info, self.native.runtime, units).with_waves(wave, self.native.matrix_types())
     }
 }

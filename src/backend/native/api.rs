@@ -1,4 +1,4 @@
-//! The symbols and constants of HIP and CUDA. A test holds HIP's against AMD's headers.
+//! The symbols and constants of HIP and CUDA. Tests hold them against the vendors' headers.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
@@ -11,63 +11,66 @@ use crate::{Error, Result, device::Backend};
 #[repr(transparent)]
 pub struct Handle(pub usize);
 
-/// A constant, with the name that AMD's headers give it.
+/// A constant, which has a name and a value in each vendor's headers. An empty name says that the vendor lacks it.
 #[derive(Clone, Copy)]
 pub struct Constant {
     #[cfg(test)]
-    pub hip_name: &'static str,
-    hip: c_int,
-    cuda: c_int,
+    pub names: [&'static str; 2],
+    pub values: [c_int; 2],
 }
 
 impl Constant {
     pub fn of(self, runtime: Backend) -> c_int {
-        if runtime == Backend::Hip { self.hip } else { self.cuda }
+        self.values[usize::from(runtime != Backend::Hip)]
     }
 }
 
+/// Declares constants, each with its name and value in HIP and then in CUDA.
 macro_rules! constants {
-    ($($name:ident = $hip_name:literal $hip:literal, $cuda:literal;)*) => {
-        $(pub const $name: Constant = Constant { #[cfg(test)] hip_name: $hip_name, hip: $hip, cuda: $cuda };)*
+    ($($name:ident = $hip_name:literal $hip:literal, $cuda_name:literal $cuda:literal;)*) => {
+        $(pub const $name: Constant = Constant { #[cfg(test)] names: [$hip_name, $cuda_name], values: [$hip, $cuda] };)*
         #[cfg(test)]
         pub const CONSTANTS: &[Constant] = &[$($name),*];
     };
 }
+pub(super) use constants;
 
 constants! {
-    OUT_OF_MEMORY = "hipErrorOutOfMemory" 2, 2;
-    NO_DEVICE = "hipErrorNoDevice" 100, 100;
-    NOT_FOUND = "hipErrorNotFound" 500, 500;
-    NOT_READY = "hipErrorNotReady" 600, 600;
-    MULTIPROCESSORS = "hipDeviceAttributeMultiprocessorCount" 63, 16;
-    WARP_SIZE = "hipDeviceAttributeWarpSize" 87, 10;
-    CLOCK_KHZ = "hipDeviceAttributeClockRate" 5, 13;
-    INTEGRATED = "hipDeviceAttributeIntegrated" 16, 18;
-    MAJOR = "hipDeviceAttributeComputeCapabilityMajor" 23, 75;
-    MINOR = "hipDeviceAttributeComputeCapabilityMinor" 61, 76;
-    PLAIN = "rocblas_operation_none" 111, 0;
-    TRANSPOSED = "rocblas_operation_transpose" 112, 1;
-    F16 = "rocblas_datatype_f16_r" 150, 2;
-    F32 = "rocblas_datatype_f32_r" 151, 0;
-    BF16 = "rocblas_datatype_bf16_r" 168, 14;
-    SUM_F16 = "rocblas_datatype_f16_r" 150, 64;
-    SUM_F32 = "rocblas_datatype_f32_r" 151, 68;
-    DEFAULT_ALGORITHM = "rocblas_gemm_algo_standard" 0, -1;
-    BLAS_UNSUPPORTED = "rocblas_status_not_implemented" 2, 15;
-    BLAS_OUT_OF_MEMORY = "rocblas_status_memory_error" 5, 3;
+    OUT_OF_MEMORY = "hipErrorOutOfMemory" 2, "CUDA_ERROR_OUT_OF_MEMORY" 2;
+    NO_DEVICE = "hipErrorNoDevice" 100, "CUDA_ERROR_NO_DEVICE" 100;
+    NOT_FOUND = "hipErrorNotFound" 500, "CUDA_ERROR_NOT_FOUND" 500;
+    NOT_READY = "hipErrorNotReady" 600, "CUDA_ERROR_NOT_READY" 600;
+    MULTIPROCESSORS = "hipDeviceAttributeMultiprocessorCount" 63, "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT" 16;
+    WARP_SIZE = "hipDeviceAttributeWarpSize" 87, "CU_DEVICE_ATTRIBUTE_WARP_SIZE" 10;
+    CLOCK_KHZ = "hipDeviceAttributeClockRate" 5, "CU_DEVICE_ATTRIBUTE_CLOCK_RATE" 13;
+    INTEGRATED = "hipDeviceAttributeIntegrated" 16, "CU_DEVICE_ATTRIBUTE_INTEGRATED" 18;
+    MAJOR = "hipDeviceAttributeComputeCapabilityMajor" 23, "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR" 75;
+    MINOR = "hipDeviceAttributeComputeCapabilityMinor" 61, "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR" 76;
+    PLAIN = "rocblas_operation_none" 111, "CUBLAS_OP_N" 0;
+    TRANSPOSED = "rocblas_operation_transpose" 112, "CUBLAS_OP_T" 1;
+    F16 = "rocblas_datatype_f16_r" 150, "CUDA_R_16F" 2;
+    F32 = "rocblas_datatype_f32_r" 151, "CUDA_R_32F" 0;
+    BF16 = "rocblas_datatype_bf16_r" 168, "CUDA_R_16BF" 14;
+    SUM_F16 = "rocblas_datatype_f16_r" 150, "CUBLAS_COMPUTE_16F" 64;
+    SUM_F32 = "rocblas_datatype_f32_r" 151, "CUBLAS_COMPUTE_32F" 68;
+    CUBLAS_SUM_TF32 = "" 0, "CUBLAS_COMPUTE_32F_FAST_TF32" 77;
+    // Without it, cuBLAS may add partial sums in f16.
+    CUBLAS_FULL_REDUCTION = "" 0, "CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION" 16;
+    DEFAULT_ALGORITHM = "rocblas_gemm_algo_standard" 0, "CUBLAS_GEMM_DEFAULT" -1;
+    BLAS_UNSUPPORTED = "rocblas_status_not_implemented" 2, "CUBLAS_STATUS_NOT_SUPPORTED" 15;
+    BLAS_WRONG_CARD = "rocblas_status_arch_mismatch" 15, "CUBLAS_STATUS_ARCH_MISMATCH" 8;
+    BLAS_LEFT_OUT = "rocblas_status_excluded_from_build" 14, "CUBLAS_STATUS_NOT_SUPPORTED" 15;
+    BLAS_OUT_OF_MEMORY = "rocblas_status_memory_error" 5, "CUBLAS_STATUS_ALLOC_FAILED" 3;
 }
 
-/// `CUBLAS_STATUS_ARCH_MISMATCH`; or `rocblas_status_excluded_from_build` and `_arch_mismatch`, which
-/// are newer than the headers that the tests have.
-pub fn blas_lacks_architecture(runtime: Backend, status: c_int) -> bool {
-    matches!((runtime, status), (Backend::Cuda, 8) | (Backend::Hip, 14 | 15))
+/// The libraries that come beside a runtime.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Library {
+    Compiler,
+    Blas,
+    BlasLt,
+    Cudnn,
 }
-
-/// `CUBLAS_COMPUTE_32F_FAST_TF32`.
-pub const CUBLAS_SUM_TF32: c_int = 77;
-
-/// `CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION`. Without it, partial sums may be added in f16.
-pub const CUBLAS_FULL_REDUCTION: c_int = 16;
 
 /// Declares a table of functions that return a status, each with its symbol in HIP and in CUDA.
 macro_rules! table {
@@ -80,10 +83,11 @@ macro_rules! table {
         impl $table {
             /// The symbols in HIP and in CUDA, and the arguments.
             #[cfg(test)]
-            #[allow(dead_code, reason = "cuBLAS's headers come only with the whole library")]
+            #[allow(dead_code, reason = "C++ overloads cuBLAS's GEMM calls, so only a real card tests those")]
             pub const SIGNATURES: &[([&str; 2], &[&str])] = &[$(([$hip, $cuda], &[$(stringify!($argument)),*])),*];
 
-            pub fn bind(found: &Found, runtime: Backend) -> Result<Self> {
+            pub fn bind(found: &$crate::backend::native::search::Found, runtime: Backend) -> Result<Self> {
+                use $crate::backend::native::api::symbol;
                 // SAFETY: each field has the type that the vendor's header declares for its symbol.
                 unsafe { Ok(Self { $($field: symbol(found, if runtime == Backend::Hip { $hip } else { $cuda })?,)* }) }
             }
@@ -91,9 +95,11 @@ macro_rules! table {
     };
 }
 
+pub(super) use table;
+
 /// # Safety
 /// `T` must be the type of the function `name`.
-unsafe fn symbol<T: Copy>(found: &Found, name: &str) -> Result<T> {
+pub unsafe fn symbol<T: Copy>(found: &Found, name: &str) -> Result<T> {
     // SAFETY: the caller vouches for the type, and the library is never unloaded.
     let symbol = unsafe { found.library.get::<T>(name.as_bytes()) };
     let missing = |_| Error::Unsupported(format!("{} lacks the symbol {name}; upgrade it", found.path.display()));
@@ -150,6 +156,11 @@ table!(Rtc {
     code_size = "hiprtcGetCodeSize" "nvrtcGetCUBINSize" (Handle, *mut usize);
     code = "hiprtcGetCode" "nvrtcGetCUBIN" (Handle, *mut c_char);
     destroy = "hiprtcDestroyProgram" "nvrtcDestroyProgram" (*mut Handle);
+});
+
+table!(NvrtcOnly {
+    count_architectures = "" "nvrtcGetNumSupportedArchs" (*mut c_int);
+    architectures = "" "nvrtcGetSupportedArchs" (*mut c_int);
 });
 
 table!(BlasHandles {

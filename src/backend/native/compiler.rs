@@ -35,7 +35,7 @@ impl Compiler {
         Ok(Self { rtc: Rtc::bind(found, runtime)?, options })
     }
 
-    /// For hiprtc and RDNA, whose default is 32.
+    /// Asks hiprtc for waves of `size`. Only RDNA has a choice, and its default is 32.
     pub fn with_wave_size(mut self, size: Option<u32>) -> Self {
         self.options.extend((size == Some(64)).then(|| c_string("-mwavefrontsize64")));
         self

@@ -4,7 +4,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -15,10 +15,10 @@ use super::{
     Adapter,
     adapter::{Stack, Vendor},
     api::{self, Handle},
-    blas::Blas,
     compiler::{Compiler, c_string},
+    vendor::Libraries,
 };
-use crate::{Error, Result, device::Backend, kernel::Program};
+use crate::{Error, Result, kernel::Program};
 
 /// Waits up to this long spin, since a sleep would leave the device idle between samples.
 const SPIN: Duration = Duration::from_millis(50);
@@ -39,7 +39,7 @@ pub struct Gpu {
     events: [Handle; 2],
     compiler: Arc<Compiler>,
     modules: Mutex<HashMap<Arc<Program>, Arc<Module>>>,
-    blas: OnceLock<Result<Blas>>,
+    pub(super) libraries: Libraries,
     timeout: Duration,
     /// Work is stuck on the device, so freeing anything would wait for ever.
     stuck: AtomicBool,
@@ -60,7 +60,7 @@ impl Gpu {
     fn try_open(adapter: &Adapter, timeout: Duration) -> Result<Arc<Self>> {
         let stack = &adapter.stack;
         let compiler = |found: &_| Compiler::new(found, stack.runtime, &adapter.native.architecture);
-        let compiler = match adapter.library(if stack.runtime == Backend::Hip { "hiprtc" } else { "nvrtc" }) {
+        let compiler = match adapter.library(api::Library::Compiler) {
             Ok(found) => compiler(&found)?,
             // Early releases of ROCm 5 have hiprtc inside the runtime.
             Err(error) => compiler(&stack.found).map_err(|_| error)?,
@@ -72,7 +72,7 @@ impl Gpu {
             events: Default::default(),
             compiler: compiler.with_wave_size(adapter.wave_size).into(),
             modules: Mutex::default(),
-            blas: OnceLock::new(),
+            libraries: Libraries::default(),
             timeout,
             stuck: AtomicBool::new(false),
         };
@@ -141,10 +141,6 @@ impl Gpu {
         }
     }
 
-    pub(super) fn blas(&self) -> Result<&Blas> {
-        self.blas.get_or_init(|| Blas::new(&self.adapter, self.stream)).as_ref().map_err(Error::clone)
-    }
-
     /// Queues `work` between two events and waits for it. Returns the milliseconds that the host took
     /// to queue it, and those that the device took to run it.
     pub(super) fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<[f64; 2]> {
@@ -178,11 +174,11 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        let blas = self.blas.take();
+        let libraries = std::mem::take(&mut self.libraries);
         if self.enter().is_err() {
-            return std::mem::forget(blas);
+            return std::mem::forget(libraries);
         }
-        drop(blas);
+        drop(libraries);
         let driver = self.stack().driver;
         let modules = self.modules.get_mut().unwrap_or_else(PoisonError::into_inner);
         let owned = modules.values().map(|module| (driver.unload_module, module.handle));

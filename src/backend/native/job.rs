@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, ops::Range, ptr::null_mut, sync::Arc, time::Instant};
 
-use super::{Gpu, api::Handle, gpu::Module};
+use super::{Gpu, api::Handle, gpu::Module, vendor::Call};
 use crate::{
     Error, Result,
     backend::{Copies, Prepared, foreign_launch},
@@ -21,6 +21,12 @@ const QUEUED_LAUNCHES: usize = 256;
 /// The longest that a stream is held: the host's first call into a library is no guide to the next.
 const MAX_HOLD_MS: f64 = 20.0;
 
+/// A library's algorithms are each timed this often, for about this long. Slow ones get fewer rounds, so that the whole
+/// race takes about [`RACE_MS`].
+const RACE_ROUNDS: usize = 4;
+const LAP_MS: f64 = 2.0;
+const RACE_MS: f64 = 300.0;
+
 /// The twin of `Args` in `shaders/hip/common/storage.hip`.
 #[derive(Default)]
 #[repr(C)]
@@ -29,12 +35,19 @@ struct Args {
     word: [u64; 12],
 }
 
+/// A launch that is ready to be queued. With both parts, the kernel restores C for the library.
+struct Ready {
+    kernel: Option<(HipLaunch, Handle)>,
+    call: Option<Call>,
+}
+
 pub struct Job {
     gpu: Arc<Gpu>,
-    /// By tensor id.
+    /// A tensor's id is the index of its buffer.
     buffers: Vec<Handle>,
-    /// Each with its kernel, or for a library call with the one that restores C.
-    launches: Vec<(Launch, Handle)>,
+    launches: Vec<Ready>,
+    /// The address and the size of the scratch memory that all library calls share.
+    workspace: (Handle, usize),
     modules: Vec<Arc<Module>>,
     /// The kernel that holds the stream.
     hold: Handle,
@@ -50,6 +63,7 @@ impl Job {
             gpu,
             buffers: Vec::new(),
             launches: Vec::new(),
+            workspace: Default::default(),
             modules: Vec::new(),
             hold: Handle::default(),
             costs_ms: HashMap::new(),
@@ -58,31 +72,47 @@ impl Job {
     }
 
     pub fn prepare(&mut self, tensors: &Tensors, launches: &[Launch]) -> Result<Prepared> {
-        let (gpu, stack) = (self.gpu.clone(), self.gpu.adapter.stack.clone());
+        let gpu = self.gpu.clone();
         gpu.enter()?;
         for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
-            let mut buffer = Handle::default();
-            // SAFETY: it writes one address.
-            stack.check("allocating", unsafe {
-                (stack.driver.allocate)(&mut buffer, tensor.allocated_bytes() as usize)
-            })?;
-            self.buffers.push(buffer);
+            self.buffers.push(self.allocate(tensor.allocated_bytes() as usize)?);
         }
-        // Now, since compiling between two samples would let the clock drop.
+        // This is compiled now, because compiling between two samples would let the clock drop.
         if self.modules.is_empty() {
             self.hold = self.load(&hold()?)?;
         }
         let (first, start) = (self.launches.len(), Instant::now());
         for launch in launches {
-            let kernel = match launch {
-                Launch::Hip(kernel) => Some(kernel),
-                Launch::Library { restore, .. } => gpu.blas().map(|_| restore.as_ref())?,
+            let (kernel, call) = match launch {
+                Launch::Hip(kernel) => (Some(kernel), None),
+                Launch::Library { call, restore } => {
+                    (restore.as_ref(), Some(gpu.libraries.prepare(call, &gpu.adapter, gpu.stream)?))
+                }
                 _ => return Err(foreign_launch()),
             };
-            let function = kernel.map(|kernel| self.load(kernel)).transpose()?;
-            self.launches.push((launch.clone(), function.unwrap_or_default()));
+            let kernel = kernel.map(|it| self.load(it).map(|function| (it.clone(), function))).transpose()?;
+            if let Some(bytes) = call.as_ref().map(Call::workspace_bytes).filter(|&bytes| bytes > self.workspace.1) {
+                let larger = (self.allocate(bytes)?, bytes);
+                let (smaller, _) = std::mem::replace(&mut self.workspace, larger);
+                self.free(smaller);
+            }
+            self.launches.push(Ready { kernel, call });
         }
         Ok(Prepared { launches: first..self.launches.len(), compile_ms: start.elapsed().as_secs_f64() * 1e3 })
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Handle> {
+        let (stack, mut buffer) = (self.gpu.stack(), Handle::default());
+        // SAFETY: it writes one address.
+        stack.check("allocating", unsafe { (stack.driver.allocate)(&mut buffer, bytes) }).map(|()| buffer)
+    }
+
+    /// `buffer` is null or came from [`Self::allocate`], and must not be used again.
+    fn free(&self, buffer: Handle) {
+        if buffer != Handle::default() {
+            // SAFETY: as above, and every run has waited for its work.
+            unsafe { (self.gpu.stack().driver.free)(buffer) };
+        }
     }
 
     fn load(&mut self, kernel: &HipLaunch) -> Result<Handle> {
@@ -93,10 +123,51 @@ impl Job {
 
     pub fn run(&mut self, tensors: &Tensors, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
         self.gpu.enter()?;
+        launches.clone().try_for_each(|launch| self.keep_fastest_algorithm(tensors, launch))?;
+        self.time(tensors, launches, repeats, copies)
+    }
+
+    /// The algorithms that a library still has for a launch. The first is the one that runs.
+    fn algorithms(&mut self, launch: usize) -> Option<&mut Vec<Vec<u64>>> {
+        match &mut self.launches[launch].call {
+            Some(Call::Lt(product)) => Some(&mut product.candidates),
+            _ => None,
+        }
+    }
+
+    /// Times each algorithm that the library offers for a launch, and drops all but the fastest. This waits for the
+    /// first run, when the inputs have their values. The algorithms take turns, so that a rising clock favours none.
+    fn keep_fastest_algorithm(&mut self, tensors: &Tensors, launch: usize) -> Result<()> {
+        let count = self.algorithms(launch).map_or(0, |all| all.len());
+        if count < 2 {
+            return Ok(());
+        }
+        let (mut best_ms, mut repeats, mut fastest) = (vec![f64::INFINITY; count], 1, 0);
+        for round in 1..=RACE_ROUNDS {
+            for best_ms in &mut best_ms {
+                match self.time(tensors, launch..launch + 1, repeats, Copies::Rotate) {
+                    Ok(timing) => *best_ms = best_ms.min(timing.best_guess_ms() / f64::from(repeats)),
+                    // The heuristic sometimes offers an algorithm that the library then refuses.
+                    Err(Error::Unsupported(_)) => {}
+                    Err(error) => return Err(error),
+                }
+                self.algorithms(launch).into_iter().for_each(|all| all.rotate_left(1));
+            }
+            fastest = (0..count).min_by(|&a, &b| best_ms[a].total_cmp(&best_ms[b])).unwrap_or(0);
+            repeats = ((LAP_MS / best_ms[fastest]) as u32).clamp(1, 32);
+            if best_ms[fastest] * (round * count) as f64 > RACE_MS {
+                break;
+            }
+        }
+        self.algorithms(launch).into_iter().for_each(|all| *all = vec![all.swap_remove(fastest)]);
+        Ok(())
+    }
+
+    fn time(&mut self, tensors: &Tensors, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
         // A library adds to C in place. On its own it is timed without the copy that restores C, and
         // then runs once more for the check. Among other launches, later ones need its true result.
         let lone_restore = match &self.launches[launches.clone()] {
-            [(Launch::Library { restore: Some(restore), .. }, function)] => Some((restore, *function)),
+            [Ready { kernel: Some((restore, function)), call: Some(_) }] => Some((restore, *function)),
             _ => None,
         };
         let (mut left, mut device_ms, mut step_ms, start) = (u64::from(repeats), 0.0, 0.0, Instant::now());
@@ -122,7 +193,7 @@ impl Job {
     }
 
     /// A short kernel ends before the host has queued the next, and the events would then time the host.
-    /// So the stream is first held until the host is far enough ahead, at half its last pace.
+    /// So the stream is first held until the host is far enough ahead, even if it queues at half its last speed.
     fn hold_stream(&self, launches: &Range<usize>, repeats: u64) -> Result<()> {
         let Some(&[host_ms, device_ms]) = self.costs_ms.get(launches) else { return Ok(()) };
         let hold_ms = (2.0 * host_ms + repeats as f64 * (2.0 * host_ms - device_ms).max(0.0)).min(MAX_HOLD_MS);
@@ -132,18 +203,14 @@ impl Job {
     }
 
     fn queue(&self, tensors: &Tensors, launches: &Range<usize>, turn: u64, restoring: bool) -> Result<()> {
-        for (launch, function) in &self.launches[launches.clone()] {
-            match launch {
-                Launch::Hip(kernel) => self.launch(tensors, kernel, *function, turn)?,
-                Launch::Library { gemm, restore } => {
-                    if let Some(restore) = restore.as_ref().filter(|_| restoring) {
-                        self.launch(tensors, restore, *function, turn)?;
-                    }
-                    let address = |view: &View| self.address(tensors, view.tensor, view.byte_range().start, turn);
-                    // SAFETY: views lie inside their tensors, and `prepare` allocated every copy of those.
-                    unsafe { self.gpu.blas()?.gemm(gemm, address) }?;
-                }
-                _ => return Err(foreign_launch()),
+        for Ready { kernel, call } in &self.launches[launches.clone()] {
+            if let Some((kernel, function)) = kernel.as_ref().filter(|_| restoring || call.is_none()) {
+                self.launch(tensors, kernel, *function, turn)?;
+            }
+            if let Some(call) = call {
+                let address = |view: &View| self.address(tensors, view.tensor, view.byte_range().start, turn);
+                // SAFETY: views lie inside their tensors, and `prepare` allocated the workspace and every copy of those.
+                unsafe { call.queue(address, self.workspace.0) }?;
             }
         }
         Ok(())
@@ -203,12 +270,12 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        if self.gpu.enter().is_ok() {
-            for &buffer in &self.buffers {
-                // SAFETY: it came from `allocate`, and is not used again.
-                unsafe { (self.gpu.stack().driver.free)(buffer) };
-            }
-            self.gpu.unload_idle();
+        let launches = std::mem::take(&mut self.launches);
+        if self.gpu.enter().is_err() {
+            return std::mem::forget(launches);
         }
+        drop(launches);
+        self.buffers.iter().chain([&self.workspace.0]).for_each(|&buffer| self.free(buffer));
+        self.gpu.unload_idle();
     }
 }

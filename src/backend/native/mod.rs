@@ -3,12 +3,12 @@
 
 mod adapter;
 mod api;
-mod blas;
 mod compiler;
 mod gpu;
 mod job;
-
+mod library;
 mod search;
+mod vendor;
 
 pub use self::{adapter::Adapter, gpu::Gpu, job::Job, search::prefer_newer_libstdcxx};
 

@@ -25,10 +25,10 @@ pub fn folders(runtime: Backend) -> Vec<PathBuf> {
     let (variables, sdk, wheels): (_, _, &[&str]) = if runtime == Backend::Hip {
         (["ROCM_PATH", "HIP_PATH"], "/opt/rocm", &["torch", "_rocm_sdk_core", "_rocm_sdk_libraries"])
     } else {
-        (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda", &["nvidia/cu13", "nvidia/cuda_nvrtc", "nvidia/cublas", "torch"])
+        (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda", &["nvidia/cu", "torch"])
     };
     let set = |names: [&str; 2]| names.into_iter().filter_map(env::var_os).map(PathBuf::from).collect::<Vec<_>>();
-    let libs = |roots: Vec<PathBuf>| roots.into_iter().flat_map(|root| [root.join("lib"), root.join("lib64")]);
+    let libs = |roots: Vec<PathBuf>| roots.into_iter().flat_map(|root| library_folders(&root));
 
     let mut prefixes = set(["VIRTUAL_ENV", "CONDA_PREFIX"]);
     let path = env::var_os("PATH").unwrap_or_default();
@@ -47,6 +47,18 @@ pub fn folders(runtime: Backend) -> Vec<PathBuf> {
         }
     }
     folders
+}
+
+/// The folders of an SDK or a prefix that hold libraries. From 7.14 on, ROCm puts each release in a `core-X.Y` of its own.
+pub(super) fn library_folders(root: &Path) -> Vec<PathBuf> {
+    let release = |core: &PathBuf| -> Vec<u32> {
+        let name = core.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        // A plain `core` is a link to the release that the administrator chose.
+        name.strip_prefix("core-").map_or(vec![u32::MAX], |it| it.split('.').flat_map(str::parse).collect())
+    };
+    let mut cores = starting(root, "core");
+    cores.sort_by_key(|core| std::cmp::Reverse(release(core)));
+    [root.join("lib"), root.join("lib64")].into_iter().chain(cores.iter().map(|core| core.join("lib"))).collect()
 }
 
 /// The paths that begin with `folder` joined to `start`, shortest first and then newest first.
@@ -77,6 +89,16 @@ pub fn prefer_newer_libstdcxx() {
 
 /// Loads the first `lib{name}.so{suffix}` that will load, or says where it looked.
 pub fn load(name: &str, suffixes: &[&str], folders: &[PathBuf]) -> Result<Found> {
+    load_suitable(name, suffixes, folders, |_| Ok(()))
+}
+
+/// Does the same as [`load`], but passes over a library that `suits` refuses.
+pub fn load_suitable(
+    name: &str,
+    suffixes: &[&str],
+    folders: &[PathBuf],
+    suits: impl Fn(&Found) -> Result<()>,
+) -> Result<Found> {
     if !cfg!(target_os = "linux") {
         return Err(Error::Unsupported("the HIP and CUDA back ends run on Linux only".to_owned()));
     }
@@ -91,7 +113,13 @@ pub fn load(name: &str, suffixes: &[&str], folders: &[PathBuf]) -> Result<Found>
                 .flat_map(|(_, other)| starting(folder, &format!("lib{other}.so.")))
                 .for_each(|file| drop(open(&file)));
             match open(&path) {
-                Ok(library) => return Ok(Found { library, path }),
+                Ok(library) => {
+                    let found = Found { library, path };
+                    match suits(&found) {
+                        Ok(()) => return Ok(found),
+                        Err(why) => refusal = format!(" ({why})"),
+                    }
+                }
                 Err(error) if path.is_absolute() => refusal = format!(" ({error})"),
                 Err(_) => {}
             }

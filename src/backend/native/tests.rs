@@ -2,12 +2,17 @@
 
 use std::{collections::HashSet, fs, process::Command};
 
-use super::{api::*, compiler::Compiler, search};
+use super::{
+    api::*,
+    compiler::Compiler,
+    library, search,
+    vendor::{cudnn, lt},
+};
 use rig::float_instructions;
 
 use crate::{
     DeviceInfo, Error, Result, Workload,
-    device::{Backend, Target},
+    device::{Backend, NativeInfo, Target},
     kernel::{self, Choice, Launch, Params, Program, UserKernel, harness, lang::hip, synthetic::Builder},
     workload::{Fill, TensorId},
 };
@@ -24,7 +29,7 @@ template <class... Ours, class Status, class... Theirs> constexpr bool same(void
     return fits<int, Status> && (fits<Ours, Theirs> && ...);
 }
 using c_int = int; using c_uint = unsigned; using c_char = char; using c_void = void; using f32 = float;
-using usize = unsigned long; using i64 = long; using Handle = void*;
+using usize = unsigned long; using u64 = unsigned long; using i64 = long; using Handle = void*;
 ";
 
 /// `*mut *const c_char` as `c_char**`.
@@ -51,19 +56,29 @@ fn objections(headers: &[&str], folders: &[std::path::PathBuf], checks: &str) ->
     String::from_utf8(output.unwrap().stderr).unwrap()
 }
 
+fn constant_checks(tables: &[&[Constant]], side: usize) -> String {
+    let check = |it: &Constant| format!("static_assert({} == {});\n", it.names[side], it.values[side]);
+    tables.concat().iter().filter(|it| !it.names[side].is_empty()).map(check).collect()
+}
+
 #[test]
-fn every_hip_signature_and_constant_is_as_amds_headers_have_it() {
-    let Some(rocm) = rig::folder("rocm-headers") else { return };
-    let headers = ["hip/hip_runtime_api.h", "hip/hiprtc.h", "rocblas/rocblas.h"];
-    let objections = |checks: &str| objections(&headers, &[rocm.join("usr/include")], checks);
+fn every_hip_signature_and_constant_is_as_amds_old_and_new_headers_have_it() {
+    let (Some(old), Some(new)) = (rig::folder("rocm-headers"), rig::folder("rocm-headers-new")) else { return };
+    let ([old, new], headers) = (
+        [old, new].map(|rig| [rig.join("usr/include")]),
+        ["hip/hip_runtime_api.h", "hip/hiprtc.h", "rocblas/rocblas.h", "hipblaslt/hipblaslt.h"],
+    );
     let tables =
         [Driver::SIGNATURES, HipOnly::SIGNATURES, Rtc::SIGNATURES, BlasHandles::SIGNATURES, Rocblas::SIGNATURES];
-    let constant = |c: &Constant| format!("static_assert({} == {});\n", c.hip_name, c.of(Backend::Hip));
-    assert_eq!(objections(&(signature_checks(&tables, 0) + &CONSTANTS.iter().map(constant).collect::<String>())), "");
+    assert_eq!(objections(&headers[..3], &old, &signature_checks(&tables, 0)), "");
+    let all = signature_checks(&tables, 0) + &signature_checks(&[lt::Calls::SIGNATURES], 0);
+    assert_eq!(objections(&headers, &new, &(all + &constant_checks(&[CONSTANTS, lt::CONSTANTS], 0))), "");
 
     let wrong =
         [(["hipMalloc", ""], &["*mut Handle", "c_int"][..]), (["hipDeviceTotalMem", ""], &["*mut c_int", "c_int"])];
-    assert_eq!(objections(&signature_checks(&[&wrong], 0)).matches("static assertion failed").count(), 2);
+    let wrong =
+        signature_checks(&[&wrong], 0) + &constant_checks(&[&[Constant { values: [3; 2], ..OUT_OF_MEMORY }]], 0);
+    assert_eq!(objections(&headers[..1], &new, &wrong).matches("static assertion failed").count(), 3);
 }
 
 fn nvidia_wheel(part: &str) -> Option<std::path::PathBuf> {
@@ -72,25 +87,69 @@ fn nvidia_wheel(part: &str) -> Option<std::path::PathBuf> {
 }
 
 #[test]
-fn the_cuda_drivers_signatures_are_as_nvidias_headers_have_them() {
-    let Some(include) = nvidia_wheel("include") else { return };
-    let checks = signature_checks(&[Driver::SIGNATURES, CudaOnly::SIGNATURES, Rtc::SIGNATURES], 1);
-    assert_eq!(objections(&["cuda.h", "nvrtc.h"], &[include], &checks), "");
+fn every_cuda_signature_and_constant_is_as_nvidias_headers_have_it() {
+    let (Some(runtime), Some(rig)) = (nvidia_wheel("include"), rig::folder("cuda-headers")) else { return };
+    let tables = [
+        Driver::SIGNATURES,
+        CudaOnly::SIGNATURES,
+        Rtc::SIGNATURES,
+        NvrtcOnly::SIGNATURES,
+        BlasHandles::SIGNATURES,
+        lt::Calls::SIGNATURES,
+        cudnn::api::Calls::SIGNATURES,
+    ];
+    let named = cudnn::api::CONSTANTS.iter().map(|(name, value)| format!("static_assert(CUDNN_{name} == {value});\n"));
+    let checks =
+        signature_checks(&tables, 1) + &constant_checks(&[CONSTANTS, lt::CONSTANTS], 1) + &named.collect::<String>();
+    let targets = fs::read_dir(rig.join("targets")).unwrap().map(|target| target.unwrap().path().join("include"));
+    let folders: Vec<_> = [runtime, rig.join("include")].into_iter().chain(targets).collect();
+    assert_eq!(objections(&["cuda.h", "nvrtc.h", "cublasLt.h", "cudnn_graph.h"], &folders, &checks), "");
 }
 
-/// Every file of `shaders/hip/`, as some row on a card of `vendor` would run it.
-fn every_program(vendor: &str) -> Vec<Program> {
-    let target =
-        Target::native(&DeviceInfo { vendor: Some(vendor.to_owned()), ..Default::default() }, Backend::Hip, 60);
+#[test]
+fn an_nvrtc_that_does_not_know_the_card_is_passed_over() {
+    let Some(lib) = nvidia_wheel("lib") else { return };
+    let load = |capability| {
+        search::load_suitable("nvrtc", &[".13"], std::slice::from_ref(&lib), |it| library::compiles_for(it, capability))
+    };
+    assert!(load(90).is_ok() && load(120).is_ok());
+    assert!(load(70).unwrap_err().to_string().contains("cannot compile for sm_70, which needs an older one"));
+    assert!(load(990).unwrap_err().to_string().contains("needs a newer one"));
+}
+
+#[test]
+fn the_newest_release_of_a_split_rocm_is_searched_first() {
+    let root = tempfile::TempDir::new().unwrap();
+    ["core-7.9", "core-7.14", "share"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
+    let expected = ["lib", "lib64", "core-7.14/lib", "core-7.9/lib"].map(|folder| root.path().join(folder));
+    assert_eq!(search::library_folders(root.path()), expected);
+}
+
+/// A card of `architecture`, with waves of `wave` lanes.
+fn card(architecture: &str, wave: u32) -> Target {
+    let (vendor, runtime) =
+        if architecture.starts_with("sm_") { ("NVIDIA", Backend::Cuda) } else { ("AMD", Backend::Hip) };
+    let architecture = architecture.to_owned();
+    let native = NativeInfo { runtime, architecture, multiprocessors: 60, warp_size: wave, clock_khz: 1 };
+    let info = DeviceInfo { vendor: Some(vendor.to_owned()), ..Default::default() };
+    Target::native(&info, Backend::Hip, 60).with_waves(wave, native.matrix_types())
+}
+
+/// Every file of `shaders/hip/`, as some row on `target` would run it.
+fn every_program(target: Target) -> Vec<Program> {
     let mut launches = vec![Launch::Hip(hip::hold().unwrap())];
     for (id, names) in [
-        ("gemm/f16/m=4096,n=4096,k=4096,trans_b=true,beta=2", &["naive", "tiled", "register", "rocblas"][..]),
-        ("gemm/f32/m=100", &["softfloat"]),
+        ("gemm/f16/m=4096,n=4096,k=4096,trans_b=true,beta=2", &["naive", "tiled", "register", "coop", "rocblas"][..]),
+        ("gemm/f32/m=100", &["softfloat", "gemv"]),
+        ("conv2d/f16/batch=1,in_channels=8,height=9,width=9,out_channels=8,filter=3", &["register", "coop"]),
+        ("forward/f16/hidden=32,heads=2,intermediate=48,seq=9", &["norm", "pointwise", "rope"]),
         ("attention/bf16/heads=2,seq=100,head_dim=32,causal=true", &["naive", "flash"]),
     ] {
         let mut graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
-        let (step, tensors) = (&graph.steps[0].1, &mut graph.tensors);
-        for name in names {
+        let tensors = &mut graph.tensors;
+        for name in names.iter().filter(|&&name| name != "coop" || target.has_matrices()) {
+            let step = &graph.steps.iter().find(|(_, step)| step.name() == *name).unwrap_or(&graph.steps[0]).1;
+            launches.extend(harness::reference(step, &target, tensors, f64::MAX).unwrap());
             let lowered =
                 Choice::Named((*name).to_owned()).lower(step, &Params::new(), &target, tensors, &|_| f64::MAX);
             launches.extend(lowered.unwrap().launches.into_iter().map(|launch| match launch {
@@ -98,13 +157,14 @@ fn every_program(vendor: &str) -> Vec<Program> {
                 other => other,
             }));
         }
-        launches.extend(harness::reference(step, &target, tensors, f64::MAX).unwrap());
+        let step = &graph.steps[0].1;
         launches.extend(harness::fill(tensors, TensorId(0), 1, Fill::Ternary, 0, &target).unwrap());
         launches.extend(harness::compare(step.output().1, None, &target, tensors).unwrap().0);
     }
     let peaks = ["fma", "int32", "read", "copy", "launch"].map(|kind| format!("peak/f32/kind={kind}"));
     let others =
         ["peak/f16/kind=fma", "subnormal/f32/inputs=mixed", "subnormal/f16/inputs=mixed", "divergence/f32/ways=2"];
+    let others = others.into_iter().chain(target.has_matrices().then_some("peak/f16/kind=matrix"));
     for workload in peaks.iter().map(String::as_str).chain(others).map(|id| id.parse::<Workload>().unwrap()) {
         let mut builder = Builder { target: &target, tensors: &mut Default::default(), flops_per_ms: 1.0, key: 0 };
         let load = builder.lower(workload.synthetic().unwrap(), workload.precision()).unwrap();
@@ -113,12 +173,13 @@ fn every_program(vendor: &str) -> Vec<Program> {
     let programs: Vec<_> = kernel::programs(&launches).into_iter().cloned().collect();
     let folders = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/hip")).unwrap().flatten();
     let kernels = folders.filter(|folder| folder.file_name() != "common").flat_map(|f| fs::read_dir(f.path()).unwrap());
-    assert_eq!(programs.iter().map(|program| &program.label).collect::<HashSet<_>>().len(), kernels.count());
+    let left_out = if target.has_matrices() { 0 } else { ["coop", "matrix"].len() };
+    assert_eq!(programs.iter().map(|program| &program.label).collect::<HashSet<_>>().len(), kernels.count() - left_out);
     programs
 }
 
-fn compiles_everything(compiler: &Compiler, vendor: &str, mark: &str) {
-    for program in every_program(vendor) {
+fn compiles_everything(compiler: &Compiler, mark: &str, wave: u32) {
+    for program in every_program(card(mark, wave)) {
         let code = compiler.compile(&program).unwrap();
         assert!(code.windows(mark.len()).any(|part| part == mark.as_bytes()), "{} is not for {mark}", program.label);
     }
@@ -136,7 +197,60 @@ fn every_kernel_compiles_with_hiprtc_for_rdna_and_cdna() {
     let Some(hip) = rig::folder("hip") else { return };
     let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
     for architecture in ["gfx1030", "gfx90a:sramecc+:xnack-", "gfx942", "gfx1100", "gfx1201"] {
-        compiles_everything(&Compiler::new(&found, Backend::Hip, architecture).unwrap(), "AMD", architecture);
+        let wave = if architecture.starts_with("gfx1") { 32 } else { 64 };
+        compiles_everything(&Compiler::new(&found, Backend::Hip, architecture).unwrap(), architecture, wave);
+    }
+}
+
+fn disassembled(hip: &std::path::Path, code: &[u8]) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, code).unwrap();
+    let listing = Command::new(hip.join("bin/llvm-objdump")).arg("-d").arg(file.path()).output().unwrap().stdout;
+    String::from_utf8(listing).unwrap()
+}
+
+#[test]
+fn coop_uses_each_amd_cards_matrix_instruction_and_spills_nothing() {
+    let Some(hip) = rig::folder("hip") else { return };
+    let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
+    for (architecture, wave, dtype, instruction) in [
+        ("gfx90a", 64, "f16", "v_mfma_f32_16x16x16f16"),
+        ("gfx90a", 64, "bf16", "v_mfma_f32_16x16x16bf16_1k"),
+        ("gfx942", 64, "f16", "v_mfma_f32_16x16x16_f16"),
+        ("gfx1100", 32, "f16", "v_wmma_f32_16x16x16_f16"),
+        ("gfx1100", 64, "bf16", "v_wmma_f32_16x16x16_bf16"),
+        ("gfx1201", 32, "bf16", "v_wmma_f32_16x16x16_bf16"),
+        ("gfx1201", 64, "f16", "v_wmma_f32_16x16x16_f16"),
+    ] {
+        let mut graph = format!("gemm/{dtype}/m=4096").parse::<Workload>().unwrap().graph(1.0).unwrap();
+        let (step, target) = (&graph.steps[0].1, card(architecture, wave));
+        let lowered = Choice::Best.lower(step, &Params::new(), &target, &mut graph.tensors, &|_| f64::MAX).unwrap();
+        let wave_size = architecture.starts_with("gfx1").then_some(wave);
+        let compiler = Compiler::new(&found, Backend::Hip, architecture).unwrap().with_wave_size(wave_size);
+        let code = compiler.compile(kernel::programs(&lowered.launches)[0]).unwrap();
+        assert!(disassembled(&hip, &code).contains(instruction), "{architecture} lacks {instruction}");
+        // In the code object's MessagePack notes, a small number is one byte after its key.
+        let note = b".vgpr_spill_count\0";
+        assert!(code.windows(note.len()).any(|part| part == note), "{architecture} spills at wave {wave}");
+    }
+}
+
+/// Each brings an LLVM of its own into the process.
+#[test]
+fn radv_and_hiprtc_both_compile_in_one_process() {
+    let (Some(hip), Some(radv)) = (rig::folder("hip"), rig::Rig::radv("navi31")) else { return };
+    if !radv.with("CONDA_PREFIX", &hip).enter() {
+        return;
+    }
+    let mut device = pollster::block_on(crate::Device::best()).unwrap();
+    let options = crate::Options { check_only: true, ..Default::default() };
+    for id in ["gemm/f32/m=9", "gemm/f16/m=10"] {
+        // The stand-in runs nothing, so a shader that has compiled is wrong, and one that has not has failed.
+        let row = pollster::block_on(device.run(&id.parse().unwrap(), &options)).unwrap();
+        assert_eq!(row.status, crate::Status::Wrong, "{row:?}");
+        let found = search::load("hiprtc", &[""], &[hip.join("lib")]).unwrap();
+        let compiler = Compiler::new(&found, Backend::Hip, "gfx1100").unwrap();
+        assert!(compiled(&compiler, id, Choice::Best, &Params::new()).unwrap().starts_with(b"\x7fELF"));
     }
 }
 
@@ -158,7 +272,7 @@ fn the_wave_size_reaches_hiprtc() {
 fn every_kernel_compiles_with_nvrtc_from_its_wheel() {
     let Some(lib) = nvidia_wheel("lib") else { return };
     let found = search::load("nvrtc", &[".13"], &[lib]).unwrap();
-    compiles_everything(&Compiler::new(&found, Backend::Cuda, "sm_90").unwrap(), "NVIDIA", "sm_90");
+    compiles_everything(&Compiler::new(&found, Backend::Cuda, "sm_90").unwrap(), "sm_90", 32);
 }
 
 /// The code object of `kernel` for the workload `id`.
@@ -176,12 +290,9 @@ fn gfx1030_code_has_float_instructions_in_the_f32_kernel_and_none_in_the_soft_on
     let compiler = Compiler::new(&found, Backend::Hip, "gfx1030").unwrap();
     let tiling = [("tile_m", 64), ("tile_n", 64), ("tile_k", 8), ("thread_m", 4), ("thread_n", 4)];
     let of = |name: &str| {
-        let (params, file) =
-            (tiling.map(|(key, value)| (key.to_owned(), value)).into(), tempfile::NamedTempFile::new().unwrap());
-        fs::write(&file, compiled(&compiler, "gemm/f32/m=250", Choice::Named(name.to_owned()), &params).unwrap())
-            .unwrap();
-        let listing = Command::new(hip.join("bin/llvm-objdump")).arg("-d").arg(file.path()).output().unwrap().stdout;
-        let listing = String::from_utf8(listing).unwrap();
+        let params = tiling.map(|(key, value)| (key.to_owned(), value)).into();
+        let code = compiled(&compiler, "gemm/f32/m=250", Choice::Named(name.to_owned()), &params).unwrap();
+        let listing = disassembled(&hip, &code);
         assert!(
             listing.contains("s_barrier") && listing.lines().count() > 300 && !listing.contains(".long"),
             "{listing}"

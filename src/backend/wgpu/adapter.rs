@@ -49,6 +49,11 @@ impl Adapter {
     }
 }
 
+/// Metal gives no vendor id, but its names start with the maker's.
+fn vendor_in(name: &str) -> Option<&'static str> {
+    ["Apple", "AMD", "Intel", "NVIDIA"].into_iter().find(|vendor| name.starts_with(vendor))
+}
+
 fn describe(adapter: &wgpu::Adapter) -> DeviceInfo {
     let info = adapter.get_info();
     let known = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
@@ -71,7 +76,7 @@ fn describe(adapter: &wgpu::Adapter) -> DeviceInfo {
     matrix_shapes.dedup();
     let (min, max) = (info.subgroup_min_size, info.subgroup_max_size);
     DeviceInfo {
-        vendor: vendor_name(info.vendor).map(str::to_owned),
+        vendor: vendor_name(info.vendor).or_else(|| vendor_in(&info.name)).map(str::to_owned),
         kind: match info.device_type {
             wgpu::DeviceType::DiscreteGpu => DeviceKind::Discrete,
             wgpu::DeviceType::IntegratedGpu => DeviceKind::Integrated,

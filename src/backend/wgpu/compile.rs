@@ -75,6 +75,9 @@ fn source<'a>(_: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> 
 #[cfg(not(target_arch = "wasm32"))]
 fn source<'a>(device: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
     let adapter = device.adapter_info();
+    if adapter.backend == wgpu::Backend::Metal && program.uses.matrices {
+        return wgpu::ShaderSource::Wgsl(crate::kernel::lang::wgsl::matrices::for_metal(&program.source).into());
+    }
     let is_nvidia = crate::device::vendor_name(adapter.vendor) == Some("NVIDIA");
     let needs_it = program.uses.subgroup_barrier && adapter.backend == wgpu::Backend::Vulkan && !is_nvidia;
     match needs_it.then(|| naga::front::wgsl::parse_str(&program.source)) {

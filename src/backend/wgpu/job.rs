@@ -21,7 +21,7 @@ pub struct Job {
     gpu: Gpu,
     checks: Checks,
     stopwatch: Option<Stopwatch>,
-    /// By tensor id.
+    /// A tensor's id is the index of its buffer.
     buffers: Vec<wgpu::Buffer>,
     pipelines: HashMap<(Arc<Program>, String), Pipeline>,
     launches: Vec<Ready>,
@@ -35,7 +35,7 @@ struct Ready {
     immediates: Vec<u32>,
     /// The bind groups for each copy of the inputs, made when they are first needed.
     groups: Vec<Vec<wgpu::BindGroup>>,
-    /// How many times it has rotated.
+    /// How many times it has moved on to the next copy of the inputs.
     turn: u64,
 }
 
@@ -131,9 +131,6 @@ impl Job {
             }
         }
         drop(pass);
-        if let Some(stopwatch) = &self.stopwatch {
-            stopwatch.after_pass(&mut encoder);
-        }
         encoder.finish()
     }
 

@@ -1,12 +1,15 @@
-//! The commands that ask about devices, and run no workload.
+//! The commands that ask about devices, and time no workload.
 
 mod doctor;
 mod info;
 pub mod rocblas;
+mod self_test;
+
+use std::path::PathBuf;
 
 use clap::Subcommand;
 
-use super::Exit;
+use super::{Exit, adapter::AdapterArgs};
 use crate::Result;
 
 #[derive(Subcommand)]
@@ -16,16 +19,30 @@ pub enum DeviceCommand {
     Info(info::InfoArgs),
     /// Say why a GPU is missing or slow, and what to do
     #[command(after_help = "Example: wgbench doctor")]
-    Doctor,
-    /// Call rocBLAS once, to see whether the process survives
+    Doctor {
+        /// Check every kernel, type and back end of one card, and save a file for a bug report
+        #[arg(long)]
+        self_test: bool,
+        /// Where to save that file
+        #[arg(short, long, value_name = "FILE", default_value = "wgbench-self-test.json", requires = "self_test")]
+        output: PathBuf,
+        #[command(flatten)]
+        adapter: AdapterArgs,
+    },
+    /// Call rocBLAS or hipBLASLt once, to see whether the process survives
     #[command(hide = true)]
-    TryRocblas { adapter: usize },
+    TryRocblas {
+        adapter: usize,
+        #[arg(default_value = "rocblas")]
+        library: String,
+    },
 }
 
 pub fn main(command: &DeviceCommand) -> Result<Exit> {
     match command {
         DeviceCommand::Info(args) => info::main(args),
-        DeviceCommand::Doctor => doctor::main(),
-        DeviceCommand::TryRocblas { adapter } => rocblas::main(*adapter),
+        DeviceCommand::Doctor { self_test: true, output, adapter } => self_test::main(adapter, output),
+        DeviceCommand::Doctor { .. } => doctor::main(),
+        DeviceCommand::TryRocblas { adapter, library } => rocblas::main(*adapter, library),
     }
 }

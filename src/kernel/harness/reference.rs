@@ -7,7 +7,6 @@ use crate::{
         Kernel, Launch, Params, Task, as_gemm,
         lang::{hip, wgsl},
         planner::Planner,
-        unsupported,
     },
     workload::{Step, Tensors},
 };
@@ -40,11 +39,10 @@ impl Kernel for Reference {
         match (target.backend, step.name()) {
             (Backend::Wgpu, op) => wgsl::lower(&format!("check/{op}.wgsl"), step, params, target, tensors),
             (Backend::Cpu, _) => Ok(vec![Launch::Host(Task::Reference(as_gemm(step)?.clone()))]),
-            (_, op @ ("gemm" | "attention")) => Ok(hip::lower(&format!("check/{op}"), step, params, target, tensors)?
+            (_, op) => Ok(hip::lower(&format!("check/{op}"), step, params, target, tensors)?
                 .into_iter()
                 .map(Launch::Hip)
                 .collect()),
-            (_, op) => unsupported(&format!("cannot check {op} on this back end")),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     Result,
     device::Target,
     kernel::{HipLaunch, Params, Program, unsupported},
-    workload::{Constant, Step, TensorId, Tensors, View},
+    workload::{Constant, Dtype, Step, TensorId, Tensors, View},
 };
 
 /// The name of the kernel, where the header gives none.
@@ -47,8 +47,12 @@ pub fn lower(
     target: &Target,
     tensors: &mut Tensors,
 ) -> Result<Vec<HipLaunch>> {
-    let call = Call::of(step);
-    launches(&Source::built_in(&format!("hip/{name}.hip"), &call.context(params, target))?, &call, target, tensors)
+    let (call, output) = (Call::of(step), step.output().1);
+    let mut context = call.context(params, target);
+    // A header's grid can name only plain numbers, so templates work out their own from the output's shape.
+    context.extend([("output_rows", output.rows()), ("output_cols", output.cols())].map(|(k, n)| (k.into(), n.into())));
+    context.insert("is_bf16".to_owned(), (step.precision().input == Dtype::Bf16).into());
+    launches(&Source::built_in(&format!("hip/{name}.hip"), &context)?, &call, target, tensors)
 }
 
 /// Offsets travel in the pointers, so the pieces of a split step mostly share one program.
@@ -106,7 +110,9 @@ fn complete(source: &Source, header: &Header, call: &Call, threads: u32) -> Resu
         Constant::Flag(flag) => ("bool", name, flag.to_string()),
     });
     let operands = call.operands().map(|(name, view)| {
-        let aligned = view.strides.iter().chain([&view.offset, &view.cols()]).all(|n| n.is_multiple_of(4));
+        let divides =
+            |&width: &u64| view.strides.iter().chain([&view.offset, &view.cols()]).all(|n| n.is_multiple_of(width));
+        let aligned = [8, 4].into_iter().find(divides).unwrap_or(1);
         json!({
             "name": name, "slot": header.slot(name), "format": view.dtype().to_string().to_uppercase(),
             "strides": view.strides, "rows": view.rows(), "cols": view.cols(), "aligned": aligned,
@@ -123,6 +129,7 @@ fn complete(source: &Source, header: &Header, call: &Call, threads: u32) -> Resu
     let file = (!source.built_in).then(|| source.file_name().replace('"', ""));
     let context = json!({
         "begin": BEGIN, "end": END, "body": body, "file": file, "threads": threads, "includes": header.includes,
+        "patches": call.constants.iter().any(|(name, _)| *name == "PATCHES"),
         "constants": constants.collect::<Vec<_>>(), "operands": operands.collect::<Vec<_>>(),
         "bindings": header.bindings.iter().map(|declared| &declared.name).collect::<Vec<_>>(),
         "entries": header.grids.iter().map(|grid| grid.entry.as_deref().unwrap_or(ENTRY)).collect::<Vec<_>>(),

@@ -87,7 +87,7 @@ impl Builder<'_> {
         let side = target.matrix_side(input, acc).map_err(Error::Unsupported)?;
         let (min, max) = target
             .subgroup
-            .filter(|_| target.shader_f16)
+            .filter(|_| !target.packs(Dtype::F16))
             .ok_or_else(|| Error::Unsupported("needs subgroups and the shader-f16 feature".to_owned()))?;
         let threads = max.max(4 * min);
         let parts = threads / min;
@@ -100,8 +100,7 @@ impl Builder<'_> {
         let flops_per_group = f64::from(2 * side.pow(3)) * f64::from(4 * parts * unroll * trips);
         let groups = self.groups(flops_per_group, speed);
         let results = self.words("results", u64::from(groups * threads));
-        let context =
-            json!({"side": side, "parts": parts, "unroll": unroll, "input": input.to_string(), "acc": acc.to_string()});
+        let context = json!({"side": side, "parts": parts, "unroll": unroll, "input": input.to_string(), "acc": acc.to_string(), "wave": max});
         let launch = self.launch("matrix", context, &[(OUTPUT, results)], &[trips, key], [groups, threads])?;
 
         let input = |matrix: u32, row: u32, col: u32| {

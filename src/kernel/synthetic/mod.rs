@@ -97,14 +97,14 @@ pub struct Builder<'a> {
     pub key: u32,
 }
 
-/// Whether `backend` has a kernel for the load. Only WGSL has one for the matrix units.
-pub fn runs_on(load: Synthetic, backend: Backend) -> bool {
-    backend == Backend::Wgpu || (backend != Backend::Cpu && load != Synthetic::Peak(Peak::Matrix))
+/// Whether `backend` has kernels for the loads.
+pub fn runs_on(backend: Backend) -> bool {
+    backend != Backend::Cpu
 }
 
 impl Builder<'_> {
     pub fn lower(&mut self, load: Synthetic, types: Precision) -> Result<Load> {
-        if !runs_on(load, self.target.backend) {
+        if !runs_on(self.target.backend) {
             let why = format!("the {} back end has no `{}` kernel", self.target.backend, load.kernel());
             return Err(Error::Unsupported(why));
         }

@@ -13,7 +13,7 @@ use crate::{
     workload::{Chains, Synthetic, Workload},
 };
 
-/// More than any device has.
+/// The search ends at this many compute units, which is more than any device has.
 const MAX_UNITS: u32 = 512;
 
 /// How far a time may be from a whole number of steps.

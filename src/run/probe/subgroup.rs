@@ -5,7 +5,7 @@ use serde_json::Map;
 use crate::{
     Result,
     backend::{Checks, Connection, Job},
-    device::{Observation, Target},
+    device::{Backend, Observation, Target},
     kernel::synthetic::Builder,
     run::Control,
     workload::Tensors,
@@ -15,10 +15,10 @@ use crate::{
 /// operations whenever they divide its workgroup, so only 96 shows what other shaders get.
 const WORKGROUPS: [u32; 4] = [64, 96, 128, 256];
 
-/// Nothing where shaders have no subgroups, or do not run.
+/// Observes nothing where WGSL has no subgroups, or where shaders do not run.
 pub async fn observe(connection: &Connection, target: &Target, control: &Control<'_>) -> Result<Vec<Observation>> {
     let mut seen = Vec::new();
-    let Some((_, largest)) = target.subgroup else { return Ok(seen) };
+    let Some((_, largest)) = target.subgroup.filter(|_| target.backend == Backend::Wgpu) else { return Ok(seen) };
     let mut job = Job::new(connection, Tensors::default(), Checks::None, control.stop.clone());
     for workgroup in WORKGROUPS.into_iter().filter(|&size| size <= target.limits.invocations) {
         let (launch, results) =

@@ -11,14 +11,17 @@
 #undef rocblas_gemm_ex
 #undef rocblas_gemm_strided_batched_ex
 
+static const char* architecture() { return getenv("EMULATE_ARCH") ? getenv("EMULATE_ARCH") : "gfx90a:sramecc+:xnack-"; }
+
 extern "C" {
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
-    strcpy(properties->gcnArchName, "gfx90a:sramecc+:xnack-");
+    strcpy(properties->gcnArchName, architecture());
     return hipSuccess;
 }
 
+// It claims ROCm 6.4, since wgbench does not look for hipBLASLt before 6.
 hipError_t hipRuntimeGetVersion(int* version) {
-    *version = HIP_VERSION;
+    *version = 60400000;
     return hipSuccess;
 }
 

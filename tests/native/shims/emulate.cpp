@@ -1,6 +1,7 @@
 // A HIP device on the processor: g++ compiles each kernel, and a block's threads take turns between
 // barriers. Its rocBLAS is the column-major definition of GEMM.
 // EMULATE_FAULT=abort|compile|wrong|memory|sticky breaks it, and EMULATE_LOG names a file for what it holds.
+// EMULATE_ARCH names the chip, which is an MI250X's by default.
 #include <time.h>
 #include <unistd.h>
 
@@ -21,19 +22,60 @@ static const char PRELUDE[] = R"(
 #define fabsf __builtin_fabsf
 #define sqrtf __builtin_sqrtf
 #define expf __builtin_expf
+#define sinf __builtin_sinf
+#define cosf __builtin_cosf
 #define __umulhi(x, y) unsigned((unsigned long long)(x) * (y) >> 32)
 #define __clz(x) ((x) ? __builtin_clz(x) : 32)
 #define exp2f __builtin_exp2f
 #define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
 static struct { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim;
-static unsigned turn;
+static unsigned running_thread;
 static ucontext_t scheduler, fibers[1024];
 static long long ticks;
 static long long clock64() { return ticks += 1000; }
 static void atomicAdd(unsigned* at, unsigned value) { *at += value; }
 static void atomicMax(unsigned* at, unsigned value) { if (value > *at) *at = value; }
-static void __syncthreads() { swapcontext(&fibers[turn], &scheduler); }
+static void __syncthreads() { swapcontext(&fibers[running_thread], &scheduler); }
+)";
+
+// AMD's matrix instructions. Which lane holds which element is as AMD's matrix instruction calculator lists it for the
+// ISA documents of CDNA 2 and 3, RDNA 3 and RDNA 4. Every lane holds line number lane % 16 of each matrix.
+static const char MATRIX_UNITS[] = R"(
+static float number(_Float16 x) { return x; }
+static float number(short bf16) { return __uint_as_float(unsigned(bf16) << 16); }
+template <typename Input, typename Sums>
+static Sums product(Input a, Input b, Sums c, unsigned (*k_of)(unsigned, unsigned), unsigned (*row_of)(unsigned, unsigned)) {
+    constexpr unsigned HELD = sizeof a / 2, SUMS = sizeof c / 4, LANES = 256 / SUMS;
+    static float left[32][16][16], right[32][16][16];
+    unsigned wave = running_thread / LANES, line = running_thread % 16, group = running_thread % LANES / 16;
+    for (unsigned e = 0; e < HELD; e++) {
+        left[wave][line][k_of(group, e)] = number(a[e]);
+        right[wave][line][k_of(group, e)] = number(b[e]);
+    }
+    __syncthreads();
+    // RDNA 3 wants the same values in each group of 16 lanes.
+    for (unsigned e = 0; e < HELD; e++) {
+        if (left[wave][line][k_of(group, e)] != number(a[e]) || right[wave][line][k_of(group, e)] != number(b[e])) c[0] = 1e9f;
+    }
+    for (unsigned e = 0; e < SUMS; e++) {
+        for (unsigned k = 0; k < 16; k++) c[e] += left[wave][row_of(group, e)][k] * right[wave][line][k];
+    }
+    __syncthreads();
+    return c;
+}
+#define AT(place) [](unsigned group, unsigned e) { return place; }
+#define CDNA(a, b, c, ...) product(a, b, c, AT(4 * group + e), AT(4 * group + e))
+#define RDNA3_W32(a, b, c) product(a, b, c, AT(e), AT(2 * e + group))
+#define RDNA3_W64(a, b, c) product(a, b, c, AT(e), AT(4 * e + group))
+#define RDNA4_W32(a, b, c) product(a, b, c, AT(e / 4 * 8 + 4 * group + e % 4), AT(8 * group + e))
+#define RDNA4_W64(a, b, c) product(a, b, c, AT(4 * group + e), AT(group % 2 * 8 + group / 2 * 4 + e))
+#define __builtin_amdgcn_mfma_f32_16x16x16f16 CDNA
+#define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k CDNA
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32 RDNA3_W32
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w64 RDNA3_W64
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12 RDNA4_W32
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w64_gfx12 RDNA4_W64
 )";
 
 static const char LAUNCHER[] = R"(
@@ -42,9 +84,9 @@ static bool ended[1024];
 static char stacks[1024][32768];
 template <typename... P, int... I> static void call(void (*kernel)(P...), std::integer_sequence<int, I...>) { kernel(*(P*)given[I]...); }
 template <typename... P> static void call(void (*kernel)(P...)) { call(kernel, std::make_integer_sequence<int, sizeof...(P)>()); }
-static void fiber() { call(run); ended[turn] = true; }
+static void fiber() { call(run); ended[running_thread] = true; }
 static bool take_turn(unsigned thread) {
-    turn = thread;
+    running_thread = thread;
     threadIdx = {thread % blockDim.x, thread / blockDim.x, 0};
     return thread < blockDim.x * blockDim.y;
 }
@@ -113,16 +155,18 @@ hipError_t hipGetDeviceCount(int* count) { return give(count, 1); }
 hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) { return give(device, ordinal); }
 hipError_t hipDeviceGetName(char* name, int size, hipDevice_t) { return snprintf(name, size, "Emulated card"), hipSuccess; }
 hipError_t hipDeviceGetPCIBusId(char* id, int size, int) { return snprintf(id, size, "0000:C1:00.0"), hipSuccess; }
-hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return give(bytes, 4 << 20); }
+hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return give(bytes, 16 << 20); }
 hipError_t hipSetDevice(int) { return sticky; }
 
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t which, int) {
-    return give(value, which == hipDeviceAttributeWarpSize ? 64 : which == hipDeviceAttributeIntegrated ? 0 : 1);
+    int wave = strncmp(architecture(), "gfx1", 4) ? 64 : 32;
+    return give(value, which == hipDeviceAttributeWarpSize ? wave : which == hipDeviceAttributeIntegrated ? 0 : 1);
 }
 
 hipError_t hipMalloc(void** address, size_t bytes) {
     static bool failed;
-    if (fault("memory") && bytes >= 4096 && !failed) return failed = true, hipErrorOutOfMemory;
+    // The size is that of a 40 x 40 matrix, so the peaks that are measured first are spared.
+    if (fault("memory") && bytes == 6400 && !failed) return failed = true, hipErrorOutOfMemory;
     return count(1), give(address, aligned_alloc(256, bytes));
 }
 
@@ -165,10 +209,10 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int, const char**) {
     static int serial;
     char path[512], command[1024];
     snprintf(path, sizeof path, "%s/kernel-%d-%d.so", getenv("ROCM_PATH"), getpid(), serial++);
-    snprintf(command, sizeof command, "g++ -std=c++17 -Og -w -shared -fPIC -fno-gnu-unique -DBARRIERS=%d -x c++ - -o '%s'",
-             strstr(program->source, "__syncthreads") != nullptr, path);
+    snprintf(command, sizeof command, "g++ -std=c++17 -Og -w -shared -fPIC -fno-gnu-unique -DBARRIERS=%d -D__GFX%.2s__ -x c++ - -o '%s'",
+             strstr(program->source, "__syncthreads") != nullptr, architecture() + 3, path);
     FILE* compiler = popen(command, "w");
-    fprintf(compiler, "%s%s%s", PRELUDE, program->source, LAUNCHER);
+    fprintf(compiler, "%s%s%s%s", PRELUDE, MATRIX_UNITS, program->source, LAUNCHER);
     if (pclose(compiler) == 0) program->library = dlopen(path, RTLD_NOW);
     unlink(path);
     return program->library ? HIPRTC_SUCCESS : HIPRTC_ERROR_COMPILATION;

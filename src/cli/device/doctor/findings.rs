@@ -34,7 +34,7 @@ const VARIABLES: [(&[&str], &str); 7] = [
 const INSTALL_DRIVER: &str = "install the card's Vulkan driver: mesa-vulkan-drivers for AMD and Intel, or NVIDIA's own";
 
 pub struct Finding {
-    /// Otherwise it may well be meant.
+    /// A finding that is no problem is a note: the user may well have meant it.
     pub is_problem: bool,
     pub what: String,
     pub remedy: String,

@@ -6,6 +6,7 @@ pub mod dialect;
 mod generate;
 pub mod loop_cap;
 pub mod manifest;
+pub mod matrices;
 mod memory;
 pub mod overrides;
 mod portable;

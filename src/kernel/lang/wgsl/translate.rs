@@ -2,7 +2,7 @@
 
 use naga::back::{hlsl, msl, spv};
 
-use super::Module;
+use super::{Module, matrices};
 use crate::{Error, Result, kernel::Program};
 
 /// A language in which a shader can be printed.
@@ -22,7 +22,9 @@ pub enum ShaderLanguage {
 }
 
 pub fn translate(program: &Program, language: ShaderLanguage) -> Result<Vec<u8>> {
-    let module = Module::parse(&program.label, &program.source, &program.source)?;
+    let text =
+        if language == ShaderLanguage::Msl { matrices::for_metal(&program.source) } else { program.source.clone() };
+    let module = Module::parse(&program.label, &text, &text)?;
     let (ir, info) = (&module.ir, module.validate()?);
     let refuse = |error: &dyn std::error::Error| {
         Error::Input(format!("{} cannot be put in that language: {error}", program.label))

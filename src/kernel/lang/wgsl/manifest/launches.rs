@@ -143,7 +143,9 @@ impl Pass<'_> {
                     continue;
                 }
                 _ => {
-                    return Err(module.error_in(span, &format!("`{name}` is no buffer, and wgbench binds only buffers")));
+                    return Err(
+                        module.error_in(span, &format!("`{name}` is no buffer, and wgbench binds only buffers"))
+                    );
                 }
             };
             let values = values.ok_or_else(|| {

@@ -1,5 +1,9 @@
-//! Our HIP kernels. Each is the twin of a WGSL kernel, and takes that one's tile sizes.
+//! Our HIP kernels. Each is the twin of a WGSL kernel: it has the same name and the same algorithm.
 
+mod coop;
+mod gemv;
+
+pub use self::{coop::Coop, gemv::Gemv};
 use super::{Kernel, Launch, Params, as_gemm, attention, gemm, lang::hip, unsupported};
 use crate::{
     Result,
@@ -14,6 +18,7 @@ pub const SOFTFLOAT: Twin = Twin { file: "gemm/softfloat", wgsl: &gemm::Softfloa
 pub const NAIVE_ATTENTION: Twin = Twin { file: "attention/naive", wgsl: &attention::Naive };
 pub const FLASH: Twin = Twin { file: "attention/flash", wgsl: &attention::Flash };
 
+/// A twin that also takes its tile sizes from the WGSL kernel.
 pub struct Twin {
     /// Its source, under `shaders/hip/`.
     file: &'static str,
@@ -32,20 +37,12 @@ fn fixed(key: &str) -> Option<u32> {
 
 impl Kernel for Twin {
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
-        if let Step::Gemm(_) = step {
-            as_gemm(step)?;
+        check_supported(step)?;
+        let mut candidates = self.wgsl.candidates(step, target)?;
+        for (key, value) in candidates.iter_mut().flatten() {
+            *value = fixed(key).unwrap_or(*value);
         }
-        match step.precision() {
-            precision if precision.input == Dtype::Tf32 => unsupported("cannot run tf32; use --dtype f32"),
-            precision if precision.acc != Dtype::F32 => unsupported("accumulates in f32 only on this back end"),
-            _ => {
-                let mut candidates = self.wgsl.candidates(step, target)?;
-                for (key, value) in candidates.iter_mut().flatten() {
-                    *value = fixed(key).unwrap_or(*value);
-                }
-                Ok(candidates)
-            }
-        }
+        Ok(candidates)
     }
 
     fn range_of(&self, key: &str) -> std::ops::RangeInclusive<u32> {
@@ -56,6 +53,35 @@ impl Kernel for Twin {
         if let Some(key) = params.keys().find(|&key| fixed(key).is_some_and(|value| value != params[key])) {
             return unsupported(&format!("cannot vary `{key}` on this back end"));
         }
-        Ok(hip::lower(self.file, step, params, target, tensors)?.into_iter().map(Launch::Hip).collect())
+        lower(self.file, step, params, target, tensors)
     }
+}
+
+/// Runs the file of `shaders/hip/ops/` that is named as the step's operation is.
+pub struct Op;
+
+impl Kernel for Op {
+    fn candidates(&self, _: &Step, _: &Target) -> Result<Vec<Params>> {
+        Ok(vec![[("threads".to_owned(), 256)].into()])
+    }
+
+    fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        lower(&format!("ops/{}", step.name()), step, params, target, tensors)
+    }
+}
+
+/// Refuses what no twin can do.
+fn check_supported(step: &Step) -> Result<()> {
+    if let Step::Gemm(_) = step {
+        as_gemm(step)?;
+    }
+    match step.precision() {
+        precision if precision.input == Dtype::Tf32 => unsupported("cannot run tf32; use --dtype f32"),
+        precision if precision.acc != Dtype::F32 => unsupported("accumulates in f32 only on this back end"),
+        _ => Ok(()),
+    }
+}
+
+fn lower(file: &str, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+    Ok(hip::lower(file, step, params, target, tensors)?.into_iter().map(Launch::Hip).collect())
 }

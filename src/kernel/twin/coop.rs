@@ -1,0 +1,49 @@
+//! The twin of `coop`: GEMM on the matrix units, through each vendor's own instruction.
+
+use serde::Serialize;
+
+use super::{check_supported, lower};
+use crate::{
+    Result,
+    device::Target,
+    kernel::{
+        Kernel, Launch, Params,
+        tiling::{fastest_first, params},
+    },
+    workload::{Step, Tensors, View},
+};
+
+/// `shaders/hip/gemm/coop.hip` explains these.
+#[derive(Clone, Copy, Serialize)]
+struct Tiling {
+    tile_m: u32,
+    tile_n: u32,
+    tile_k: u32,
+    part_m: u32,
+    part_n: u32,
+    band: u32,
+}
+
+const LARGE: Tiling = Tiling { tile_m: 128, tile_n: 128, tile_k: 32, part_m: 64, part_n: 64, band: 8 };
+const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, part_m: 32, part_n: 32, ..LARGE };
+const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, part_m: 16, part_n: 16, ..LARGE };
+
+pub struct Coop;
+
+impl Kernel for Coop {
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        check_supported(step)?;
+        // RDNA 3 holds each input twice, so a wave has registers for only half as many sums.
+        let large = if target.is_from("NVIDIA") { LARGE } else { Tiling { part_n: 32, ..LARGE } };
+        let c = step.output().1;
+        let work = |it: &Tiling| {
+            let [rows, cols] = [it.tile_m, it.tile_n].map(u64::from);
+            (c.shape[View::BATCH] * c.rows().div_ceil(rows) * c.cols().div_ceil(cols), rows * cols)
+        };
+        Ok(params(fastest_first(&[(large, 1.0), (MEDIUM, 0.5), (SMALL, 0.2)], target, work)))
+    }
+
+    fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        lower("gemm/coop", step, params, target, tensors)
+    }
+}
