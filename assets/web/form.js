@@ -11,10 +11,25 @@ function controls(form) {
  */
 function narrow(form) {
   const op = String(new FormData(form).get("op"));
-  for (const control of controls(form)) {
-    const label = /** @type {HTMLLabelElement} */ (control.closest("label"));
-    label.hidden = control.disabled = label.dataset.for?.split(" ").includes(op) === false;
+  for (const part of /** @type {NodeListOf<HTMLElement>} */ (form.querySelectorAll("[data-for]"))) {
+    part.hidden = !part.dataset.for?.split(" ").includes(op);
+    part.querySelector("[name]")?.toggleAttribute("disabled", part.hidden);
   }
+}
+
+/**
+ * `message` with the form's own words for its fields, and without the remedies that only the command line has.
+ * @param {HTMLFormElement} form
+ * @param {string} message
+ */
+export function inOwnWords(form, message) {
+  const words = new Map(controls(form).map((it) => [it.name, it.closest("label")?.firstChild?.textContent?.trim()]));
+  const named = (/** @type {string} */ text, /** @type {string | undefined} */ quoted) => {
+    const word = words.get(quoted ?? text.replace(/^--/, "").replaceAll("-", "_"));
+    return word ? `“${word}”` : text;
+  };
+  const text = message.replace(/`(\w+)`|--[a-z][a-z-]*|\b[a-z]+_[a-z]+\b/g, named).replace(/(;|, or) [^;,]*--[a-z].*$/, "");
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /**
@@ -36,7 +51,9 @@ export function followAddress(form) {
   const query = new URLSearchParams(location.search);
   const refused = [];
   for (const control of controls(form)) {
-    const [wanted, before] = [query.get(control.name), control.value];
+    // A switch that is off is left out of the address, but a link may still say so.
+    const isOff = control.querySelector("[value=true]") && query.get(control.name) === "false";
+    const [wanted, before] = [isOff ? "" : query.get(control.name), control.value];
     if (wanted === null) continue;
     control.value = wanted;
     if (control.value !== wanted) {

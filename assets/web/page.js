@@ -1,10 +1,9 @@
-// Wires the page to the worker. Measuring, checking and drawing are all the Rust core's.
+// Wires the page to its workers. Measuring, checking and drawing are all the Rust core's.
 
-import { fields, followAddress } from "./form.js";
+import { download, fetched, messageOf, remember, remembered, textOf } from "./files.js";
+import { fields, followAddress, inOwnWords } from "./form.js";
+import { Gpu } from "./gpu.js";
 import { Remote } from "./remote.js";
-
-/** A record of every suite is under a megabyte. */
-const MAX_FILE_BYTES = 32 << 20;
 
 /** @type {Record<import("./worker.js").Absence, string>} */
 const ABSENCES = {
@@ -25,16 +24,18 @@ const element = (/** @type {string} */ id) => /** @type {HTMLElement} */ (docume
 const form = /** @type {HTMLFormElement} */ (element("shape"));
 const progress = /** @type {HTMLProgressElement} */ (element("progress"));
 const files = /** @type {HTMLInputElement} */ (element("files"));
-const core = new Remote(onEvent);
 
+/** The worker that holds the results, and draws them. */
+const core = new Remote();
+/** @type {Gpu} */
+let gpu;
+let running = false;
 /** The row in progress. */
 let current = "";
 /** @type {Record<string, number>} How many rows of this run ended in each status. */
 let tally = {};
 /** @type {Record<string, string>} The HTML that each section has now. */
 const drawn = {};
-/** @type {Promise<boolean> | undefined} */
-let probing;
 
 /** @param {Record<string, boolean>} buttons Whether each, by id, can be pressed. */
 function enable(buttons) {
@@ -50,9 +51,6 @@ function warn(id, text) {
   element(id).hidden = !text;
 }
 
-/** @param {unknown} error */
-const messageOf = (error) => (error instanceof Error ? error.message : String(error));
-
 /** @param {string} text */
 function say(text) {
   element("status").textContent = text;
@@ -63,7 +61,14 @@ async function draw() {
     // Drawing what has not changed would take the keyboard's focus away.
     if (html !== null && html !== drawn[id]) element(id).innerHTML = drawn[id] = html;
   }
-  enable({ download: "results" in drawn });
+  enable({ download: Boolean(drawn.results), clear: Boolean(drawn.results) });
+}
+
+/** Keeps the results for the next visit, and draws them. */
+async function keep() {
+  const isKept = remember(await core.call("record"));
+  if (!isKept) warn("file-trouble", "The browser will not store the results. Download them before you leave the page.");
+  await draw();
 }
 
 /** @param {import("./remote.js").RunEvent} event */
@@ -74,69 +79,57 @@ function onEvent({ started, phase, peaks, finished }) {
     say(current);
   }
   if (phase) say(`${current}, ${phase}`);
-  if (finished) tally[finished.status] = (tally[finished.status] ?? 0) + 1;
-  const measured = finished ?? peaks;
-  if (measured?.reason?.includes("device was lost")) warn("trouble", LOST);
-  if (measured) draw();
+  if (peaks) core.call("addPeaks", peaks.rows).then(keep);
+  if (finished) {
+    tally[finished.status] = (tally[finished.status] ?? 0) + 1;
+    core.call("addRow", finished.row, finished.wgsl).then(keep);
+  }
+  if ((finished ?? peaks)?.reason?.includes("device was lost")) warn("trouble", LOST);
 }
 
 /**
- * Observes subgroups and compute units, once. A run waits for it.
- * @returns {Promise<boolean>} Whether it came to its end, and was not stopped.
+ * A disabled button would lose the keyboard's focus, so those that start a run only say that they are.
+ * @param {boolean} now
  */
-function probe() {
-  return (probing ??= core.call("probe").then(async (whole) => {
-    if (!whole) probing = undefined;
-    await draw();
-    return whole;
-  }));
+function setRunning(now) {
+  running = now;
+  for (const button of document.querySelectorAll("[data-runs]")) button.ariaDisabled = String(now);
+  if (!now && document.activeElement === element("stop")) element("run").focus({ preventScroll: true });
+  enable({ stop: now });
 }
 
 /**
- * @param {string} button The one that was pressed.
  * @param {string} notice Where to say what went wrong.
- * @param {string} [shape] The fields of one workload, in place of the quick list.
+ * @param {string} [shape] The fields of one workload, in place of the default list.
  */
-async function run(button, notice, shape) {
+async function run(notice, shape) {
+  if (running) return;
   const began = performance.now();
   [current, tally, progress.value] = ["The device's peaks", {}, 0];
   for (const id of ["trouble", "shape-trouble"]) warn(id, "");
-  enable({ run: false, "run-shape": false, stop: true });
-  element("stop").focus();
+  setRunning(true);
   let ending = "The run did not finish.";
   try {
     say("Starting…");
-    const whole = (await probe()) && (await core.call("run", shape));
+    const whole = await gpu.run(shape);
     const counts = Object.entries(tally).map(([status, count]) => `${count} ${status}`);
     const seconds = Math.ceil((performance.now() - began) / 1000);
     ending = `${whole ? "Finished in" : "Stopped after"} ${seconds} s: ${counts.join(", ") || "no rows"}.`;
     if (whole) progress.value = 1;
-    await draw();
+    if (Object.keys(tally).length) await keep();
   } catch (error) {
-    warn(notice, messageOf(error));
+    warn(notice, inOwnWords(form, messageOf(error)));
     element(notice).scrollIntoView({ block: "center" });
   }
-  const hadFocus = document.activeElement === element("stop");
-  enable({ run: true, "run-shape": true, stop: false });
-  if (hadFocus) element(button).focus({ preventScroll: true });
+  setRunning(false);
   say(ending);
 }
 
-async function download() {
-  const text = (await core.call("record")) ?? "";
-  const { device, timestamp } = JSON.parse(text);
-  const link = document.createElement("a");
-  link.download = `${device.name} ${timestamp}`.toLowerCase().replace(/[^a-z0-9]+/g, "-") + ".json";
-  link.href = URL.createObjectURL(new Blob([text, "\n"], { type: "application/json" }));
-  link.click();
-}
-
 /** @param {File[]} chosen */
-async function openRecords(chosen) {
+async function open(chosen) {
   const troubles = [];
   for (const file of chosen) {
     try {
-      if (file.size > MAX_FILE_BYTES) throw new Error(`${file.name} is too large to be a wgbench record.`);
       await core.call("openRecord", file.name, await textOf(file));
     } catch (error) {
       troubles.push(messageOf(error));
@@ -145,15 +138,6 @@ async function openRecords(chosen) {
   await draw();
   warn("file-trouble", troubles.join("\n"));
   element("choose").scrollIntoView();
-}
-
-/**
- * Windows PowerShell's `>` writes UTF-16.
- * @param {File} file
- */
-async function textOf(file) {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  return new TextDecoder({ 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]] ?? "utf-8").decode(bytes);
 }
 
 /**
@@ -170,22 +154,28 @@ function view(title, wgsl) {
 
 function listen() {
   const shape = () => JSON.stringify(fields(form));
-  const onClick = (/** @type {string} */ id, /** @type {(event: MouseEvent) => unknown} */ act) =>
-    element(id).addEventListener("click", act);
-  onClick("run", () => run("run", "trouble"));
-  onClick("stop", () => core.call("stop"));
-  onClick("download", download);
+  const onClick = (/** @type {string} */ id, /** @type {(data: DOMStringMap) => unknown} */ act) =>
+    element(id).addEventListener("click", ({ target }) => act(/** @type {HTMLElement} */ (target).dataset));
+  onClick("run", () => run("trouble"));
+  onClick("stop", () => gpu.stop());
+  onClick("download", async () => download((await core.call("record")) ?? ""));
+  onClick("clear", () => {
+    element("run").focus();
+    core.call("clear").then(keep);
+  });
   onClick("choose", () => files.click());
-  onClick("results", async ({ target }) => {
-    const row = /** @type {HTMLElement} */ (target).dataset.row;
-    if (row) view("The WGSL that ran", await core.call("wgsl", Number(row)));
+  onClick("results", async ({ row }) => row && view("The WGSL that ran", await core.call("wgsl", Number(row))));
+  onClick("beside", async ({ close }) => {
+    if (close === undefined) return;
+    element("choose").focus({ preventScroll: true });
+    await core.call("closeRecord", close).then(draw);
   });
   onClick("show-shader", async () => {
     warn("shape-trouble", "");
     if (!form.reportValidity()) return;
     await core.call("shader", shape()).then(
       (wgsl) => view("WGSL to paste", wgsl),
-      (error) => warn("shape-trouble", messageOf(error)),
+      (error) => warn("shape-trouble", inOwnWords(form, messageOf(error))),
     );
   });
   onClick("copy", async () => {
@@ -198,10 +188,10 @@ function listen() {
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    run("run-shape", "shape-trouble", shape());
+    run("shape-trouble", shape());
   });
   files.addEventListener("change", () => {
-    openRecords([...(files.files ?? [])]);
+    open([...(files.files ?? [])]);
     files.value = "";
   });
   for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
@@ -209,12 +199,9 @@ function listen() {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
       document.body.classList.toggle("dropping", type === "dragover");
-      if (type === "drop") openRecords([...event.dataTransfer.files]);
+      if (type === "drop") open([...event.dataTransfer.files]);
     });
   }
-  const tellHidden = () => core.call("setHidden", document.hidden);
-  document.addEventListener("visibilitychange", tellHidden);
-  tellHidden();
 }
 
 /** @param {string} why */
@@ -224,21 +211,36 @@ function doWithout(why) {
   say("Nothing can be measured here.");
 }
 
-async function start() {
-  say("Loading…");
-  const models = await core.call("load");
-  form.querySelector("[name=model]")?.append(...models.map((name) => new Option(name)));
-  const refused = followAddress(form);
-  if (refused.length) warn("shape-trouble", `The link's ${refused.join(" and ")} is not valid here; check the form.`);
-  listen();
-  enable({ choose: true, "show-shader": true });
-  await draw();
-  const absence = await core.call("connect");
-  if (absence) return doWithout(`${ABSENCES[absence]} The reference results are below.`);
-  await draw();
-  enable({ run: true, "run-shape": true });
-  say("Ready. A run takes about 30 s; keep this tab in view.");
-  await probe();
+/** The page runs without them. */
+async function loadReferences() {
+  try {
+    const all = JSON.parse(new TextDecoder().decode(await fetched("references.json")));
+    for (const { name, record } of all) await core.call("addReference", name, JSON.stringify(record));
+  } catch (error) {
+    warn("reference-trouble", `The reference results are missing: ${messageOf(error)}`);
+  }
 }
 
-start().catch((error) => doWithout(`The benchmark could not start: ${messageOf(error)}. Try a current browser.`));
+async function start() {
+  say("Loading…");
+  const wasm = await fetched("wgbench_bg.wasm");
+  await core.call("load", wasm).catch((error) => {
+    throw new Error(`wgbench_bg.wasm did not load: ${messageOf(error)}. Reload the page, or try a current browser.`);
+  });
+  form.querySelector("[name=model]")?.append(...(await core.call("models")).map((name) => new Option(name)));
+  const refused = followAddress(form);
+  if (refused.length) warn("shape-trouble", `The link's ${refused.join(" and ")} is not valid here; check the form.`);
+  gpu = new Gpu(wasm, onEvent, (info) => core.call("setDevice", info).then(draw));
+  listen();
+  enable({ choose: true, "show-shader": true });
+  const [absence] = await Promise.all([gpu.connect(), loadReferences().then(draw)]);
+  const earlier = remembered();
+  if (earlier) await core.call("restore", earlier).catch((error) => warn("file-trouble", messageOf(error)));
+  await draw();
+  if (absence) return doWithout(`${ABSENCES[absence]} The reference results are below.`);
+  enable({ run: true, "run-shape": true });
+  say("Ready. A run takes about 30 s; keep this tab in view.");
+  await gpu.probe();
+}
+
+start().catch((error) => doWithout(`The benchmark could not start. ${messageOf(error)}`));

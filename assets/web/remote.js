@@ -1,12 +1,12 @@
-// The worker's functions, as the page calls them.
+// A worker's functions, as the page calls them.
 
 /** @typedef {import("./worker.js").Calls} Calls */
 /**
  * @typedef {object} RunEvent
  * @property {{index: number, total: number, label: string}} [started]
  * @property {string} [phase]
- * @property {{reason: string | null}} [peaks]
- * @property {{status: string, reason: string | null}} [finished]
+ * @property {{rows: string, reason: string | null}} [peaks]
+ * @property {{row: string, wgsl: string, status: string, reason: string | null}} [finished]
  */
 
 export class Remote {
@@ -14,21 +14,29 @@ export class Remote {
   /** @type {Map<number, {resolve: (value: any) => void, reject: (error: Error) => void}>} */
   #waiting = new Map();
   #calls = 0;
+  /** @type {Error | undefined} Why the worker answers no more. */
+  #ended;
 
-  /** @param {(event: RunEvent) => void} onEvent */
+  /** @param {(event: RunEvent) => void} [onEvent] */
   constructor(onEvent) {
     this.#worker.addEventListener("message", ({ data }) => {
-      if (data.event) return onEvent(data.event);
+      if (data.event) return onEvent?.(data.event);
       const caller = this.#waiting.get(data.id);
       this.#waiting.delete(data.id);
       if ("error" in data) caller?.reject(new Error(data.error));
       else caller?.resolve(data.value);
     });
     this.#worker.addEventListener("error", ({ message }) => {
-      const error = new Error(`the page's worker stopped (${message ?? "its script did not load"}); reload the page`);
-      this.#waiting.forEach((caller) => caller.reject(error));
-      this.#waiting.clear();
+      this.end(new Error(`The page's worker stopped (${message ?? "its script did not load"}). Reload the page.`));
     });
+  }
+
+  /** @param {Error} why What every call fails with from now on. */
+  end(why) {
+    this.#ended = why;
+    this.#worker.terminate();
+    this.#waiting.forEach((caller) => caller.reject(why));
+    this.#waiting.clear();
   }
 
   /**
@@ -38,6 +46,7 @@ export class Remote {
    * @returns {Promise<Awaited<ReturnType<Calls[Name]>>>}
    */
   call(name, ...args) {
+    if (this.#ended) return Promise.reject(this.#ended);
     const id = this.#calls++;
     this.#worker.postMessage({ id, name, args });
     return new Promise((resolve, reject) => this.#waiting.set(id, { resolve, reject }));

@@ -4,21 +4,52 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 
-use crate::{Error, Options, Result, Schedule, Spec, Suite};
+use crate::{DeviceInfo, DeviceKind, Error, Options, Result, Schedule, Spec, Suite, Workload};
 
-/// A visitor will wait about this long. A row that would not fit in it is skipped.
-const QUICK_TOTAL: Duration = Duration::from_secs(30);
+/// A visitor will wait about this long. A row is left out only if it would not fit in what remains.
+const BUDGET: Duration = Duration::from_secs(30);
 
-/// A slow device runs few rows, so each may have a large share.
-const QUICK_ROW: Duration = Duration::from_secs(10);
+/// These run a second time where the browser offers the matrix units.
+const ON_MATRIX_UNITS: [&str; 4] = [
+    "gemm/f16/m=1024",
+    "gemm/f16/m=4096",
+    "attention/f16/heads=32,seq=2048,head_dim=128",
+    "attention/f16/heads=32,seq=2048,head_dim=128,causal=true",
+];
+const MATRIX_BUDGET: Duration = Duration::from_secs(15);
 
-/// Rows run as under `--portable`, so that they stand beside that flag's.
-fn schedule(suite: &Suite) -> Result<Schedule> {
-    Schedule::new(suite, &Options { portable: true, ..Options::default() })
+/// The sizes of `quick` rise so steeply that a software adapter would have time left, and no row that fits in it.
+/// So it also gets these, which lie between the smallest and the next.
+const BETWEEN: [&str; 5] = [
+    "gemm/f32/m=384",
+    "gemm/f16/m=384",
+    "attention/f32/heads=8,seq=512,head_dim=64",
+    "gemm/f32/m=512",
+    "gemm/f16/m=512",
+];
+
+/// Rows run as under `--portable`, so that they stand beside that flag's. One that uses the matrix units, which
+/// only an experimental feature offers, is marked as it runs.
+fn schedule(suite: &Suite, no_matrix: bool) -> Result<Schedule> {
+    Schedule::new(suite, &Options { portable: true, no_matrix, ..Options::default() })
 }
 
-pub fn quick() -> Result<Schedule> {
-    schedule(&Suite::built_in("quick", &Spec::default())?.with_budget(QUICK_TOTAL, QUICK_ROW))
+fn parsed(ids: &[&str]) -> Result<Vec<Workload>> {
+    ids.iter().map(|id| id.parse()).collect()
+}
+
+/// What the page's main button runs on `device`, in order.
+pub fn default_run(device: &DeviceInfo) -> Result<Vec<Schedule>> {
+    let mut workloads: Vec<_> = Suite::built_in("quick", &Spec::default())?.workloads().cloned().collect();
+    if device.kind == DeviceKind::Software {
+        let after_smallest = workloads.iter().position(|it| it.to_string().contains("=1024,")).unwrap_or(0);
+        workloads.splice(after_smallest..after_smallest, parsed(&BETWEEN)?);
+    }
+    let mut all = vec![schedule(&Suite::of(workloads).with_budget(BUDGET, BUDGET), true)?];
+    if !device.matrix_shapes.is_empty() {
+        all.push(schedule(&Suite::of(parsed(&ON_MATRIX_UNITS)?).with_budget(MATRIX_BUDGET, MATRIX_BUDGET), false)?);
+    }
+    Ok(all)
 }
 
 /// `fields` is a JSON object of texts, with the keys of a suite's row. It runs however long it takes.
@@ -26,7 +57,6 @@ pub fn one(fields: &str) -> Result<Schedule> {
     let fields: BTreeMap<String, String> =
         serde_json::from_str(fields).map_err(|error| Error::Input(format!("not a form's fields: {error}")))?;
     let value = |text: String| text.parse::<u64>().map_or_else(|_| text.into(), Value::from);
-    schedule(&Suite::from_spec(
-        &fields.into_iter().fold(Spec::default(), |spec, (key, text)| spec.with(&key, value(text))),
-    )?)
+    let spec = fields.into_iter().fold(Spec::default(), |spec, (key, text)| spec.with(&key, value(text)));
+    schedule(&Suite::from_spec(&spec)?, false)
 }

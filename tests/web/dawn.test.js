@@ -5,21 +5,24 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
+import { prepare } from "../../assets/web/adapter.js";
 import { lavapipe, site, wgbench } from "./rig.js";
 
 Object.assign(process.env, lavapipe);
 const { create, globals } = await import("webgpu");
-const gpu = create([]);
+// As chrome://flags/#enable-unsafe-webgpu does, this offers subgroup matrices.
+const gpu = create(["enable-dawn-features=allow_unsafe_apis"]);
 // Dawn keeps the process alive.
 after(() => setTimeout(() => process.exit(), 500));
 
+const MATRICES = "chromium-experimental-subgroup-matrix";
 let [withheld, claimed] = [[], {}];
 const requestAdapter = gpu.requestAdapter.bind(gpu);
 gpu.requestAdapter = async (options) => {
   const adapter = await requestAdapter(options);
   const value = new Set([...adapter.features].filter((name) => !withheld.includes(name)));
-  const { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize } = adapter.info;
-  const info = { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize, ...claimed };
+  const { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize, subgroupMatrixConfigs } = adapter.info;
+  const info = { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize, subgroupMatrixConfigs, ...claimed };
   return Object.defineProperties(adapter, { features: { value }, info: { value: info } });
 };
 // Node's binding lacks this part of a set.
@@ -34,15 +37,24 @@ const glue = readFileSync(join(site, "wgbench.js"), "base64");
 const core = await import(`data:text/javascript;base64,${glue}`);
 await core.default({ module_or_path: readFileSync(join(site, "wgbench_bg.wasm")) });
 
+const { matrices } = await prepare(gpu, "Node");
+
+function keep(event) {
+  const { finished } = JSON.parse(event);
+  if (finished) core.addRow(finished.row, finished.wgsl);
+}
+
 // Each of `shapes` is a query, as the page's address has it.
-async function recordOf(shapes, without = [], claims = {}) {
+async function recordOf(shapes, without = [MATRICES], claims = {}) {
   [withheld, claimed] = [without, claims];
-  await core.connect("{}");
-  await core.probe();
+  core.clear();
+  await core.connect(JSON.stringify(without.includes(MATRICES) ? {} : { matrices }));
+  const info = await core.probe();
+  core.setDevice(info);
   for (const shape of shapes) {
-    await core.run(JSON.stringify(Object.fromEntries(new URLSearchParams(shape))), () => {});
+    await core.run(JSON.stringify(Object.fromEntries(new URLSearchParams(shape))), keep);
   }
-  const record = JSON.parse(core.record());
+  const record = JSON.parse(core.record() ?? `{"device": ${info}, "results": []}`);
   for (const row of record.results) {
     const unsuited = row.status === "skipped" && row.reason.includes("` needs ");
     assert.ok(row.status === "ok" || unsuited, `${row.id} ${row.kernel}: ${row.status}: ${row.reason}`);
@@ -77,8 +89,38 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
   assert.ok(results.every((row) => row.dtype !== "f16" || !row.storage));
 });
 
+test("with Chrome's subgroup matrices the matrix kernels verify, and their rows are experimental", async () => {
+  const shapes = [
+    "op=gemm&m=70&n=40&k=72&dtype=f16",
+    "op=gemm&m=70&n=41&k=33&dtype=f16&trans_a=true&trans_b=true",
+    "op=attention&heads=2&seq=70&head_dim=16&causal=true&dtype=f16",
+    "op=peak&kind=matrix&dtype=f16",
+    "op=gemm&m=33",
+  ];
+  const { results } = await recordOf(shapes, []);
+  const marks = results.map((row) => [row.portable, row.warnings.some((warning) => warning.code === "experimental")]);
+  assert.deepEqual(marks, [...Array(4).fill([false, true]), [true, false]]);
+  assert.match(core.wgsl(0), /subgroupMatrixMultiplyAccumulate/);
+});
+
+test("a limit that the browser does not know is left out of the request for a device", async () => {
+  const ask = (adapter) => adapter.requestDevice({ requiredLimits: { maxOfSomethingNew: 1 } });
+  await assert.rejects(async () => ask(await requestAdapter()));
+  assert.ok(await ask(await gpu.requestAdapter()));
+});
+
+test("a visitor whose GPU may be the integrated one is told so, and the name has the architecture", async () => {
+  const identity = async (vendor, architecture) => {
+    [withheld, claimed] = [[MATRICES], { isFallbackAdapter: false }];
+    core.setDevice(await core.connect(JSON.stringify({ vendor, architecture, description: vendor, agent: "Chrome/156.0" })));
+    return JSON.parse(core.sections()).identity;
+  };
+  assert.match(await identity("intel", "gen-12lp"), /Intel gen-12lp.*the integrated one.*enable-unsafe-webgpu/s);
+  assert.doesNotMatch(await identity("nvidia", "hopper"), /integrated/);
+});
+
 test("without f16, subgroups or timestamps it packs, and says that it used the wall clock", async () => {
-  const { results } = await recordOf(["op=gemm&m=33&dtype=f16"], ["shader-f16", "subgroups", "timestamp-query"]);
+  const { results } = await recordOf(["op=gemm&m=33&dtype=f16"], ["shader-f16", "subgroups", "subgroup-size-control", "timestamp-query", MATRICES]);
   assert.ok(results[0].storage);
   assert.equal(results[0].timer, "wall");
   assert.ok(results[0].warnings.some((warning) => warning.code === "no_timer"));
@@ -92,11 +134,12 @@ test("a row is held against a reference that kept to the same rules, and against
   };
   faster(2, false);
   faster(4, true);
-  assert.deepEqual(JSON.parse(core.sections()).results.match(/(?<=>)(25|50)%/g), ["25%"]);
+  faster(2000, true);
+  assert.deepEqual(JSON.parse(core.sections()).results.match(/(?<=>)[\d.]+×[^<]*/g), ["0.25×", "2000× slower"]);
 });
 
 test("the staircase, which only GPUs are given, runs to a finding or says why it has none", async () => {
-  const { device } = await recordOf([], [], { isFallbackAdapter: false });
+  const { device } = await recordOf([], [MATRICES], { isFallbackAdapter: false });
   const timing = device.compute_units.sources.find((count) => count.source === "timing");
   assert.doesNotMatch(timing.note ?? "", /driver reported|could not be opened/);
   assert.match(JSON.parse(core.sections()).identity, /Compute units: /);

@@ -2,25 +2,16 @@
 
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
-import { createServer } from "node:http";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, extname, join } from "node:path";
+import { join } from "node:path";
 import { after, test } from "node:test";
 
 import { chromium } from "playwright-core";
 
-import { site, wgbench } from "./rig.js";
+import { serve, site, wgbench } from "./rig.js";
 
-const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".wasm": "application/wasm" };
-const server = createServer((request, response) => {
-  const path = request.url.split("?")[0];
-  const name = path.endsWith("/") ? "index.html" : basename(path);
-  if (!path.startsWith("/some/where/") || !readdirSync(site).includes(name)) return response.writeHead(404).end();
-  response.setHeader("content-type", TYPES[extname(name)] ?? "application/json").end(readFileSync(join(site, name)));
-});
-await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
-
+const server = await serve();
 const executablePath = process.env.WGBENCH_CHROMIUM;
 const withGpu = await chromium.launch({ executablePath, args: ["--enable-unsafe-webgpu"] });
 // The second name is this server too, but no secure origin.
@@ -34,7 +25,7 @@ after(async () => {
 });
 
 // The test fails if the page logs an error, or asks for anything outside its folder.
-async function visit(t, { browser = withGpu, host = "127.0.0.1", query = "", ...options } = {}) {
+async function visit(t, { browser = withGpu, host = "127.0.0.1", query = "", expected = /^$/, ...options } = {}) {
   const [page, faults] = [await browser.newPage(options), []];
   const folder = `http://${host}:${server.address().port}/some/where/`;
   page.setDefaultTimeout(120_000);
@@ -43,7 +34,7 @@ async function visit(t, { browser = withGpu, host = "127.0.0.1", query = "", ...
   page.on("request", (request) => request.url().startsWith(folder) || faults.push(request.url()));
   t.after(async () => {
     await page.close();
-    assert.deepEqual(faults, []);
+    assert.deepEqual(faults.filter((fault) => !expected.test(fault)), []);
   });
   await page.goto(folder + query);
   await status(page, /Ready|Nothing can be measured/);
@@ -71,11 +62,11 @@ test("it describes the adapter, runs to the end, and its record goes into `wgben
   const page = await visit(t, { viewport: { width: 360, height: 740 } });
   await page.locator("#identity", { hasText: "subgroup observed 4" }).waitFor();
   assert.match(await page.innerText("#identity"), /swiftshader.*subgroup range.*software adapter, not a GPU/is);
-  assert.match(await page.innerText("#details"), /maxComputeWorkgroupStorageSize\s+\S+ KiB\s+16.0 KiB/);
 
-  await page.keyboard.press("Tab");
-  await page.keyboard.press("Enter");
+  // The second Enter finds the same button, and does nothing.
+  for (const key of ["Tab", "Enter", "Enter"]) await page.keyboard.press(key);
   await page.locator("#results [data-status=ok]").first().waitFor();
+  assert.equal(await page.evaluate(() => document.activeElement.id), "run");
   assert.ok(await page.isEnabled("#stop"), "the first row shows while the run goes on");
   await status(page, /Finished/);
   const { path, record } = await download(page);
@@ -84,11 +75,22 @@ test("it describes the adapter, runs to the end, and its record goes into `wgben
   assert.equal(await page.locator("#results [data-status=ok]").count(), ran.length);
   assert.ok(ran.some((row) => row.id === "peak/f32/kind=fma") && ran.some((row) => row.peak_share > 0));
   assert.equal(record.device.kind, "software");
+  await page.click("#limits summary");
+  assert.match(await page.innerText("#details"), /maxComputeWorkgroupStorageSize\s+\S+ KiB\s+16.0 KiB/);
+  const top = async (part) => (await page.locator(part).boundingBox()).y;
+  assert.ok((await top("#limits")) < (await top("#results")), "the limits come before the results");
+  const cut = (cells) => cells.filter((it) => it.getBoundingClientRect().right > innerWidth).map((it) => it.outerHTML);
+  assert.deepEqual(await page.$$eval("td", cut), []);
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "it fits a phone");
+  const figures = await page.locator("#results td.figure").allTextContents();
+  assert.deepEqual(figures.filter((text) => !/^([\d.e-]+(%|×|× slower)?)?$/.test(text)), [], "units are in the titles");
+  assert.ok(figures.some((text) => text.endsWith("× slower")));
+  assert.match(await page.innerText("#results"), /f16 is stored two to a word/);
 
   const listed = wgbench("run", "quick", "--list").match(/(gemm|attention)\/\S+/g);
   const ours = record.results;
-  assert.deepEqual(ours.map((row) => row.id), listed);
+  assert.deepEqual(ours.map((row) => row.id).filter((id) => listed.includes(id)), listed);
+  assert.ok(ours.some((row) => row.id.includes("m=384")), "a software adapter gets sizes with which to use its budget");
   assert.deepEqual(ours.filter((row) => row.status === "skipped" && !/time/.test(row.reason)), []);
   assert.match(wgbench("compare", path, path), /gemm f32 256³/);
 });
@@ -111,7 +113,56 @@ test("a shared shape runs, shows the WGSL that ran, and keeps the address up to 
 
   await page.fill("[name=kv_heads]", "3");
   await page.click("#run-shape");
-  await page.locator("#shape-trouble", { hasText: /kv_heads/ }).waitFor();
+  await page.locator("#shape-trouble", { hasText: /“KV heads”/ }).waitFor();
+  assert.doesNotMatch(await page.innerText("#shape-trouble"), /kv_heads|`/);
+  await page.selectOption("#shape [name=op]", "ffn");
+  assert.ok(await page.isHidden("#show-shader"));
+
+  await page.goto(page.url().replace(/\?.*/, "?op=attention&causal=false"));
+  await status(page, /Ready/);
+  assert.ok(await page.isHidden("#shape-trouble"));
+  const [first, second] = [await download(page), await download(page)];
+  assert.deepEqual(first.record.results, [row], "the results outlast a reload");
+  assert.notEqual(first.path, second.path);
+  await page.click("#clear");
+  await page.locator("#download:disabled").waitFor();
+  await page.reload();
+  await status(page, /Ready/);
+  assert.ok(await page.isDisabled("#download"));
+});
+
+test("a run that will not stop is ended, while the page goes on answering and loses nothing", async (t) => {
+  const page = await visit(t, { query: "?m=16&n=16&k=16" });
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 ok/);
+  // From here on the GPU's worker hears nothing, as when it plans an enormous row.
+  await page.workers()[1].evaluate(() => {
+    GPUDevice.prototype.createComputePipeline = () => {
+      for (;;);
+    };
+  });
+  await page.fill("[name=m]", "17");
+  await page.click("#run-shape");
+  await status(page, /compiling/);
+  assert.equal((await download(page)).record.results.length, 1);
+  await page.click("#stop");
+  await status(page, /Stopped/);
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 ok/);
+  assert.equal((await download(page)).record.results.length, 2);
+});
+
+test("a file that does not arrive is named, and the page runs without its references", async (t) => {
+  const page = await visit(t, { query: "?m=8&n=8&k=8", expected: /Failed to load resource/ });
+  await page.route("**/references.json", (route) => route.fulfill({ status: 404 }));
+  await page.reload();
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 ok/);
+  assert.match(await page.innerText("#reference-trouble"), /references.json could not be downloaded \(HTTP 404\)/);
+  await page.route("**/*.wasm", (route) => route.abort());
+  await page.reload();
+  await page.locator("#trouble", { hasText: /wgbench_bg.wasm could not be downloaded/ }).waitFor();
+  assert.doesNotMatch(await page.innerText("#trouble"), /browser/);
 });
 
 test("a run can be stopped, and a row run in a hidden tab is marked", async (t) => {
@@ -134,7 +185,7 @@ test("a run can be stopped, and a row run in a hidden tab is marked", async (t) 
 
 test("a lost device is explained, and the next run gets a new one", async (t) => {
   const page = await visit(t, { query: "?m=32&n=32&k=32" });
-  await page.workers()[0].evaluate(() => {
+  await page.workers()[1].evaluate(() => {
     const { createComputePipeline } = GPUDevice.prototype;
     GPUDevice.prototype.createComputePipeline = function (descriptor) {
       if (descriptor.label.startsWith("gemm")) {
@@ -147,7 +198,7 @@ test("a lost device is explained, and the next run gets a new one", async (t) =>
   await page.click("#run-shape");
   await status(page, /Finished.*1 failed/);
   assert.match(await page.innerText("#trouble"), /lost the GPU/);
-  assert.doesNotMatch(await page.innerText("#results"), /FLOPS/);
+  assert.doesNotMatch(await page.innerText("#results table"), /FLOPS/);
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
 });
@@ -156,7 +207,7 @@ test("with no adapter it says what to do, shows the references, and takes droppe
   const page = await visit(t, { browser: withoutGpu });
   assert.match(await page.innerText("#trouble"), /offers no adapter.*graphics acceleration/);
   assert.ok(await page.isDisabled("#run"));
-  assert.match(await page.innerText("#beside"), /NVIDIA H[12]00.*TFLOPS/s);
+  assert.match(await page.locator("#beside .legend").first().innerText(), /NVIDIA H[12]00/);
 
   const text = readFileSync("tests/fixtures/record-format-1.json", "utf8");
   for (const [name, bad, why] of [
@@ -172,6 +223,12 @@ test("with no adapter it says what to do, shows the references, and takes droppe
   await drop(page, "mine.json", JSON.stringify(record));
   await page.locator(".opened h2", { hasText: "<i>Mine</i>" }).waitFor();
   await page.locator("#file-trouble").waitFor({ state: "hidden" });
+
+  await drop(page, "mine.json", JSON.stringify({ ...record, timestamp: "2030-01-01T00:00:00Z" }));
+  await page.locator("#beside th", { hasText: "<i>Mine</i> · mine.json (2)" }).waitFor();
+  await page.getByLabel("Remove mine.json", { exact: true }).click();
+  await page.locator(".opened").nth(1).waitFor({ state: "detached" });
+  assert.match(await page.innerText(".opened h2"), /mine.json \(2\)/);
 });
 
 test("an insecure origin is explained", async (t) => {

@@ -29,7 +29,7 @@ fn point(row: &Row, x: f64, tflops: f64) -> Point {
     Point { at: [x, tflops], tip: format!("{}, {}: {} TFLOPS", row.label(), select::source(row), significant(tflops)) }
 }
 
-/// For GEMM the side of the square product of equal work, and otherwise GFLOP.
+/// A row's place on the x axis. For a GEMM it is the side of the square product of equal work, and otherwise GFLOP.
 fn size(row: &Row, tflops: f64) -> f64 {
     let gflop = tflops * row.median_ms.unwrap_or_default();
     if row.op == "gemm" { (gflop * 1e9 / 2.0).cbrt() } else { gflop }
@@ -41,6 +41,11 @@ fn is_plain_square(row: &Row) -> bool {
 
 /// TFLOPS against size: a chart for each operation and type, with a series for each device and stack.
 pub fn scaling(records: &[&Record]) -> Result<String> {
+    scaling_of(records, records.len() > 1)
+}
+
+/// The charts of [`scaling`]. `name_devices` says whether each series is called after its device.
+pub(super) fn scaling_of(records: &[&Record], name_devices: bool) -> Result<String> {
     let all = records
         .iter()
         .enumerate()
@@ -48,7 +53,7 @@ pub fn scaling(records: &[&Record]) -> Result<String> {
     let mut all: Vec<_> = all.collect();
     all.sort_by_key(|&(device, row, _)| (device, row.backend != "wgpu"));
     let name = |&(device, row, _): &(usize, &Row, f64)| {
-        let device = if records.len() > 1 { format!("{}, ", records[device].device.name) } else { String::new() };
+        let device = if name_devices { format!("{}, ", records[device].device.name) } else { String::new() };
         format!("{device}{}{}", stack_name(row), summary::mode(row))
     };
     // A series keeps its colour from chart to chart.

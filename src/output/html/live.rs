@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{charts, fill, headlines, scaled, section};
+use super::{charts, fill, headlines, section};
 use crate::{
     DeviceInfo, Record, Result, Row, Status,
     compare::{
@@ -11,7 +11,8 @@ use crate::{
     },
     output::{
         plain,
-        summary::{self, percent},
+        summary::{self, Table, percent},
+        table::{is_memory_bound, packing_note},
     },
     record::figures,
     units::{self, significant},
@@ -27,18 +28,87 @@ pub fn sections(own: Option<&Record>, references: &[Run], opened: &[Run]) -> Res
         record.device.name = "This device".to_owned();
         Run { name: "this page".to_owned(), record }
     });
-    let (yours, opened) = (Vec::from_iter(yours), fleet::groups(opened));
-    let records = opened.iter().map(section).collect::<Result<Vec<_>>>()?;
-    let groups: Vec<_> = [fleet::groups(&yours), fleet::groups(references), opened].into_iter().flatten().collect();
-    let typical: Vec<_> = groups.iter().map(|group| &group.typical).collect();
-    let beside =
-        json!({"charts": charts::scaling(&typical)?, "table": summary::side_by_side(&groups), "opened": records});
+    // Each record stands alone, under a name that says whose it is.
+    let named = |run: &Run, name: String| {
+        let mut run = run.clone();
+        run.record.device.name = name;
+        run
+    };
+    let references: Vec<_> = references.iter().map(|run| named(run, reference_name(&run.record))).collect();
+    let opened: Vec<_> =
+        opened.iter().map(|run| named(run, format!("{} · {}", run.record.device.name, run.name))).collect();
+    let part_of = |run: &Run| {
+        let alone = fleet::groups(std::slice::from_ref(run));
+        Ok(json!({"name": run.name, "record": alone.first().map(section).transpose()?}))
+    };
+    let all: Vec<_> = yours.iter().chain(&references).chain(&opened).map(|run| &run.record).collect();
+    let beside = json!({
+        "charts": charts::scaling_of(&all, true)?,
+        "table": side_by_side(&all),
+        "opened": opened.iter().map(part_of).collect::<Result<Vec<_>>>()?,
+    });
     Ok(json!({
         "identity": own.map(|record| part("identity", identity(&record.device))).transpose()?,
         "details": own.map(|record| part("details", details(&record.device))).transpose()?,
-        "results": measured.map(|record| part("results", results(record, references)?)).transpose()?,
+        "results": measured.map(|record| part("results", results(record, &references)?)).transpose()?.unwrap_or_default(),
         "beside": part("beside", beside)?,
     }))
+}
+
+/// A browser names only the architecture, so a reference's label gives the card.
+fn reference_name(record: &Record) -> String {
+    let card = record.label().filter(|_| record.device.api == "WebGPU").unwrap_or(&record.device.name);
+    match record.device.driver.as_ref().filter(|_| record.device.api == "WebGPU") {
+        Some(browser) => format!("{card} in {browser}"),
+        None => format!("{card}, natively"),
+    }
+}
+
+/// The unit for a column of `rates`, which are in TFLOPS, and what to multiply them by.
+fn flops_unit(rates: impl Iterator<Item = f64>) -> (&'static str, f64) {
+    if rates.fold(0.0, f64::max) < 1.0 { ("GFLOPS", 1e3) } else { ("TFLOPS", 1.0) }
+}
+
+fn is_on_matrix_units(row: &Row) -> bool {
+    row.warnings.iter().any(|warning| warning.code == "experimental")
+}
+
+fn label(row: &Row) -> String {
+    format!("{}{}", row.label(), if is_on_matrix_units(row) { " (experimental)" } else { "" })
+}
+
+/// The rows that stand for their workloads. One on a browser's matrix units does not hide the portable one.
+fn standing(record: &Record) -> Vec<&Row> {
+    let mut rows = select::defaults(record);
+    let hidden = |row: &&Row| row.portable && rows.iter().any(|other| other.id == row.id && is_on_matrix_units(other));
+    rows.extend(record.results.iter().filter(hidden).collect::<Vec<_>>());
+    rows
+}
+
+/// Each workload's rate on each device.
+fn side_by_side(records: &[&Record]) -> Table {
+    let name = |row: &Row| match select::Stack::of(row) {
+        select::Stack::Wgpu if row.portable || is_on_matrix_units(row) => label(row),
+        _ => format!("{} ({}, natively{})", row.label(), summary::stack_name(row), summary::mode(row)),
+    };
+    let rates = |record: &&Record| -> Vec<_> {
+        let rows = standing(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
+        rows.filter_map(|row| Some((name(row), figures::tflops(row)?))).collect()
+    };
+    let columns: Vec<_> = records.iter().map(rates).collect();
+    let units: Vec<_> = columns.iter().map(|column| flops_unit(column.iter().map(|cell| cell.1))).collect();
+    let line = |same: Vec<&(String, f64)>| {
+        let cells = columns.iter().zip(&units).map(|(column, (_, factor))| {
+            column.iter().find(|cell| cell.0 == same[0].0).map_or("–".to_owned(), |cell| significant(factor * cell.1))
+        });
+        std::iter::once(same[0].0.clone()).chain(cells).collect()
+    };
+    let titles = records.iter().zip(&units).map(|(record, (unit, _))| format!("{}, {unit}", record.device.name));
+    Table {
+        header: std::iter::once("workload".to_owned()).chain(titles).collect(),
+        rows: grouped(columns.iter().flatten(), |cell| cell.0.clone()).into_iter().map(line).collect(),
+        figures: (1..=records.len()).collect(),
+    }
 }
 
 fn identity(device: &DeviceInfo) -> Value {
@@ -51,7 +121,12 @@ fn identity(device: &DeviceInfo) -> Value {
     ];
     let facts: Vec<_> = facts.into_iter().filter(|fact| fact.1.is_some()).collect();
     let verdict = device.compute_units.clone().and_then(|units| units.verdict);
-    json!({"name": device.name, "kind": device.kind, "browser": device.driver, "facts": facts, "verdict": verdict})
+    let is_chromium = device.driver.as_ref().is_some_and(|name| name.starts_with("Chrome") || name.starts_with("Edge"));
+    json!({
+        "name": device.name, "kind": device.kind, "browser": device.driver, "facts": facts, "verdict": verdict,
+        "may_be_integrated": matches!(device.vendor.as_deref(), Some("Intel" | "AMD")),
+        "has_matrices": !device.matrix_shapes.is_empty(), "is_chromium": is_chromium,
+    })
 }
 
 /// The limits that bear on compute, beside those that every browser guarantees.
@@ -76,23 +151,43 @@ fn details(device: &DeviceInfo) -> Value {
     })
 }
 
+/// A column's title, which gives its one unit, and its cell for a row.
+type Column<'a> = (String, Box<dyn Fn(&Row) -> Option<String> + 'a>);
+
 fn results(record: &Record, references: &[Run]) -> Result<Value> {
     let (skipped, ran): (Vec<_>, Vec<_>) =
         record.results.iter().chain(&record.peaks).enumerate().partition(|(_, row)| row.status == Status::Skipped);
+    let is_memory_peak = |row: &Row| matches!(figures::peak_kind(row), Some("read" | "write" | "copy"));
+    let tflops = |row: &Row| figures::tflops(row).filter(|_| !is_memory_peak(row));
+    let (unit, factor) = flops_unit(ran.iter().filter_map(|(_, row)| tflops(row)));
+    let mut columns: Vec<Column> = vec![
+        ("tokens/s".to_owned(), Box::new(|row| figures::tokens_per_s(row).map(significant))),
+        (unit.to_owned(), Box::new(|row| tflops(row).map(|rate| significant(factor * rate)))),
+        (
+            "GB/s".to_owned(),
+            Box::new(|row| figures::checked(row, row.gbps).filter(|_| is_memory_bound(row)).map(significant)),
+        ),
+    ];
+    for run in references {
+        columns.push((format!("vs {}", run.record.device.name), Box::new(|row| against(row, &run.record))));
+    }
+    columns.push(("ms".to_owned(), Box::new(|row| figures::time_ms(row).map(significant))));
+    columns.push(("of peak".to_owned(), Box::new(|row| figures::peak_share(row).map(percent))));
+    columns.retain(|(_, cell)| ran.iter().any(|(_, row)| cell(row).is_some()));
+
     let mut notes: Vec<String> = Vec::new();
     let mut rows = Vec::new();
-    for (index, row) in ran {
+    for &(index, row) in &ran {
         let said = row.reason.iter().chain(row.warnings.iter().map(|note| &note.message));
-        let texts: Vec<_> = said.map(|text| for_a_visitor(text)).collect();
+        let texts: Vec<_> = said.map(|text| for_a_visitor(text)).chain(packing_note(row)).collect();
         notes.extend(texts.iter().filter(|text| !notes.contains(text)).cloned().collect::<Vec<_>>());
         let marks: Vec<_> = (1..).zip(&notes).filter(|(_, note)| texts.contains(note)).map(|(mark, _)| mark).collect();
         let error = row.error.as_ref().and_then(|error| error.value);
         rows.push(json!({
-            "index": index, "has_wgsl": index < record.results.len() && row.status != Status::Failed, "id": row.id, "label": row.label(), "kernel": row.kernel, "status": row.status,
-            "time": figures::time_ms(row).map(units::duration),
-            "rate": rate(row),
-            "peak": figures::peak_share(row).map(percent),
-            "against": references.iter().map(|run| against(row, &run.record)).collect::<Vec<_>>(),
+            "index": index, "id": row.id, "label": label(row), "status": row.status,
+            "kernel": if row.steps.is_empty() { row.kernel.as_ref().map(|name| format!("{name}.wgsl")) } else { Some(format!("{} steps", row.steps.len())) },
+            "has_wgsl": index < record.results.len() && row.status != Status::Failed,
+            "figures": columns.iter().map(|(name, cell)| (name, cell(row))).collect::<Vec<_>>(),
             "error": error.map(|error| if error == 0.0 { "exact".to_owned() } else { format!("{error:.0e}") }),
             "marks": marks,
         }));
@@ -103,7 +198,7 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
     });
     Ok(json!({
         "headlines": headlines(record),
-        "references": references.iter().map(|run| &run.record.device.name).collect::<Vec<_>>(),
+        "columns": columns.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         "rows": rows,
         "notes": notes,
         "left_out": left_out.collect::<Vec<_>>(),
@@ -111,24 +206,19 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
     }))
 }
 
-/// Without the remedies that only the command line has.
+/// `text` without the remedies that only the command line has.
 fn for_a_visitor(text: &str) -> String {
     let text = text.rsplit_once(", or ").filter(|(_, remedy)| remedy.contains("--")).map_or(text, |(rest, _)| rest);
     text.replace("ask for this size by name", "put this size in the form below")
 }
 
-fn rate(row: &Row) -> Option<String> {
-    let tflops = figures::tflops(row).filter(|_| !matches!(figures::peak_kind(row), Some("read" | "write" | "copy")));
-    let flops = tflops.map(scaled).map(|(figure, unit)| format!("{figure} {unit}"));
-    flops.or_else(|| Some(format!("{} GB/s", significant(figures::checked(row, row.gbps)?))))
-}
-
-/// The speed of `row` as a share of the reference's, on the same workload and under the same rules.
+/// The speed of `row` over the reference's, on the same workload and under the same rules.
 fn against(row: &Row, reference: &Record) -> Option<String> {
-    let like = |other: &&Row| other.id == row.id && (other.portable, other.cache) == (row.portable, row.cache);
-    let theirs = select::defaults(reference).into_iter().chain(&reference.peaks).find(like)?;
-    // By rate, since a peak's row sizes its work to the device.
+    let rules = |row: &Row| (row.portable, row.cache, is_on_matrix_units(row));
+    let like = |other: &&Row| other.id == row.id && rules(other) == rules(row);
+    let theirs = standing(reference).into_iter().chain(&reference.peaks).find(like)?;
+    // This goes by rate, since a peak's row sizes its work to the device.
     let speeds = [figures::tflops, |row: &Row| figures::checked(row, row.gbps)];
-    let share = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
-    Some(if share < 0.001 { "<0.1%".to_owned() } else { percent(share) })
+    let ratio = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
+    Some(if ratio < 0.1 { format!("{:.0}× slower", ratio.recip()) } else { units::ratio(ratio) })
 }

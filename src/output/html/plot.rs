@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 const X_RANGE: [f64; 2] = [48.0, 404.0];
 const Y_RANGE: [f64; 2] = [214.0, 16.0];
 
-/// More would crowd a phone.
+/// An axis with more ticks than this would be crowded on a phone.
 const MAX_TICKS: f64 = 6.0;
 
 #[derive(Clone, Copy)]

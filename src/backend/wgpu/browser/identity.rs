@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde::Deserialize;
 
-use crate::{DeviceInfo, DeviceKind};
+use crate::{DeviceInfo, DeviceKind, device::MatrixShape};
 
 /// Browsers give these in lower case.
 const VENDORS: [&str; 9] = ["AMD", "NVIDIA", "Intel", "Apple", "Arm", "Qualcomm", "Google", "Mesa", "Microsoft"];
@@ -21,6 +21,8 @@ pub struct Identity {
     architecture: String,
     description: String,
     agent: String,
+    /// What Chrome's experimental subgroup matrices offer. `assets/web/adapter.js` turns them on.
+    matrices: Vec<MatrixShape>,
 }
 
 thread_local! {
@@ -38,14 +40,19 @@ impl Identity {
         let known = VENDORS.into_iter().find(|name| name.eq_ignore_ascii_case(&self.vendor));
         let vendor = known.unwrap_or(&self.vendor);
         let family = format!("{vendor} {}", self.architecture);
-        let names = [self.description.trim(), family.trim()];
-        let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or("Unnamed GPU");
+        // A description may be the maker's name alone, which says less than the architecture does.
+        let description = Some(self.description.trim()).filter(|it| !it.eq_ignore_ascii_case(vendor));
+        let name =
+            description.into_iter().chain([family.trim()]).find(|name| !name.is_empty()).unwrap_or("Unnamed GPU");
+        let matrices = (!self.matrices.is_empty()).then(|| "chromium-experimental-subgroup-matrix".to_owned());
         let emulated = ["swiftshader", "llvmpipe", "software", "warp"].contains(&self.architecture.as_str());
         DeviceInfo {
             name: name.to_owned(),
             vendor: (!vendor.is_empty()).then(|| vendor.to_owned()),
             kind: if emulated { DeviceKind::Software } else { info.kind },
             driver: self.browser(),
+            features: info.features.iter().cloned().chain(matrices).collect(),
+            matrix_shapes: self.matrices.clone(),
             ..info
         }
     }

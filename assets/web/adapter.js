@@ -1,0 +1,74 @@
+// Everything that the page does to WebGPU behind wgpu's back.
+
+const MATRICES = /** @type {GPUFeatureName} */ ("chromium-experimental-subgroup-matrix");
+
+/**
+ * Makes `gpu` give wgpu the adapter and the device that the benchmark needs.
+ * @param {GPU} gpu
+ * @param {string} agent The browser's user agent.
+ * @returns {Promise<object | undefined>} What wgpu would not pass on of the adapter, if there is one.
+ */
+export async function prepare(gpu, agent) {
+  const request = gpu.requestAdapter.bind(gpu);
+  gpu.requestAdapter = async (options) => {
+    // wgpu lists the default adapter, which on a laptop with two GPUs is the weaker.
+    const adapter = await request({ ...options, powerPreference: "high-performance" });
+    if (adapter) amendRequests(adapter, agent.includes("Firefox/"));
+    return adapter;
+  };
+  const adapter = await gpu.requestAdapter();
+  if (!adapter) return undefined;
+  const { vendor, architecture, description } = adapter.info;
+  return { vendor, architecture, description, agent, matrices: matrixShapes(adapter) };
+}
+
+/**
+ * The products of floats that Chrome's subgroup matrices offer. It has them only behind a flag.
+ * @param {GPUAdapter} adapter
+ */
+function matrixShapes(adapter) {
+  /** @type {{M: number, N: number, K: number, componentType: string, resultComponentType: string}[]} */
+  const all = adapter.features.has(MATRICES) ? Reflect.get(adapter.info, "subgroupMatrixConfigs") : [];
+  const shapes = [...(all ?? [])].map((it) => ({ m: it.M, n: it.N, k: it.K, dtype: it.componentType, acc: it.resultComponentType }));
+  return shapes.filter(({ m, n, k, dtype }) => dtype.startsWith("f") && m === n && n === k && [8, 16].includes(m));
+}
+
+/**
+ * @param {GPUAdapter} adapter
+ * @param {boolean} isFirefox
+ */
+function amendRequests(adapter, isFirefox) {
+  const request = adapter.requestDevice.bind(adapter);
+  adapter.requestDevice = async (descriptor = {}) => {
+    // Chrome before 146 and Firefox before 151 refuse a request that names a limit which they do not know.
+    const limits = Object.entries(descriptor.requiredLimits ?? {}).filter(([name]) => name in adapter.limits);
+    const requiredFeatures = [...(descriptor.requiredFeatures ?? []), ...(adapter.features.has(MATRICES) ? [MATRICES] : [])];
+    const device = await request({ ...descriptor, requiredFeatures, requiredLimits: Object.fromEntries(limits) });
+    if (isFirefox) hurry(device);
+    return device;
+  };
+}
+
+/**
+ * Firefox looks for finished work only every 100 ms, and after a submission. That would swamp any time by the wall
+ * clock, so an empty submission is made every few milliseconds for as long as anything waits for the GPU.
+ * @param {GPUDevice} device
+ */
+function hurry(device) {
+  /**
+   * @template T
+   * @param {Promise<T>} waiting
+   */
+  const polled = (waiting) => {
+    const timer = setInterval(() => device.queue.submit([]), 1);
+    return waiting.finally(() => clearInterval(timer));
+  };
+  const [done, create] = [device.queue.onSubmittedWorkDone.bind(device.queue), device.createBuffer.bind(device)];
+  device.queue.onSubmittedWorkDone = () => polled(done());
+  device.createBuffer = (descriptor) => {
+    const buffer = create(descriptor);
+    const map = buffer.mapAsync.bind(buffer);
+    buffer.mapAsync = (...range) => polled(map(...range));
+    return buffer;
+  };
+}
