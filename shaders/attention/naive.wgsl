@@ -1,4 +1,4 @@
-//! bindings: q*4, k*4, v*4, carry*4, o*4
+//! bindings: q*4, k*4, v*4, carry*4, o*4{{ more_bindings }}
 //! include: attention
 //! grid: SEQ / THREADS, HEADS, BATCH
 //
@@ -6,8 +6,10 @@
 // with an online softmax and reads straight from memory.
 
 const THREADS = {{ threads }}u;
-const QUADS = (HEAD_DIM + 3u) / 4u;
+const QUADS = (VALUE_DIM + 3u) / 4u;
 const INSIDE = vec2(1u, 4u);
+
+{% include "common/scores.wgsl" %}
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
@@ -22,13 +24,13 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     var weighted: array<vec4<f32>, QUADS>;
     var maximum = NO_MAXIMUM;
     var sum = 0.0;
-    for (var key = 0u; key < visible_keys(row); key++) {
+    for (var key = first_visible(row); key < visible_keys(row); key++) {
         var score = 0.0;
-        for (var i = 0u; i < QUADS; i++) {
+        for (var i = 0u; i < (HEAD_DIM + 3u) / 4u; i++) {
             let query = vec4<f32>(q_read4(q_first, row, 4u * i, INSIDE));
             score += dot(query, vec4<f32>(k_read4(k_first, key, 4u * i, INSIDE)));
         }
-        score *= SCALE_LOG2;
+        score = capped(vec4(score)).x * SCALE_LOG2;
 
         let grown = max(maximum, score);
         let shrink = exp2(maximum - grown);

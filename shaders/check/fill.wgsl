@@ -25,6 +25,7 @@ const POISON = 2u;
 const BINARY = 4u;
 const FLOATS = 5u;
 const MARKED = 6u;
+const INDICES = 9u;
 const F32 = 0u;
 const F16 = 1u;
 
@@ -70,6 +71,9 @@ fn value_at(row: u32, col: u32) -> f32 {
     }
     if kind == TERNARY {
         return f32(hash % 3u) - 1.0;
+    }
+    if kind == INDICES {
+        return f32(hash % given.x);
     }
     if kind == BINARY {
         return f32(hash < given.x);

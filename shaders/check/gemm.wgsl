@@ -1,4 +1,4 @@
-//! bindings: a*4, b*4, c_in*4, carry*4, c*4
+//! bindings: a*4, b*4, c_in*4, carry*4, c*4{{ more_bindings }}
 //! include: gemm
 //! grid: N / TILE, M / TILE, BATCH
 //

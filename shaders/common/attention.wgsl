@@ -9,7 +9,7 @@ const MASKED = -1e35f;
 // How many keys the query `row` sees.
 fn visible_keys(row: u32) -> u32 {
     if CAUSAL {
-        return u32(clamp(i32(row) + DIAGONAL + 1, 0, i32(KV_SEQ)));
+        return u32(clamp(i32(row) + {{ "i32(position_load(POSITION_OFFSET))" if "position" in bound else "DIAGONAL" }} + 1, 0, i32(KV_SEQ)));
     }
     return KV_SEQ;
 }
@@ -21,7 +21,7 @@ fn kv_head(head: u32) -> u32 {
 // Writes four adjacent outputs, given the row's sums of weight × value and of the weights, where a
 // weight is exp2(score − maximum). Elements outside the output are dropped.
 fn finish4(batch: u32, head: u32, row: u32, col: u32, weighted: vec4<f32>, maximum: f32, sum: f32) {
-    if row >= SEQ || col >= HEAD_DIM {
+    if row >= SEQ || col >= {{ "V_HEAD_DIM" if v_head_dim is defined else "HEAD_DIM" }} {
         return;
     }
     var value = weighted;

@@ -20,6 +20,10 @@ fn corner_of(group: vec2<u32>, tile: vec2<u32>, band: u32) -> vec2<u32> {
     return vec2(first + index % height, index / height) * tile;
 }
 
+{% if activation is defined %}
+{% include "common/activations.wgsl" %}
+
+{% endif %}
 // Turns four adjacent sums into elements of C, and writes those that lie inside it.
 fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
     var value = sums;
@@ -27,12 +31,23 @@ fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
     value += carry_read4(carry_start(batch, 0u), row, col, ANY_PLACE);
 {% endif %}
     value *= ALPHA;
+{% if "bias" in bound %}
+    value += vec4<f32>(bias_read4(BIAS_OFFSET, 0u, col, ANY_PLACE));
+{% endif %}
+{% if gated is defined %}
+    // The columns of B alternate between a gate and the value that it lets through.
+    c_write2(c_start(batch, 0u), row, col / 2u, activate(value).xz * value.yw);
+{% else %}
+{% if activation is defined %}
+    value = activate(value);
+{% endif %}
 {% if "c_in" in bound %}
     value += BETA * vec4<f32>(c_in_read4(c_in_start(batch, 0u), row, col, ANY_PLACE));
 {% endif %}
     c_write4(c_start(batch, 0u), row, col, value);
+{% endif %}
 }
-{% if bound.c.width == 1 %}
+{% if bound.c.width == 1 and activation is undefined and "bias" not in bound %}
 
 // Likewise for one sum.
 fn finish(batch: u32, row: u32, col: u32, sum: f32) {

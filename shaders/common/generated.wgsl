@@ -10,7 +10,7 @@ alias Acc = {{ "f16" if acc_f16 else "f32" }};
 {% for x in operands %}
 {% set X = x.name | upper %}
 
-// {{ x.name }}: {{ x.dtype }}{{ ", two to a u32" if x.packed else "" }}. Positions count elements.
+// {{ x.name }}: {{ x.format }}{{ ", two to a u32" if x.packed else "" }}. Positions count elements.
 alias {{ X }}_Type = {{ x.type }};
 const {{ X }}_OFFSET = {{ x.offset }}u;
 const {{ X }}_BATCH_STRIDE = {{ x.strides[0] }}u;

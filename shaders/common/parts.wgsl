@@ -1,29 +1,67 @@
 {#- For a GEMM in which each subgroup holds PART_M × PART_N of the tile in cooperative matrices. -#}
 {% import "common/staging.wgsl" as staging %}
 // A pipeline may get any subgroup size that the adapter has. There are enough invocations for the
-// largest; at a smaller one the spare subgroups repeat a part, and write none of it.
+// largest; at a smaller one the spare subgroups only help to copy.
 const PARTS = (TILE_M / PART_M) * (TILE_N / PART_N);
-const THREADS = PARTS * {{ subgroup_max }}u;
+const WORKERS = PARTS * TEAMS;
+const THREADS = WORKERS * {{ subgroup_max }}u;
 const LANES = min({{ subgroup_min }}u, SIDE * SIDE / 4u);
 
 // A matrix's elements cannot be read, so each part's sums leave through here, a matrix at a time.
 const OUT_QUADS = SIDE * SIDE / 4u;
-var<workgroup> outbox: array<vec4<Acc>, PARTS * OUT_QUADS>;
+var<workgroup> outbox: array<vec4<Acc>, WORKERS * OUT_QUADS>;
 
 {{ staging.sync(llvmpipe) }}
+fn is_worker(subgroup: u32) -> bool {
+    return {{ "true" if subgroup_min == subgroup_max else "subgroup < WORKERS" }};
+}
+
 fn part_of(subgroup: u32) -> vec2<u32> {
     return vec2(subgroup % PARTS / (TILE_N / PART_N) * PART_M, subgroup % (TILE_N / PART_N) * PART_N);
 }
 
-// Writes the matrix in a subgroup's outbox, times `scale`, to C at `corner`.
-fn write_out(plane: u32, corner: vec2<u32>, subgroup: u32, lane: u32, scale: f32) {
-    sync_part();
-    if lane < LANES {
-        for (var round = 0u; round < OUT_QUADS / LANES; round++) {
-            let quad = lane + round * LANES;
-            let sums = vec4<f32>(outbox[subgroup * OUT_QUADS + quad]) * scale;
-            {{ "deliver" if splits is defined else "finish4" }}(plane, corner.x + quad / (SIDE / 4u), corner.y + quad % (SIDE / 4u) * 4u, sums);
+fn sync_outbox() {
+    {{ "workgroupBarrier" if teams > 1 else "sync_part" }}();
+}
+
+// TOGETHER matrices that lie side by side are written as one strip, so that each store covers long runs of memory.
+// A lane has the same four columns in every few rows, and the teams take turns over those rows.
+const TOGETHER = {{ together }}u;
+const STRIP_QUADS = TOGETHER * SIDE / 4u;
+const ROWS_AT_ONCE = TEAMS * LANES / STRIP_QUADS;
+const ROUNDS = (SIDE + ROWS_AT_ONCE - 1u) / ROWS_AT_ONCE;
+const_assert LANES % STRIP_QUADS == 0u && PART_N % (TOGETHER * SIDE) == 0u;
+alias Strip = array<vec4<f32>, ROUNDS>;
+
+fn strip_row(subgroup: u32, lane: u32, round: u32) -> u32 {
+    return round * ROWS_AT_ONCE + (subgroup / PARTS % TEAMS * LANES + lane) / STRIP_QUADS;
+}
+
+// Adds up the teams' matrices in the outbox, which are number `matrix` of the strip, for the lanes that will write them.
+fn collect(strip: ptr<function, Strip>, matrix: u32, subgroup: u32, lane: u32) {
+    sync_outbox();
+    if lane % STRIP_QUADS / (SIDE / 4u) == matrix {
+        for (var round = 0u; round < ROUNDS; round++) {
+            let quad = strip_row(subgroup, lane % LANES, round) % SIDE * (SIDE / 4u) + lane % (SIDE / 4u);
+            var sums = vec4<f32>(outbox[subgroup % PARTS * OUT_QUADS + quad]);
+            for (var team = 1u; team < TEAMS; team++) {
+                sums += vec4<f32>(outbox[(team * PARTS + subgroup % PARTS) * OUT_QUADS + quad]);
+            }
+            (*strip)[round] = sums;
         }
     }
-    sync_part();
+    sync_outbox();
+}
+
+{% set at_once = teams * ([subgroup_min, side * side // 4] | min) %}
+// Writes the strip, times this lane's `scale`, to C at `corner`.
+fn write_strip(strip: Strip, plane: u32, corner: vec2<u32>, subgroup: u32, lane: u32, scale: f32) {
+    if lane < LANES && is_worker(subgroup) {
+{% for round in range((side * side * together // 4 + at_once - 1) // at_once) %}
+        if SIDE % ROWS_AT_ONCE == 0u || strip_row(subgroup, lane, {{ round }}u) < SIDE {
+            let at = corner + vec2(strip_row(subgroup, lane, {{ round }}u), lane % STRIP_QUADS * 4u);
+            {{ "deliver" if splits is defined else "finish4" }}(plane, at.x, at.y, strip[{{ round }}] * scale);
+        }
+{% endfor %}
+    }
 }

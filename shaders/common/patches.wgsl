@@ -33,5 +33,14 @@ fn a_read4(start: u32, row: u32, k: u32, tile: vec2<u32>) -> vec4<A_Type> {
 }
 
 fn a_read8(start: u32, row: u32, k: u32, tile: vec2<u32>) -> mat2x4<A_Type> {
+{% if x.width == 8 and not x.packed and first_term % 8 == 0 and k % 8 == 0 %}
+    let place = patch_place(row, k);
+    var pairs = vec4<u32>();
+    if place.y != 0u {
+        pairs = a[place.x / 8u];
+    }
+    return mat2x4(bitcast<vec4<f16>>(pairs.xy), bitcast<vec4<f16>>(pairs.zw));
+{% else %}
     return mat2x4(a_read4(start, row, k, tile), a_read4(start, row, k + 4u, tile));
+{% endif %}
 }

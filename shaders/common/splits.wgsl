@@ -2,7 +2,7 @@
 // Each of SPLITS workgroups sums one span of K for a tile. With several, `gather` adds them up.
 const SPLITS = {{ splits }}u;
 const PLANES = BATCH * SPLITS;
-const SPAN = (K + SPLITS * TILE_K - 1u) / (SPLITS * TILE_K) * TILE_K;
+const SPAN = (K + SPLITS * REACH - 1u) / (SPLITS * REACH) * REACH;
 {% if splits == 1 %}
 
 fn span_of(plane: u32) -> vec2<u32> {

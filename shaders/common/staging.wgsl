@@ -1,23 +1,32 @@
 {#- Copies a block of an operand into a padded workgroup array of vec4, by way of registers, for
-    kernels that read it back as cooperative matrices. `x` names the operand; the block has `rows`
-    and `cols`; each of `threads` invocations moves `vector` elements at a time. They are
-    `held` in the operand's own type, unless another is given. -#}
+    kernels that read it back as cooperative matrices. `x` names the operand, and the block has `rows`
+    and `cols`. An invocation moves a piece of `vector` elements at a time; a piece of 32 is a run of
+    quantised weights, which is decoded on its way in. The elements are `held` in the operand's own type,
+    unless another is given. Edges go untested where `whole`, by default the block, divides the operand. -#}
 
-{% macro declare(x, rows, cols, vector, buffers=1, held=none) %}
+{% macro declare(x, rows, cols, vector, buffers=1, held=none, whole=none) %}
 {% set X = x | upper %}
 {% set T = held or X ~ "_Type" %}
+{% set piece = "mat2x4" if vector == 8 else "vec4" %}
 // A block of {{ x }}, as stored. Sixteen bytes of padding put each row in different banks.
 const {{ X }}_BLOCK = vec2({{ rows }}u, {{ cols }}u);
 const {{ X }}_PITCH = {{ X }}_BLOCK.y / 4u + PADDING;
 const {{ X }}_SIZE = {{ X }}_BLOCK.x * {{ X }}_PITCH;
 const {{ X }}_PIECES = {{ X }}_BLOCK.x * {{ X }}_BLOCK.y / {{ vector }}u;
-alias {{ X }}_Piece = {{ "mat2x4" if vector == 8 else "vec4" }}<{{ X }}_Type>;
+alias {{ X }}_Piece = {{ X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ X ~ "_Type>" }};
 var<workgroup> {{ x }}_tile: array<vec4<{{ T }}>, {{ X }}_SIZE * {{ buffers }}u>;
 
 // The row and column of an invocation's piece. Where a round covers whole rows, rounds differ
 // by a constant, which costs no register.
 fn {{ x }}_place(thread: u32, round: u32) -> vec2<u32> {
     const ACROSS = {{ X }}_BLOCK.y / {{ vector }}u;
+{% if vector == 32 %}
+    // Eight neighbours write two runs in each of four rows, which share no bank.
+    if ACROSS % 2u == 0u && {{ X }}_BLOCK.x % 4u == 0u {
+        let run = thread + round * THREADS;
+        return vec2(run / (4u * ACROSS) * 4u + run / 2u % 4u, (run / 8u % max(ACROSS / 2u, 1u) * 2u + run % 2u) * 32u);
+    }
+{% endif %}
     // Eight neighbours write two short rows at once. Rows four apart share no bank; adjacent ones do.
     if ACROSS == 4u && THREADS % 32u == 0u && {{ X }}_BLOCK.x % 8u == 0u {
         let row = thread / 32u * 8u + thread / 4u % 2u * 4u + thread / 8u % 4u;
@@ -35,14 +44,19 @@ fn {{ x }}_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> {{ X
         return {{ X }}_Piece();
     }
     let at = corner + {{ x }}_place(thread, round);
-    return {{ x }}_read{{ vector }}(start, at.x, at.y, {{ X }}_BLOCK);
+    return {{ x }}_read{{ vector }}(start, at.x, at.y, {{ whole or X ~ "_BLOCK" }});
 }
 
-fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ "mat2x4" if vector == 8 else "vec4" }}<{{ T }}>) {
+fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ T ~ ">" }}) {
     if {{ X }}_PIECES % THREADS == 0u || thread + round * THREADS < {{ X }}_PIECES {
         let place = {{ x }}_place(thread, round);
         let i = buffer * {{ X }}_SIZE + place.x * {{ X }}_PITCH + place.y / 4u;
-{% if vector == 8 %}
+{% if vector == 32 %}
+        let run = {{ x }}_decode_run(piece);
+{% for quad in range(8) %}
+        {{ x }}_tile[i + {{ quad }}u] = vec4<{{ T }}>(fma(run.codes[{{ quad }}], vec4(run.scale[{{ quad // 4 }}]), vec4(-run.least[{{ quad // 4 }}])));
+{% endfor %}
+{% elif vector == 8 %}
         {{ x }}_tile[i] = piece[0];
         {{ x }}_tile[i + 1u] = piece[1];
 {% else %}
@@ -52,15 +66,17 @@ fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ "mat2x4" if vec
 }
 {% endmacro %}
 
-{% macro fetch(x, rounds, corner, indent, first=false) %}
+{#- Loads an invocation's pieces of the block at `corner` into variables, which the `first` fetch declares. -#}
+{% macro fetch(x, rounds, corner, indent, first=false, name="next") %}
 {% for round in range(rounds) %}
-{{ " " * indent }}{{ "var " if first else "" }}{{ x }}_next_{{ round }} = {{ x }}_fetch({{ x }}_first, {{ corner }}, thread, {{ round }}u);
+{{ " " * indent }}{{ "var " if first else "" }}{{ x }}_{{ name }}_{{ round }} = {{ x }}_fetch({{ x }}_first, {{ corner }}, thread, {{ round }}u);
 {% endfor %}
 {% endmacro %}
 
-{% macro stage(x, rounds, buffer, indent) %}
+{#- Stores those variables into workgroup memory. -#}
+{% macro stage(x, rounds, buffer, indent, name="next") %}
 {% for round in range(rounds) %}
-{{ " " * indent }}{{ x }}_stage({{ buffer }}, thread, {{ round }}u, {{ x }}_next_{{ round }});
+{{ " " * indent }}{{ x }}_stage({{ buffer }}, thread, {{ round }}u, {{ x }}_{{ name }}_{{ round }});
 {% endfor %}
 {% endmacro %}
 

@@ -3,10 +3,15 @@
 {% set n = x.name %}
 {% set X = n | upper %}
 {% set T = x.type %}
-{% if x.width == 8 %}
+{% if x.blocks and x.blocks.bytes in [17, 18] %}
+{#- Five words hold such a block wherever it lies, and are cheaper to realign than two vectors. -#}
+{% set word = "u32" %}
+{% elif x.width == 8 or x.blocks %}
 {% set word = "vec4<u32>" %}
 {% elif x.width == 4 %}
 {% set word = "vec2<u32>" if x.packed else "vec4<" ~ T ~ ">" %}
+{% elif x.width == 2 %}
+{% set word = "u32" if x.packed else "vec2<" ~ T ~ ">" %}
 {% elif x.packed %}
 {% set word = "atomic<u32>" if x.written else "u32" %}
 {% else %}
@@ -15,10 +20,17 @@
 @group(0) @binding({{ x.binding }}) var<storage, {{ "read_write" if x.written else "read" }}> {{ n }}: array<{{ word }}>;
 
 fn {{ n }}_start(batch: u32, head: u32) -> u32 {
+{% if n == "b" and "pick" in bound %}
+    // Each product of the batch takes the matrix of the expert that was picked for it.
+    return B_OFFSET + min(u32(pick_load(pick_start(batch, 0u))), {{ x.heads - 1 }}u) * B_HEAD_STRIDE;
+{% else %}
     return {{ X }}_OFFSET + batch * {{ X }}_BATCH_STRIDE + head * {{ X }}_HEAD_STRIDE;
+{% endif %}
 }
 
-{% if not x.written %}
+{% if x.blocks %}
+{% include "common/blocks.wgsl" %}
+{% elif not x.written %}
 {% if x.packed or x.width == 8 %}
 fn {{ n }}_unpack(pair: u32) -> vec2<{{ T }}> {
 {% if x.dtype == "bf16" %}
@@ -124,6 +136,21 @@ fn {{ n }}_store(i: u32, value: f32) {
 }
 
 {% endif %}
+{% if gated is defined %}
+// Two elements of a row from `col`, an even number. Those outside the matrix are dropped.
+fn {{ n }}_write2(start: u32, row: u32, col: u32, value: vec2<f32>) {
+    let i = start + row * {{ X }}_LD + col;
+{% if x.width == 1 %}
+{% for e in range(2) %}
+    if (row < {{ X }}_ROWS) & (col + {{ e }}u < {{ X }}_COLS) { {{ n }}_store(i + {{ e }}u, value[{{ e }}]); }
+{% endfor %}
+{% else %}
+    if (row < {{ X }}_ROWS) & (col < {{ X }}_COLS) {
+        {{ n }}[i / 2u] = {{ n ~ "_pack" if x.packed else "vec2<" ~ T ~ ">" }}(value);
+    }
+{% endif %}
+}
+{% else %}
 // Four elements of a row from `col`, a multiple of four. Those outside the matrix are dropped.
 fn {{ n }}_write4(start: u32, row: u32, col: u32, value: vec4<f32>) {
     let i = start + row * {{ X }}_LD + col;
@@ -141,4 +168,5 @@ fn {{ n }}_write4(start: u32, row: u32, col: u32, value: vec4<f32>) {
     }
 {% endif %}
 }
+{% endif %}
 {% endif %}

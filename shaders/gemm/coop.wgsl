@@ -1,4 +1,4 @@
-//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}
+//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}{{ more_bindings }}
 //! include: gemm
 //! grid main: N / TILE_N, M / TILE_M, PLANES
 {% if splits > 1 %}
@@ -6,44 +6,153 @@
 //! scratch: partials = PARTIAL_BYTES
 {% endif %}
 //
-// GEMM on the matrix units. A workgroup computes TILE_M × TILE_N of C, and a subgroup
-// PART_M × PART_N of that, as SIDE × SIDE cooperative matrices.
+// GEMM on the matrix units. A workgroup computes a tile of C, and each subgroup one part of that tile, as
+// SIDE × SIDE cooperative matrices.
 //
-// The inputs pass through workgroup memory, zero-padded at the edges, so any shape runs here. The
-// next TILE_K is fetched into registers while this one is multiplied.
+//                         ┌──── TILE_N ────┐
+//                  TILE_K │     b_tile     │
+//              TILE_K     └────────────────┘
+//            ┌────────┐   ┌────────┬───────┐
+//            │        │   │ part 0 │   1   │ PART_M
+//     TILE_M │ a_tile │   ├────────┼───────┤
+//            │        │   │   2    │   3   │
+//            └────────┘   └────────┴───────┘
+//                           PART_N
+//
+// The inputs pass through workgroup memory, padded with zeros at the edges, so any shape runs here. The next
+// AHEAD tiles along K are fetched into registers while the last of the present ones is multiplied, or with the
+// parameter `early` while all of them are. A small tile has few parts,
+// so TEAMS subgroups may share each part: they take turns along K, and add up their sums at the end.
 {% import "common/staging.wgsl" as staging %}
-{% set threads = (tile_m // part_m) * (tile_n // part_n) * subgroup_max %}
+{% import "common/unroll.wgsl" as unroll %}
+{% set teams = [teams, tile_k // side] | min %}
+{% set threads = (tile_m // part_m) * (tile_n // part_n) * teams * subgroup_max %}
+{% set b_vector = 32 if "b" in quantised else vector %}
 {% set a_rounds = (tile_m * tile_k // vector + threads - 1) // threads %}
-{% set b_rounds = (tile_n * tile_k // vector + threads - 1) // threads %}
-{% set a_corner = "vec2(%s, corner.x)" if trans_a else "vec2(corner.x, %s)" %}
-{% set b_corner = "vec2(corner.y, %s)" if trans_b else "vec2(%s, corner.y)" %}
+{% set b_rounds = (tile_n * tile_k // b_vector + threads - 1) // threads %}
+{% set down = part_m // side %}
+{% set across = part_n // side %}
+{% set together = [together, across] | min %}
+{#- Fetches AHEAD tiles of each input, from `k` on. -#}
+{% macro fetch_tiles(k, indent, first=false) %}
+{% for tile in range(ahead) %}
+{% set at = k ~ (" + " ~ tile ~ "u * TILE_K" if tile else "") %}
+{{ staging.fetch("a", a_rounds, "vec2(" ~ (at ~ ", corner.x" if trans_a else "corner.x, " ~ at) ~ ")", indent, first, tile) -}}
+{{ staging.fetch("b", b_rounds, "vec2(" ~ ("corner.y, " ~ at if trans_b else at ~ ", corner.y") ~ ")", indent, first, tile) -}}
+{% endfor %}
+{% endmacro %}
+{#- Moves the fetched tiles aside, so that the next fetch need not wait until all of them are staged. -#}
+{% macro hold_tiles() %}
+{% for tile in range(ahead) %}
+{% for x, rounds in [("a", a_rounds), ("b", b_rounds)] %}
+       {% for round in range(rounds) %} let {{ x }}_held{{ tile }}_{{ round }} = {{ x }}_{{ tile }}_{{ round }};{% endfor +%}
+{% endfor %}
+{% endfor %}
+{% endmacro %}
+{#- Adds the product of the staged tiles to this subgroup's sums. -#}
+{% macro multiply() %}
+{% for step in range(0, tile_k, side * teams) %}
+            {
+{% for i in range(down) %}
+                let a{{ i }} = a_matrix(a_part, {{ i * side }}u, {{ step }}u);
+{% endfor %}
+{% for j in range(across) %}
+                let b{{ j }} = b_matrix(b_part, {{ j * side }}u, {{ step }}u);
+{% for i in range(down) %}
+                sum_{{ i }}_{{ j }} = coopMultiplyAdd(a{{ i }}, b{{ j }}, sum_{{ i }}_{{ j }});
+{% endfor %}
+{% endfor %}
+            }
+{% endfor %}
+{% endmacro %}
+{% macro write_part() %}
+    var strip = Strip();
+{% for i in range(down) %}
+{% for first in range(0, across, together) %}
+{% for j in range(together) %}
+    hand_over(sum_{{ i }}_{{ first + j }}, &strip, {{ j }}u, subgroup, lane);
+{% endfor %}
+    write_sums(strip, group.z, corner + part + vec2({{ i * side }}u, {{ first * side }}u), subgroup, lane);
+{% endfor %}
+{% endfor %}
+{% endmacro %}
 
 enable wgpu_cooperative_matrix;
+// Matrix operations need a uniform subgroup, but naga can only tell a uniform workgroup.
+diagnostic(off, derivative_uniformity);
 
 const TILE_M = {{ tile_m }}u;
 const TILE_N = {{ tile_n }}u;
 const TILE_K = {{ tile_k }}u;
 const PART_M = {{ part_m }}u;
 const PART_N = {{ part_n }}u;
+const TEAMS = {{ teams }}u;
+const AHEAD = {{ ahead }}u;
 // With two buffers a tile needs one barrier in place of two.
 const BUFFERS = {{ buffers }}u;
 const SIDE = {{ side }}u;
 const PADDING = {{ 16 // (4 * input_bytes) }}u;
+// How far along K one trip of the loop goes.
+const REACH = AHEAD * TILE_K;
 
 const_assert TILE_M % PART_M == 0u && TILE_N % PART_N == 0u;
-const_assert PART_M % SIDE == 0u && PART_N % SIDE == 0u && TILE_K % SIDE == 0u;
+const_assert PART_M % SIDE == 0u && PART_N % SIDE == 0u && TILE_K % (TEAMS * SIDE) == 0u;
 const_assert BUFFERS == 1u || BUFFERS == 2u;
+{% if b_vector == 32 %}
+const_assert TILE_K % 32u == 0u;
+{% endif %}
 const_assert TRANS_A == {{ trans_a | lower }} && TRANS_B == {{ trans_b | lower }};
 
 alias Left = coop_mat{{ side }}x{{ side }}<A_Type, A>;
-alias Right = coop_mat{{ side }}x{{ side }}<B_Type, B>;
+alias Right = coop_mat{{ side }}x{{ side }}<A_Type, B>;
 alias Sums = coop_mat{{ side }}x{{ side }}<Acc, C>;
 
-{{ staging.declare("a", tile_k if trans_a else tile_m, tile_m if trans_a else tile_k, vector, buffers) }}
-{{ staging.declare("b", tile_n if trans_b else tile_k, tile_k if trans_b else tile_n, vector, buffers) }}
+{% if trans_a %}
+{{ staging.declare("a", tile_k, tile_m, vector, buffers, none, "vec2(REACH, TILE_M)") }}
+{% else %}
+{{ staging.declare("a", tile_m, tile_k, vector, buffers, none, "vec2(TILE_M, REACH)") }}
+{% endif %}
+{% if trans_b %}
+{{ staging.declare("b", tile_n, tile_k, b_vector, buffers, "A_Type", "vec2(TILE_N, REACH)") }}
+{% else %}
+{{ staging.declare("b", tile_k, tile_n, b_vector, buffers, "A_Type", "vec2(REACH, TILE_N)") }}
+{% endif %}
 {% include "common/parts.wgsl" %}
 
 {% include "common/splits.wgsl" %}
+
+// Where in its tile an input has the element of row or column `line`, and of term `k`.
+fn a_index(line: u32, k: u32) -> u32 {
+    return {{ "k * A_PITCH + line / 4u" if trans_a else "line * A_PITCH + k / 4u" }};
+}
+
+fn b_index(line: u32, k: u32) -> u32 {
+    return {{ "line * B_PITCH + k / 4u" if trans_b else "k * B_PITCH + line / 4u" }};
+}
+
+fn a_matrix(part: u32, line: u32, k: u32) -> Left {
+    return coopLoad{{ "" if trans_a else "T" }}<Left>(&a_tile[part + a_index(line, k)], A_PITCH);
+}
+
+fn b_matrix(part: u32, line: u32, k: u32) -> Right {
+    return coopLoad{{ "" if trans_b else "T" }}<Right>(&b_tile[part + b_index(line, k)], B_PITCH);
+}
+
+fn hand_over(sums: Sums, strip: ptr<function, Strip>, matrix: u32, subgroup: u32, lane: u32) {
+    if is_worker(subgroup) {
+        coopStoreT(sums, &outbox[subgroup * OUT_QUADS], SIDE / 4u);
+    }
+    collect(strip, matrix, subgroup, lane);
+}
+
+fn write_sums(strip: Strip, plane: u32, corner: vec2<u32>, subgroup: u32, lane: u32) {
+    var scale = 1.0;
+{% for x, axis in [("a", "corner.x"), ("b", "(corner.y + lane % STRIP_QUADS * 4u)")] if x ~ "_powers" in given %}
+    // Each 16 lines of {{ x }} were divided by a power of two, to fit f16.
+    scale *= {{ x }}_powers_load({{ x }}_powers_start(plane / SPLITS, 0u) + {{ axis }} / 16u);
+{% endfor %}
+    write_strip(strip, plane, corner, subgroup, lane, scale);
+}
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -56,61 +165,39 @@ fn main(
     let span = span_of(group.z);
     let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), {{ band }}u);
     let part = part_of(subgroup);
+    let turn = subgroup / PARTS % TEAMS * SIDE;
     let a_first = a_start(batch, 0u);
     let b_first = b_start(batch, 0u);
 
-{% for i in range(part_m // side) %}
-   {% for j in range(part_n // side) %} var sum_{{ i }}_{{ j }} = Sums();{% endfor +%}
-{% endfor %}
-
-{{ staging.fetch("a", a_rounds, a_corner | replace("%s", "span.x"), 4, true) -}}
-{{ staging.fetch("b", b_rounds, b_corner | replace("%s", "span.x"), 4, true) }}
-    for (var k = span.x; k < span.y; k += TILE_K) {
-        let buffer = k / TILE_K % BUFFERS;
-{{ staging.stage("a", a_rounds, "buffer", 8) -}}
-{{ staging.stage("b", b_rounds, "buffer", 8) }}
-        workgroupBarrier();
-
-        // The branch also keeps the driver from moving these loads to after the products.
-        if k + TILE_K < span.y {
-{{ staging.fetch("a", a_rounds, a_corner | replace("%s", "k + TILE_K"), 12) -}}
-{{ staging.fetch("b", b_rounds, b_corner | replace("%s", "k + TILE_K"), 12) }}
-        }
-        let a_part = buffer * A_SIZE + {{ "part.x / 4u" if trans_a else "part.x * A_PITCH" }};
-        let b_part = buffer * B_SIZE + {{ "part.y * B_PITCH" if trans_b else "part.y / 4u" }};
-{% for step in range(0, tile_k, side) %}
+{{ unroll.variables("sum", down, across, "Sums()") }}
+{{ fetch_tiles("span.x", 4, true) }}
+    for (var k = span.x; k < span.y; k += REACH) {
+{% if early %}
+{{ hold_tiles() | chomp }}
+{% endif %}
+{% for tile in range(ahead) %}
         {
-{% for i in range(part_m // side) %}
-{% if trans_a %}
-            let a{{ i }} = coopLoad<Left>(&a_tile[a_part + ({{ step }}u * A_PITCH + {{ i * side // 4 }}u)], A_PITCH);
-{% else %}
-            let a{{ i }} = coopLoadT<Left>(&a_tile[a_part + ({{ i * side }}u * A_PITCH + {{ step // 4 }}u)], A_PITCH);
-{% endif %}
-{% endfor %}
-{% for j in range(part_n // side) %}
-{% if trans_b %}
-            let b{{ j }} = coopLoad<Right>(&b_tile[b_part + ({{ j * side }}u * B_PITCH + {{ step // 4 }}u)], B_PITCH);
-{% else %}
-            let b{{ j }} = coopLoadT<Right>(&b_tile[b_part + ({{ step }}u * B_PITCH + {{ j * side // 4 }}u)], B_PITCH);
-{% endif %}
-{% for i in range(part_m // side) %}
-            sum_{{ i }}_{{ j }} = coopMultiplyAdd(a{{ i }}, b{{ j }}, sum_{{ i }}_{{ j }});
-{% endfor %}
-{% endfor %}
-        }
-{% endfor %}
-        if BUFFERS == 1u {
+            let buffer = (k / TILE_K + {{ tile }}u) % BUFFERS;
+{{ staging.stage("a", a_rounds, "buffer", 12, "held" ~ tile if early else tile) -}}
+{{ staging.stage("b", b_rounds, "buffer", 12, "held" ~ tile if early else tile) | chomp }}
             workgroupBarrier();
+{% if (loop.first if early else loop.last) %}
+            // The branch also keeps the driver from moving these loads to after the products.
+            if k + REACH < span.y {
+{{ fetch_tiles("k + REACH", 16) | chomp }}
+            }
+{% endif %}
+            let a_part = buffer * A_SIZE + a_index(part.x, turn);
+            let b_part = buffer * B_SIZE + b_index(part.y, turn);
+            if is_worker(subgroup) {
+{{ multiply() | indent(4, true) | chomp }}
+            }
+            if BUFFERS == 1u {
+                workgroupBarrier();
+            }
         }
+{% endfor %}
     }
 
-    if subgroup >= PARTS {
-        return;
-    }
-{% for i in range(part_m // side) %}
-{% for j in range(part_n // side) %}
-    { let sums = sum_{{ i }}_{{ j }}; coopStoreT(sums, &outbox[subgroup * OUT_QUADS], SIDE / 4u); }
-    write_out(group.z, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane, 1.0);
-{% endfor %}
-{% endfor %}
+{{ write_part() -}}
 }

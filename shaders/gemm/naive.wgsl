@@ -1,4 +1,4 @@
-//! bindings: a, b, c_in, carry, c
+//! bindings: a, b, c_in, carry, c{{ ", b_scales" if "b_scales" in given else "" }}
 //! include: gemm
 //! grid: {{ "N / TILE, M / TILE" if coalesced else "M / TILE, N / TILE" }}, BATCH
 //

@@ -17,6 +17,8 @@
     ("a", tile_m, part_m, not trans_a, "Left", "x"),
     ("b", tile_n, part_n, trans_b, "Right", "y"),
 ] %}
+{% set teams = 1 %}
+{% set together = 1 %}
 {% set down = part_m // side %}
 {% set across = part_n // side %}
 
@@ -28,6 +30,7 @@ const TILE_N = {{ tile_n }}u;
 const TILE_K = {{ tile_k }}u;
 const PART_M = {{ part_m }}u;
 const PART_N = {{ part_n }}u;
+const TEAMS = 1u;
 const RUN = 256u;
 const SIDE = {{ side }}u;
 const PADDING = 2u;
@@ -166,10 +169,12 @@ fn multiply(
     if subgroup >= PARTS {
         return;
     }
+    var strip = Strip();
 {% for i in range(down) %}
 {% for j in range(across) %}
     { let sums = total_{{ i }}_{{ j }}; coopStoreT(sums, &outbox[subgroup * OUT_QUADS], SIDE / 4u); }
-    write_out(batch, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane, unscale.x * unscale.y);
+    collect(&strip, 0u, subgroup, lane);
+    write_strip(strip, batch, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane, unscale.x * unscale.y);
 {% endfor %}
 {% endfor %}
 }

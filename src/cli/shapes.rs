@@ -128,6 +128,19 @@ pub struct GemmShape {
     /// The values that are timed: uniform, or -1, 0 and 1, or all 0 [default: random]
     #[arg(long, value_name = "random|integers|zeros")]
     inputs: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    weights: WeightFlags,
+}
+
+#[derive(Args, Serialize)]
+struct WeightFlags {
+    /// Quantised weights: q4_0, q8_0, q4_k, q6_k, mxfp4 or int4. In a GEMM they are B, stored as N × K
+    #[arg(long, value_name = "FORMAT")]
+    weights: Option<String>,
+    /// Weights that share a scale in int4 [default: 32]
+    #[arg(long, value_name = "N")]
+    group_size: Option<String>,
 }
 
 impl GemmShape {
@@ -157,12 +170,21 @@ pub struct AttentionShape {
     /// Keys in a sequence [default: as many as queries]
     #[arg(long, value_name = "N")]
     kv_seq: Option<String>,
-    /// The size of a head, up to 256
+    /// The size of a head, up to 576
     #[arg(long, value_name = "N", default_value = "128")]
     head_dim: String,
     /// Hide later keys; aligned bottom-right when there are more keys than queries
     #[arg(long)]
     causal: bool,
+    /// Each query sees only this many keys, up to its own. It implies --causal
+    #[arg(long, value_name = "N", alias = "sliding-window")]
+    window: Option<String>,
+    /// Keep each score s within ±X, as X·tanh(s / X)
+    #[arg(long, value_name = "X", alias = "softcap")]
+    soft_cap: Option<String>,
+    /// The size of a head of V and of the output [default: --head-dim]
+    #[arg(long, value_name = "N")]
+    v_head_dim: Option<String>,
 }
 
 #[derive(Args, Serialize)]

@@ -148,6 +148,11 @@ impl Target {
         self.backend == Backend::Wgpu && (dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16))
     }
 
+    /// Whether `unpack2x16float` is known to keep subnormal numbers, which WGSL does not promise.
+    pub fn keeps_subnormal_halves(&self) -> bool {
+        self.is_from("NVIDIA") || self.is_from("AMD") || (self.llvmpipe && !self.portable)
+    }
+
     pub fn has_matrices(&self) -> bool {
         self.matrices_off.is_none() && !self.matrix_shapes.is_empty()
     }

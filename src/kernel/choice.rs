@@ -57,8 +57,9 @@ pub fn default_names(graph: &Graph) -> Vec<&'static str> {
 
 /// The vendor's libraries of `backend` that compute and suit every step of `graph`, in the order of their names.
 pub fn vendors_for(graph: &Graph, backend: Backend) -> Vec<Choice> {
-    let takes_all =
-        |entry: &Entry| graph.steps.iter().all(|(_, it)| entry.computes(it, backend) && entry.kernel.suits(it));
+    let takes_all = |entry: &Entry| {
+        graph.steps.iter().all(|(_, it)| entry.computes(it, backend) && entry.kernel.suits(it) && it.extra().is_none())
+    };
     let entries = graph.steps.iter().take(1).flat_map(|(_, step)| kernels_for(step, backend));
     let libraries = entries.filter(|entry| entry.origin == Origin::Vendor && takes_all(entry));
     libraries.map(|entry| Choice::Named(entry.name.to_owned())).collect()
@@ -120,11 +121,15 @@ impl Choice {
     }
 
     /// The kernels to try for `step`, in order: the named one, or the defaults if the choice is for another operation.
-    pub fn entries(&self, step: &Step, backend: Backend) -> Vec<Entry<'_>> {
-        match self.named(step, backend) {
+    pub fn entries(&self, step: &Step, target: &Target) -> Vec<Entry<'_>> {
+        match self.named(step, target.backend) {
             Some(entry) => vec![entry],
             None if self.is_for(step) => Vec::new(),
-            None => kernels_for(step, backend).into_iter().filter(|entry| entry.is_default_for(step)).collect(),
+            None => {
+                let mut defaults = kernels_for(step, target.backend);
+                defaults.retain(|entry| entry.is_default_for(step) && !entry.kernel.gives_way(step, target));
+                defaults
+            }
         }
     }
 
@@ -138,7 +143,7 @@ impl Choice {
         tensors: &mut Tensors,
         flops_per_launch: &dyn Fn(&Entry) -> f64,
     ) -> Result<Lowered> {
-        let (entries, none) = (self.entries(step, target.backend), Params::new());
+        let (entries, none) = (self.entries(step, target), Params::new());
         if entries.is_empty() {
             let name = self.name().map(|name| format!(" `{name}`")).unwrap_or_default();
             let why = format!("the {} back end has no kernel{name} for {}", target.backend, step.name());

@@ -9,6 +9,7 @@ mod launch;
 mod ops;
 pub mod planner;
 pub mod registry;
+mod repack;
 pub mod synthetic;
 mod tiling;
 pub mod tuned;
@@ -41,6 +42,11 @@ pub trait Kernel: Send + Sync {
     /// Whether the shape is one that it is fast on. When it is named, it runs any shape that it supports.
     fn suits(&self, _step: &Step) -> bool {
         true
+    }
+
+    /// Whether a kernel of a higher rank does better on this device, although this one suits the shape.
+    fn gives_way(&self, _step: &Step, _target: &Target) -> bool {
+        false
     }
 
     /// Parameter sets for `step`, best first. The first that fits the device's limits is used.

@@ -81,7 +81,7 @@ impl Planner<'_> {
         let axis = if let Some((name, _)) = too_large {
             let axis = shrinking(step, name, &[&OUTPUT_AXES[..], &[Axis::Depth]].concat());
             Some(axis.ok_or_else(|| cannot_split(&format!("`{name}` to {}", units::bytes(limits.binding_bytes))))?)
-        } else if self.kernel.loop_trips(step) > limits.loop_trips && step.depth() > 1 {
+        } else if self.kernel.loop_trips(step) > limits.loop_trips && trial_halves(step, Axis::Depth).is_some() {
             Some(Axis::Depth)
         } else if step.flops() > self.flops_per_launch {
             axis_for_time(step, self.kernel)
@@ -162,7 +162,9 @@ fn halves(step: &Step, axis: Axis, carry: &mut dyn FnMut([u64; 4]) -> View) -> O
     let at = (extent / 2).next_multiple_of(granule);
     match axis {
         Axis::Output(dim) => Some([step.narrow(dim, &(0..at))?, step.narrow(dim, &(at..extent))?]),
-        Axis::Depth => step.split_depth(at, carry),
+        Axis::Depth => {
+            step.split_depth(Some(at.next_multiple_of(step.depth_granule())).filter(|&at| at < extent)?, carry)
+        }
     }
 }
 

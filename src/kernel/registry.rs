@@ -112,6 +112,8 @@ pub enum Arithmetic {
     F32Matrix,
     F16Matrix,
     Bf16Matrix,
+    /// bf16 on the f16 matrix units, scaled by powers of two. What does not fit f16 is computed in f32.
+    ScaledF16Matrix,
     /// Three f16 matrix products for each f32 one.
     SplitF16Matrix,
     /// Integer instructions, which must match `verify::softfloat` bit for bit.
@@ -150,6 +152,7 @@ impl<'a> Entry<'a> {
             Unit::Scalar if types.acc == Dtype::F16 => Arithmetic::F16,
             Unit::Scalar => Arithmetic::F32,
             Unit::Matrix if types.input == Dtype::F16 => Arithmetic::F16Matrix,
+            Unit::Matrix if types.input == Dtype::Bf16 && self.backends == WGSL => Arithmetic::ScaledF16Matrix,
             Unit::Matrix if types.input == Dtype::Bf16 => Arithmetic::Bf16Matrix,
             Unit::Matrix => Arithmetic::F32Matrix,
             Unit::Fixed(arithmetic) => arithmetic,
@@ -159,12 +162,14 @@ impl<'a> Entry<'a> {
 
     /// Refuses a device that lacks the unit which a built-in kernel needs. A user's shader is judged by its code.
     pub fn check_needs(&self, step: &Step, target: &Target) -> Result<()> {
-        let types = step.precision();
-        let (input, acc) = match (self.origin, self.unit) {
-            (Origin::BuiltIn, Unit::Matrix) => (types.input, types.acc),
-            _ => return Ok(()),
-        };
-        target.matrix_side(input, acc).map(drop).map_err(Error::Unsupported)
+        match (self.origin, self.unit, step.extra()) {
+            (Origin::User, ..) => Ok(()),
+            (_, _, Some(extra)) if target.backend != Backend::Wgpu => {
+                Err(Error::Unsupported(format!("cannot run a {} with {extra}", step.name())))
+            }
+            (_, Unit::Matrix, _) => super::tiling::matrix_side(step, target).map(drop),
+            _ => Ok(()),
+        }
     }
 }
 

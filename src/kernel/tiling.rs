@@ -3,7 +3,11 @@
 use serde::Serialize;
 
 use super::Params;
-use crate::{Error, Result, device::Target, workload::Step};
+use crate::{
+    Error, Result,
+    device::Target,
+    workload::{Dtype, Step},
+};
 
 /// Turns each struct of whole numbers into parameters that are named as its fields are.
 pub fn params<T: Serialize>(tilings: impl IntoIterator<Item = T>) -> Vec<Params> {
@@ -19,7 +23,9 @@ pub fn with(params: &Params, name: &str, value: u32) -> Params {
 /// The side of the matrices with which the device multiplies the types of `step`.
 pub fn matrix_side(step: &Step, target: &Target) -> Result<u32> {
     let precision = step.precision();
-    target.matrix_side(precision.input, precision.acc).map_err(Error::Unsupported)
+    // WGSL has no bf16, which is repacked as f16 first.
+    let input = if precision.input == Dtype::Bf16 && target.packs(Dtype::Bf16) { Dtype::F16 } else { precision.input };
+    target.matrix_side(input, precision.acc).map_err(Error::Unsupported)
 }
 
 /// How many input elements make one load of 16 bytes.
@@ -27,15 +33,47 @@ pub fn vector(step: &Step) -> u32 {
     16 / step.precision().input.bytes() as u32
 }
 
-/// Orders tilings by their expected time. Each comes with its speed on a device that it fills, and
-/// `work` gives its number of workgroups and the outputs of each. A large tile is fastest on a large
-/// problem, but on a small one it is mostly padding, or leaves compute units idle.
-pub fn fastest_first<T: Copy>(tilings: &[(T, f64)], target: &Target, work: impl Fn(&T) -> (u64, u64)) -> Vec<T> {
-    let time = |(tiling, speed): &(T, f64)| {
-        let (workgroups, outputs) = work(tiling);
-        workgroups.div_ceil(target.compute_units.into()) as f64 * outputs as f64 / speed
-    };
-    let mut tilings = tilings.to_vec();
-    tilings.sort_by(|a, b| time(a).total_cmp(&time(b)));
-    tilings.into_iter().map(|(tiling, _)| tiling).collect()
+/// What a tiling costs one compute unit, in microseconds. The figures were fitted to an H200's times over some fifty
+/// shapes. They only rank tilings against each other, so they also serve devices of other speeds.
+#[derive(Debug, Clone, Copy)]
+pub struct Cost {
+    /// How many of its workgroups fit a compute unit at once.
+    resident: u64,
+    /// For starting those, and for writing their results.
+    fixed: f64,
+    /// For 1024 terms of a sum, when a workgroup runs alone.
+    alone: f64,
+    /// What each further workgroup adds to that. It is less, since one works while another waits.
+    further: f64,
+}
+
+impl Cost {
+    pub const fn new(resident: u64, fixed: f64, alone: f64, further: f64) -> Self {
+        Self { resident, fixed, alone, further }
+    }
+
+    /// The time of `workgroups` that each sum `terms`. A large tile is fastest on a large problem, but on a small
+    /// one it is mostly padding, or leaves compute units idle.
+    pub fn time(&self, workgroups: u64, terms: u64, target: &Target) -> f64 {
+        let each = workgroups.div_ceil(target.compute_units.into());
+        let wave = |count: u64| match count {
+            0 => 0.0,
+            _ => self.fixed + terms as f64 / 1024.0 * (self.alone + (count - 1) as f64 * self.further),
+        };
+        (each / self.resident) as f64 * wave(self.resident) + wave(each % self.resident)
+    }
+}
+
+/// The time that moving `bytes` takes, on the scale of [`Cost`].
+pub fn moving_time(bytes: f64, target: &Target) -> f64 {
+    /// An H200's memory gives each of its compute units this many bytes in a microsecond.
+    const BYTES_FOR_A_UNIT: f64 = 32e3;
+    bytes / (BYTES_FOR_A_UNIT * f64::from(target.compute_units))
+}
+
+/// Orders tilings by the times that they come with.
+pub fn fastest_first<T>(timed: impl IntoIterator<Item = (T, f64)>) -> Vec<T> {
+    let mut timed: Vec<_> = timed.into_iter().collect();
+    timed.sort_by(|a, b| a.1.total_cmp(&b.1));
+    timed.into_iter().map(|(tiling, _)| tiling).collect()
 }

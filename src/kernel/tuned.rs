@@ -22,6 +22,8 @@ pub fn class(step: &Step, kernel: &str, target: &Target) -> String {
         Constant::Flag(true) => Some(format!(" {name}")),
         _ => None,
     });
+    let quantised = step.inputs().into_iter().filter(|(_, view)| view.format.is_quantised());
+    let traits = traits.chain(quantised.map(|(_, view)| format!(" {}", view.format)));
     let portable = if target.portable { " portable" } else { "" };
     format!(
         "{} {kernel} {}/{}/{}{}{portable}",

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The operands that a header may bind beside its scratch, for GEMM or attention.
-const OPERANDS: [&str; 9] = ["a", "b", "c_in", "c", "q", "k", "v", "o", "carry"];
+const OPERANDS: [&str; 10] = ["a", "b", "b_scales", "c_in", "c", "q", "k", "v", "o", "carry"];
 
 #[derive(Debug)]
 pub struct UserKernel {
@@ -101,7 +101,9 @@ impl UserKernel {
 
     /// A kernel is for the operation whose output it binds.
     pub fn computes(&self, step: &Step) -> bool {
-        self.binds(step.output().0)
+        // Only the built-in kernels are given a model's fused steps, and those whose position is on the device.
+        let is_fused = matches!(step, Step::Gemm(gemm) if !gemm.epilogue.is_empty() || gemm.pick.is_some());
+        self.binds(step.output().0) && !is_fused && step.at(0).is_none()
     }
 
     /// What the registry would say of it.

@@ -40,8 +40,10 @@ pub async fn safetensors(job: &mut Job, graph: &Graph, id: &str) -> Result<Vec<u
             Format::F32 => safetensors::Dtype::F32,
             Format::F16 => safetensors::Dtype::F16,
             Format::Bf16 => safetensors::Dtype::BF16,
+            _ => safetensors::Dtype::U8,
         };
-        Ok((&tensor.name, TensorView::new(dtype, leading.chain([&tensor.ld]).map(|&n| n as usize).collect(), bytes)?))
+        let last = if tensor.format.is_quantised() { tensor.format.bytes(tensor.ld) } else { tensor.ld };
+        Ok((&tensor.name, TensorView::new(dtype, leading.chain([&last]).map(|&n| n as usize).collect(), bytes)?))
     });
     let metadata = [("id".to_owned(), id.to_owned())].into_iter().collect();
     let file = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, Some(metadata)));

@@ -31,7 +31,7 @@ fn unit(step: &Step, arithmetic: Arithmetic) -> Option<(&'static str, f64)> {
         // Twice as fast on GeForce cards.
         Arithmetic::F16Matrix if step.precision().acc == Dtype::F16 => ("peak/f16/kind=matrix,acc=f16", 1.0),
         // Every card that has both multiplies bf16 as fast as f16.
-        Arithmetic::F16Matrix | Arithmetic::Bf16Matrix => ("peak/f16/kind=matrix", 1.0),
+        Arithmetic::F16Matrix | Arithmetic::Bf16Matrix | Arithmetic::ScaledF16Matrix => ("peak/f16/kind=matrix", 1.0),
         Arithmetic::SplitF16Matrix => ("peak/f16/kind=matrix", 3.0),
         // How many integer instructions a FLOP takes is up to the compiler.
         Arithmetic::SoftFloat => return None,
@@ -53,7 +53,7 @@ impl Device {
         for Placed { runner, request, .. } in rows.iter().filter(|it| on_gpu(&self.runners[it.runner])) {
             let target = self.runners[*runner].target(&request.options(options));
             for (_, step) in request.graph.steps.iter().filter(|_| request.kernel.origin() != Origin::Vendor) {
-                let mut entries = request.kernel.entries(step, target.backend).into_iter();
+                let mut entries = request.kernel.entries(step, &target).into_iter();
                 let chosen = entries
                     .find(|it| it.check_needs(step, &target).is_ok() && it.kernel.candidates(step, &target).is_ok());
                 ids.extend(chosen.and_then(|entry| Some(unit(step, entry.arithmetic(step)?)?.0)));

@@ -176,7 +176,7 @@ impl Device {
         let default = Placed::new(0, request.clone()).plan(&self.runners[0], options)?.steps.remove(0).code;
         let class = kernel::tuned::class(step, &default.kernel, &target);
         let request = Request { kernel: Choice::Named(default.kernel), ..request.clone() };
-        let entries = request.kernel.entries(step, target.backend);
+        let entries = request.kernel.entries(step, &target);
         let others = entries.iter().flat_map(|entry| entry.kernel.candidates(step, &target).unwrap_or_default());
         let seeds: Vec<_> = [default.params].into_iter().chain(others).collect();
         let end_ms = now_ms() + 1e3 * budget.as_secs_f64();

@@ -32,6 +32,8 @@ const SCORE: f64 = 32.0;
 /// Roundoffs of the input type that attention loses when it narrows its weights for the matrix units.
 const NARROW_WEIGHTS: f64 = 6.0;
 
+/// Roundoffs that a sum loses when each of its weights is rounded: 0.4 typically, and 2.5 at worst in 16 million.
+const NARROW_DECODED: f64 = 4.0;
 /// Below this many columns a row's RMS can be small by chance, and is no scale for its errors.
 const MIN_ROW_FOR_RMS: u64 = 16;
 
@@ -124,6 +126,14 @@ fn narrowing(input: Dtype) -> f64 {
     if input == Dtype::Tf32 { 2.0 * RANDOM_WALK * input.roundoff() } else { 0.0 }
 }
 
+/// The error of narrowing decoded weights to the activations' type, as a kernel must for the matrix units.
+fn narrowing_weights(step: &Step) -> f64 {
+    match step {
+        Step::Gemm(gemm) if gemm.b.format.is_quantised() => NARROW_DECODED * gemm.input.roundoff(),
+        _ => 0.0,
+    }
+}
+
 fn for_product(
     step: &Step,
     [alpha, beta]: [f32; 2],
@@ -133,7 +143,11 @@ fn for_product(
 ) -> Tolerance {
     let (Precision { input, acc, output }, depth, rms) = (step.precision(), step.depth(), overall_rms(samples));
     let on_matrix_units = matches!(unit, Some(Arithmetic::F32Matrix | Arithmetic::SplitF16Matrix));
-    let usual = summing(depth, input, acc) + narrowing(input) + storing(output);
+    let of_sums = summing(depth, input, acc) + narrowing(input) + narrowing_weights(step);
+    // Only a product with a fused activation has a gain.
+    let gain = samples.iter().map(|sample| sample.gain).fold(0.0, f64::max);
+    let usual =
+        storing(output) + if gain > 0.0 { gain * (of_sums + FUNCTIONS * Dtype::F32.roundoff()) } else { of_sums };
     let epilogue = EPILOGUE * Dtype::F32.roundoff() + storing(output);
     let stays_whole = alpha == 1.0 && [0.0, 1.0].contains(&beta.abs());
     let holds_every_sum = output == Dtype::F32 || (output == Dtype::F16 && depth <= MAX_EXACT_F16_DEPTH);
@@ -184,7 +198,7 @@ fn for_attention(step: &AttentionStep, samples: &[Exact]) -> Tolerance {
         + weights
         + (1.0 + spread) * narrowing(step.input)
         + storing(step.o.dtype());
-    let scale = if step.head_dim() < MIN_ROW_FOR_RMS { largest(|sample| sample.magnitude) } else { 0.0 };
+    let scale = if step.v.cols() < MIN_ROW_FOR_RMS { largest(|sample| sample.magnitude) } else { 0.0 };
     Tolerance { bound, scale, by_row: true, ..Tolerance::default() }
 }
 

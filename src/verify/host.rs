@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{
     Result,
     backend::Job,
-    workload::{Fill, HostInput, Inputs, Step, View, mix, tensor_key},
+    workload::{BlockFill, Fill, HostInput, Inputs, Step, View, mix, tensor_key},
 };
 
 /// A step of at most this many FLOPs, and elements in each operand, is computed whole: it takes the host a fraction of a second.
@@ -74,8 +74,13 @@ pub async fn read(job: &mut Job, view: View) -> Result<HostInput> {
 pub fn recompute(job: &Job, view: View, fill: Fill, seed: u64) -> HostInput {
     let tensor = &job.tensors[view.tensor];
     let (key, ld) = (tensor_key(seed, &tensor.name), tensor.ld);
-    let hashed = move |at| fill.value(key, view.index(at) / ld, view.index(at) % ld, view.dtype());
-    if view.elements() > KEPT_ELEMENTS {
+    let blocks = view.format.is_quantised().then(|| BlockFill::new(view.format, fill, key));
+    let kept_elements = if blocks.is_some() { WHOLE_ELEMENTS } else { KEPT_ELEMENTS };
+    let hashed = move |at| {
+        let (row, col) = (view.index(at) / ld, view.index(at) % ld);
+        blocks.as_ref().map_or_else(|| fill.value(key, row, col, view.dtype()), |blocks| blocks.value(row, col))
+    };
+    if view.elements() > kept_elements {
         return Box::new(hashed);
     }
     let kept: Vec<f32> = view.positions().map(hashed).collect();

@@ -1,16 +1,32 @@
 //! C = α·op(A)·op(B) + β·C, row-major, with C of M rows and N columns.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use super::{
-    Constant, Dtype, Exact, Field, Fields, Fill, Graph, HostInput, Kind, Operand, Operation, Precision, Role, Round,
-    Shape, SpecError, Step, Tensor, Tensors, View, check_representable, rounds::Product,
+    Epilogue, Field, Fields, Fill, Format, GemmStep, Graph, Kind, Precision, Role, Shape, SpecError, Step, Tensor,
+    Tensors, Weights, check_representable,
 };
 use crate::{Result, units::decimal};
 
 pub(super) const KIND: Kind = Kind {
     name: "gemm",
-    keys: &["m", "n", "k", "batch", "trans_a", "trans_b", "alpha", "beta", "lda", "ldb", "ldc", "broadcast", "inputs"],
+    keys: &[
+        "m",
+        "n",
+        "k",
+        "batch",
+        "trans_a",
+        "trans_b",
+        "alpha",
+        "beta",
+        "lda",
+        "ldb",
+        "ldc",
+        "broadcast",
+        "inputs",
+        "weights",
+        "group_size",
+    ],
     parse: Gemm::parse,
 };
 
@@ -33,6 +49,8 @@ struct Gemm {
     broadcast: &'static str,
     /// One of [`INPUTS`].
     inputs: &'static str,
+    /// The format of B, if it is quantised.
+    weights: Option<Format>,
 }
 
 /// What the timed launches multiply. Fewer changing bits draw less power, which can raise the clock.
@@ -44,7 +62,7 @@ const BROADCASTS: [&str; 4] = ["none", "a", "b", "both"];
 const LD_KEYS: [&str; 3] = ["lda", "ldb", "ldc"];
 
 impl Gemm {
-    fn parse(fields: &Fields, _: Precision) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(fields: &Fields, precision: Precision) -> Result<Arc<dyn Shape>, SpecError> {
         let m = fields.required_size("m")?;
         let (n, k) = match (fields.size("n")?, fields.size("k")?) {
             (None, None) => (m, m),
@@ -57,13 +75,15 @@ impl Gemm {
                 ));
             }
         };
+        let weights = Format::of_weights(fields)?;
         let mut gemm = Self {
             m,
             n,
             k,
             batch: fields.size("batch")?.unwrap_or(1),
             trans_a: fields.flag("trans_a")?,
-            trans_b: fields.flag("trans_b")?,
+            trans_b: fields.flag("trans_b")? || weights.is_some(),
+            weights,
             alpha: fields.real("alpha")?.unwrap_or(1.0),
             beta: fields.real("beta")?.unwrap_or(0.0),
             ld: [0; 3],
@@ -84,6 +104,17 @@ impl Gemm {
                 return Err(SpecError::new(key, why));
             }
             gemm.ld[index] = ld;
+        }
+        if let Some(format) = weights {
+            format.check_row("k", k)?;
+            precision.require_f32_acc("a product with quantised weights")?;
+            if let Some(key) = [("ldb", gemm.ld[1] != k), ("inputs", gemm.inputs == "integers")].iter().find(|it| it.1)
+            {
+                return Err(SpecError::new(
+                    key.0,
+                    format!("quantised weights cannot have this `{}`; leave it out", key.0),
+                ));
+            }
         }
         Ok(Arc::new(gemm))
     }
@@ -117,13 +148,14 @@ impl Shape for Gemm {
             Field::always("k", self.k),
             Field::unless("batch", self.batch, 1),
             Field::unless("trans_a", self.trans_a, false),
-            Field::unless("trans_b", self.trans_b, false),
+            Field::unless("trans_b", self.trans_b, self.weights.is_some()),
             Field::unless("alpha", decimal(self.alpha), 1.0),
             Field::unless("beta", decimal(self.beta), 0.0),
         ];
         fields.extend((0..3).map(|i| Field::unless(LD_KEYS[i], self.ld[i], self.stored()[i][1])));
         fields.push(Field::unless("broadcast", self.broadcast, BROADCASTS[0]));
         fields.push(Field::unless("inputs", self.inputs, INPUTS[0]));
+        fields.extend(Format::fields(self.weights));
         fields
     }
 
@@ -135,8 +167,10 @@ impl Shape for Gemm {
             "trans_b" => " Bᵀ".to_owned(),
             "alpha" => format!(" α={}", self.alpha),
             "beta" => format!(" β={}", self.beta),
-            "broadcast" => format!(" broadcast={}", self.broadcast),
-            "inputs" => format!(" {}", self.inputs),
+            "broadcast" | "inputs" | "weights" => {
+                let name = if field.key == "broadcast" { "broadcast=" } else { "" };
+                format!(" {name}{}", field.value.as_str().unwrap_or_default())
+            }
             key => format!(" {key}={}", field.value),
         });
         size + &options.collect::<String>()
@@ -145,25 +179,30 @@ impl Shape for Gemm {
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph> {
         self.check_range(precision, range.into())?;
         let mut tensors = Tensors::default();
-        let mut add = |name, which: usize, dtype, role| {
+        let tensor = |name, which: usize, format: Format, role| {
             let [rows, cols] = self.stored()[which];
             let is_shared = self.broadcast == name || (self.broadcast == "both" && which < 2);
             let batch = if is_shared { 1 } else { self.batch };
-            tensors
-                .add(Tensor::new(name, dtype, &[batch, rows, cols], role).with_ld(self.ld[which]))
-                .repeated(self.batch)
+            Tensor::new(name, format, &[batch, rows, cols], role).with_ld(self.ld[which])
         };
         let input = Role::Input(match self.inputs {
             "integers" => Fill::Ternary,
             "zeros" => Fill::Zero,
             _ => Fill::Uniform { range },
         });
+        let (narrow, wide) = (precision.input.into(), precision.output.into());
+        let a = tensors.add(tensor("a", 0, narrow, input)).repeated(self.batch);
+        let b = Weights::add(&mut tensors, tensor("b", 1, self.weights.unwrap_or(narrow), input), precision.input)
+            .repeated(self.batch);
         let step = GemmStep {
-            a: add("a", 0, precision.input, input),
-            b: add("b", 1, precision.input, input),
-            c_in: (self.beta != 0.0).then(|| add("c_in", 2, precision.output, input)),
+            a,
+            b: b.values,
+            b_scales: b.scales,
+            pick: None,
+            c_in: (self.beta != 0.0).then(|| tensors.add(tensor("c_in", 2, wide, input))),
             carry: None,
-            c: add("c", 2, precision.output, Role::Output),
+            c: tensors.add(tensor("c", 2, wide, Role::Output)),
+            epilogue: Epilogue::default(),
             trans_a: self.trans_a,
             trans_b: self.trans_b,
             alpha: self.alpha,
@@ -172,124 +211,5 @@ impl Shape for Gemm {
             acc: precision.acc,
         };
         Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Gemm(step))] })
-    }
-}
-
-/// c = α·(op(a)·op(b) + carry) + β·c_in. The views are of the matrices as stored.
-#[derive(Debug, Clone)]
-pub struct GemmStep {
-    pub a: View,
-    pub b: View,
-    pub c_in: Option<View>,
-    /// The sums over an earlier part of K, when the planner has split it.
-    pub carry: Option<View>,
-    pub c: View,
-    pub trans_a: bool,
-    pub trans_b: bool,
-    pub alpha: f32,
-    pub beta: f32,
-    /// The precision at which `a` and `b` are multiplied: their own type, or tf32.
-    pub input: Dtype,
-    pub acc: Dtype,
-}
-
-impl GemmStep {
-    /// The dimensions of `a` along M and K, and of `b` along N and K.
-    fn dims(&self) -> [[usize; 2]; 2] {
-        let (along_rows, along_cols) = ([View::ROW, View::COL], [View::COL, View::ROW]);
-        [if self.trans_a { along_cols } else { along_rows }, if self.trans_b { along_rows } else { along_cols }]
-    }
-
-    /// The two factors of term `k` of the output's element `at`.
-    pub fn factors(&self, inputs: &[HostInput], [batch, head, row, col]: [u64; 4], k: u64) -> (f32, f32) {
-        let at = |r, c, transposed: bool| if transposed { [batch, head, c, r] } else { [batch, head, r, c] };
-        (inputs[0](at(row, k, self.trans_a)), inputs[1](at(k, col, self.trans_b)))
-    }
-
-    fn over_depth(&self, range: &Range<u64>) -> Self {
-        let [[_, a_k], [_, b_k]] = self.dims();
-        Self { a: self.a.narrow(a_k, range), b: self.b.narrow(b_k, range), ..self.clone() }
-    }
-}
-
-impl Operation for GemmStep {
-    fn name(&self) -> &'static str {
-        KIND.name
-    }
-
-    fn inputs(&self) -> Vec<Operand> {
-        let all = [("a", Some(self.a)), ("b", Some(self.b)), ("c_in", self.c_in), ("carry", self.carry)];
-        all.into_iter().filter_map(|(name, view)| Some((name, view?))).collect()
-    }
-
-    fn output(&self) -> Operand {
-        ("c", self.c)
-    }
-
-    fn precision(&self) -> Precision {
-        Precision { input: self.input, acc: self.acc, output: self.c.dtype() }
-    }
-
-    fn flops(&self) -> f64 {
-        2.0 * self.c.elements() as f64 * self.depth() as f64
-    }
-
-    fn constants(&self) -> Vec<(&'static str, Constant)> {
-        vec![
-            ("M", Constant::Size(self.c.rows())),
-            ("N", Constant::Size(self.c.cols())),
-            ("K", Constant::Size(self.depth())),
-            ("BATCH", Constant::Size(self.c.shape[View::BATCH])),
-            ("TRANS_A", Constant::Flag(self.trans_a)),
-            ("TRANS_B", Constant::Flag(self.trans_b)),
-            ("ALPHA", Constant::Real(self.alpha)),
-            ("BETA", Constant::Real(self.beta)),
-            ("ACC_F16", Constant::Flag(self.acc == Dtype::F16)),
-        ]
-    }
-
-    fn narrow(&self, dim: usize, range: &Range<u64>) -> Option<Step> {
-        let [[a_m, _], [b_n, _]] = self.dims();
-        let cut = |view: View| view.narrow(dim, range);
-        let (a, b) = match dim {
-            View::ROW => (self.a.narrow(a_m, range), self.b),
-            View::COL => (self.a, self.b.narrow(b_n, range)),
-            _ => (cut(self.a), cut(self.b)),
-        };
-        let (c_in, carry) = (self.c_in.map(cut), self.carry.map(cut));
-        Some(Step::Gemm(Self { a, b, c_in, carry, c: cut(self.c), ..self.clone() }))
-    }
-
-    fn depth(&self) -> u64 {
-        self.a.shape[self.dims()[0][1]]
-    }
-
-    fn split_depth(&self, at: u64, carry: &mut dyn FnMut([u64; 4]) -> View) -> Option<[Step; 2]> {
-        let carry = carry(self.c.shape);
-        let first = Self { c: carry, c_in: None, alpha: 1.0, beta: 0.0, ..self.over_depth(&(0..at)) };
-        let rest = Self { carry: Some(carry), ..self.over_depth(&(at..self.depth())) };
-        Some([first, rest].map(Step::Gemm))
-    }
-
-    fn as_reference(&self, output: View) -> Step {
-        Step::Gemm(Self { c: output, input: self.input.stored(), acc: Dtype::F32, ..self.clone() })
-    }
-
-    fn rounds(&self) -> Vec<Round> {
-        let sizes = [self.c.rows(), self.c.cols(), self.depth()];
-        Product { precision: self.precision(), sizes, alpha: self.alpha.into(), beta: self.beta.into() }.rounds()
-    }
-
-    fn exact(&self, inputs: &[HostInput]) -> Exact {
-        let (alpha, beta) = (f64::from(self.alpha), f64::from(self.beta));
-        let mut squares = 0.0;
-        let element = |at: [u64; 4]| {
-            let factors = (0..self.depth()).map(|k| self.factors(inputs, at, k));
-            let products = factors.map(|(a, b)| alpha * f64::from(a) * f64::from(b));
-            let terms = products.chain(self.c_in.map(|_| beta * f64::from(inputs[2](at))));
-            terms.inspect(|term| squares += term * term).sum()
-        };
-        let values: Vec<f64> = self.c.positions().map(element).collect();
-        Exact { magnitude: (squares / values.len() as f64).sqrt(), values, gain: 0.0 }
     }
 }

@@ -34,6 +34,10 @@ pub enum Fill {
         inside: f32,
         outside: f32,
     },
+    /// Whole numbers from 0 up to `below`, such as tokens.
+    Indices {
+        below: u32,
+    },
     /// All bits set, which is NaN in every format, so that an unwritten element shows.
     Poison,
     Zero,
@@ -78,6 +82,7 @@ impl Fill {
                 let exponent = ((126 + top) as u32).wrapping_sub(mix(hash) % binades);
                 f32::from_bits(hash & (u32::from(signed) << 31 | 0x7f_ffff) | exponent << 23)
             }
+            Self::Indices { below } => (hash % below) as f32,
             Self::Poison => f32::NAN,
             Self::Floats { .. } | Self::Zero => 0.0,
         };
@@ -92,6 +97,7 @@ impl Fill {
             Self::Ternary => &[1],
             Self::Poison => &[2],
             Self::Zero => &[3],
+            Self::Indices { below } => &[9, below],
             Self::Binary { ones } => &[4, threshold(ones)],
             Self::Floats { top, binades, signed, one_in } => {
                 &[5, (126 + top) as u32, binades, u32::from(signed) << 31, one_in]

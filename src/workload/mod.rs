@@ -1,10 +1,13 @@
 //! What to compute: shapes, FLOPs, inputs and f64 answers. Nothing here knows a GPU.
 
 mod attention;
+mod attention_step;
 mod conv;
 mod dtype;
+mod epilogue;
 mod format;
 mod gemm;
+mod gemm_step;
 mod input;
 mod norm;
 mod pointwise;
@@ -16,17 +19,20 @@ mod synthetic;
 mod tensor;
 pub(crate) mod transformer;
 
+mod weights;
+
 use std::{fmt, str::FromStr, sync::Arc};
 
 use serde_json::{Map, Value};
 
 pub use self::spec::Spec;
 pub(crate) use self::{
-    attention::AttentionStep,
+    attention_step::AttentionStep,
     conv::ConvStep,
     dtype::{Dtype, Precision},
+    epilogue::{Activation, Epilogue},
     format::Format,
-    gemm::GemmStep,
+    gemm_step::GemmStep,
     input::{Fill, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
@@ -36,6 +42,7 @@ pub(crate) use self::{
     step::{Constant, Exact, Graph, HostInput, Operand, Operation, Step},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
+    weights::{BlockFill, Weights},
 };
 use crate::{Error, Result};
 

@@ -92,6 +92,33 @@ impl Product {
         vec![self.integers(), self.mixed_magnitudes(), self.few_terms()]
     }
 
+    /// The rounds for a quantised B, whose blocks hold neither small integers nor numbers of a chosen size.
+    pub fn rounds_with_weights(&self) -> Vec<Round> {
+        let k = self.sizes[2];
+        // A weight of a tensor in (−1, 1) can reach 4.
+        let top = exponent_below(self.room() / (4.0 * LARGEST_OVER_RMS * (k as f64).sqrt()));
+        let top = top.min(exponents(self.precision.input).1);
+        let round = |name, binades, one_in| {
+            let a = Fill::Floats { top, binades, signed: true, one_in };
+            let inputs = Inputs::Mixed { largest_term: self.alpha.abs() * 2f64.powi(top) };
+            Round { name, fills: vec![a, Fill::Uniform { range: 1.0 }, Fill::Zero], inputs }
+        };
+        vec![
+            round("large values of mixed magnitude", A_BINADES, 1),
+            round("sums of a few terms, in which every weight counts", FEW_TERMS_BINADES, k.div_ceil(FEW_TERMS) as u32),
+        ]
+    }
+
+    /// The rounds for a product with an activation: sums that reach both of its tails, and then far beyond them.
+    pub fn rounds_with_activation(&self) -> Vec<Round> {
+        let round = |name, rms: f32| {
+            let a = 3.0 * rms / (self.sizes[2] as f32).sqrt();
+            Round::ordinary(name, [a, 1.0, 1.0].map(|range| Fill::Uniform { range }).to_vec())
+        };
+        // The product of two sums of eight times this RMS still fits f16.
+        vec![round("sums of about 2", 2.0), round("sums of about 24", 24.0)]
+    }
+
     /// The largest sum that both the accumulator and, once scaled, the output can hold.
     fn room(&self) -> f64 {
         ceiling(self.precision.acc).min(ceiling(self.precision.output) / self.alpha.abs())
@@ -189,7 +216,7 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
     let uniform = |range| Fill::Uniform { range };
     let narrow = [step.input, step.o.dtype()].contains(&Dtype::F16);
     let middle = [keys.div_ceil(3), keys.div_ceil(3) + keys.div_ceil(3)];
-    vec![
+    let mut rounds = vec![
         Round::ordinary("a peaked softmax", vec![uniform(PEAKED_RANGE), uniform(PEAKED_RANGE), uniform(1.0)]),
         Round::ordinary(
             "scores far above zero, and large values",
@@ -208,7 +235,13 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
                 uniform(1.0),
             ],
         ),
-    ]
+    ];
+    // A fused layer keeps several of the inputs in one tensor, which can have only one fill.
+    if step.k.tensor == step.v.tensor {
+        rounds.iter_mut().for_each(|round| round.fills[2] = round.fills[1]);
+    }
+    rounds.truncate(if step.q.tensor == step.k.tensor { 1 } else { usize::MAX });
+    rounds
 }
 
 /// How many rows of its tensor lie between one matrix of `view` and the next. Heads may lie side by side in a row.

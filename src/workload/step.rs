@@ -147,6 +147,21 @@ pub trait Operation {
         self.operands().iter().map(|(_, view)| view.format.bytes(view.distinct_elements()) as f64).sum()
     }
 
+    /// What it has that only the built-in WGSL kernels compute, if anything.
+    fn extra(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Values that shaders find in the uniform `args`.
+    fn args(&self) -> Vec<u32> {
+        Vec::new()
+    }
+
+    /// For a step that reads its position from the device, the step that it is at `position`.
+    fn at(&self, _position: u64) -> Option<Step> {
+        None
+    }
+
     /// The sizes and options that shaders see.
     fn constants(&self) -> Vec<(&'static str, Constant)>;
 
@@ -155,6 +170,11 @@ pub trait Operation {
 
     /// How many terms each output sums, where that sum can be split.
     fn depth(&self) -> u64 {
+        1
+    }
+
+    /// The sum can be split only at multiples of this.
+    fn depth_granule(&self) -> u64 {
         1
     }
 

@@ -90,10 +90,16 @@ impl Tensors {
 
     /// A dense f32 view of scratch memory. Uses of one `name` share memory where it is large enough.
     pub fn scratch(&mut self, name: &str, shape: [u64; 4]) -> View {
-        let wanted = Tensor::new(name, Dtype::F32, &shape, Role::Scratch);
-        let fits = |t: &Tensor| t.role == Role::Scratch && t.name == name && t.bytes() >= wanted.bytes();
+        self.scratch_in(Format::F32, name, shape)
+    }
+
+    /// Likewise in any dense `format`.
+    pub fn scratch_in(&mut self, format: Format, name: &str, shape: [u64; 4]) -> View {
+        let wanted = Tensor::new(name, format, &shape, Role::Scratch);
+        let fits =
+            |t: &Tensor| t.role == Role::Scratch && t.name == name && t.format == format && t.bytes() >= wanted.bytes();
         match self.0.iter().position(fits) {
-            Some(index) => View::rows_apart(TensorId(index), Format::F32, shape, shape[3]),
+            Some(index) => View::rows_apart(TensorId(index), format, shape, shape[3]),
             None => self.add(wanted),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::head_dim;
+use super::{head_dim, value_dim};
 use crate::{
     Result,
     device::Target,
@@ -24,7 +24,7 @@ impl Kernel for Naive {
 
     fn loop_trips(&self, step: &Step) -> u64 {
         // Each key takes two loops over the head in fours, and llvmpipe also counts the trip that leaves a loop.
-        step.depth() * u64::from(2 * head_dim(step).div_ceil(4) + 3)
+        step.depth() * u64::from(2 * head_dim(step).max(value_dim(step)).div_ceil(4) + 3)
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {

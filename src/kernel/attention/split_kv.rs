@@ -2,16 +2,17 @@
 
 use serde::Serialize;
 
+use super::{head_dim, value_dim};
 use crate::{
     Result,
     device::Target,
     kernel::{
         Kernel, Launch, Params,
         lang::wgsl,
-        tiling::{params, vector, with},
+        tiling::{matrix_side, params, vector, with},
         unsupported,
     },
-    workload::{Step, Tensors},
+    workload::{Dtype, Step, Tensors},
 };
 
 /// One workgroup takes at most this many queries at once.
@@ -38,17 +39,30 @@ impl Kernel for SplitKv {
         step.output().1.rows() <= FEW_QUERIES
     }
 
+    fn gives_way(&self, step: &Step, target: &Target) -> bool {
+        let Step::Attention(attention) = step else { return false };
+        // The queries of a group of heads make rows enough for the matrix units, if the keys need several workgroups anyway.
+        let fills_matrices = attention.group * attention.q.rows() >= 4 && step.depth() >= 512;
+        let is_direct = attention.input == Dtype::F16 && head_dim(step).max(value_dim(step)) <= 128;
+        let has_lanes = |side| target.subgroup.is_some_and(|(lanes, _)| lanes >= side);
+        fills_matrices && is_direct && !target.is_software() && matrix_side(step, target).is_ok_and(has_lanes)
+    }
+
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
         let attention = match step {
             Step::Attention(attention) if attention.q.rows() <= MAX_QUERIES => attention,
             _ => return unsupported(&format!("is for decoding, and needs at most {MAX_QUERIES} queries a head")),
         };
         let rows = (attention.group * attention.q.rows()).min(MAX_ROWS) as u32;
+        // There is an invocation for each key, and there must be one for each four columns of the output.
+        let least_keys = value_dim(step).div_ceil(4).next_multiple_of(64);
         if target.is_software() {
-            return Ok(params([Tiling { rows: rows.min(2), keys: 64, unroll: 2 }]));
+            return Ok(params([Tiling { rows: rows.min(2), keys: least_keys, unroll: 2 }]));
         }
-        let large = Tiling { rows, keys: 256, unroll: 8 };
-        Ok(params([large, Tiling { keys: 128, ..large }, Tiling { rows: rows.min(4), keys: 64, unroll: 4 }]))
+        let keys = if step.depth() <= 128 { least_keys.max(128) } else { 256 };
+        let large = Tiling { rows, keys, unroll: if target.is_from("NVIDIA") && rows <= 4 { 16 } else { 8 } };
+        let small = Tiling { rows: rows.min(4), keys: least_keys, unroll: 4 };
+        Ok(params([large, Tiling { keys: least_keys.max(128), ..large }, small, Tiling { rows: 1, ..small }]))
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {

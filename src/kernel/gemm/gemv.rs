@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use super::is_quantised;
 use crate::{
     Result,
     device::Target,
     kernel::{
         Kernel, Launch, Params,
         lang::wgsl,
-        tiling::{params, vector, with},
+        tiling::{matrix_side, params, vector, with},
         unsupported,
     },
     workload::{Dtype, Step, Tensors},
@@ -16,6 +17,10 @@ use crate::{
 
 /// Past this many rows the arithmetic outweighs the reading, and a tiled kernel does better.
 const MAX_ROWS: u64 = 8;
+/// The same where B is transposed and dense, and so needs no work but the products.
+const MAX_ROWS_OF_DOTS: u64 = 16;
+/// The same where the other kernel has matrix units.
+const MAX_ROWS_BESIDE_MATRICES: u64 = 4;
 
 /// `shaders/gemm/gemv.wgsl` draws these.
 #[derive(Serialize)]
@@ -24,13 +29,22 @@ struct Tiling {
     lanes: u32,
     slices: u32,
     unroll: u32,
+    quads: u32,
 }
 
 pub struct Gemv;
 
 impl Kernel for Gemv {
     fn suits(&self, step: &Step) -> bool {
-        step.output().1.rows() <= MAX_ROWS
+        let is_dots = matches!(step, Step::Gemm(gemm) if gemm.trans_b && !is_quantised(step));
+        step.output().1.rows() <= if is_dots { MAX_ROWS_OF_DOTS } else { MAX_ROWS }
+    }
+
+    fn gives_way(&self, step: &Step, target: &Target) -> bool {
+        // Dense bf16 would have to be copied first.
+        let is_direct = step.precision().input == Dtype::F16 || is_quantised(step);
+        let rows = if target.is_software() { MAX_ROWS } else { MAX_ROWS_BESIDE_MATRICES };
+        step.output().1.rows() > rows && is_direct && matrix_side(step, target).is_ok()
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
@@ -41,17 +55,40 @@ impl Kernel for Gemv {
         let (rows, vector) = (gemm.c.rows().min(MAX_ROWS) as u32, u64::from(vector(step)));
         if target.is_software() {
             let unroll = if gemm.trans_b { 1 } else { 4 };
-            return Ok(params([Tiling { rows: rows.min(2), lanes: 4, slices: 8, unroll }]));
+            return Ok(params([Tiling { rows: rows.min(2), lanes: 4, slices: 8, unroll, quads: 1 }]));
+        }
+        if is_quantised(step) {
+            // Each invocation takes whole runs of 32 weights, in as few trips as leave few of them idle in the last.
+            let runs = step.depth().div_ceil(32);
+            let slices = runs.div_ceil(runs.div_ceil(if rows > 4 { 64 } else { 192 })).next_multiple_of(32) as u32;
+            let tiling = Tiling { rows, lanes: (64 / slices).max(1), slices, unroll: 1, quads: 1 };
+            return Ok(params([tiling]));
         }
         if gemm.trans_b {
-            let slices = step.depth().div_ceil(4 * vector).next_power_of_two().clamp(16, 128) as u32;
-            return Ok(params([Tiling { rows, lanes: 128 / slices, slices, unroll: if rows > 2 { 1 } else { 2 } }]));
+            let slices =
+                step.depth().div_ceil(4 * vector).next_power_of_two().clamp(16, if rows > 4 { 64 } else { 128 }) as u32;
+            let usual = Tiling {
+                rows,
+                lanes: 128 / slices,
+                slices,
+                unroll: if (3..=4).contains(&rows) { 1 } else { 2 },
+                quads: 1,
+            };
+            // With more rows, an invocation takes more columns, so that it uses each element of A more often.
+            let tall = Tiling {
+                rows: gemm.c.rows().min(MAX_ROWS_OF_DOTS) as u32,
+                lanes: 64 / slices.min(64),
+                unroll: 1,
+                quads: 2,
+                ..usual
+            };
+            return Ok(params([if gemm.c.rows() > MAX_ROWS && target.is_from("NVIDIA") { tall } else { usual }]));
         }
         // Wide tiles read longer runs of memory, but there must be enough of them to go round.
-        let tiles = |lanes: u64| gemm.c.shape[0] * gemm.c.cols().div_ceil(lanes * vector);
+        let tiles = |lanes: u64| gemm.c.shape[0] * gemm.cols().div_ceil(lanes * vector);
         let fills = |&lanes: &u64| tiles(lanes) >= u64::from(target.compute_units) * 9 / 10;
         let (lanes, unroll) = ([32, 16, 8].into_iter().find(fills).unwrap_or(4) as u32, if rows > 2 { 4 } else { 8 });
-        Ok(params([512, 256, 128].map(|threads| Tiling { rows, lanes, slices: threads / lanes, unroll })))
+        Ok(params([512, 256, 128].map(|threads| Tiling { rows, lanes, slices: threads / lanes, unroll, quads: 1 })))
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {

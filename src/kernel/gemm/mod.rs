@@ -17,21 +17,43 @@ pub use self::{
     softfloat::Softfloat,
     split_f16::SplitF16,
 };
+use super::tiling::{Cost, moving_time};
 use crate::{
-    device::Target,
+    device::{Backend, Target},
     workload::{Step, View},
 };
 
-/// How many tiles of `rows` × `cols` cover the output, and how many elements each holds.
-fn tiles(step: &Step, rows: u32, cols: u32) -> (u64, u64) {
-    let (c, [rows, cols]) = (step.output().1, [rows, cols].map(u64::from));
-    (c.shape[View::BATCH] * c.rows().div_ceil(rows) * c.cols().div_ceil(cols), rows * cols)
+/// The M and N of a product.
+fn sides(step: &Step) -> [u64; 2] {
+    let c = step.output().1;
+    [c.rows(), if let Step::Gemm(gemm) = step { gemm.cols() } else { c.cols() }]
 }
 
-/// How many workgroups should share the sum of each tile, so that a small output with a long K still
-/// gives every compute unit two workgroups.
-fn splits(step: &Step, target: &Target, rows: u32, cols: u32) -> u32 {
-    // A shorter span would not pay for the pass that adds the spans up.
-    const MIN_SPAN: u64 = 1024;
-    (2 * u64::from(target.compute_units) / tiles(step, rows, cols).0).min(step.depth() / MIN_SPAN).clamp(1, 256) as u32
+fn is_quantised(step: &Step) -> bool {
+    matches!(step, Step::Gemm(gemm) if gemm.b.format.is_quantised())
+}
+
+/// How many workgroups should share the sum of each tile, and the time that the product then takes. A `tile` has rows,
+/// columns, and the terms of one trip. Splitting lets a small output with a long K fill the device, at the price of a
+/// pass that adds the spans up.
+fn best_splits(step: &Step, target: &Target, tile: [u32; 3], cost: &Cost) -> (u32, f64) {
+    const MIN_SPAN: u64 = 128;
+    const MAX_SPLITS: u64 = 256;
+    /// The launch of that pass.
+    const GATHER_TIME: f64 = 2.5;
+    let ([m, n], [rows, cols, reach]) = (sides(step), tile.map(u64::from));
+    let batch = step.output().1.shape[View::BATCH];
+    let tiles = batch * m.div_ceil(rows) * n.div_ceil(cols);
+    let time = |splits: u64| {
+        let span = step.depth().div_ceil(splits).next_multiple_of(reach);
+        let (computing, moving) = (cost.time(tiles * splits, span, target), moving_time(step.bytes_moved(), target));
+        let gathering = GATHER_TIME + moving_time(6.0 * (splits * batch * m * n) as f64, target);
+        // The two overlap, but not perfectly.
+        computing.max(moving) + 0.15 * computing.min(moving) + if splits > 1 { gathering } else { 0.0 }
+    };
+    // The HIP twins cannot split.
+    let most =
+        if target.backend == Backend::Wgpu { (step.depth() / MIN_SPAN.max(reach)).clamp(1, MAX_SPLITS) } else { 1 };
+    let filling = (0..=4).map(|each| (each * u64::from(target.compute_units) / tiles).clamp(1, most));
+    filling.map(|splits| (splits as u32, time(splits))).min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((1, 0.0))
 }

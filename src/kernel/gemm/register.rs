@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::{splits, tiles};
+use super::best_splits;
 use crate::{
     Result,
     device::Target,
     kernel::{
         Kernel, Launch, Params,
         lang::wgsl,
-        tiling::{fastest_first, params},
+        tiling::{Cost, fastest_first, params},
     },
     workload::{Step, Tensors},
 };
@@ -44,20 +44,39 @@ const LARGE: Tiling = Tiling {
 const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, thread_n: 4, ..LARGE };
 const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, thread_m: 4, thread_n: 4, ..LARGE };
 
-/// Each comes with its rough speed in TFLOPS on an H100 that it fills.
-const NVIDIA: &[(Tiling, f64)] = &[
-    (Tiling { thread_n: 16, ..LARGE }, 47.0),
-    (Tiling { tile_m: 128, buffers: 2, ..MEDIUM }, 36.0),
-    (Tiling { buffers: 2, ..MEDIUM }, 34.0),
-    (Tiling { buffers: 2, ..SMALL }, 16.0),
+/// For few rows of A.
+const THIN: Tiling = Tiling { tile_m: 32, tile_k: 32, thread_n: 4, ..LARGE };
+
+#[rustfmt::skip]
+const NVIDIA: &[(Tiling, Cost)] = &[
+    (Tiling { thread_n: 16, ..LARGE },               Cost::new(2, 2.1, 158.0, 30.0)),
+    (Tiling { tile_m: 128, buffers: 2, ..MEDIUM },   Cost::new(2, 1.0, 63.0, 58.0)),
+    (Tiling { buffers: 2, ..MEDIUM },                Cost::new(4, 1.0, 50.0, 27.0)),
+    (THIN,                                           Cost::new(2, 1.0, 46.0, 12.0)),
+    (Tiling { tile_m: 16, thread_m: 4, ..THIN },     Cost::new(3, 0.6, 33.0, 8.5)),
+    (Tiling { tile_n: 64, tile_k: 64, ..SMALL },     Cost::new(1, 1.0, 21.7, 0.0)),
+    (Tiling { buffers: 2, ..SMALL },                 Cost::new(4, 1.0, 42.0, 9.0)),
+];
+/// We have not timed other GPUs. An invocation gets at most 64 sums there, which fit any register file.
+const OTHER_GPUS: &[(Tiling, Cost)] = &[
+    (LARGE, Cost::new(2, 2.0, 140.0, 60.0)),
+    (Tiling { tile_k: 8, ..LARGE }, Cost::new(2, 2.0, 155.0, 65.0)),
+    (MEDIUM, Cost::new(4, 1.0, 50.0, 30.0)),
+    (Tiling { tile_k: 16, ..THIN }, Cost::new(4, 1.0, 52.0, 31.0)),
+    (SMALL, Cost::new(4, 1.0, 36.0, 9.0)),
+];
+/// A software adapter compiles a long unrolled product more slowly than it runs it.
+const SOFTWARE: &[(Tiling, Cost)] = &[
+    (Tiling { tile_k: 8, thread_n: 8, ..MEDIUM }, Cost::new(1, 1.0, 12.0, 0.0)),
+    (Tiling { tile_k: 8, ..SMALL }, Cost::new(1, 0.4, 5.0, 0.0)),
 ];
 
-/// We have not timed other GPUs. An invocation gets at most 64 sums there, which fit any register file.
-const OTHER_GPUS: &[(Tiling, f64)] = &[(LARGE, 1.0), (Tiling { tile_k: 8, ..LARGE }, 0.9), (MEDIUM, 0.7), (SMALL, 0.4)];
-
-/// A software adapter compiles a long unrolled product more slowly than it runs it.
-const SOFTWARE: &[(Tiling, f64)] =
-    &[(Tiling { tile_k: 8, thread_n: 8, ..MEDIUM }, 1.0), (Tiling { tile_k: 8, ..SMALL }, 0.6)];
+/// The parameters with which it computes again what `coop` could not fit into f16. Nearly every workgroup ends at once.
+pub(super) fn for_repairs(target: &Target) -> Params {
+    let tiling =
+        if target.is_software() { Tiling { tile_k: 8, ..SMALL } } else { Tiling { tile_k: 8, unroll: 2, ..LARGE } };
+    params([tiling]).swap_remove(0)
+}
 
 pub struct Register;
 
@@ -68,8 +87,11 @@ impl Kernel for Register {
             () if target.is_from("NVIDIA") => NVIDIA,
             () => OTHER_GPUS,
         };
-        let ordered = fastest_first(tilings, target, |it| tiles(step, it.tile_m, it.tile_n)).into_iter();
-        Ok(params(ordered.map(|it| Tiling { splits: splits(step, target, it.tile_m, it.tile_n), ..it })))
+        let timed = tilings.iter().map(|(tiling, cost)| {
+            let (splits, time) = best_splits(step, target, [tiling.tile_m, tiling.tile_n, tiling.tile_k], cost);
+            (Tiling { splits, ..*tiling }, time)
+        });
+        Ok(params(fastest_first(timed)))
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {

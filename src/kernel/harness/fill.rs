@@ -12,7 +12,7 @@ use crate::{
         Args, Binding, Dispatch, Launch, Program, Task,
         lang::{hip, wgsl},
     },
-    workload::{ALIGN_BYTES, Fill, Tensor, TensorId, Tensors, tensor_key},
+    workload::{ALIGN_BYTES, BlockFill, Fill, Tensor, TensorId, Tensors, tensor_key},
 };
 
 /// One WGSL launch fills at most this much, which is 32,768 workgroups and so within every device's grid.
@@ -33,6 +33,10 @@ pub fn fill(
     let (tensor, key) = (&tensors[id], tensor_key(seed, &tensors[id].name));
     let (kind, rest) = (fill.words(), [format_number(tensor.format), key]);
     match target.backend {
+        Backend::Wgpu if tensor.format.is_quantised() => {
+            let blocks = BlockFill::new(tensor.format, fill, key);
+            super::fill_blocks::fill_blocks(tensor, id, copies, &blocks, chunk_bytes(target))
+        }
         Backend::Wgpu => in_wgsl(tensor, id, copies, &[&kind[..], &rest].concat(), target),
         Backend::Cpu => Ok(vec![Launch::Host(Task::Fill { tensor: id, copies, fill, key })]),
         Backend::Hip | Backend::Cuda => {
@@ -51,11 +55,15 @@ pub fn fill(
     }
 }
 
+fn chunk_bytes(target: &Target) -> u64 {
+    FILL_BYTES.min(target.limits.binding_bytes / ALIGN_BYTES * ALIGN_BYTES)
+}
+
 /// `what` is the first arguments of the shader, which say what values it writes.
 fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: &[u32], target: &Target) -> Result<Vec<Launch>> {
     static PROGRAM: LazyLock<Result<Arc<Program>>> = LazyLock::new(|| wgsl::standalone("check/fill.wgsl", &json!({})));
     let program = PROGRAM.clone()?;
-    let chunk = FILL_BYTES.min(target.limits.binding_bytes / ALIGN_BYTES * ALIGN_BYTES);
+    let chunk = chunk_bytes(target);
     let (total, pitch) = (tensor.pitch() * copies, tensor.format.elements(tensor.pitch()));
     let launch = |start: u64| {
         let end = total.min(start + chunk);

@@ -2,6 +2,7 @@
 
 mod compare;
 mod fill;
+mod fill_blocks;
 mod reference;
 
 pub use self::{
@@ -14,11 +15,11 @@ use crate::workload::Format;
 /// The size of a workgroup in the kernels that take their sizes as arguments.
 const THREADS: u32 = 256;
 
-/// The number by which those kernels know `format`.
+/// The number by which those kernels know a dense `format`.
 fn format_number(format: Format) -> u32 {
     match format {
-        Format::F32 => 0,
         Format::F16 => 1,
         Format::Bf16 => 2,
+        _ => 0,
     }
 }

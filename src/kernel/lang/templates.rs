@@ -21,6 +21,8 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    // A macro's text ends with a line break, which would leave a blank line after the line that calls it.
+    environment.add_filter("chomp", |text: &str| text.trim_end().to_owned());
     environment.set_fuel(Some(FUEL));
     environment.set_loader(|path| Ok(FILES.get_file(path).and_then(|file| file.contents_utf8()).map(str::to_owned)));
     environment

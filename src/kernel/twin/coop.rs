@@ -8,7 +8,7 @@ use crate::{
     device::Target,
     kernel::{
         Kernel, Launch, Params,
-        tiling::{fastest_first, params},
+        tiling::{Cost, fastest_first, params},
     },
     workload::{Step, Tensors, View},
 };
@@ -36,11 +36,12 @@ impl Kernel for Coop {
         // RDNA 3 holds each input twice, so a wave has registers for only half as many sums.
         let large = if target.is_from("NVIDIA") { LARGE } else { Tiling { part_n: 32, ..LARGE } };
         let c = step.output().1;
-        let work = |it: &Tiling| {
-            let [rows, cols] = [it.tile_m, it.tile_n].map(u64::from);
-            (c.shape[View::BATCH] * c.rows().div_ceil(rows) * c.cols().div_ceil(cols), rows * cols)
-        };
-        Ok(params(fastest_first(&[(large, 1.0), (MEDIUM, 0.5), (SMALL, 0.2)], target, work)))
+        let timed = [(large, 16.0), (MEDIUM, 8.0), (SMALL, 5.0)].map(|(it, each)| {
+            let tiles =
+                c.shape[View::BATCH] * c.rows().div_ceil(it.tile_m.into()) * c.cols().div_ceil(it.tile_n.into());
+            (it, Cost::new(1, 0.0, each, 0.0).time(tiles, step.depth(), target))
+        });
+        Ok(params(fastest_first(timed)))
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {

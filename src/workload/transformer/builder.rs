@@ -134,7 +134,22 @@ impl Builder {
         let (input, acc) = (self.dtype, Dtype::F32);
         self.step(
             name,
-            Step::Gemm(GemmStep { a, b, c_in, carry: None, c, trans_a: false, trans_b, alpha: 1.0, beta, input, acc }),
+            Step::Gemm(GemmStep {
+                b_scales: None,
+                pick: None,
+                epilogue: Default::default(),
+                a,
+                b,
+                c_in,
+                carry: None,
+                c,
+                trans_a: false,
+                trans_b,
+                alpha: 1.0,
+                beta,
+                input,
+                acc,
+            }),
         );
     }
 

@@ -123,7 +123,16 @@ pub fn check_type(
             "`{name}` holds elements and nothing else; move the other members to a buffer of their own"
         ));
     }
-    if let Some(float) = float_type(ir, ty)
+    if view.format.is_quantised()
+        && float_type(ir, ty).is_some()
+        && !matches!(ir.types[ty].inner, TypeInner::Array { base, .. } if matches!(ir.types[base].inner, TypeInner::Struct { .. }))
+    {
+        return refuse(format!(
+            "`{name}` holds blocks of {}, so its elements must be integers or structs",
+            view.format
+        ));
+    }
+    if let Some(float) = float_type(ir, ty).filter(|_| !view.format.is_quantised())
         && (held != float || target.packs(held))
     {
         let wanted = if target.packs(held) { "u32, two values to each".to_owned() } else { held.to_string() };

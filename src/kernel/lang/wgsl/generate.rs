@@ -22,11 +22,15 @@ pub fn complete(body: &str, header: &Header, call: &Call, target: &Target) -> Re
         let (written, offset, strides) = (call.writes(name), offset(view), strides(view));
         let widest = if view.dtype().bytes() == 2 && !written { 8 } else { 4 };
         let aligned = |width: &u64| strides.iter().chain([&offset, &view.cols()]).all(|n| n.is_multiple_of(*width));
-        let width = [8, 4].into_iter().filter(|&width| width <= declared.width.min(widest)).find(aligned);
+        // A gate turns four sums into two outputs.
+let widths: &[u64] = if written && call.constants.iter().any(|(name, _)| *name == "GATED") { &[2] } else { &[8, 4] };
+let width = widths.iter().copied().filter(|&width| width <= declared.width.min(widest)).find(aligned);
+let blocks = json!({ "elements": view.format.block_elements(), "bytes": view.format.block_bytes() });
         Some(json!({
             "name": name, "binding": slot, "written": written, "width": width.unwrap_or(1), "asked_width": declared.width,
             "dtype": view.dtype().to_string(), "packed": packed, "type": if packed { Dtype::F32 } else { view.dtype() }.to_string(),
-            "offset": offset, "strides": strides, "rows": view.rows(), "cols": view.cols(),
+            "format": view.format.to_string(), "blocks": view.format.is_quantised().then_some(blocks),
+            "offset": offset, "strides": strides, "heads": view.shape[View::HEAD], "rows": view.rows(), "cols": view.cols(),
         }))
     });
     let operands: Vec<Value> = operands.collect();

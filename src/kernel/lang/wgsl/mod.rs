@@ -37,7 +37,10 @@ const ARGS: &str = "args";
 /// The bytes to bind for `view`: from the aligned address at or before it, to a whole vector.
 pub fn binding_range(view: &View) -> Range<u64> {
     let Range { start, end } = view.byte_range();
-    start / ALIGN_BYTES * ALIGN_BYTES..end.next_multiple_of(VECTOR_BYTES)
+    // It must also start with a whole block.
+    let block = view.format.block_bytes();
+    let step = block * ALIGN_BYTES / (1 << block.trailing_zeros()).min(ALIGN_BYTES);
+    start / step * step..end.next_multiple_of(VECTOR_BYTES)
 }
 
 /// Lowers `step` with the built-in shader at `path`, whose template sees `params`.
