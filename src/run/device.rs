@@ -6,7 +6,7 @@ use super::{
     Control, Event, Options, Request, Schedule,
     control::now_ms,
     execute,
-    place::{Placed, Placement},
+    place::{Allowance, Placed, Placement},
     runner::Runner,
 };
 use crate::{Backend, DeviceInfo, DeviceKind, Error, Record, Result, Row, Suite, Workload, backend};
@@ -101,6 +101,8 @@ impl Device {
             control.stop.check()?;
             (control.emit)(Event::Started { index, total, workload: &placed.request.workload });
             let allowance = placement.allowance(now_ms() - start_ms, total - index);
+            let allowance =
+                allowance.map(|it| if placed.request.always { Allowance { work_ms: f64::INFINITY, ..it } } else { it });
             let outcome = execute::run(&mut self.runners[placed.runner], &placed, options, allowance, control).await?;
             (control.emit)(Event::Finished(&outcome));
             self.check_not_stuck()?;

@@ -22,18 +22,28 @@ pub struct Request {
     /// The names of those that a sweep varies.
     pub swept: Vec<String>,
     pub rung: Option<Rung>,
+    /// Whether it runs whatever the suite's time budget says.
+    pub always: bool,
 }
 
 impl Request {
     /// Asks for the default kernel, on inputs in (−`input_range`, `input_range`).
     pub fn new(workload: Workload, input_range: f32) -> Result<Self> {
         let graph = Arc::new(workload.graph(input_range)?);
-        Ok(Self { workload, graph, kernel: Choice::Best, params: Params::new(), swept: Vec::new(), rung: None })
+        Ok(Self {
+            workload,
+            graph,
+            kernel: Choice::Best,
+            params: Params::new(),
+            swept: Vec::new(),
+            rung: None,
+            always: false,
+        })
     }
 
     /// The same workload under another kernel, with that kernel's own parameters.
     pub fn with_kernel(&self, kernel: Choice) -> Self {
-        Self { kernel, params: Params::new(), swept: Vec::new(), rung: None, ..self.clone() }
+        Self { kernel, params: Params::new(), swept: Vec::new(), rung: None, always: false, ..self.clone() }
     }
 
     /// The run's `options`, as they hold for this row.
@@ -63,9 +73,12 @@ impl Schedule {
         options.validate()?;
         sweep.check(suite.rows.len())?;
         let (mut requests, mut valid) = (Vec::new(), Vec::new());
-        for row in &suite.rows {
-            let request =
-                Request { rung: row.rung.clone(), ..Request::new(row.workload.clone(), options.input_range)? };
+        for row in suite.rows.iter().filter(|row| options.kernels.is_none() || !row.only_unchanged) {
+            let request = Request {
+                rung: row.rung.clone(),
+                always: row.always,
+                ..Request::new(row.workload.clone(), options.input_range)?
+            };
             let names = kernel::names(&request.graph);
             let choices = match &options.kernels.as_ref().unwrap_or(&row.kernels).0 {
                 Some(choice) => vec![choice.clone()],

@@ -18,6 +18,10 @@ const DEFAULT_ROW_BUDGET_S: f64 = 60.0;
 /// The prefix of the keys that set a kernel's parameters.
 const PARAMS: &str = "params.";
 
+/// The keys of [`SuiteRow::always`] and [`SuiteRow::only_unchanged`].
+const ALWAYS: &str = "always";
+const ONLY_UNCHANGED: &str = "only_unchanged";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -77,7 +81,9 @@ impl Suite {
             fields.sort_by_key(|(key, _)| key.span().start);
             let fields = fields.into_iter().map(|(key, value)| (key.get_ref(), value)).chain(&overrides.0);
             for spec in expand(fields, MAX_ROWS - rows.len()).map_err(locate)? {
-                rows.push(SuiteRow::new(spec).map_err(locate)?);
+                if overrides.0.is_empty() || !Fields(&spec).flag(ONLY_UNCHANGED).map_err(locate)? {
+                    rows.push(SuiteRow::new(spec).map_err(locate)?);
+                }
             }
         }
         if rows.is_empty() {
@@ -129,16 +135,15 @@ impl SuiteRow {
         let (base, portable, native) = (fields.text("base"), fields.flag("portable")?, fields.flag("native")?);
         let rung = fields.text("rung").map(|name| Rung { name, base, portable, native });
         let is_rungs = |key: &str| rung.is_some() && ["rung", "base", "portable", "native"].contains(&key);
-        spec.0.retain(|key, _| !key.starts_with(PARAMS) && !is_rungs(key));
-        let workload = Workload::from_spec(&spec)?;
-        let Some(name) = kernel else {
-            return Ok(Self { workload, kernels: Kernels::default(), params, rung });
-        };
-        let mut valid = kernel::names(&workload.graph(1.0).map_err(|error| SpecError::new("op", error))?);
+        let (always, only_unchanged) = (fields.flag(ALWAYS)?, fields.flag(ONLY_UNCHANGED)?);
+        spec.0.retain(|key, _| !key.starts_with(PARAMS) && !is_rungs(key) && key != ALWAYS && key != ONLY_UNCHANGED);
+        let row = Self { params, rung, always, only_unchanged, ..Workload::from_spec(&spec)?.into() };
+        let Some(name) = kernel else { return Ok(row) };
+        let mut valid = kernel::names(&row.workload.graph(1.0).map_err(|error| SpecError::new("op", error))?);
         valid.push("all");
         if !valid.contains(&name.as_str()) {
             return Err(SpecError::new("kernel", Error::unknown("kernel", &name, valid)));
         }
-        Ok(Self { workload, kernels: Kernels::named(&name), params, rung })
+        Ok(Self { kernels: Kernels::named(&name), ..row })
     }
 }

@@ -40,6 +40,10 @@ pub struct SuiteRow {
     pub kernels: Kernels,
     pub params: Params,
     pub rung: Option<Rung>,
+    /// Whether it runs even where the suite's time budget would leave it out.
+    pub always: bool,
+    /// Whether it is left out of a run that names types or kernels of its own, which might not suit it.
+    pub only_unchanged: bool,
 }
 
 /// How long a suite may take, in milliseconds.
@@ -100,7 +104,14 @@ impl Kernels {
 
 impl From<Workload> for SuiteRow {
     fn from(workload: Workload) -> Self {
-        Self { workload, kernels: Kernels::default(), params: Params::new(), rung: None }
+        Self {
+            workload,
+            kernels: Kernels::default(),
+            params: Params::new(),
+            rung: None,
+            always: false,
+            only_unchanged: false,
+        }
     }
 }
 

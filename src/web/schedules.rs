@@ -53,10 +53,16 @@ pub fn default_run(device: &DeviceInfo) -> Result<Vec<Schedule>> {
 }
 
 /// `fields` is a JSON object of texts, with the keys of a suite's row. It runs however long it takes.
+/// The key `config` holds a model's figures as JSON, in place of a preset. `weights` may be `dense`.
 pub fn one(fields: &str) -> Result<Schedule> {
-    let fields: BTreeMap<String, String> =
+    let mut fields: BTreeMap<String, String> =
         serde_json::from_str(fields).map_err(|error| Error::Input(format!("not a form's fields: {error}")))?;
+    fields.retain(|key, text| (key.as_str(), text.as_str()) != ("weights", "dense"));
+    let config = fields.remove("config").map(|text| serde_json::from_str::<Spec>(&text)).transpose();
+    let config =
+        config.map_err(|_| Error::Input("the link's model is damaged; drop its config.json here again".to_owned()))?;
     let value = |text: String| text.parse::<u64>().map_or_else(|_| text.into(), Value::from);
     let spec = fields.into_iter().fold(Spec::default(), |spec, (key, text)| spec.with(&key, value(text)));
+    let spec = config.map_or(spec.clone(), |model| spec.without("model").over_model(&model));
     schedule(&Suite::from_spec(&spec)?, false)
 }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use super::{Answer, schedules, state::State};
-use crate::{Record, Workload};
+use crate::{Record, Spec, Workload};
 
 thread_local! {
     static STATE: RefCell<State> = RefCell::default();
@@ -89,4 +89,16 @@ pub fn shader(fields: &str) -> Answer<String> {
 #[wasm_bindgen]
 pub fn models() -> Vec<String> {
     Workload::presets().into_iter().map(str::to_owned).collect()
+}
+
+/// The names of the quantised formats.
+#[wasm_bindgen(js_name = weightFormats)]
+pub fn weight_formats() -> Vec<String> {
+    Workload::weight_formats()
+}
+
+/// The figures of the model whose `config.json` has this text, as JSON that is short enough for a link.
+#[wasm_bindgen]
+pub fn figures(name: &str, text: &str) -> Answer<String> {
+    Ok(serde_json::to_string(&Spec::from_config(name, text)?)?)
 }

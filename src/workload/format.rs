@@ -81,7 +81,7 @@ impl Format {
 
     /// The format of the weights that a spec asks for, if it asks for any.
     pub(super) fn of_weights(fields: &Fields) -> Result<Option<Self>, SpecError> {
-        let names = QUANTISED.map(|format| format.to_string());
+        let names = Self::quantised_names();
         let unknown = |name: &str| SpecError::new("weights", crate::Error::unknown("format of weights", name, &names));
         let format = fields.text("weights").map(|name| Self::named(&name).ok_or_else(|| unknown(&name))).transpose()?;
         match (format, fields.choice("group_size", &GROUPS)?.and_then(|size| size.parse().ok())) {
@@ -91,6 +91,10 @@ impl Format {
             }
             (format, None) => Ok(format),
         }
+    }
+
+    pub(super) fn quantised_names() -> Vec<String> {
+        QUANTISED.iter().map(Self::to_string).collect()
     }
 
     /// The quantised format called `name`.

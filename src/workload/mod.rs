@@ -176,6 +176,11 @@ impl Workload {
         format!("{} {input}{output}{acc} {}", if is_probe { "fma" } else { self.op }, self.shape.label())
     }
 
+    /// The names that the field `weights` takes, such as `q4_0`.
+    pub fn weight_formats() -> Vec<String> {
+        Format::quantised_names()
+    }
+
     /// The bytes of device memory that its inputs, weights and outputs take.
     pub fn memory_bytes(&self) -> Result<u64> {
         Ok(self.graph(1.0)?.tensors.bytes())

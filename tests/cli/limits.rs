@@ -117,3 +117,19 @@ fn the_deepest_shader_within_the_limits_overflows_no_stack() {
     let ran = sandbox.run("shader gemm 8 --kernel k.wgsl --web");
     assert!(ran.stdout.contains("fn f980") || (ran.code == 2 && ran.stderr.contains("k.wgsl")), "{}", ran.stderr);
 }
+
+#[test]
+fn a_row_may_outlast_the_budget_or_keep_out_of_runs_that_change_it() {
+    let sandbox = Sandbox::new();
+    let rows = ["m=8", "m=9;always=true", "m=10;only_unchanged=true"].map(|row| format!("op='gemm';{row}"));
+    sandbox.write("s.toml", crate::sandbox::suite(rows).replace("1e9", "1e-9"));
+    let statuses = |flags: &str| -> Vec<_> {
+        sandbox.rows(&format!("run s.toml {flags}"), 0).iter().map(|row| row["status"].clone()).collect()
+    };
+    assert_eq!(statuses(""), ["skipped", "ok", "skipped"]);
+    assert_eq!([statuses("--dtype f16"), statuses("--kernel naive")], [["skipped", "ok"]; 2]);
+    assert!(
+        sandbox.stdout("run quick --list").contains("q4_0")
+            && !sandbox.stdout("run quick --list --dtype tf32").contains("q4_0")
+    );
+}

@@ -77,6 +77,7 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
     ),
     "op=gemm&m=7&n=33&k=17&trans_a=true&trans_b=true&beta=0.5&dtype=f16&acc=f16&kernel=all",
     ...["fma", "fma&dtype=f16", "int32", "read", "write", "copy"].map((kind) => `op=peak&kind=${kind}`),
+    ...core.weightFormats().flatMap((name) => [1, 20].map((m) => `op=gemm&m=${m}&n=9&k=256&dtype=f16&weights=${name}`)),
     "op=forward&family=gpt2&activation=gelu&hidden=32&heads=2&seq=9&dtype=bf16",
   ]);
   assert.ok(device.features.includes("shader-f16") && device.features.includes("subgroup"));
