@@ -1,4 +1,5 @@
-//! Stamps the binary with the commit that it was built from, so that records can name it.
+//! Stamps the binary with the commit that it was built from, and with the versions of wgpu and naga, so that
+//! records can name them.
 
 use std::{fs, path::Path, process::Command};
 
@@ -32,7 +33,37 @@ fn checked_out() -> Option<(String, bool)> {
     Some((commit, changes.is_none_or(|changes| !changes.is_empty())))
 }
 
+/// The lock file of the build in progress. For a library that is its user's, which lies above the build folder.
+fn lock_file() -> Option<String> {
+    let out = std::env::var_os("OUT_DIR")?;
+    let folders = Path::new(&out).ancestors().chain([Path::new(".")]);
+    let mut files = folders.map(|folder| folder.join("Cargo.lock"));
+    let (path, text) = files.find_map(|path| {
+        fs::read_to_string(&path).ok().filter(|text| text.contains("name = \"wgbench\"")).map(|text| (path, text))
+    })?;
+    println!("cargo::rerun-if-changed={}", path.display());
+    Some(text)
+}
+
+/// The newest version of `name` in the lock file, with the revision of one from git.
+fn locked(lock: &str, name: &str) -> Option<String> {
+    let field = |package: &str, key: &str| {
+        package.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(" = ")?.trim_matches('"').to_owned()))
+    };
+    let package = lock.split("[[package]]").filter(|package| field(package, "name").as_deref() == Some(name)).last()?;
+    let origin = match field(package, "source") {
+        Some(source) => source.split_once('#').map(|(_, revision)| format!(" ({revision:.12})")).unwrap_or_default(),
+        None => " (local)".to_owned(),
+    };
+    Some(field(package, "version")? + &origin)
+}
+
 fn main() {
+    let lock = lock_file().unwrap_or_default();
+    for (name, version) in ["wgpu", "naga"].into_iter().filter_map(|name| Some((name, locked(&lock, name)?))) {
+        println!("cargo::rustc-env=WGBENCH_{}={version}", name.to_uppercase());
+    }
+    println!("cargo::rerun-if-changed=results/reference");
     println!("cargo::rerun-if-changed=build.rs");
     // The shaders are embedded as a folder, so Cargo would not see a file that is added to it.
     println!("cargo::rerun-if-changed=shaders");

@@ -3,8 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    compare::CompareArgs, device::DeviceCommand, flags::RunFlags, report::ReportArgs, run::SuiteArgs,
-    shader::ShaderArgs, shapes::WorkloadCommand, tune::TuneArgs,
+    compare::CompareArgs, contribute::ContributeArgs, device::DeviceCommand, flags::RunFlags, report::ReportArgs,
+    run::SuiteArgs, shader::ShaderArgs, shapes::WorkloadCommand, tune::TuneArgs,
 };
 
 /// Checked and timed WGSL matmul and attention on any GPU.
@@ -43,9 +43,12 @@ pub enum Command {
     /// Compare records with a base record, or with a CSV of predicted times
     #[command(after_help = "Example: wgbench compare before.json after.json --fail-if-slower 5%")]
     Compare(CompareArgs),
-    /// Show saved records as a table, HTML, Markdown, CSV, or files for each operation
+    /// Show saved records as a table, HTML, Markdown, CSV, SVG, or files for each operation
     #[command(after_help = "Example: wgbench report results -o report.html")]
     Report(ReportArgs),
+    /// Check that a record is fit to publish, and name it for results/reference/
+    #[command(after_help = "Example: wgbench contribute measured.json")]
+    Contribute(ContributeArgs),
     /// Print the JSON Schema of a record
     #[command(after_help = "Example: wgbench schema > record.schema.json")]
     Schema,

@@ -30,9 +30,15 @@ pub struct CompareArgs {
     /// Rows of this kernel, or of each; A:B as for --backend [default: each record's default kernel]
     #[arg(long, value_name = "NAME|all|A:B")]
     kernel: Option<String>,
-    /// Exit 1 if a row is slower by more than this, such as 5%
+    /// Exit 1 if a row is slower by more than this, such as 5%, or was ok and is now skipped
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_if_slower: Option<f64>,
+    /// Also exit 1 if a row that was ok is now absent or skipped
+    #[arg(long)]
+    strict: bool,
+    /// Compare how long the shaders took to compile, and apply --fail-if-slower to the mean of that
+    #[arg(long)]
+    compile_times: bool,
     /// The type of every row of the CSV
     #[arg(long, value_name = "TYPE")]
     dtype: Option<String>,
@@ -90,6 +96,7 @@ pub fn main(args: &CompareArgs) -> Result<Exit> {
         [] if args.dtype.is_some() => refuse("--dtype is for a CSV of predictions; records name their own types"),
         [] => with_records(args),
         [_] if args.fail_if_slower.is_some() => refuse("--fail-if-slower is for two records, not for predictions"),
+        [_] if args.strict || args.compile_times => refuse("--strict and --compile-times are for two records"),
         [sheet] => with_predictions(args, sheet, &others),
         _ => refuse("give one CSV of predictions, and a record to compare it with"),
     }
@@ -121,7 +128,8 @@ fn with_records(args: &CompareArgs) -> Result<Exit> {
     let (mut blocks, mut failures) = (Vec::new(), Vec::new());
     for new in &fleet::join_torch(records::read(&records::find(&args.new)?)?) {
         let result = Comparison::new(&base.record, &new.record, &args.filters());
-        if result.rows.is_empty() && result.broken.is_empty() {
+        let skips_fail = (args.strict || args.fail_if_slower.is_some()) && !result.skipped.is_empty();
+        if result.rows.is_empty() && result.broken.is_empty() && !skips_fail {
             return Err(Error::Input(format!(
                 "nothing in common: no workload is ok in both records, on the chosen back end and kernel\n  {}\n  {}\n\
                  run the same suite on both, or choose other rows with --backend and --kernel",
@@ -136,7 +144,27 @@ fn with_records(args: &CompareArgs) -> Result<Exit> {
                 result.broken.len()
             ));
         }
-        if let Some(share) = args.fail_if_slower {
+        for (lost, how, fails) in [(&result.skipped, "skipped", skips_fail), (&result.absent, "absent", args.strict)] {
+            let message = format!("{}: rows that were ok and are now {how}: {}", new.name, lost.len());
+            match lost.first() {
+                Some(first) if fails => failures.push(format!("{message}, such as {}", first.id)),
+                Some(_) => note(&format!("warning: {message}; --strict makes that a failure")),
+                None => {}
+            }
+        }
+        if args.compile_times {
+            let none = || Error::Input(format!("no row has a compile time in both {} and {}", base.name, new.name));
+            let mean = result.compile.ok_or_else(none)?;
+            match (args.fail_if_slower.is_some_and(|share| mean.ratio > 1.0 + share), mean.verdict) {
+                (true, Verdict::Slower) => {
+                    failures.push(format!("{}: compiling is slower than --fail-if-slower allows", new.name))
+                }
+                (true, _) => {
+                    note(&format!("warning: {}: compiling is past the limit, but noise could explain it", new.name))
+                }
+                (false, _) => {}
+            }
+        } else if let Some(share) = args.fail_if_slower {
             if let slower @ 1.. = result.past(share, Verdict::Slower) {
                 failures.push(format!("{}: rows slower than --fail-if-slower allows: {slower}", new.name));
             }
@@ -151,7 +179,7 @@ fn with_records(args: &CompareArgs) -> Result<Exit> {
         blocks.push(args.block(
             &Line { base: &base.name, new: &new.name, result: &result },
             &heading,
-            comparison::records,
+            if args.compile_times { comparison::compile_times } else { comparison::records },
         ));
     }
     args.print(blocks)?;
@@ -163,14 +191,20 @@ fn with_predictions(args: &CompareArgs, sheet: &Path, paths: &[PathBuf]) -> Resu
     let runs = fleet::join_torch(records::read(&records::find(paths)?)?);
     let predictions = records::predictions(sheet, &Spec::default().with("dtype", args.dtype.clone()))?;
     let (name, [filter, _], mut blocks) = (sheet.display().to_string(), args.filters(), Vec::new());
-    for run in &runs {
-        let result = predictions.validate(&run.record, &filter)?;
-        if let ([], [first, ..]) = (&result.rows[..], &result.unmatched[..]) {
-            return Err(Error::Input(format!(
-                "nothing in common: {name} predicts rows such as {first}, and {}; `wgbench run {name}` measures its shapes",
-                contents(run)
-            )));
-        }
+    let results = runs.iter().map(|run| Ok((run, predictions.validate(&run.record, &filter)?)));
+    // Of a folder, only some records may have the predicted shapes.
+    let (matched, others): (Vec<_>, Vec<_>) =
+        results.collect::<Result<Vec<_>>>()?.into_iter().partition(|(_, result)| !result.rows.is_empty());
+    if let ([], [(run, result), ..]) = (&matched[..], &others[..]) {
+        result.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        return Err(Error::Input(format!(
+            "nothing in common: {name} predicts rows such as {}, and {}; `wgbench run {name}` measures its shapes",
+            result.unmatched.first().map_or("", String::as_str),
+            contents(run)
+        )));
+    }
+    others.iter().for_each(|(run, _)| note(&format!("note: {} has no measurement of a predicted row", run.name)));
+    for (run, result) in matched {
         result.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
         let heading = format!("measured   {}\npredicted  {name}\n", describe(run));
         blocks.push(args.block(

@@ -54,7 +54,7 @@ impl Keeper {
             show(&(record.to_json() + "\n"))?;
             warn_beside_json(record);
         } else {
-            show(&record.table())?;
+            show(&record.table_within(super::width()))?;
         }
         match saved {
             Ok(path) if self.json => note(&format!("saved {}", path.display())),

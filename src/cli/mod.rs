@@ -3,6 +3,7 @@
 mod adapter;
 mod command;
 mod compare;
+mod contribute;
 mod destination;
 mod device;
 mod files;
@@ -87,6 +88,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Device(command) => device::main(&command),
         Command::Compare(args) => compare::main(&args),
         Command::Report(args) => report::main(&args),
+        Command::Contribute(args) => contribute::main(&args),
         Command::Schema => show(&Record::schema()).map(|()| Exit::Fine),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -116,6 +118,16 @@ fn show(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// The columns that a table may take: `COLUMNS`, or the terminal's own. Files and pipes get a fixed width.
+fn width() -> usize {
+    let terminal = || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into());
+    std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok())
+        .or_else(terminal)
+        .unwrap_or(crate::output::WIDTH)
 }
 
 /// Writes a line to stderr. If even that fails, there is no one left to tell.

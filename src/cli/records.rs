@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use include_dir::{Dir, include_dir};
+
 use super::{files, note};
 use crate::{
     Error, Record, Result, Spec,
@@ -14,6 +16,25 @@ use crate::{
 
 /// Room for the largest suite, with every sample.
 pub const MAX_RECORD_BYTES: u64 = 256 << 20;
+
+/// The word that stands for the project's own records. `reference:NAME` is one of them.
+pub const REFERENCE: &str = "reference";
+
+static REFERENCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/results/reference");
+
+/// The names and texts of the project's records that `path` stands for, unless it is a real file or no such word.
+fn references(path: &Path) -> Option<Result<Vec<(PathBuf, &'static str)>>> {
+    let rest = path.to_str()?.strip_prefix(REFERENCE).filter(|_| !path.exists())?;
+    let wanted = if rest.is_empty() { None } else { Some(rest.strip_prefix(':')?.trim_end_matches(".json")) };
+    let files = REFERENCES.files().filter(|file| has_extension(file.path(), &["json"]));
+    let mut all: Vec<_> =
+        files.filter_map(|it| Some((it.path().file_stem()?.to_str()?, it.contents_utf8()?))).collect();
+    all.sort();
+    let found = all.iter().filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name));
+    let found: Vec<_> = found.map(|(name, text)| (format!("{REFERENCE}:{name}").into(), *text)).collect();
+    let unknown = || Error::unknown("reference record", wanted.unwrap_or_default(), all.iter().map(|file| file.0));
+    Some(if found.is_empty() { Err(unknown()) } else { Ok(found) })
+}
 
 pub fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
@@ -33,6 +54,10 @@ pub fn predictions(path: &Path, overrides: &Spec) -> Result<Predictions> {
 pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for path in paths {
+        if let Some(own) = references(path) {
+            found.extend(own?.into_iter().map(|(name, _)| name));
+            continue;
+        }
         if !path.is_dir() {
             found.push(path.clone());
             continue;
@@ -55,7 +80,9 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 pub fn read(files: &[PathBuf]) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for path in files {
-        let (name, text) = (path.display().to_string(), files::read_up_to(path, MAX_RECORD_BYTES)?);
+        let own = references(path).transpose()?.map(|own| own[0].1.to_owned());
+        let (name, text) =
+            (path.display().to_string(), own.map_or_else(|| files::read_up_to(path, MAX_RECORD_BYTES), Ok)?);
         let run = |name: String, text: &str| match Record::from_json(text) {
             Ok(record) => Ok(Run { name, record: figures::without_unchecked_figures(record) }),
             Err(error) => Err(Error::Input(format!("{name}: {error}"))),

@@ -19,15 +19,18 @@ use crate::{
 
 #[derive(Args)]
 pub struct ReportArgs {
-    /// Records, or folders of them
-    #[arg(required = true, value_name = "RECORD")]
+    /// Records, or folders of them; `reference` is wgbench's own, and `reference:NAME` one of those
+    #[arg(value_name = "RECORD", default_value = records::REFERENCE)]
     records: Vec<PathBuf>,
     /// [default: by the extension of -o, or else table]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
-    /// The file to write, or the folder for per-op [default: stdout]
+    /// The file to write, or the folder for svg or per-op [default: stdout]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    /// The card that the others are compared with: part of its name, its label or its file's name [default: the first]
+    #[arg(long, value_name = "TEXT")]
+    baseline: Option<String>,
     /// For per-op, only rows of this back end [default: the vendor's, where there is one]
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
@@ -47,19 +50,28 @@ enum Format {
     Markdown,
     /// A row for each result
     Csv,
+    /// Each chart as a file in a folder, or the first as one .svg file
+    Svg,
+    /// The scores of each card, as a Markdown table
+    Scores,
     /// JSON and CSV for each operation and type, such as gemm_fp16.json
     PerOp,
 }
 
-const EXTENSIONS: [(&[&str], Format); 4] =
-    [(&["html", "htm"], Format::Html), (&["md"], Format::Markdown), (&["csv"], Format::Csv), (&["txt"], Format::Table)];
+const EXTENSIONS: [(&[&str], Format); 5] = [
+    (&["html", "htm"], Format::Html),
+    (&["md"], Format::Markdown),
+    (&["csv"], Format::Csv),
+    (&["svg"], Format::Svg),
+    (&["txt"], Format::Table),
+];
 
 impl ReportArgs {
     fn format(&self) -> Result<Format> {
         let (None, Some(path)) = (self.format, &self.output) else { return Ok(self.format.unwrap_or(Format::Table)) };
         let known = EXTENSIONS.iter().find(|(extensions, _)| records::has_extension(path, extensions));
         known.map(|known| known.1).ok_or_else(|| {
-            Error::Input(format!("{} does not end in .html, .md, .csv or .txt; give --format", path.display()))
+            Error::Input(format!("{} does not end in .html, .md, .csv, .svg or .txt; give --format", path.display()))
         })
     }
 }
@@ -75,18 +87,35 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
     // A file named twice is still one card.
     let inputs: Vec<_> =
         select::grouped(records::find(&args.records)?, real).iter().map(|same| same[0].clone()).collect();
-    let runs = fleet::join_torch(records::read(&inputs)?);
+    let mut runs = fleet::join_torch(records::read(&inputs)?);
+    args.baseline.iter().try_for_each(|wanted| put_first(&mut runs, wanted))?;
     let save = |path: &Path, text: &str| {
         if fs::canonicalize(path).is_ok_and(|target| inputs.iter().any(|input| real(input) == target)) {
             return Err(Error::Input(format!("{} is one of the records; write the report elsewhere", path.display())));
         }
         files::write(path, text.as_bytes()).map(|()| note(&format!("saved {}", path.display())))
     };
-    let format = match format {
-        Format::Table => ReportFormat::Table,
-        Format::Html => ReportFormat::Html,
-        Format::Markdown => ReportFormat::Markdown,
-        Format::Csv => ReportFormat::Csv,
+    let render = |format| {
+        output::report::render(&runs, format, if args.output.is_none() { super::width() } else { output::WIDTH })
+    };
+    let text = match format {
+        Format::Table => render(ReportFormat::Table)?,
+        Format::Html => render(ReportFormat::Html)?,
+        Format::Markdown => render(ReportFormat::Markdown)?,
+        Format::Csv => render(ReportFormat::Csv)?,
+        Format::Scores => output::markdown::scores(&runs),
+        Format::Svg => {
+            let charts = output::html::svg(&runs)?;
+            let none = || Error::Input("these records have no checked rate, and so no chart".to_owned());
+            let (_, first) = charts.first().ok_or_else(none)?;
+            let Some(folder) = args.output.as_ref().filter(|path| !records::has_extension(path, &["svg"])) else {
+                return args.output.as_ref().map_or_else(|| show(first), |path| save(path, first)).map(|()| Exit::Fine);
+            };
+            for (number, (title, text)) in (1..).zip(&charts) {
+                save(&folder.join(format!("{number:02}-{}.svg", files::slug(title))), text)?;
+            }
+            return Ok(Exit::Fine);
+        }
         Format::PerOp => {
             let folder = args.output.as_ref();
             let folder =
@@ -95,19 +124,43 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
             return Ok(Exit::Fine);
         }
     };
-    let text = output::report::render(&runs, format)?;
     args.output.as_ref().map_or_else(|| show(&text), |path| save(path, &text)).map(|()| Exit::Fine)
+}
+
+/// Moves the run that `wanted` names to the front, which makes its card the baseline.
+fn put_first(runs: &mut [Run], wanted: &str) -> Result<()> {
+    let names =
+        |run: &Run| [&run.name, &run.record.device.name, run.record.label().unwrap_or_default()].map(str::to_lowercase);
+    let matching = |is_it: &dyn Fn(&String) -> bool| -> Vec<usize> {
+        (0..runs.len()).filter(|&at| names(&runs[at]).iter().any(is_it)).collect()
+    };
+    let text = wanted.to_lowercase();
+    let found = Some(matching(&|name| *name == text)).filter(|exact| !exact.is_empty());
+    let found = found.unwrap_or_else(|| matching(&|name| name.contains(&text)));
+    match found[..] {
+        [first, ..] if found.iter().all(|&at| runs[at].record.device.name == runs[first].record.device.name) => {
+            runs[..=first].rotate_right(1);
+            Ok(())
+        }
+        _ => {
+            let cards = select::grouped(runs.iter().map(|run| run.record.device.name.as_str()), |&name| name);
+            let cards = cards.iter().map(|same| same[0]).collect::<Vec<_>>().join(", ");
+            let how_many = if found.is_empty() { "no card" } else { "several cards" };
+            Err(Error::Input(format!("--baseline `{wanted}` names {how_many}; the records are of: {cards}")))
+        }
+    }
 }
 
 /// The layout has room for one model of card, so each of several gets a folder.
 fn per_op(runs: &[Run], filter: &Filter) -> Result<Vec<(PathBuf, String)>> {
     let (groups, mut written) = (fleet::models(runs), Vec::new());
     for (index, group) in groups.iter().enumerate() {
-        let (record, rows) = (&group.typical, output::per_op::rows(&group.typical, filter));
+        let (record, (rows, left_out)) = (&group.typical, output::per_op::rows(&group.typical, filter));
         let name = &record.device.name;
+        left_out.iter().for_each(|warning| note(&format!("warning: {name}: {warning}")));
         if rows.is_empty() {
             return Err(Error::Input(format!(
-                "{} has no ok gemm, attention, ffn or forward row on the chosen back end and kernel",
+                "{} has no ok row with default settings on the chosen back end and kernel",
                 group.runs[0].name
             )));
         }

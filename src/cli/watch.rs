@@ -48,7 +48,7 @@ fn run_once(device: &mut Device, suite: &Suite, flags: &RunFlags, last_good: &mu
     if flags.json {
         show(&(record.to_json() + "\n"))?;
     } else {
-        show(&(record.table() + &output::edit::render(last_good.as_ref(), &record)))?;
+        show(&(record.table_within(super::width()) + &output::edit::render(last_good.as_ref(), &record)))?;
     }
     flags.output.iter().try_for_each(|path| files::write(path, (record.to_json() + "\n").as_bytes()))?;
     if record.results.iter().any(|row| row.is_users() && row.status == Status::Ok) {

@@ -1,8 +1,10 @@
 //! Many records: groups of equal cards, and the cards that stand out from their group.
 
+use std::collections::HashSet;
+
 use super::{
     ratio,
-    select::{grouped, source},
+    select::{grouped, mode, source},
 };
 use crate::{Record, Row, measure::stats::median, record::figures};
 
@@ -85,7 +87,8 @@ pub fn groups(runs: &[Run]) -> Vec<Group<'_>> {
 
 fn overlap(first: &Record, second: &Record) -> bool {
     let mut workloads = first.results.iter().filter(|row| figures::peak_kind(row).is_none());
-    workloads.any(|row| second.results.iter().any(|other| other.id == row.id && source(other) == source(row)))
+    let theirs: HashSet<_> = second.results.iter().map(|row| (&row.id, source(row), mode(row))).collect();
+    workloads.any(|row| theirs.contains(&(&row.id, source(row), mode(row))))
 }
 
 impl<'a> Group<'a> {
@@ -103,7 +106,7 @@ impl<'a> Group<'a> {
         let key = |&(_, row): &(&Run, &Row)| {
             // A user's file keeps its name from edit to edit.
             let edit = (row.shader_hash.as_ref().filter(|_| row.is_users()), row.runtime_checks);
-            format!("{} {} {:?}", row.id, source(row), (&row.params, row.cache, row.portable, edit))
+            format!("{} {} {:?}", row.id, source(row), (&row.params, mode(row), edit, row.is_emulated()))
         };
         for peers in grouped(rows, key) {
             let mut timed: Vec<_> =

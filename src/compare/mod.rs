@@ -1,19 +1,27 @@
 //! Results beside others: another record's, a predictor's, or those of equal cards.
 
+pub mod cards;
 pub mod fleet;
+pub mod peers;
 #[cfg(feature = "cli")]
 pub mod predictions;
 pub mod ratio;
+#[cfg(feature = "cli")]
+pub mod reference;
+pub mod scores;
 pub mod select;
+
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use self::{
+    peers::Peers,
     ratio::Ratio,
-    select::{Filter, Stack, grouped, precedence, source},
+    select::{Filter, Stack, grouped, source},
 };
-use crate::{DeviceKind, Record, Row, Status, measure::stats};
+use crate::{DeviceKind, Record, Row, Status, measure::stats, record::figures};
 
 #[skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
@@ -23,11 +31,19 @@ pub struct Comparison {
     pub geomean: Option<f64>,
     /// Rows that were right and are now wrong or failed.
     pub broken: Vec<Aside>,
+    /// Rows that were right and are now skipped.
+    pub skipped: Vec<Aside>,
+    /// Rows that were right, and that the new record does not have.
+    pub absent: Vec<Aside>,
+    /// Every row with no ratio that is not broken.
     pub unmatched: Vec<Aside>,
+    /// Of the compile times of all matched rows together.
+    pub compile: Option<Ratio>,
     /// What else sets the two runs apart.
     pub differences: Vec<String>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Serialize)]
 pub struct Pair {
     pub id: String,
@@ -40,13 +56,15 @@ pub struct Pair {
     pub params: Vec<String>,
     pub base_ms: f64,
     pub new_ms: f64,
+    pub base_compile_ms: Option<f64>,
+    pub new_compile_ms: Option<f64>,
     #[serde(flatten)]
     pub ratio: Ratio,
     pub differences: Vec<String>,
 }
 
 /// A row with no ratio.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Aside {
     pub id: String,
     pub source: String,
@@ -56,8 +74,8 @@ pub struct Aside {
 }
 
 impl Aside {
-    fn new(row: &Row, record: &Record, reason: String) -> Self {
-        Self { id: row.id.clone(), source: source(row), params: row.telling_params(&record.results), reason }
+    fn new<'a>(row: &'a Row, peers: &Peers<'a>, reason: String) -> Self {
+        Self { id: row.id.clone(), source: source(row), params: peers.telling_params(row), reason }
     }
 }
 
@@ -66,66 +84,89 @@ impl Comparison {
     pub fn new(base: &Record, new: &Record, filters: &[Filter; 2]) -> Self {
         let mut this = Self { differences: run_differences(base, new), ..Self::default() };
         let like_with_like = filters[0] == filters[1];
-        let [olds, news] = [(base, &filters[0]), (new, &filters[1])]
-            .map(|(record, filter)| chosen(record, filter, like_with_like).into_iter());
-        let sides = olds.map(|(key, row)| (key, 0, row)).chain(news.map(|(key, row)| (key, 1, row)));
+        let peers = [base, new].map(|record| Peers::new(&record.results));
+        let sides = [base, new].into_iter().enumerate().flat_map(|(side, record)| {
+            let rows = chosen(record, &peers[side], &filters[side], like_with_like);
+            rows.into_iter().map(move |(key, row)| (key, side, row))
+        });
         for group in grouped(sides, |side| side.0.clone()) {
             match group[..] {
-                [(_, _, old), (_, _, row)] => this.add(
-                    old,
-                    (row, new),
-                    ratio::run_noise(&base.device, old).max(ratio::run_noise(&new.device, row)),
-                ),
-                [(_, side, row), ..] => this.unmatched.push(Aside::new(
-                    row,
-                    [base, new][side],
-                    format!("only in {}", ["base", "new"][side]),
-                )),
+                [(_, _, old), (_, _, row)] => {
+                    let noise = ratio::run_noise(&base.device, old).max(ratio::run_noise(&new.device, row));
+                    this.add(old, (row, &peers[1]), noise);
+                }
+                [(_, side, row), ..] => {
+                    let aside = Aside::new(row, &peers[side], format!("only in {}", ["base", "new"][side]));
+                    this.absent.extend((side == 0 && row.status == Status::Ok).then(|| aside.clone()));
+                    this.unmatched.push(aside);
+                }
                 [] => {}
             }
         }
-        // A kernel that has broken counts even if it is not the default.
-        for row in new.results.iter().filter(|row| like_with_like && filters[1].admits(row) && row.is_broken()) {
-            let namesakes = base.results.iter().filter(|old| old.id == row.id && source(old) == source(row));
-            let (twins, others): (Vec<_>, Vec<_>) = namesakes.partition(|old| old.params == row.params);
-            let earlier = if twins.is_empty() { others } else { twins };
-            if earlier.iter().any(|old| old.status == Status::Ok) {
-                this.add_broken(row, new);
+        // A kernel that no longer gives a result counts even if it is not the default.
+        let mut was_ok = HashMap::new();
+        for old in &base.results {
+            for params in [None, Some(format!("{:?}", old.params))] {
+                *was_ok.entry((&old.id, source(old), params)).or_insert(false) |= old.status == Status::Ok;
             }
+        }
+        for row in new.results.iter().filter(|row| like_with_like && filters[1].admits(row) && row.status != Status::Ok)
+        {
+            let earlier = |params| was_ok.get(&(&row.id, source(row), params));
+            if earlier(Some(format!("{:?}", row.params))).or(earlier(None)) == Some(&true) {
+                this.add_lost(row, &peers[1]);
+            }
+        }
+        for lost in [&mut this.broken, &mut this.skipped] {
+            let mut seen = HashSet::new();
+            lost.retain(|aside| seen.insert(aside.clone()));
         }
         let logs: Vec<f64> = this.rows.iter().map(|pair| pair.ratio.ratio.ln()).collect();
         this.geomean = (!logs.is_empty()).then(|| stats::mean(&logs).exp());
+        let compiles = this.rows.iter().filter_map(|pair| Some(pair.new_compile_ms? / pair.base_compile_ms?));
+        this.compile = Ratio::of_all(&compiles.collect::<Vec<_>>());
         this
     }
 
-    fn add(&mut self, base: &Row, (new, record): (&Row, &Record), run_noise: f64) {
+    fn add<'a>(&mut self, base: &Row, (new, peers): (&'a Row, &Peers<'a>), run_noise: f64) {
+        // A library is not compiled.
+        let compile_ms = |row: &Row| figures::checked(row, row.compile_ms).filter(|_| !row.is_vendor());
         match (Ratio::of(base, new, run_noise), base.median_ms, new.median_ms) {
             (Some(ratio), Some(base_ms), Some(new_ms)) => self.rows.push(Pair {
                 id: new.id.clone(),
                 label: new.label(),
                 base_source: source(base),
                 new_source: source(new),
-                params: new.telling_params(&record.results),
+                params: peers.telling_params(new),
                 base_ms,
                 new_ms,
+                base_compile_ms: compile_ms(base),
+                new_compile_ms: compile_ms(new),
                 ratio,
                 differences: row_differences(base, new),
             }),
-            _ if base.status == Status::Ok && new.is_broken() => self.add_broken(new, record),
             _ if base.status == Status::Ok && new.status == Status::Ok => {
-                self.unmatched.push(Aside::new(new, record, "a time is missing or not positive".to_owned()))
+                self.unmatched.push(Aside::new(new, peers, "a time is missing or not positive".to_owned()))
             }
             _ => {
-                self.unmatched.push(Aside::new(new, record, format!("{} in base, {} in new", base.status, new.status)))
+                if base.status == Status::Ok {
+                    self.add_lost(new, peers);
+                }
+                if base.status != Status::Ok || !new.is_broken() {
+                    self.unmatched.push(Aside::new(
+                        new,
+                        peers,
+                        format!("{} in base, {} in new", base.status, new.status),
+                    ));
+                }
             }
         }
     }
 
-    fn add_broken(&mut self, row: &Row, record: &Record) {
-        let aside = Aside::new(row, record, format!("was ok, is now {}", row.status));
-        if !self.broken.contains(&aside) {
-            self.broken.push(aside);
-        }
+    /// Notes a row that was right, and now has no time.
+    fn add_lost<'a>(&mut self, row: &'a Row, peers: &Peers<'a>) {
+        let list = if row.is_broken() { &mut self.broken } else { &mut self.skipped };
+        list.push(Aside::new(row, peers, format!("was ok, is now {}", row.status)));
     }
 
     /// How many rows have `verdict` and take longer by more than `share`.
@@ -138,17 +179,18 @@ impl Comparison {
 /// Rows with equal keys are compared: the id, the stack, and what tells kernels apart.
 type Key = (String, Option<Stack>, Option<String>);
 
-fn chosen<'a>(record: &'a Record, filter: &Filter, like_with_like: bool) -> Vec<(Key, &'a Row)> {
-    let key = |row: &Row| -> Key {
-        let kernel = (like_with_like && filter.every_kernel() && !row.is_vendor()).then(|| {
-            let twin = |other: &Row| other.id == row.id && source(other) == source(row) && other.params != row.params;
-            format!("{:?} {:?}", row.kernel, record.results.iter().any(twin).then_some(&row.params))
-        });
+fn chosen<'a>(record: &'a Record, peers: &Peers<'a>, filter: &Filter, like_with_like: bool) -> Vec<(Key, &'a Row)> {
+    let key = |row: &'a Row| -> Key {
+        let kernel = (like_with_like && filter.every_kernel() && !row.is_vendor())
+            .then(|| format!("{:?} {:?}", row.kernel, peers.has_twins(row).then_some(&row.params)));
         (row.id.clone(), like_with_like.then(|| Stack::of(row)), kernel)
     };
     let groups = grouped(record.results.iter().filter(|row| filter.admits(row)), |row| key(row));
     let best = |rows: Vec<&'a Row>| {
-        rows.into_iter().min_by_key(|row| (row.backend != "wgpu", Stack::of(row), precedence(row)))
+        let standing = grouped(rows, |row| Stack::of(row)).into_iter().filter_map(select::first);
+        standing.min_by_key(|row| {
+            (row.backend != "wgpu", figures::time_ms(row).is_none() && row.is_vendor(), Stack::of(row))
+        })
     };
     groups.into_iter().filter_map(best).map(|row| (key(row), row)).collect()
 }
@@ -169,6 +211,8 @@ fn run_differences(base: &Record, new: &Record) -> Vec<String> {
             ("api", device.api.clone()),
             ("driver", or_unknown(&device.driver)),
             ("wgbench", format!("{} ({})", tool.version, or_unknown(&tool.commit))),
+            ("wgpu", or_unknown(&tool.wgpu)),
+            ("naga", or_unknown(&tool.naga)),
         ]
     };
     let software = [("base", base), ("new", new)].into_iter().filter(|side| side.1.device.kind == DeviceKind::Software);

@@ -1,6 +1,9 @@
-//! Which of a record's rows stands for a workload.
+//! Which of a record's rows stands for a workload. Every table, chart, score and comparison asks here.
+//!
+//! Rows of different kinds never stand for each other. A row's kind is its [`Stack`] and its [`mode`]. Within a stack
+//! [`first`] chooses, and where one figure must stand for the card, [`measurement`] does.
 
-use crate::{Cache, Record, Row, Status, Workload, kernel};
+use crate::{Cache, Record, Row, Status, Workload, kernel, record::figures};
 
 /// The kinds of code that are compared with their like, whoever made the card.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +34,35 @@ impl Stack {
     }
 }
 
+pub fn stack_name(row: &Row) -> &str {
+    match Stack::of(row) {
+        Stack::Library => "vendor library",
+        Stack::Torch => "PyTorch",
+        Stack::Wgpu => "WGSL",
+        Stack::Native => "native",
+        Stack::Users => "own kernel",
+        Stack::Emulated if row.backend != "wgpu" => "native, emulated",
+        Stack::Emulated => "WGSL, emulated",
+        Stack::Other => &row.backend,
+    }
+}
+
+/// The settings that keep a row from standing beside a default one, each after a comma.
+pub fn mode(row: &Row) -> String {
+    let modes = [
+        row.portable.then(|| ", portable".to_owned()),
+        (row.runtime_checks == Some(false)).then(|| ", no run-time checks".to_owned()),
+        (row.cache != Cache::Cold).then(|| ", hot cache".to_owned()),
+        (row.input_range != 1.0).then(|| format!(", inputs ±{}", row.input_range)),
+    ];
+    modes.into_iter().flatten().collect()
+}
+
+/// Such as `WGSL, hot cache`.
+pub fn kind(row: &Row) -> String {
+    format!("{}{}", stack_name(row), mode(row))
+}
+
 /// What ran a row, such as `cuda/cublas`.
 pub fn source(row: &Row) -> String {
     let kernel = row.kernel.as_ref().map(|kernel| format!("/{kernel}"));
@@ -56,12 +88,28 @@ impl Filter {
     }
 }
 
-/// Sorts first the row that a run with no flags would have made. Times play no part: taking the
-/// fastest would favour the record with more rows.
-pub fn precedence(row: &Row) -> impl Ord + use<> {
-    let ranked = || Some(kernel::default_names(&row.id.parse::<Workload>().ok()?.graph(1.0).ok()?));
-    let rank = ranked().and_then(|names| names.iter().position(|&name| Some(name) == row.kernel.as_deref()));
-    (row.status == Status::Skipped, row.portable, row.cache != Cache::Cold, rank.unwrap_or(usize::MAX))
+/// Of the rows of one workload and one stack, the one that a run with no flags would have made. Our own times play
+/// no part: taking the fastest would favour the record with more rows. The vendor is represented by its fastest.
+pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let ranked = |row: &Row| Some(kernel::default_names(&row.id.parse::<Workload>().ok()?.graph(1.0).ok()?));
+    let ranked = rows.get(1).and_then(|row| ranked(row)).unwrap_or_default();
+    let rank = |name: &str| ranked.iter().position(|&known| known == name).unwrap_or(ranked.len()) as u64;
+    rows.into_iter().min_by_key(|row| {
+        let order = match row.is_vendor() {
+            // The bits of a positive float sort as it does.
+            true => figures::time_ms(row).map_or(u64::MAX, f64::to_bits),
+            false => row.kernel.as_deref().unwrap_or_default().split('+').map(rank).sum(),
+        };
+        (row.status == Status::Skipped, row.portable, row.cache != Cache::Cold, row.input_range != 1.0, order)
+    })
+}
+
+/// Of the rows of one workload, the checked time that stands for the card: the vendor's library's, or else PyTorch's,
+/// or else our own.
+pub fn measurement<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
+    let standing = grouped(rows, |row| Stack::of(row)).into_iter().filter_map(first);
+    standing.filter(|row| figures::time_ms(row).is_some()).min_by_key(|row| Stack::of(row))
 }
 
 /// `rows` in groups of equal `key`, in the order in which each key first comes.
@@ -77,19 +125,37 @@ pub fn grouped<T, K: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>, k
     groups
 }
 
-/// The default row of each stack for each workload.
+/// The default row of each stack for each workload. It may be of any mode, which whoever shows it must name.
 pub fn defaults(record: &Record) -> Vec<&Row> {
-    let groups = grouped(&record.results, |&row| (&row.id, Stack::of(row)));
-    groups.into_iter().filter_map(|rows| rows.into_iter().min_by_key(|row| precedence(row))).collect()
+    grouped(&record.results, |&row| (&row.id, Stack::of(row))).into_iter().filter_map(first).collect()
 }
 
-/// For each workload, the timed row that a predictor would model: the vendor's if there is one.
+/// A row of each kind for each workload.
+pub fn each_kind(record: &Record) -> Vec<&Row> {
+    grouped(&record.results, |&row| (&row.id, Stack::of(row), mode(row))).into_iter().filter_map(first).collect()
+}
+
+/// For each workload, the row that a predictor would model. It is one with default settings, in the workload's real
+/// type and by no user's kernel, unless the filter asks for a kernel.
 #[cfg(feature = "cli")]
 pub fn ground_truth<'a>(record: &'a Record, filter: &Filter) -> Vec<&'a Row> {
-    let timed =
-        record.results.iter().filter(|row| filter.admits(row) && crate::record::figures::time_ms(row).is_some());
-    let best = |rows: Vec<&'a Row>| rows.into_iter().min_by_key(|row| (Stack::of(row), precedence(row)));
-    grouped(timed, |&row| &row.id).into_iter().filter_map(best).collect()
+    let is_usual = |row: &Row| match Stack::of(row) {
+        Stack::Emulated | Stack::Users => false,
+        Stack::Other if filter.backend.is_none() && record.device.kind != crate::DeviceKind::Software => false,
+        _ => mode(row).is_empty(),
+    };
+    let admitted = record.results.iter().filter(|row| filter.admits(row) && (filter.kernel.is_some() || is_usual(row)));
+    grouped(admitted, |&row| &row.id).into_iter().filter_map(measurement).collect()
+}
+
+/// What to tell someone about the `timed` rows that [`ground_truth`] would not take for their workloads.
+#[cfg(feature = "cli")]
+pub fn unusual_warning<'a>(timed: impl IntoIterator<Item = &'a Row>) -> Option<String> {
+    let kinds = grouped(timed.into_iter().map(kind), String::clone);
+    let kinds = kinds.iter().map(|same| format!("{} ({})", same.len(), same[0])).reduce(|a, b| format!("{a}; {b}"))?;
+    Some(format!(
+        "some rows are no plain measurement of their workload, and were left out: {kinds}. --kernel all takes them"
+    ))
 }
 
 /// What to tell someone who takes `rows` for the vendor's figures.
@@ -102,11 +168,6 @@ pub fn not_vendor_warning<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option
              which is what predictors model"
         )
     })
-}
-
-/// What reports show: [`Row::against`] the vendor, for our own rows on the card.
-pub fn vendor_share(record: &Record, row: &Row) -> Option<f64> {
-    row.against(&record.results, Row::is_vendor).filter(|_| !row.is_vendor() && Stack::of(row) != Stack::Other)
 }
 
 #[cfg(test)]

@@ -120,6 +120,13 @@ pub enum Arithmetic {
     SoftFloat,
 }
 
+impl Arithmetic {
+    /// Whether it only imitates the workload's type, so that its rows never stand for that type.
+    pub fn is_emulation(self) -> bool {
+        matches!(self, Self::SplitF16Matrix | Self::SoftFloat)
+    }
+}
+
 impl<'a> Entry<'a> {
     pub const fn new(
         name: &'a str,
@@ -187,4 +194,9 @@ pub fn vendor_names() -> impl Iterator<Item = &'static str> {
 /// The origin of the kernel called `name`, if the table has one.
 pub fn origin_of(name: &str) -> Option<Origin> {
     KERNELS.iter().find(|entry| entry.name == name).map(|entry| entry.origin)
+}
+
+/// Whether the kernel called `name` always emulates its type.
+pub fn emulates(name: &str) -> bool {
+    KERNELS.iter().any(|entry| matches!(entry.unit, Unit::Fixed(unit) if unit.is_emulation()) && entry.name == name)
 }

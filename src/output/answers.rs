@@ -1,11 +1,14 @@
-//! What several rows say together, in a line each: the winner of a sweep, and the answers of `run arith`.
+//! What several rows say together, in a line each: the scores, the winner of a sweep, and the answers of `run arith`.
 
 use serde_json::Value;
 
 use super::plain;
 use crate::{
     Record, Row,
-    compare::select::{grouped, source},
+    compare::{
+        peers::Peers,
+        select::{grouped, mode, source},
+    },
     record::figures,
     units::{ratio, significant},
 };
@@ -14,6 +17,7 @@ use crate::{
 pub fn lines(record: &Record) -> Vec<(&'static str, String)> {
     let rows: Vec<_> = record.results.iter().filter(|row| figures::tflops(row).is_some()).collect();
     let topics = [
+        ("scores", super::scores::lines(record)),
         ("sweep", winners(&rows)),
         ("soft float", soft_float(record, &rows)),
         ("subnormals", varied(&rows, "subnormal", "inputs", "normal")),
@@ -34,7 +38,7 @@ fn winners(rows: &[&Row]) -> Vec<String> {
             best.backend,
             best.label(),
             set.len(),
-            best.telling_params(&[]).join(","),
+            Peers::default().telling_params(best).join(","),
             if overlaps { ", though the next is within the noise" } else { "" }
         ))
     };
@@ -47,13 +51,14 @@ fn speed(row: &Row, base: &Row) -> Option<String> {
 }
 
 /// For each back end, its last soft-float row that has an f32 one of the same tiling beside it.
-fn soft_float(record: &Record, rows: &[&Row]) -> Vec<String> {
-    let line = |soft: &&Row| {
+fn soft_float<'a>(record: &'a Record, rows: &[&'a Row]) -> Vec<String> {
+    let peers = Peers::new(&record.results);
+    let line = |soft: &&'a Row| {
         let same_tiling = |row: &&&Row| {
             (&row.id, &row.backend, row.arithmetic.as_deref()) == (&soft.id, &soft.backend, Some("f32"))
                 && soft.params.iter().all(|(key, value)| row.params.get(key) == Some(value))
         };
-        let (hard, vendor) = (rows.iter().find(same_tiling)?, soft.against(&record.results, Row::is_vendor));
+        let (hard, vendor) = (rows.iter().find(same_tiling)?, peers.against_vendor(soft));
         Some(format!(
             "{}, {}: {} TFLOPS, {} f32 of the same tiling{}",
             soft.label(),
@@ -72,7 +77,8 @@ fn varied(rows: &[&Row], op: &str, key: &str, base: &str) -> Vec<String> {
     let value = |row: &Row| row.shape.get(key).map(plain).unwrap_or_default();
     let rest = |row: &&Row| {
         let shape: Vec<_> = row.shape.iter().filter(|(name, _)| *name != key).collect();
-        let code = (&row.dtype, &row.acc, &row.backend, &row.kernel, Value::from(row.params.clone()).to_string());
+        let code =
+            (mode(row), &row.dtype, &row.acc, &row.backend, &row.kernel, Value::from(row.params.clone()).to_string());
         format!("{shape:?} {code:?}")
     };
     let line = |set: &Vec<&Row>| {

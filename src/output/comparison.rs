@@ -1,6 +1,6 @@
 //! What `compare` prints.
 
-use super::{columns, wrap};
+use super::{Notes, columns, wrap};
 use crate::{
     compare::{Aside, Comparison},
     units::duration,
@@ -16,16 +16,11 @@ fn list(title: &str, lines: impl IntoIterator<Item = String>) -> String {
 }
 
 pub fn records(comparison: &Comparison) -> String {
-    let mut notes: Vec<&String> = Vec::new();
+    let mut notes = Notes::default();
     let mut rows = vec![header(&["workload", "kernel", "base", "new", "new/base", "95% interval", "verdict"])];
     for pair in &comparison.rows {
-        let mut verdict = pair.ratio.verdict.to_string();
-        for difference in &pair.differences {
-            if !notes.contains(&difference) {
-                notes.push(difference);
-            }
-            verdict += &format!(" [{}]", notes.iter().take_while(|&&note| note != difference).count() + 1);
-        }
+        let marks: String = pair.differences.iter().map(|difference| notes.mark(difference)).collect();
+        let verdict = format!("{}{marks}", pair.ratio.verdict);
         let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
         let kernels = if base == new { base.to_owned() } else { format!("{base} →\n{new}") };
         rows.push(vec![
@@ -45,11 +40,33 @@ pub fn records(comparison: &Comparison) -> String {
     let aside = |row: &Aside| {
         format!("{} {}: {}", row.id, [std::slice::from_ref(&row.source), &row.params].concat().join(" "), row.reason)
     };
-    let notes = (1..).zip(notes).map(|(number, note): (u32, _)| format!("[{number}] {note}"));
+    let notes = (1..).zip(notes.texts).map(|(number, note): (u32, _)| format!("[{number}] {note}"));
     table.unwrap_or_default()
         + &list("broken", comparison.broken.iter().map(aside))
         + &list("what else differs", comparison.differences.iter().cloned().chain(notes))
         + &list("unmatched", comparison.unmatched.iter().map(aside))
+}
+
+/// What `--compile-times` prints in place of the times of the runs.
+#[cfg(feature = "cli")]
+pub fn compile_times(comparison: &Comparison) -> String {
+    let rows = comparison.rows.iter().filter_map(|pair| {
+        let (base, new) = pair.base_compile_ms.zip(pair.new_compile_ms)?;
+        Some(vec![
+            pair.label.clone(),
+            pair.new_source.clone(),
+            duration(base),
+            duration(new),
+            format!("{:.3}", new / base),
+        ])
+    });
+    let table =
+        columns([header(&["workload", "kernel", "base", "new", "new/base"])].into_iter().chain(rows), &[2, 3, 4]);
+    let mean = comparison.compile.map(|mean| {
+        let interval = mean.ci95.map(|[low, high]| format!(" ({low:.3}–{high:.3})")).unwrap_or_default();
+        format!("\n{table}\n\ngeometric mean of new/base compile time: {:.3}{interval}, {}\n", mean.ratio, mean.verdict)
+    });
+    mean.unwrap_or_default() + &list("what else differs", comparison.differences.iter().cloned())
 }
 
 #[cfg(feature = "cli")]

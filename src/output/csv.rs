@@ -5,16 +5,19 @@ use serde_json::{Map, Value, json};
 use super::plain;
 use crate::{
     Row,
-    compare::{fleet::Run, select},
+    compare::{fleet::Run, peers::Peers, select},
     record::figures,
 };
 
 pub fn render(runs: &[Run]) -> String {
-    let rows = runs.iter().flat_map(|run| run.record.results.iter().map(move |row| fields(run, row)));
+    let rows = runs.iter().flat_map(|run| {
+        let peers = Peers::new(&run.record.results);
+        run.record.results.iter().map(move |row| fields(run, row, &peers))
+    });
     table(&rows.collect::<Vec<_>>())
 }
 
-fn fields(Run { name, record }: &Run, row: &Row) -> Map<String, Value> {
+fn fields<'a>(Run { name, record }: &Run, row: &'a Row, peers: &Peers<'a>) -> Map<String, Value> {
     let figure = |value| json!(figures::checked(row, value));
     let params: Vec<_> = row.params.iter().map(|(key, value)| format!("{key}={value}")).collect();
     let fixed = [
@@ -48,12 +51,15 @@ fn fields(Run { name, record }: &Run, row: &Row) -> Map<String, Value> {
         ("tokens_per_s", json!(figures::tokens_per_s(row))),
         ("peak_share", json!(figures::peak_share(row))),
         ("bound_by", json!(row.bound_by)),
-        ("vendor_share", json!(select::vendor_share(record, row))),
+        ("vendor_share", json!(peers.vendor_share(row))),
         ("peak_mem_mb", json!(row.peak_mem_mb)),
         ("error", json!(row.error.as_ref().and_then(|error| error.value))),
         ("subnormals", json!(row.subnormals)),
         ("warnings", row.warnings.iter().map(|warning| warning.code.as_str()).collect()),
         ("reason", json!(row.reason)),
+        ("stack", json!(select::stack_name(row))),
+        ("input_range", json!(row.input_range)),
+        ("compile_ms", figure(row.compile_ms)),
     ];
     let mut fields: Map<_, _> = fixed.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
     for (key, value) in &row.shape {

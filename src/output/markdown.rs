@@ -6,6 +6,10 @@ use crate::compare::fleet::{self, Run};
 pub fn render(runs: &[Run]) -> String {
     let groups = fleet::groups(runs);
     let mut text = "# wgbench report\n".to_owned();
+    let cards = summary::cards(&groups);
+    if !cards.rows.is_empty() {
+        text += &format!("\n## The cards compared\n\n{}\n{}", summary::CARDS_NOTE, table(&cards));
+    }
     if groups.len() > 1 {
         text += &format!("\n## Side by side\n{}", table(&summary::side_by_side(&groups)));
     }
@@ -15,6 +19,12 @@ pub fn render(runs: &[Run]) -> String {
         text += &table(&summary::answers(&group.typical));
     }
     text + "\n## Devices\n" + &table(&summary::devices(&groups))
+}
+
+/// The scores of each card, and nothing else.
+#[cfg(feature = "cli")]
+pub fn scores(runs: &[Run]) -> String {
+    table(&super::scores::table(&fleet::models(runs))).trim_start().to_owned()
 }
 
 fn table(table: &Table) -> String {
@@ -35,7 +45,7 @@ fn escape(text: &str) -> String {
         '>' => "&gt;".to_owned(),
         '&' => "&amp;".to_owned(),
         '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' | '#' | '$' => format!("\\{c}"),
-        _ if c.is_control() => " ".to_owned(),
+        _ if c == '\n' || super::terminal::is_unprintable(c) => " ".to_owned(),
         _ => c.to_string(),
     });
     escaped.collect()

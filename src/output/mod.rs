@@ -15,6 +15,7 @@ pub mod per_op;
 pub mod report;
 #[cfg(feature = "cli")]
 pub mod samples;
+mod scores;
 mod steps;
 mod summary;
 pub mod table;
@@ -23,7 +24,7 @@ pub mod terminal;
 use comfy_table::{CellAlignment, Table, presets};
 use serde_json::Value;
 
-/// What every screen fits in.
+/// What every screen fits in. Only a table uses more, where the terminal has it.
 pub const WIDTH: usize = 100;
 
 /// Breaks `text` into lines that fit the screen; all but the first start with `indent`.
@@ -52,4 +53,21 @@ pub fn columns(rows: impl IntoIterator<Item = Vec<String>>, right: &[usize]) -> 
         column.set_cell_alignment(if right.contains(&index) { CellAlignment::Right } else { CellAlignment::Left });
     }
     table.trim_fmt()
+}
+
+/// Footnotes, in the order of their first use. Rows with the same thing to say share one.
+#[derive(Default)]
+struct Notes {
+    texts: Vec<String>,
+    numbers: std::collections::HashMap<String, usize>,
+}
+
+impl Notes {
+    fn mark(&mut self, text: &str) -> String {
+        let number = *self.numbers.entry(text.to_owned()).or_insert(self.texts.len() + 1);
+        if number > self.texts.len() {
+            self.texts.push(text.to_owned());
+        }
+        format!(" [{number}]")
+    }
 }

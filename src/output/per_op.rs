@@ -1,5 +1,7 @@
 //! The layout that ground-truth scripts of latency predictors read: files for each operation and type.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -7,20 +9,28 @@ use crate::{
     compare::select::{self, Filter},
 };
 
-/// Our names and the layout's.
-const OPS: [(&str, &str); 4] =
-    [("gemm", "gemm"), ("attention", "attention"), ("ffn", "ffn"), ("forward", "forward_pass")];
-const DTYPES: [(&str, &str); 4] = [("f16", "fp16"), ("bf16", "bf16"), ("f32", "fp32"), ("tf32", "tf32")];
+/// The layout's names, where they are not ours.
+const NAMES: [(&str, &str); 3] = [("forward", "forward_pass"), ("f16", "fp16"), ("f32", "fp32")];
 
-fn benchmark(row: &Row) -> Option<String> {
-    let theirs =
-        |names: &[(&str, &'static str)], ours: &str| names.iter().find(|name| name.0 == ours).map(|name| name.1);
-    Some(format!("{}_{}", theirs(&OPS, &row.op)?, theirs(&DTYPES, &row.dtype)?))
+/// Such as `gemm_fp16`. Quantised weights get files of their own, such as `gemm_fp16_q4_0`.
+fn benchmark(row: &Row) -> String {
+    let theirs = |ours: &str| NAMES.iter().find(|name| name.0 == ours).map_or(ours, |name| name.1).to_owned();
+    let parts = [row.op.as_str(), &row.dtype].into_iter().chain(row.shape.get("weights").and_then(Value::as_str));
+    // A record's text becomes a file's name here.
+    parts.map(theirs).collect::<Vec<_>>().join("_").replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
-/// The rows that the layout has a place for.
-pub fn rows<'a>(record: &'a Record, filter: &Filter) -> Vec<&'a Row> {
-    select::ground_truth(record, filter).into_iter().filter(|row| benchmark(row).is_some()).collect()
+/// The rows that go into the files, and a warning for the workloads that have a time and no such row.
+pub fn rows<'a>(record: &'a Record, filter: &Filter) -> (Vec<&'a Row>, Vec<String>) {
+    let is_workload = |row: &&Row| !["peak", "subnormal"].contains(&row.op.as_str()) && !row.is_experiment();
+    let rows: Vec<_> = select::ground_truth(record, filter).into_iter().filter(is_workload).collect();
+    let kept: HashSet<_> = rows.iter().map(|row| &row.id).collect();
+    let others =
+        record.results.iter().filter(|row| row.median_ms.is_some() && filter.admits(row) && !kept.contains(&row.id));
+    let (unusual, probes): (Vec<_>, Vec<_>) = others.partition(is_workload);
+    let probes =
+        (!probes.is_empty()).then(|| format!("{} rows are peaks or experiments, and were left out", probes.len()));
+    (rows, select::unusual_warning(unusual).into_iter().chain(probes).collect())
 }
 
 /// The name and the text of each file.
@@ -35,7 +45,7 @@ pub fn render(record: &Record, rows: &[&Row]) -> Vec<(String, String)> {
         ("label", json!(record.label())),
     ]);
     let files = select::grouped(rows, |row| benchmark(row)).into_iter().flat_map(|rows| {
-        let name = benchmark(rows[0]).unwrap_or_default();
+        let name = benchmark(rows[0]);
         let results: Vec<_> = rows.into_iter().map(|row| result(row)).collect();
         let document =
             json!({"benchmark": name, "gpu_info": gpu_info, "timestamp": record.timestamp, "results": results});
@@ -59,7 +69,7 @@ fn result(row: &Row) -> Map<String, Value> {
         ("min_ms", json!(row.min_ms)),
         ("tflops", json!(row.tflops)),
         ("peak_mem_mb", json!(row.peak_mem_mb)),
-        ("source", json!(select::source(row))),
+        ("source", json!(select::source(row) + &select::mode(row))),
         ("id", json!(row.id)),
     ]));
     fields

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{comparison, csv, html, markdown, table, terminal};
+use super::{WIDTH, comparison, csv, html, markdown, table, terminal};
 use crate::{
     Record, Result,
     compare::{
@@ -26,16 +26,18 @@ pub enum ReportFormat {
     Csv,
 }
 
-/// A report of several records, each under a name such as its file's.
+/// A report of several records, each under a name such as its file's. The first one's device is the baseline
+/// with which the others are compared.
 pub fn report(records: impl IntoIterator<Item = (String, Record)>, format: ReportFormat) -> Result<String> {
     let runs =
         records.into_iter().map(|(name, record)| Run { name, record: figures::without_unchecked_figures(record) });
-    render(&fleet::join_torch(runs.collect()), format)
+    render(&fleet::join_torch(runs.collect()), format, WIDTH)
 }
 
-pub fn render(runs: &[Run], format: ReportFormat) -> Result<String> {
+/// `width` is that of the terminal.
+pub fn render(runs: &[Run], format: ReportFormat, width: usize) -> Result<String> {
     Ok(match format {
-        ReportFormat::Table => terminal::render(runs),
+        ReportFormat::Table => terminal::render(runs, width),
         ReportFormat::Html => html::render(runs)?,
         ReportFormat::Markdown => markdown::render(runs),
         ReportFormat::Csv => csv::render(runs),
@@ -67,7 +69,12 @@ impl fmt::Display for Changes {
 impl Record {
     /// The table that a run prints.
     pub fn table(&self) -> String {
-        terminal::printable(&table::render(self))
+        self.table_within(WIDTH)
+    }
+
+    /// The same for a terminal of `columns`, where a row keeps to one line if there is room.
+    pub fn table_within(&self, columns: usize) -> String {
+        terminal::printable(&table::render(self, columns))
     }
 
     /// Sets the rows of `new` against this record's.

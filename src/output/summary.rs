@@ -1,13 +1,18 @@
 //! The tables of a report, as plain text that each format escapes in its own way.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::plain;
+pub use crate::compare::select::{mode, stack_name};
 use crate::{
     DeviceKind, Record, Row,
     compare::{
+        cards,
         fleet::{Group, LEAST_CARDS},
-        select::{self, Stack, grouped, source},
+        peers::Peers,
+        select::{self, grouped, source},
     },
     record::figures,
     units::{self, significant},
@@ -22,11 +27,11 @@ pub struct Table {
 }
 
 /// A column's name, whether it holds figures, and its cells.
-type Column = (String, bool, Vec<Option<String>>);
+pub type Column = (String, bool, Vec<Option<String>>);
 
 impl Table {
     /// Leaves out the columns with nothing in them.
-    fn new(mut columns: Vec<Column>) -> Self {
+    pub fn new(mut columns: Vec<Column>) -> Self {
         columns.retain(|column| column.2.iter().any(Option::is_some));
         let cell = |column: &Column, row: usize| column.2[row].clone().unwrap_or_else(|| "–".to_owned());
         let height = columns.first().map_or(0, |column| column.2.len());
@@ -38,7 +43,7 @@ impl Table {
     }
 }
 
-fn column<T>(name: &str, figures: bool, items: &[T], cell: impl Fn(&T) -> Option<String>) -> Column {
+pub fn column<'a, T>(name: &str, figures: bool, items: &'a [T], cell: impl Fn(&'a T) -> Option<String>) -> Column {
     (name.to_owned(), figures, items.iter().map(cell).collect())
 }
 
@@ -68,7 +73,10 @@ pub fn compute_peaks(record: &Record) -> Vec<(String, f64)> {
         let acc = if kind == "matrix" && row.acc == "f16" { " acc f16" } else { "" };
         Some((format!("{} {kind}{acc}", row.dtype), figures::tflops(row)?))
     });
-    highest(peaks)
+    // In one order for every device: f32 first, and the matrix units last.
+    let mut peaks = highest(peaks);
+    peaks.sort_by_key(|(name, _)| (name.contains("matrix"), !name.starts_with("f32"), name.clone()));
+    peaks
 }
 
 /// The highest value under each name.
@@ -107,6 +115,8 @@ fn facts(group: &Group) -> Vec<(String, String)> {
             "wgbench",
             each(&|Record { tool, .. }| Some(format!("{} {}", tool.version, tool.commit.as_deref().unwrap_or("")))),
         ),
+        ("wgpu", each(&|record| record.tool.wgpu.clone())),
+        ("naga", each(&|record| record.tool.naga.clone())),
         ("memory", device.memory_bytes.map(units::bytes)),
         ("subgroup, reported", device.subgroup.as_ref().map(ToString::to_string)),
         ("subgroup, observed", device.subgroup.as_ref().and_then(|sizes| sizes.observed).map(|size| size.to_string())),
@@ -130,9 +140,8 @@ fn across(groups: &[Group], corner: &str, figures: bool, entries: impl Fn(&Group
     let entries: Vec<_> = groups.iter().map(entries).collect();
     let names: Vec<_> = grouped(entries.iter().flatten(), |&entry| &entry.0).iter().map(|same| &same[0].0).collect();
     let columns = groups.iter().zip(&entries).map(|(group, own)| {
-        column(&title(group), figures, &names, |&name| {
-            own.iter().find(|entry| entry.0 == *name).map(|entry| entry.1.clone())
-        })
+        let own: HashMap<_, _> = own.iter().rev().map(|(name, value)| (name, value)).collect();
+        column(&title(group), figures, &names, |&name| own.get(name).map(|&value| value.clone()))
     });
     Table::new([column(corner, false, &names, |&name| Some(name.clone()))].into_iter().chain(columns).collect())
 }
@@ -142,33 +151,23 @@ pub fn devices(groups: &[Group]) -> Table {
     across(groups, "device", false, facts)
 }
 
-pub fn stack_name(row: &Row) -> &str {
-    match Stack::of(row) {
-        Stack::Library => "vendor library",
-        Stack::Torch => "PyTorch",
-        Stack::Wgpu => "WGSL",
-        Stack::Native => "native",
-        Stack::Users => "own kernel",
-        Stack::Emulated if row.backend != "wgpu" => "native, emulated",
-        Stack::Emulated => "WGSL, emulated",
-        Stack::Other => &row.backend,
-    }
-}
+pub const CARDS_NOTE: &str =
+    "Each figure is a speed as a multiple of the baseline's, on the rows that the cards share.";
 
-/// The settings that keep a row from standing beside a default one.
-pub fn mode(row: &Row) -> String {
-    let modes = [
-        (row.portable, ", portable"),
-        (row.runtime_checks == Some(false), ", no run-time checks"),
-        (row.cache != crate::Cache::Cold, ", hot cache"),
-    ];
-    modes.iter().filter(|mode| mode.0).map(|mode| mode.1).collect()
+/// The rows that the devices share, as speeds over the first one's. It is empty for a single device.
+pub fn cards(groups: &[Group]) -> Table {
+    let lines = cards::lines(&groups.iter().map(|group| &group.typical).collect::<Vec<_>>());
+    let each = groups.iter().enumerate().map(|(at, group)| match at {
+        0 => column(&format!("{} (baseline)", title(group)), true, &lines, |line| Some(line.baseline.clone())),
+        _ => column(&title(group), true, &lines, |line| line.ratios[at].map(units::ratio)),
+    });
+    Table::new([column("shared row", false, &lines, |line| Some(line.name.clone()))].into_iter().chain(each).collect())
 }
 
 /// Each workload's time on each device.
 pub fn side_by_side(groups: &[Group]) -> Table {
     across(groups, "workload", true, |group| {
-        let rows = select::defaults(&group.typical).into_iter().filter(|row| figures::peak_kind(row).is_none());
+        let rows = select::each_kind(&group.typical).into_iter().filter(|row| figures::peak_kind(row).is_none());
         let cell = |row: &Row| match (figures::time_ms(row), figures::tflops(row)) {
             (Some(ms), Some(rate)) => format!("{} · {} TFLOPS", units::duration(ms), significant(rate)),
             (Some(ms), None) => units::duration(ms),
@@ -179,8 +178,8 @@ pub fn side_by_side(groups: &[Group]) -> Table {
 }
 
 pub fn results(record: &Record) -> Table {
-    let rows = &record.results;
-    let kernel = |row: &Row| Some([vec![source(row)], row.telling_params(rows)].concat().join(" ") + &mode(row));
+    let (rows, peers) = (&record.results, Peers::new(&record.results));
+    let kernel = |row| Some([vec![source(row)], peers.telling_params(row)].concat().join(" ") + &mode(row));
     let notes = |row: &Row| {
         let notes = row.reason.iter().chain(row.warnings.iter().map(|warning| &warning.message));
         notes.cloned().reduce(|all, note| format!("{all}; {note}"))
@@ -197,8 +196,8 @@ pub fn results(record: &Record) -> Table {
         column("tokens/s", true, rows, |row| figures::tokens_per_s(row).map(significant)),
         column("of peak", true, rows, |row| figures::peak_share(row).map(percent)),
         column("bound by", false, rows, |row| row.bound_by.clone()),
-        column("of ours", true, rows, |row| row.against_ours(rows).map(percent)),
-        column("of vendor", true, rows, |row| select::vendor_share(record, row).map(percent)),
+        column("of ours", true, rows, |row| peers.against_ours(row).map(percent)),
+        column("of vendor", true, rows, |row| peers.vendor_share(row).map(percent)),
         column("check", false, rows, |row| Some(row.status.to_string())),
         column("notes", false, rows, notes),
     ])

@@ -1,16 +1,20 @@
 //! The table that a run prints.
 
-use textwrap::{Options, WordSplitter};
+use std::collections::HashMap;
 
-use super::{WIDTH, answers, columns, info::device_line, steps, summary, wrap};
+use textwrap::{Options, WordSplitter, core::display_width};
+
+use super::{Notes, answers, columns, info::device_line, steps, summary, wrap};
 use crate::{
     Record, Row, Status,
+    compare::{peers::Peers, select},
     record::figures,
     units::{self, ratio},
 };
 
 /// A longer label or kernel goes on to a second line. They give up width until the table fits the screen.
-const WIDTHS: [[usize; 2]; 8] = [[44, 24], [36, 24], [30, 24], [24, 24], [22, 21], [18, 21], [18, 16], [14, 12]];
+const WIDTHS: [[usize; 2]; 10] =
+    [[400, 400], [400, 24], [44, 24], [36, 24], [30, 24], [24, 24], [22, 21], [18, 21], [18, 16], [14, 12]];
 
 /// Below this many FLOPs a byte, every GPU is bound by its memory, and TFLOPS say little.
 const MEMORY_BOUND_INTENSITY: f64 = 10.0;
@@ -18,7 +22,31 @@ const MEMORY_BOUND_INTENSITY: f64 = 10.0;
 /// A column of figures. It is left out where no row has one.
 struct Figures {
     title: &'static str,
-    cell: fn(&Row, &Record) -> Option<String>,
+    cell: for<'a> fn(&'a Row, &Context<'a>) -> Option<String>,
+}
+
+/// What a row's cells need to know of the rest of its record.
+struct Context<'a> {
+    record: &'a Record,
+    peers: Peers<'a>,
+    has_tokens: bool,
+    /// The best time of each workload on the device, for the processor's rows.
+    device_ms: HashMap<&'a str, f64>,
+}
+
+impl<'a> Context<'a> {
+    fn new(record: &'a Record) -> Self {
+        let (rows, mut device_ms) = (&record.results, HashMap::new());
+        for (row, ms) in rows.iter().filter(|row| row.backend != "cpu").filter_map(|row| Some((row, row.median_ms?))) {
+            device_ms.entry(row.id.as_str()).and_modify(|best: &mut f64| *best = best.min(ms)).or_insert(ms);
+        }
+        Self {
+            record,
+            peers: Peers::new(rows),
+            has_tokens: rows.iter().any(|row| row.tokens_per_s.is_some()),
+            device_ms,
+        }
+    }
 }
 
 const FIGURES: &[Figures] = &[
@@ -27,15 +55,12 @@ const FIGURES: &[Figures] = &[
     // Beside tokens there is no room for it. The record has it.
     Figures {
         title: "images/s",
-        cell: |row, record| {
-            let has_room = || record.results.iter().all(|row| row.tokens_per_s.is_none());
-            row.images_per_s.filter(|_| has_room()).map(units::significant)
-        },
+        cell: |row, context| row.images_per_s.filter(|_| !context.has_tokens).map(units::significant),
     },
     Figures { title: "of peak", cell: |row, _| figures::peak_share(row).map(summary::percent) },
-    Figures { title: "gain", cell: |row, record| gain(row, record).map(ratio) },
-    Figures { title: "vs ours", cell: |row, record| row.against_ours(&record.results).map(ratio) },
-    Figures { title: "vs vendor", cell: |row, record| row.against(&record.results, Row::is_vendor).map(ratio) },
+    Figures { title: "gain", cell: |row, context| gain(row, context.record).map(ratio) },
+    Figures { title: "vs ours", cell: |row, context| context.peers.against_ours(row).map(ratio) },
+    Figures { title: "vs vendor", cell: |row, context| context.peers.against_vendor(row).map(ratio) },
 ];
 
 pub(super) fn is_memory_bound(row: &Row) -> bool {
@@ -69,26 +94,18 @@ fn gain(row: &Row, record: &Record) -> Option<f64> {
     Some(row.tflops.filter(|_| row.rung.is_some())? / earlier.filter(is_base).last()?.tflops?)
 }
 
-pub fn render(record: &Record) -> String {
-    let has_any = |figures: &&Figures| record.results.iter().any(|row| (figures.cell)(row, record).is_some());
+pub fn render(record: &Record, width: usize) -> String {
+    let context = Context::new(record);
+    let has_any = |figures: &&Figures| record.results.iter().any(|row| (figures.cell)(row, &context).is_some());
     let figures: Vec<_> = FIGURES.iter().filter(has_any).collect();
     let titles =
         ["workload", "kernel", "time", "TFLOPS", ""].into_iter().chain(figures.iter().map(|figures| figures.title));
     let mut notes = Notes::default();
     let mut rows: Vec<Vec<String>> = vec![titles.chain(["check"]).map(str::to_owned).collect()];
-    rows.extend(record.results.iter().map(|row| cells(row, record, &figures, &mut notes)));
+    rows.extend(record.results.iter().map(|row| cells(row, &context, &figures, &mut notes)));
 
     let right: Vec<_> = [2, 3].into_iter().chain((5..).take(figures.len())).collect();
-    let with_widths = |[label, kernel]: [usize; 2]| {
-        let fill = |text: &str, width| {
-            textwrap::fill(text, Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation))
-        };
-        let wrapped = |cells: &Vec<String>| [&[fill(&cells[0], label), fill(&cells[1], kernel)], &cells[2..]].concat();
-        columns(rows.iter().map(wrapped), &right)
-    };
-    let fits = |table: &String| table.lines().all(|line| line.chars().count() <= WIDTH);
-    // A table that cannot fit at all keeps its labels whole.
-    let table = WIDTHS.into_iter().map(with_widths).find(fits).unwrap_or_else(|| with_widths(WIDTHS[0]));
+    let table = columns(fitted(rows, width), &right);
     let ladder =
         record.results.iter().find(|row| row.rung.is_some()).map(|row| format!("\na ladder from {}", row.label()));
     let mut text =
@@ -103,25 +120,28 @@ pub fn render(record: &Record) -> String {
         text += &format!("{gap}{}\n", wrap(&format!("{title:12}{line}"), &" ".repeat(14)));
         previous = topic;
     }
-    for (index, note) in notes.0.iter().enumerate() {
+    for (index, note) in notes.texts.iter().enumerate() {
         text +=
             &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
     }
     text
 }
 
-/// Footnotes. Rows with the same thing to say share one.
-#[derive(Default)]
-struct Notes(Vec<String>);
-
-impl Notes {
-    fn mark(&mut self, text: &str) -> String {
-        let index = self.0.iter().position(|note| note == text).unwrap_or_else(|| {
-            self.0.push(text.to_owned());
-            self.0.len() - 1
-        });
-        format!(" [{}]", index + 1)
-    }
+/// `rows` with their labels and kernels broken into lines, as little as lets the table fit `width`.
+fn fitted(mut rows: Vec<Vec<String>>, width: usize) -> Vec<Vec<String>> {
+    let fill = |text: &str, room: usize| match display_width(text) <= room {
+        true => text.to_owned(),
+        false => textwrap::fill(text, Options::new(room).break_words(false).word_splitter(WordSplitter::NoHyphenation)),
+    };
+    let widest = |column: usize, room: usize| {
+        rows.iter().filter_map(|cells| fill(&cells[column], room).lines().map(display_width).max()).max().unwrap_or(0)
+    };
+    let others: usize = (2..rows[0].len()).map(|column| widest(column, usize::MAX) + 2).sum();
+    let fits = |&[label, kernel]: &[usize; 2]| widest(0, label) + 2 + widest(1, kernel) + others <= width;
+    // A table that cannot fit at all keeps its labels whole.
+    let [label, kernel] = WIDTHS.into_iter().find(fits).unwrap_or(WIDTHS[1]);
+    rows.iter_mut().for_each(|cells| (cells[0], cells[1]) = (fill(&cells[0], label), fill(&cells[1], kernel)));
+    rows
 }
 
 pub(super) fn packing_note(row: &Row) -> Option<String> {
@@ -130,19 +150,19 @@ pub(super) fn packing_note(row: &Row) -> Option<String> {
     })
 }
 
-fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) -> Vec<String> {
-    let mut kernel = kernel_name(row, record);
+fn cells<'a>(row: &'a Row, context: &Context<'a>, figures: &[&Figures], notes: &mut Notes) -> Vec<String> {
+    let mut kernel = kernel_name(row, &context.peers);
     kernel.extend(packing_note(row).map(|note| notes.mark(&note)));
     if row.runtime_checks == Some(true) && row.status == Status::Ok && !row.portable {
         kernel += &notes.mark("with run-time checks on, which built-in kernels run without; see --no-runtime-checks");
     }
-    if lacks_vendor_attention(row, record) {
+    if lacks_vendor_attention(row, context) {
         kernel += &notes.mark("for the vendor's attention, run scripts/torch_baseline.py on this record");
     }
     if row.tuned == Some(true) {
         kernel += &notes.mark("with parameters that `wgbench tune` found; --no-tuned uses the built-in ones");
     }
-    if let Some(speed_up) = speed_up(row, record) {
+    if let Some(speed_up) = speed_up(row, context) {
         kernel += &notes.mark(&format!("the device's best row is {} as fast as the processor", ratio(speed_up)));
     }
     let mut check = match (row.status, row.error.as_ref().and_then(|error| error.value)) {
@@ -162,34 +182,37 @@ fn cells(row: &Row, record: &Record, figures: &[&Figures], notes: &mut Notes) ->
         or_dash(rate),
         interval(row).unwrap_or_default(),
     ];
-    let figures = figures.iter().map(|figures| (figures.cell)(row, record).unwrap_or_default());
+    let figures = figures.iter().map(|figures| (figures.cell)(row, context).unwrap_or_default());
     always.into_iter().chain(figures).chain([check]).collect()
 }
 
 /// Whether `row` is attention on an AMD card, whose libraries have none that wgbench can call.
-fn lacks_vendor_attention(row: &Row, record: &Record) -> bool {
-    let is_beside = |other: &Row| other.id == row.id && other.is_vendor();
-    let is_timed_on_amd = row.median_ms.is_some() && record.device.vendor.as_deref() == Some("AMD");
-    row.op == "attention" && is_timed_on_amd && !record.results.iter().any(is_beside)
+fn lacks_vendor_attention<'a>(row: &'a Row, context: &Context<'a>) -> bool {
+    let is_timed_on_amd = row.median_ms.is_some() && context.record.device.vendor.as_deref() == Some("AMD");
+    row.op == "attention" && is_timed_on_amd && context.peers.vendor(row).is_none()
 }
 
 /// For a row of the processor, how many times faster the device ran the same workload.
-fn speed_up(row: &Row, record: &Record) -> Option<f64> {
-    let others =
-        record.results.iter().filter(|other| row.backend == "cpu" && other.backend != "cpu" && other.id == row.id);
-    Some(row.median_ms? / others.filter_map(|other| other.median_ms).reduce(f64::min)?)
+fn speed_up(row: &Row, context: &Context) -> Option<f64> {
+    Some(row.median_ms.filter(|_| row.backend == "cpu")? / context.device_ms.get(row.id.as_str())?)
 }
 
 /// The kernel, with each parameter that sets this row apart from others of the same kernel and workload.
-fn kernel_name(row: &Row, record: &Record) -> String {
+fn kernel_name<'a>(row: &'a Row, peers: &Peers<'a>) -> String {
     let name = if row.steps.is_empty() { row.kernel.clone() } else { Some(format!("{} steps", row.steps.len())) };
-    let words = name.into_iter().chain(row.telling_params(&record.results));
+    let words = name.into_iter().chain(peers.telling_params(row));
     // A library's name already says where it ran.
     let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
     let words = words.chain(unsaid.then(|| format!("({})", row.backend)));
-    // Only a browser could tell that a user's shader is portable.
-    let portable = if row.is_users() { "(--portable)" } else { "(portable)" };
-    words.chain(row.portable.then(|| portable.to_owned())).collect::<Vec<_>>().join(" ")
+    let is_mixed = !row.steps.is_empty() && (row.is_emulated() || row.is_users());
+    let words = words.chain(is_mixed.then(|| format!("({})", select::stack_name(row))));
+    let modes = select::mode(row);
+    let modes = modes.split(", ").skip(1).map(|mode| match mode {
+        // Only a browser could tell that a user's shader is portable.
+        "portable" if row.is_users() => "(--portable)".to_owned(),
+        _ => format!("({mode})"),
+    });
+    words.chain(modes).collect::<Vec<_>>().join(" ")
 }
 
 /// Half the 95% interval, rounded up so that it never reads as none.

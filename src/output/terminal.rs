@@ -3,10 +3,15 @@
 use super::{columns, summary, table, wrap};
 use crate::compare::fleet::{self, Run};
 
-pub fn render(runs: &[Run]) -> String {
+pub fn render(runs: &[Run], width: usize) -> String {
     let groups = fleet::groups(runs);
+    let cards = Some(summary::cards(&groups)).filter(|cards| !cards.rows.is_empty()).map(|cards| {
+        let room = (width.saturating_sub(50) / groups.len()).max(12);
+        let header = cards.header.iter().map(|name| textwrap::fill(name, room)).collect();
+        format!("{}\n\n{}\n", summary::CARDS_NOTE, columns([header].into_iter().chain(cards.rows), &cards.figures))
+    });
     let texts = groups.iter().map(|group| {
-        let mut text = format!("{}\n{}", wrap(&summary::origin(group), ""), table::render(&group.typical));
+        let mut text = format!("{}\n{}", wrap(&summary::origin(group), ""), table::render(&group.typical, width));
         let outliers = summary::outliers(group);
         if !outliers.rows.is_empty() {
             let rows = [outliers.header].into_iter().chain(outliers.rows);
@@ -15,10 +20,16 @@ pub fn render(runs: &[Run]) -> String {
         }
         text
     });
-    printable(&texts.collect::<Vec<_>>().join("\n"))
+    printable(&cards.into_iter().chain(texts).collect::<Vec<_>>().join("\n"))
 }
 
 /// Without the control characters by which a name in a file could drive the terminal.
 pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', " ")
+    text.replace(is_unprintable, " ")
+}
+
+/// A control character other than the end of a line, one that reverses the text after it, or one that XML forbids.
+pub fn is_unprintable(c: char) -> bool {
+    (c.is_control() && c != '\n')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }

@@ -42,6 +42,12 @@ pub(crate) struct Tool {
     pub version: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The version of wgpu that it was built with, and the revision if that was no release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wgpu: Option<String>,
+    /// Likewise that of naga, wgpu's shader compiler.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub naga: Option<String>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -56,6 +62,8 @@ impl Record {
             tool: Tool {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 commit: option_env!("WGBENCH_COMMIT").map(str::to_owned),
+                wgpu: option_env!("WGBENCH_WGPU").map(str::to_owned),
+                naga: option_env!("WGBENCH_NAGA").map(str::to_owned),
                 unknown: Map::new(),
             },
             timestamp: jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string(),

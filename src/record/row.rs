@@ -5,11 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use super::figures;
 use crate::{
     Workload,
     device::Sensors,
-    kernel::{Origin, registry},
+    kernel::{Arithmetic, Origin, registry},
 };
 
 /// One workload, run by one kernel on one back end. Only a row that is [`Status::Ok`] has times
@@ -132,9 +131,16 @@ pub struct Row {
 }
 
 impl Row {
-    /// Whether its type was emulated with the arithmetic of another.
+    /// Whether its type, or that of any of its steps, was emulated with the arithmetic of another.
     pub(crate) fn is_emulated(&self) -> bool {
-        matches!(self.arithmetic.as_deref(), Some("split-f16-matrix" | "soft-float"))
+        let by_unit =
+            self.arithmetic.as_deref().and_then(|unit| unit.parse().ok()).is_some_and(Arithmetic::is_emulation);
+        by_unit || self.kernel.iter().flat_map(|names| names.split('+')).any(registry::emulates)
+    }
+
+    /// Whether its inputs were of the default range, and came from memory.
+    pub(crate) fn has_usual_inputs(&self) -> bool {
+        self.cache == Cache::Cold && self.input_range == 1.0
     }
 
     /// Who wrote its kernel.
@@ -161,14 +167,6 @@ impl Row {
         self.op == "divergence" || self.shape.get("inputs").is_some_and(|inputs| inputs != "random")
     }
 
-    /// Its speed as a multiple of our best kernel's among `rows`, if a user's file ran it.
-    pub(crate) fn against_ours(&self, rows: &[Self]) -> Option<f64> {
-        if !self.is_users() {
-            return None;
-        }
-        self.against(rows, |other| !other.is_users() && !other.is_vendor())
-    }
-
     /// Whether it ran to a verdict.
     pub(crate) fn has_result(&self) -> bool {
         matches!(self.status, Status::Ok | Status::Wrong)
@@ -191,22 +189,6 @@ impl Row {
 
     pub(crate) fn is_swept_with(&self, other: &Self) -> bool {
         !self.sweep.is_empty() && self.sweep == other.sweep && self.has_code_of(other)
-    }
-
-    /// Such as `tile_k=8`: each parameter that was swept, or that sets it apart from others of `rows`.
-    pub(crate) fn telling_params(&self, rows: &[Self]) -> Vec<String> {
-        let twins = || rows.iter().filter(|other| self.rung.is_none() && self.has_code_of(other));
-        let tells = |(key, value): &(&String, &Value)| match self.sweep[..] {
-            [] => twins().any(|other| other.params.get(*key).is_some_and(|other| other != *value)),
-            _ => self.sweep.contains(key),
-        };
-        self.params.iter().filter(tells).map(|(key, value)| format!("{key}={value}")).collect()
-    }
-
-    /// Its speed as a multiple of the fastest `rival`'s among `rows` on the same workload and cache.
-    pub(crate) fn against(&self, rows: &[Self], rival: fn(&Self) -> bool) -> Option<f64> {
-        let rivals = rows.iter().filter(|other| other.id == self.id && other.cache == self.cache && rival(other));
-        Some(rivals.filter_map(figures::time_ms).reduce(f64::min)? / figures::time_ms(self)?)
     }
 
     /// A short name for tables. The id stands in for a workload that this version does not know.
@@ -233,7 +215,7 @@ pub enum Status {
 }
 
 /// Where the inputs come from during the timed launches.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cache {

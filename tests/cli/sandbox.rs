@@ -44,7 +44,7 @@ impl Sandbox {
 
     fn prepared(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.folder).envs(self.rig.0.clone());
+        command.current_dir(&self.folder).envs(self.rig.0.clone()).env_remove("COLUMNS");
         // Away from the user's own tuning files, but with the drivers' caches of compiled shaders.
         command.env("XDG_CACHE_HOME", self.path("cache")).env("MESA_SHADER_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
         command

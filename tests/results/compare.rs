@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::records::{assert_says, h100, holding, json_of, rows, scaled, small};
+use crate::{
+    records::{assert_says, h100, holding, json_of, rows, scaled, small},
+    sandbox::Sandbox,
+};
 
 #[test]
 fn noise_between_runs_is_the_same_and_ten_percent_is_caught_through_it() {
@@ -99,4 +102,44 @@ fn a_file_that_is_no_record_is_named_and_extra_fields_are_accepted() {
             sandbox.refuses(command, 2, &["bad.json", cause]);
         }
     }
+}
+
+#[test]
+fn a_row_that_is_now_skipped_fails_the_gate_and_an_absent_one_fails_only_if_strict() {
+    let (mut skipped, mut absent) = (h100(), h100());
+    skipped["results"][0]["status"] = json!("skipped");
+    rows(&mut absent).remove(0);
+    let mut all_skipped = small(&[("wgpu", "register", 1.0)]);
+    all_skipped["results"][0]["status"] = json!("skipped");
+    let sandbox = holding(&[&h100(), &skipped, &absent, &all_skipped]);
+    for (args, code, words) in [
+        ("b.json", 0, "warning: b.json: rows that were ok and are now skipped: 1"),
+        ("b.json --fail-if-slower 5%", 1, "regression: b.json: rows that were ok and are now skipped: 1"),
+        ("d.json --fail-if-slower 5%", 1, "now skipped: 1"),
+        ("c.json --fail-if-slower 5%", 0, "warning: c.json: rows that were ok and are now absent: 1"),
+        ("c.json --strict", 1, "now absent: 1, such as gemm/f32/m=256"),
+    ] {
+        let ran = sandbox.run(&format!("compare a.json {args}"));
+        assert!(ran.code == code && ran.stderr.contains(words), "{args}: {ran:?}");
+    }
+    sandbox.stdout("compare c.json a.json --strict");
+}
+
+#[test]
+fn a_new_version_of_naga_is_named_and_its_compile_times_can_be_gated_on() {
+    let sandbox = Sandbox::new();
+    let made: Value = serde_json::from_str(&sandbox.stdout("gemm 8 --backend cpu --iters 1 --json")).unwrap();
+    let lock = include_str!("../../Cargo.lock");
+    for name in ["wgpu", "naga"] {
+        assert!(lock.contains(&format!("name = \"{name}\"\nversion = {}", made["tool"][name])), "{}", made["tool"]);
+    }
+    let mut new = h100();
+    new["tool"]["naga"] = json!("99.0.0");
+    rows(&mut new).iter_mut().for_each(|row| row["compile_ms"] = json!(1.5 * row["compile_ms"].as_f64().unwrap()));
+    let sandbox = holding(&[&h100(), &new]);
+    let ran = sandbox.run("compare a.json b.json --compile-times --fail-if-slower 20%");
+    assert_eq!(ran.code, 1);
+    assert_says(&ran.stdout, &["naga: unknown → 99.0.0", "compile time: 1.500"]);
+    sandbox.stdout("compare a.json b.json --compile-times --fail-if-slower 60%");
+    sandbox.stdout("compare a.json b.json --fail-if-slower 20%");
 }

@@ -1,7 +1,9 @@
 //! Tests of what is done with records: `compare`, `report` and fleets.
 
+mod cards;
 mod compare;
 mod fleet;
+mod kinds;
 mod predictions;
 mod records;
 mod report;

@@ -74,3 +74,12 @@ fn running_a_sheet_measures_exactly_its_shapes() {
     let result = json_of(&sandbox, "compare r.json p.csv");
     assert_eq!((&result["mape"][0]["rows"], &result["mape"][1]["op"]), (&json!(2), &json!("attention")));
 }
+
+#[test]
+fn of_a_folder_the_records_with_the_predicted_shapes_are_compared() {
+    let mut other = small(&[("wgpu", "register", 3.0)]);
+    other["results"][0]["id"] = json!("gemm/f32/m=9,n=9,k=9");
+    let sandbox = holding(&[&other, &small(&[("wgpu", "register", 2.0)])]);
+    sandbox.write("p.csv", "m,time_ms\n256,1\n");
+    assert_eq!(json_of(&sandbox, "compare . p.csv")["mape"][0]["percent"], 50.0);
+}

@@ -20,7 +20,11 @@ fn names_stay_text_in_every_format() {
     assert!(!["src=", "url(", "http:", "https:", "<link"].iter().any(|word| html.contains(word)));
     assert!(!markdown.contains("<script") && !markdown.contains("a|b") && markdown.contains("&lt;script&gt;a\\|b"));
     assert_says(&report("csv"), &[",'=1+1,"]);
-    assert!(!report("table").contains('\u{1b}') && !sandbox.stdout("compare a.json b.json").contains('\u{1b}'));
+    assert!(
+        !html.contains('\u{1b}')
+            && !report("table").contains('\u{1b}')
+            && !sandbox.stdout("compare a.json b.json").contains('\u{1b}')
+    );
 }
 
 #[test]

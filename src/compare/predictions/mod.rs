@@ -3,7 +3,7 @@
 mod number;
 mod sheet;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -124,17 +124,15 @@ impl Predictions {
     }
 
     pub fn validate(&self, record: &Record, filter: &Filter) -> Result<Validation> {
-        let truth = select::ground_truth(record, filter);
+        let truth: HashMap<_, _> = select::ground_truth(record, filter).into_iter().map(|row| (&row.id, row)).collect();
         let (mut rows, mut unmatched, mut measured) = (Vec::new(), Vec::new(), Vec::<&Row>::new());
         for (workload, predicted_ms) in self.workloads.iter().zip(self.times_ms()?) {
             let id = workload.to_string();
-            let Some((row, measured_ms)) =
-                truth.iter().find(|row| row.id == id).and_then(|row| Some((*row, row.median_ms?)))
-            else {
+            let Some((row, measured_ms)) = truth.get(&id).and_then(|row| Some((*row, row.median_ms?))) else {
                 unmatched.push(id);
                 continue;
             };
-            let (label, op, source) = (row.label(), row.op.clone(), select::source(row));
+            let (label, op, source) = (row.label(), row.op.clone(), select::source(row) + &select::mode(row));
             let error_percent = 100.0 * (predicted_ms / measured_ms - 1.0);
             rows.push(Miss { id, label, op, source, measured_ms, predicted_ms, error_percent });
             measured.push(row);
@@ -149,8 +147,11 @@ impl Predictions {
         let doubts = measured
             .iter()
             .flat_map(|row| row.warnings.iter().map(|warning| format!("{}: {}", row.id, warning.message)));
-        let warnings =
-            select::not_vendor_warning(measured.iter().copied()).into_iter().chain(software).chain(doubts).collect();
+        let wanted: HashSet<_> = unmatched.iter().collect();
+        let timed = record.results.iter().filter(|row| filter.admits(row) && row.median_ms.is_some());
+        let left_out = select::unusual_warning(timed.filter(|row| wanted.contains(&row.id)));
+        let not_vendor = select::not_vendor_warning(measured.iter().copied());
+        let warnings = [left_out, not_vendor, software].into_iter().flatten().chain(doubts).collect();
         Ok(Validation { mape: mape.collect(), rows, unmatched, warnings })
     }
 }

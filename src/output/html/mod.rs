@@ -1,6 +1,7 @@
 //! A report as one HTML file that needs no network and runs no script. The templates are in
 //! `assets/report/`, and escape whatever they are given.
 
+mod chart;
 pub mod charts;
 #[cfg(wgbench_page)]
 pub mod live;
@@ -11,10 +12,15 @@ use std::sync::LazyLock;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, value::Serde};
 use serde_json::{Value, json};
 
-use super::summary;
+use self::chart::Charts;
+use super::{summary, terminal::printable};
 use crate::{
-    Error, Record, Result,
-    compare::fleet::{self, Group, Run},
+    Error, Record, Result, Row,
+    compare::{
+        fleet::{self, Group, Run},
+        scores::{self, Rate},
+        select::{self, Stack},
+    },
     record::figures,
     units::significant,
 };
@@ -29,6 +35,10 @@ const TEMPLATES: &[(&str, &str)] = &[
     ("page.html", include_str!("../../../assets/report/page.html")),
     ("plot.html", include_str!("../../../assets/report/plot.html")),
     ("bars.html", include_str!("../../../assets/report/bars.html")),
+    ("marks.html", include_str!("../../../assets/report/marks.html")),
+    ("frame.svg", include_str!("../../../assets/report/frame.svg")),
+    ("plot.svg", include_str!("../../../assets/report/plot.svg")),
+    ("bars.svg", include_str!("../../../assets/report/bars.svg")),
 ];
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
@@ -41,7 +51,7 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
 
 fn fill(template: &str, context: &Value) -> Result<String> {
     let filled = ENVIRONMENT.get_template(template).and_then(|template| template.render(Serde(context)));
-    filled.map_err(|error| Error::Input(format!("cannot draw these records: {error}")))
+    filled.map(|text| printable(&text)).map_err(|error| Error::Input(format!("cannot draw these records: {error}")))
 }
 
 pub fn render(runs: &[Run]) -> Result<String> {
@@ -50,6 +60,9 @@ pub fn render(runs: &[Run]) -> Result<String> {
     let context = json!({
         "style": STYLE,
         "version": env!("CARGO_PKG_VERSION"),
+        "cards": summary::cards(&groups),
+        "cards_note": summary::CARDS_NOTE,
+        "cards_chart": charts::cards(&groups)?,
         "groups": groups.iter().map(section).collect::<Result<Vec<_>>>()?,
         "scaling": charts::scaling(&typical)?,
         "side_by_side": summary::side_by_side(&groups),
@@ -58,33 +71,56 @@ pub fn render(runs: &[Run]) -> Result<String> {
     fill("page.html", &context)
 }
 
+/// The title and the text of each chart of the report, as an SVG file. That of the cards compared is the first.
+#[cfg(feature = "cli")]
+pub fn svg(runs: &[Run]) -> Result<Vec<(String, String)>> {
+    let groups = fleet::groups(runs);
+    let typical: Vec<_> = groups.iter().map(|group| &group.typical).collect();
+    let mut files = (charts::cards(&groups)? + &charts::scaling(&typical)?).svg()?;
+    for record in typical {
+        let own = own_charts(record)?.svg()?.into_iter();
+        files.extend(own.map(|(title, text)| (format!("{title} {}", record.device.name), text)));
+    }
+    Ok(files)
+}
+
+fn own_charts(record: &Record) -> Result<Charts> {
+    Ok(charts::roofline(record)? + &charts::shares(record)? + &charts::steps(record)?)
+}
+
 fn section(group: &Group) -> Result<Value> {
     let record = &group.typical;
     let rows = || group.runs.iter().flat_map(|run| &run.record.results);
-    let statuses = crate::compare::select::grouped(rows().map(|row| row.status.to_string()), String::clone);
+    let statuses = select::grouped(rows().map(|row| row.status.to_string()), String::clone);
     Ok(json!({
         "title": summary::title(group),
         "origin": summary::origin(group),
         "statuses": statuses.iter().map(|same| json!([same[0], same.len()])).collect::<Vec<_>>(),
         "headlines": headlines(record),
         "outliers": summary::outliers(group),
-        "charts": charts::roofline(record)? + &charts::shares(record)? + &charts::steps(record)?,
+        "charts": own_charts(record)?,
         "answers": summary::answers(record),
         "results": summary::results(record),
     }))
 }
 
-/// Each is a figure, its unit and what it measures: the best WGSL rates, then the peaks.
+/// Each is a figure, its unit and what it measures: the scores, the best WGSL rates, and then the peaks. Their order
+/// is the same for every device.
 fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
-    let wgsl =
-        record.results.iter().filter(|row| row.backend == "wgpu" && matches!(row.op.as_str(), "gemm" | "attention"));
-    let rates = wgsl
-        .filter(|row| !row.is_emulated() && !row.is_experiment())
-        .filter_map(|row| Some((format!("best WGSL {} {}", row.op, row.dtype), figures::tflops(row)?)));
+    let scores = scores::of(record).into_iter().map(|score| match (score.value, score.list.rate) {
+        (Ok(rate), Rate::Tflops) => (scaled(rate).0, scaled(rate).1, score.name()),
+        (Ok(rate), other) => (significant(rate), other.unit(), score.name()),
+        (Err(_), _) => ("–".to_owned(), "", super::scores::lack(&score).unwrap_or_default()),
+    });
+    let is_plain = |row: &&Row| ["gemm", "attention"].contains(&row.op.as_str()) && !row.is_experiment();
+    let mut wgsl: Vec<_> = record.results.iter().filter(is_plain).filter(|row| Stack::of(row) == Stack::Wgpu).collect();
+    wgsl.sort_by_cached_key(|row| (select::mode(row), row.op != "gemm", row.dtype != "f32", charts::family(row)));
+    let name = |row: &Row| format!("best WGSL {}{}", charts::family(row), select::mode(row));
+    let rates = wgsl.into_iter().filter_map(|row| Some((name(row), figures::tflops(row)?)));
     let peaks = summary::compute_peaks(record).into_iter().map(|(name, rate)| (format!("{name} peak"), rate));
     let memory = summary::memory_peak_gbps(record).map(|gbps| (significant(gbps), "GB/s", "memory peak".to_owned()));
     let rates = summary::highest(rates).into_iter().chain(peaks);
-    rates.map(|(name, rate)| (scaled(rate).0, scaled(rate).1, name)).chain(memory).collect()
+    scores.chain(rates.map(|(name, rate)| (scaled(rate).0, scaled(rate).1, name))).chain(memory).collect()
 }
 
 /// A figure and its unit.

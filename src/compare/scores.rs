@@ -1,0 +1,79 @@
+//! A few figures that sum a card up: each a geometric mean over a fixed list of rows, from `assets/scores.toml`.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::select::{self, Stack};
+use crate::{Record, Row, measure::stats, record::figures};
+
+#[derive(Default, Deserialize)]
+pub struct Lists {
+    pub version: u32,
+    pub score: Vec<List>,
+}
+
+#[derive(Deserialize)]
+pub struct List {
+    pub name: String,
+    pub rate: Rate,
+    /// Their ids.
+    pub rows: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rate {
+    Tflops,
+    Gbps,
+}
+
+pub static LISTS: LazyLock<Lists> =
+    LazyLock::new(|| toml::from_str(include_str!("../../assets/scores.toml")).unwrap_or_default());
+
+/// A record with rows of fewer scores than this was run for another purpose, and is not told what it lacks.
+const LEAST_SCORES: usize = 2;
+
+pub struct Score<'a> {
+    pub list: &'static List,
+    /// Whether all its rows ran as in a browser. Otherwise none did.
+    pub portable: bool,
+    /// The mean, or else the id of the first row that has no checked time.
+    pub value: Result<f64, &'static str>,
+    pub rows: Vec<&'a Row>,
+}
+
+impl Rate {
+    pub fn unit(self) -> &'static str {
+        if self == Self::Tflops { "TFLOPS" } else { "GB/s" }
+    }
+}
+
+impl Score<'_> {
+    /// Such as `portable f16 score`.
+    pub fn name(&self) -> String {
+        format!("{}{} score", if self.portable { "portable " } else { "" }, self.list.name)
+    }
+}
+
+/// The native scores and then the portable ones, of those two kinds that the record has rows for.
+pub fn of(record: &Record) -> Vec<Score<'_>> {
+    let each_kind = [false, true].into_iter().flat_map(|portable| {
+        let counts = |row: &&Row| {
+            Stack::of(row) == Stack::Wgpu && row.portable == portable && row.has_usual_inputs() && row.sweep.is_empty()
+        };
+        let row = |id: &String| select::first(record.results.iter().filter(|row| row.id == *id).filter(counts));
+        let scores: Vec<_> = LISTS.score.iter().map(|list| score(list, portable, &row)).collect();
+        let tried = scores.iter().filter(|score| !score.rows.is_empty()).count();
+        scores.into_iter().filter(move |score| tried >= LEAST_SCORES || score.value.is_ok())
+    });
+    each_kind.collect()
+}
+
+fn score<'a>(list: &'static List, portable: bool, row: &dyn Fn(&String) -> Option<&'a Row>) -> Score<'a> {
+    let rows: Vec<_> = list.rows.iter().map(row).collect();
+    let rate = |row: &Row| figures::checked(row, if list.rate == Rate::Tflops { row.tflops } else { row.gbps });
+    let logs = list.rows.iter().zip(&rows).map(|(id, row)| row.and_then(rate).map(f64::ln).ok_or(id.as_str()));
+    let value = logs.collect::<Result<Vec<_>, _>>().map(|logs| stats::mean(&logs).exp());
+    Score { list, portable, value, rows: rows.into_iter().flatten().collect() }
+}

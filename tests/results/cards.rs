@@ -1,0 +1,139 @@
+//! Cards side by side: ratios, scores, charts, and the project's own records.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{
+    records::{assert_says, h100, holding, rows, scaled},
+    sandbox::Sandbox,
+};
+
+fn card(name: &str, factor: f64) -> Value {
+    let mut record = scaled(factor);
+    record["device"]["name"] = json!(name);
+    record
+}
+
+fn row<'a>(record: &'a mut Value, id: &str) -> &'a mut Value {
+    rows(record).iter_mut().find(|row| row["id"] == id).unwrap()
+}
+
+const F32_ROWS: [&str; 2] = ["gemm/f32/m=1024,n=1024,k=1024", "gemm/f32/m=4096,n=4096,k=4096"];
+
+#[test]
+fn a_report_of_several_cards_opens_with_their_ratios_to_the_chosen_one() {
+    let mut slow = card("Slow", 4.0);
+    rows(&mut slow).remove(0);
+    rows(&mut slow).reverse();
+    let sandbox = holding(&[&card("Fast", 1.0), &slow]);
+    for (flags, baseline, ratio) in [("", "Fast", "0.25×"), ("--baseline slow", "Slow", "4.00×")] {
+        let text = sandbox.stdout(&format!("report . --format markdown {flags}"));
+        let table: Vec<_> = text.split("##").nth(1).unwrap().lines().filter(|line| line.starts_with("| ")).collect();
+        assert!(table[0].contains(&format!("{baseline} (baseline)")) && table[1].contains("f32 score"), "{text}");
+        assert!(table[1..].iter().all(|line| line.ends_with(&format!("{ratio} |")) && !line.contains("f32 256³")));
+        assert_eq!(table.len(), 1 + 3 + rows(&mut slow).len());
+    }
+    let html = sandbox.stdout("report . --format html");
+    let tiles: Vec<Vec<_>> = html
+        .split("<dl")
+        .skip(1)
+        .map(|list| list.split("<dt>").skip(1).map(|tile| tile.split('<').next().unwrap()).collect())
+        .collect();
+    assert!(tiles[0] == tiles[1] && html.find("Speed over the baseline") < html.find("<dl"), "{tiles:?}");
+    sandbox.refuses("report . --baseline s", 2, &["several cards", "Fast, Slow"]);
+}
+
+#[test]
+fn a_score_is_a_geometric_mean_of_one_kind_of_row_or_says_which_row_it_lacks() {
+    let mut record = h100();
+    for (id, tflops) in F32_ROWS.into_iter().zip([2.0, 32.0]) {
+        row(&mut record, id)["tflops"] = json!(tflops);
+    }
+    let table = |record: &Value| holding(&[record]).stdout("report a.json");
+    assert_says(&table(&record), &["v1: f32 8.00 TFLOPS", "no 4-bit generating score"]);
+    for (key, value, why) in [
+        ("portable", json!(true), "missing"),
+        ("cache", json!("hot"), "missing"),
+        ("status", json!("skipped"), "skipped"),
+    ] {
+        let mut changed = record.clone();
+        row(&mut changed, F32_ROWS[1])[key] = value;
+        let text = table(&changed);
+        assert!(
+            text.contains(&format!("no f32 score: gemm f32 4096³ is {why}")) && !text.contains("f32 8.00"),
+            "{text}"
+        );
+    }
+    rows(&mut record).iter_mut().for_each(|row| row["portable"] = json!(true));
+    assert_says(&table(&record), &["portable, v1: f32 8.00 TFLOPS"]);
+}
+
+#[test]
+fn charts_save_as_svg_files_that_stand_alone() {
+    let sandbox = holding(&[&card("A <&\u{1b}> B", 1.0), &card("Slow", 2.0)]);
+    sandbox.stdout("report a.json b.json -o first.svg");
+    sandbox.stdout("report a.json b.json --format svg -o charts");
+    let first = fs::read_to_string(sandbox.path("first.svg")).unwrap();
+    assert_says(&first, &["0.50×", "A &lt;&amp; &gt; B", "xmlns="]);
+    assert_eq!(first, fs::read_to_string(sandbox.path("charts/01-speed-over-the-baseline.svg")).unwrap());
+    assert_says(&fs::read_to_string(sandbox.path("charts/02-gemm-f32.svg")).unwrap(), &["<polyline", "Slow, WGSL"]);
+    let parse = "import sys, xml.dom.minidom as xml; [xml.parse(name) for name in sys.argv[1:]]";
+    assert_eq!(sandbox.shell(&format!("python3 -c '{parse}' charts/*")).code, 0);
+}
+
+#[test]
+fn a_row_keeps_to_one_line_where_the_terminal_has_room() {
+    let mut record = h100();
+    record["results"][0]["id"] =
+        json!("gemm/f32/m=10,n=20,k=30,batch=4,trans_a=true,alpha=2,beta=3,lda=100,ldb=200,ldc=300");
+    let sandbox = holding(&[&record]);
+    let first_row = |columns: u32| {
+        let text = sandbox.shell(&format!("COLUMNS={columns} wgbench report a.json")).stdout;
+        text.lines().find(|line| line.contains("M=10")).unwrap().to_owned()
+    };
+    assert!(first_row(200).contains("ldc=300") && !first_row(100).contains("ldc=300"));
+}
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/results/reference");
+
+#[test]
+fn the_reference_records_are_built_in_fit_to_publish_and_in_the_manual() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.command("contribute --check").arg(FOLDER).output().unwrap();
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+    let scores = sandbox.stdout("report --format scores");
+    assert_eq!(sandbox.command("report --format scores").arg(FOLDER).output().unwrap().stdout, scores.as_bytes());
+    assert!(
+        scores == include_str!("../../docs/scores.md"),
+        "run: wgbench report results/reference --format scores -o docs/scores.md"
+    );
+    sandbox.refuses("report reference:none", 2, &["unknown reference record", "nvidia"]);
+}
+
+#[test]
+fn a_record_is_named_for_the_folder_or_told_why_it_cannot_join() {
+    let sandbox = holding(&[&card("Made-up GPU 9", 1.0), &card("Made-up GPU 9", 2.0)]);
+    for (file, name) in [("a", "made-up-gpu-9.json"), ("b", "made-up-gpu-9-2.json"), ("a", "made-up-gpu-9.json")] {
+        assert_says(&sandbox.stdout(&format!("contribute {file}.json")), &[name]);
+    }
+    sandbox.stdout("contribute --check results/reference");
+    sandbox.refuses("contribute --check a.json", 1, &["must start with `made-up-gpu-9`"]);
+    let changes: [(fn(&mut Value), &str); 8] = [
+        (|it| drop(rows(it).pop()), "not whole"),
+        (|it| it["device"]["kind"] = json!("software"), "real GPU"),
+        (|it| it["host"]["label"] = json!("my-desk"), "`host.label`"),
+        (|it| it["results"][0]["reason"] = json!("in /home/me/x"), "path of your machine"),
+        (|it| it["results"][0]["cache"] = json!("hot"), "--cache"),
+        (|it| it["results"][0]["stopped_by"] = json!("iters"), "--iters"),
+        (|it| it["results"][0]["kernel"] = json!("mine.wgsl"), "your own kernel"),
+        (|it| it["results"][0]["status"] = json!("wrong"), "wrong or failed"),
+    ];
+    for (change, why) in changes {
+        let mut record = card("Other", 1.0);
+        change(&mut record);
+        let sandbox = holding(&[&record]);
+        sandbox.refuses("contribute a.json", 1, &[why]);
+        assert!(!sandbox.path("results").exists());
+    }
+}
