@@ -33,6 +33,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The same error, with a mistake in the input put down to `what`: a file or a row.
+    pub(crate) fn about(self, what: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Input(why) => Self::Input(format!("{what}: {why}")),
+            other => other,
+        }
+    }
+
     /// A name that is none of the `valid` ones.
     pub(crate) fn unknown<S: AsRef<str>>(what: &str, name: &str, valid: impl IntoIterator<Item = S>) -> Self {
         let valid: Vec<String> = valid.into_iter().map(|s| s.as_ref().to_owned()).collect();

@@ -17,6 +17,17 @@ pub fn read_text(path: &Path) -> Result<String> {
     read_up_to(path, MAX_TEXT_BYTES)
 }
 
+/// The text that is left in `input`, which comes from `path`.
+pub fn read_stream(path: &Path, input: impl Read) -> Result<String> {
+    let refuse = |why: String| Error::Input(format!("cannot read {}: {why}", path.display()));
+    match io::read_to_string(input.take(MAX_TEXT_BYTES + 1)).map_err(|error| refuse(error.to_string()))? {
+        text if text.len() as u64 > MAX_TEXT_BYTES => {
+            Err(refuse(format!("it is past the limit of {}", units::bytes(MAX_TEXT_BYTES))))
+        }
+        text => Ok(text),
+    }
+}
+
 /// Whether a flag's value names a file, and not something built in.
 pub fn is_path(value: &str) -> bool {
     value.contains(['.', '/', '\\'])

@@ -18,6 +18,7 @@ mod resume;
 mod run;
 mod shader;
 mod shapes;
+mod suite_file;
 mod tune;
 mod tuning;
 mod watch;

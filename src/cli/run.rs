@@ -16,7 +16,6 @@ use super::{
     keeper::Keeper,
     note,
     progress::Progress,
-    records,
     resume::Earlier,
     shapes::WorkloadCommand,
     show,
@@ -25,8 +24,9 @@ use crate::{Control, Device, Error, Event, Record, Result, Schedule, Spec, Suite
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, tune, all, a TOML file, or a CSV of shapes
-    #[arg(value_name = "SUITE|FILE.toml|FILE.csv", default_value = "quick")]
+    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, tune, all, a TOML file, a CSV of shapes, a BLAS
+    /// library's log, or a PyTorch trace
+    #[arg(value_name = "SUITE|FILE", default_value = "quick")]
     pub suite: String,
     /// Show the rows and the memory that each needs, and run nothing
     #[arg(long)]
@@ -54,19 +54,21 @@ pub fn suite(args: &SuiteArgs) -> Result<Exit> {
         suite.filter(text)?;
     }
     if args.list {
-        return show(&output::list::render(suite.workloads())?).map(|()| Exit::Fine);
+        return show(&output::list::render(&suite)?).map(|()| Exit::Fine);
     }
     run(&suite, &args.flags, args.resume.as_deref())
 }
 
 pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
-    let (types, path) = (flags.with_types(Spec::default()), Path::new(name));
-
+    let types = flags.with_types(Spec::default());
     match () {
-        () if records::is_csv(path) => Ok(Suite::of(records::predictions(path, &types)?.workloads)),
-        () if files::is_path(name) => Suite::parse(name, &files::read_text(path)?, &types),
+        () if files::is_path(name) => super::suite_file::read(name, &types),
         () if Suite::names().any(|known| known == name) => Suite::built_in(name, &types),
-        () => Err(Error::unknown("suite", name, Suite::names().chain(["FILE.toml", "FILE.csv"]))),
+        () => Err(Error::unknown(
+            "suite",
+            name,
+            Suite::names().chain(["FILE.toml", "FILE.csv", "FILE.log", "TRACE.json"]),
+        )),
     }
 }
 
@@ -101,12 +103,17 @@ fn run(suite: &Suite, flags: &RunFlags, resume: Option<&Path>) -> Result<Exit> {
     interrupt::catch();
     for (_, mut device) in devices {
         flags.kernel.apply_tuning(&mut device);
-        exit = exit.max(run_on(&mut device, &schedule, flags, earlier.as_ref())?);
+        exit = exit.max(run_on(&mut device, (suite, &schedule), flags, earlier.as_ref())?);
     }
     Ok(exit)
 }
 
-fn run_on(device: &mut Device, schedule: &Schedule, flags: &RunFlags, earlier: Option<&Earlier>) -> Result<Exit> {
+fn run_on(
+    device: &mut Device,
+    (suite, schedule): (&Suite, &Schedule),
+    flags: &RunFlags,
+    earlier: Option<&Earlier>,
+) -> Result<Exit> {
     earlier.into_iter().try_for_each(|earlier| earlier.check_device(device.info()))?;
     let output = flags.output.as_ref().or(earlier.map(|earlier| &earlier.path));
     let destination = Destination::new(output.map(|path| path.as_path()), flags.adapter.wants_all())?;
@@ -115,7 +122,11 @@ fn run_on(device: &mut Device, schedule: &Schedule, flags: &RunFlags, earlier: O
         pollster::block_on(device.probe(&Control::new(interrupt::stop(), &|event| progress.show(&event))))?;
     }
     let record = earlier.map_or_else(|| Record::new(device.info().clone()), |earlier| earlier.record.clone());
-    let keeper = Arc::new(Mutex::new(Some(Keeper::new(record.with_label(flags.label.as_deref()), destination, flags))));
+    let keeper = Arc::new(Mutex::new(Some(Keeper::new(
+        record.of_suite(suite).with_label(flags.label.as_deref()),
+        destination,
+        flags,
+    ))));
     // Whatever ends the run, the finished rows are shown, once. The lock is held until they are.
     let finish = {
         let (keeper, progress) = (keeper.clone(), progress.clone());

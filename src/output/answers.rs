@@ -23,6 +23,7 @@ pub fn lines(record: &Record) -> Vec<(&'static str, String)> {
         ("subnormals", varied(&rows, "subnormal", "inputs", "normal")),
         ("divergence", varied(&rows, "divergence", "ways", "1")),
         ("inputs", varied(&rows, "gemm", "inputs", "random")),
+        ("total", super::totals::lines(record)),
     ];
     topics.into_iter().flat_map(|(topic, lines)| lines.into_iter().map(move |line| (topic, line))).collect()
 }

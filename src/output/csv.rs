@@ -59,6 +59,7 @@ fn fields<'a>(Run { name, record }: &Run, row: &'a Row, peers: &Peers<'a>) -> Ma
         ("reason", json!(row.reason)),
         ("stack", json!(select::stack_name(row))),
         ("input_range", json!(row.input_range)),
+        ("calls", json!(row.calls)),
         ("compile_ms", figure(row.compile_ms)),
     ];
     let mut fields: Map<_, _> = fixed.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();

@@ -20,6 +20,7 @@ mod steps;
 mod summary;
 pub mod table;
 pub mod terminal;
+mod totals;
 
 use comfy_table::{CellAlignment, Table, presets};
 use serde_json::Value;

@@ -187,6 +187,7 @@ pub fn results(record: &Record) -> Table {
     Table::new(vec![
         column("workload", false, rows, |row| Some(row.label())),
         column("kernel", false, rows, kernel),
+        column("calls", true, rows, |row| row.calls.map(|calls| calls.to_string())),
         column("time", true, rows, |row| figures::time_ms(row).map(units::duration)),
         column("±", true, rows, |row| {
             crate::compare::ratio::sample_noise(row).map(|log| percent(log.exp_m1().max(0.001)))

@@ -50,6 +50,7 @@ impl<'a> Context<'a> {
 }
 
 const FIGURES: &[Figures] = &[
+    Figures { title: "calls", cell: |row, _| row.calls.map(|calls| calls.to_string()) },
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
     Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
     // Beside tokens there is no room for it. The record has it.
@@ -114,15 +115,16 @@ pub fn render(record: &Record, width: usize) -> String {
     if let [only] = &record.results[..] {
         text += &steps::render(only);
     }
+    for (index, note) in notes.texts.iter().enumerate() {
+        text +=
+            &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
+    }
+    // These come last, since they answer what the run was for.
     let mut previous = "";
     for (topic, line) in answers::lines(record) {
         let (gap, title) = (if previous.is_empty() { "\n" } else { "" }, if topic == previous { "" } else { topic });
         text += &format!("{gap}{}\n", wrap(&format!("{title:12}{line}"), &" ".repeat(14)));
         previous = topic;
-    }
-    for (index, note) in notes.texts.iter().enumerate() {
-        text +=
-            &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
     }
     text
 }

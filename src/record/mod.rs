@@ -3,13 +3,15 @@
 pub(crate) mod figures;
 mod row;
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
 
 pub use self::row::{Accuracy, Cache, Note, Row, Status, StepResult};
-use crate::{DeviceInfo, Error, Result};
+use crate::{DeviceInfo, Error, Result, Suite};
 
 /// The version of the format. It rises only with a change that an older reader would misread.
 const FORMAT: u64 = 1;
@@ -33,6 +35,9 @@ pub struct Record {
     /// The peaks that were measured briefly, for the rows to be held against.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub peaks: Vec<Row>,
+    /// For each kind of logged call that could not be run, how many there were.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) left_out: BTreeMap<String, u64>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -74,6 +79,7 @@ impl Record {
             device,
             results: Vec::new(),
             peaks: Vec::new(),
+            left_out: BTreeMap::new(),
             unknown: Map::new(),
         }
     }
@@ -103,6 +109,12 @@ impl Record {
     /// Names the run, unless `label` is `None`.
     pub fn with_label(mut self, label: Option<&str>) -> Self {
         self.host.extend(label.map(|label| ("label".to_owned(), label.into())));
+        self
+    }
+
+    /// Notes the calls that `suite` found in a log and could not make rows of.
+    pub fn of_suite(mut self, suite: &Suite) -> Self {
+        self.left_out.extend(suite.left_out.iter().cloned());
         self
     }
 

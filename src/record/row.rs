@@ -55,6 +55,8 @@ pub struct Row {
     pub shader_hash: Option<String>,
     /// How many launches one run takes.
     pub launches: Option<u64>,
+    /// How often a program made this call, by its log or profile.
+    pub calls: Option<u64>,
     /// What picked the input values.
     pub seed: u64,
     /// The inputs were uniform between plus and minus this.

@@ -74,7 +74,7 @@ impl Device {
         if schedule.is_survey() || self.needs_probe() {
             self.probe(control).await?;
         }
-        let record = RefCell::new(Record::new(self.info.clone()));
+        let record = RefCell::new(Record::new(self.info.clone()).of_suite(suite));
         let keep = |event: Event| {
             match event {
                 Event::Peaks(peaks) => record.borrow_mut().add_peaks(peaks),
@@ -103,7 +103,8 @@ impl Device {
             let allowance = placement.allowance(now_ms() - start_ms, total - index);
             let allowance =
                 allowance.map(|it| if placed.request.always { Allowance { work_ms: f64::INFINITY, ..it } } else { it });
-            let outcome = execute::run(&mut self.runners[placed.runner], &placed, options, allowance, control).await?;
+            let outcome = execute::run(&mut self.runners[placed.runner], &placed, options, allowance, control).await;
+            let outcome = outcome.map_err(|error| placed.request.blame(error))?;
             (control.emit)(Event::Finished(&outcome));
             self.check_not_stuck()?;
         }

@@ -127,7 +127,7 @@ fn check_some_is_valid(placed: &[Placed], runners: &[Runner], options: &Options)
     let mut first = None;
     for row in placed.iter().filter(|it| it.request.kernel.is_users() || !it.request.swept.is_empty()) {
         match row.plan(&runners[row.runner], options) {
-            Err(error @ Error::Input(_)) => first = first.or(Some(error)),
+            Err(error @ Error::Input(_)) => first = first.or(Some(row.request.blame(error))),
             _ => return Ok(()),
         }
     }

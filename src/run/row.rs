@@ -35,6 +35,7 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
             .then(|| options.checks() != Checks::None),
         params: params(&request.params),
         typical_bound: typical_bound(&request.graph, options.input_range),
+        calls: request.calls,
         seed: options.seed,
         input_range: units::decimal(options.input_range),
         cache: options.cache,

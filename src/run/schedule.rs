@@ -24,6 +24,9 @@ pub struct Request {
     pub rung: Option<Rung>,
     /// Whether it runs whatever the suite's time budget says.
     pub always: bool,
+    pub calls: Option<u64>,
+    /// What a message calls it, if it is one row of a suite.
+    pub name: Option<String>,
 }
 
 impl Request {
@@ -38,12 +41,19 @@ impl Request {
             swept: Vec::new(),
             rung: None,
             always: false,
+            calls: None,
+            name: None,
         })
     }
 
     /// The same workload under another kernel, with that kernel's own parameters.
     pub fn with_kernel(&self, kernel: Choice) -> Self {
         Self { kernel, params: Params::new(), swept: Vec::new(), rung: None, always: false, ..self.clone() }
+    }
+
+    /// Puts a mistake in the input down to this row.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        self.name.iter().fold(error, Error::about)
     }
 
     /// The run's `options`, as they hold for this row.
@@ -74,11 +84,11 @@ impl Schedule {
         sweep.check(suite.rows.len())?;
         let (mut requests, mut valid) = (Vec::new(), Vec::new());
         for row in suite.rows.iter().filter(|row| options.kernels.is_none() || !row.only_unchanged) {
-            let request = Request {
-                rung: row.rung.clone(),
-                always: row.always,
-                ..Request::new(row.workload.clone(), options.input_range)?
-            };
+            let place = row.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+            let name = suite.budget.map(|_| format!("{place}in the row {}", row.workload));
+            let request = Request::new(row.workload.clone(), options.input_range);
+            let request = request.map_err(|error| name.iter().fold(error, Error::about))?;
+            let request = Request { rung: row.rung.clone(), always: row.always, calls: row.calls, name, ..request };
             let names = kernel::names(&request.graph);
             let choices = match &options.kernels.as_ref().unwrap_or(&row.kernels).0 {
                 Some(choice) => vec![choice.clone()],
@@ -87,7 +97,9 @@ impl Schedule {
             };
             let own = if options.kernels.is_none() { &row.params } else { &Params::new() };
             if choices.len() > 1 && !(own.is_empty() && sweep.is_empty()) {
-                return Err(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()));
+                return Err(
+                    request.blame(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()))
+                );
             }
             for kernel in choices.iter().filter(|choice| choice.applies_to(&request.graph)) {
                 let with =

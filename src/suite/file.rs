@@ -38,16 +38,15 @@ impl Suite {
     /// One row, described by `fields` as a suite file's row is. It runs as [`Self::single`] does.
     pub fn from_spec(fields: &Spec) -> Result<Self> {
         let rows = expand(fields.0.iter(), MAX_ROWS)?.into_iter().map(SuiteRow::new);
-        Ok(Self { rows: rows.collect::<Result<_, _>>()?, budget: None })
+        Ok(Self::new(rows.collect::<Result<_, _>>()?, None))
     }
 
     /// Reads the TOML `text`, which errors call `name`. The fields of `overrides` replace those of every row.
     pub fn parse(name: &str, text: &str, overrides: &Spec) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        let at = |offset: usize, why: &str| {
-            let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-            Error::Input(format!("{name}:{line}: {why}"))
-        };
+        let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
+        let place = |offset: usize| format!("{name}:{}", line_ends.partition_point(|&end| end < offset) + 1);
+        let at = |offset: usize, why: &str| Error::Input(format!("{}: {why}", place(offset)));
         let file: File =
             toml::from_str(text).map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
         let budget_ms = |given: &Option<Spanned<f64>>, default: f64| match given {
@@ -82,14 +81,17 @@ impl Suite {
             let fields = fields.into_iter().map(|(key, value)| (key.get_ref(), value)).chain(&overrides.0);
             for spec in expand(fields, MAX_ROWS - rows.len()).map_err(locate)? {
                 if overrides.0.is_empty() || !Fields(&spec).flag(ONLY_UNCHANGED).map_err(locate)? {
-                    rows.push(SuiteRow::new(spec).map_err(locate)?);
+                    rows.push(SuiteRow {
+                        place: Some(place(row.span().start)),
+                        ..SuiteRow::new(spec).map_err(locate)?
+                    });
                 }
             }
         }
         if rows.is_empty() {
             return Err(Error::Input(format!("{name} has no rows; add one such as\n[[row]]\nop = \"gemm\"\nm = 1024")));
         }
-        Ok(Self { rows, budget: Some(budget) })
+        Ok(Self::new(rows, Some(budget)))
     }
 }
 
@@ -134,10 +136,13 @@ impl SuiteRow {
         let fields = Fields(&spec);
         let (base, portable, native) = (fields.text("base"), fields.flag("portable")?, fields.flag("native")?);
         let rung = fields.text("rung").map(|name| Rung { name, base, portable, native });
+        let calls = fields.count("calls", 1..=u64::MAX)?;
         let is_rungs = |key: &str| rung.is_some() && ["rung", "base", "portable", "native"].contains(&key);
         let (always, only_unchanged) = (fields.flag(ALWAYS)?, fields.flag(ONLY_UNCHANGED)?);
-        spec.0.retain(|key, _| !key.starts_with(PARAMS) && !is_rungs(key) && key != ALWAYS && key != ONLY_UNCHANGED);
-        let row = Self { params, rung, always, only_unchanged, ..Workload::from_spec(&spec)?.into() };
+        spec.0.retain(|key, _| {
+            !key.starts_with(PARAMS) && !is_rungs(key) && ![ALWAYS, ONLY_UNCHANGED, "calls"].contains(&key.as_str())
+        });
+        let row = Self { params, rung, calls, always, only_unchanged, ..Workload::from_spec(&spec)?.into() };
         let Some(name) = kernel else { return Ok(row) };
         let mut valid = kernel::names(&row.workload.graph(1.0).map_err(|error| SpecError::new("op", error))?);
         valid.push("all");

@@ -1,9 +1,13 @@
-//! Everything that becomes a list of rows: built-in suites, TOML files, lists of workloads, and sweeps.
+//! Everything that becomes a list of rows: built-in suites, TOML files, lists of workloads, logs, and sweeps.
 
+pub mod calls;
 mod file;
 pub mod sweep;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use crate::{
     Error, Result, Spec, Workload,
@@ -32,6 +36,9 @@ pub struct Suite {
     pub(crate) rows: Vec<SuiteRow>,
     /// It is `None` for a size that was asked for by name, which is tried however long it takes.
     pub(crate) budget: Option<Budget>,
+    /// The kinds of logged call that cannot be run, each with its count.
+    pub(crate) left_out: Vec<(String, u64)>,
+    notes: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -44,6 +51,10 @@ pub struct SuiteRow {
     pub always: bool,
     /// Whether it is left out of a run that names types or kernels of its own, which might not suit it.
     pub only_unchanged: bool,
+    /// How often a program made this call.
+    pub calls: Option<u64>,
+    /// Its file and line, for messages.
+    pub place: Option<String>,
 }
 
 /// How long a suite may take, in milliseconds.
@@ -111,21 +122,50 @@ impl From<Workload> for SuiteRow {
             rung: None,
             always: false,
             only_unchanged: false,
+            calls: None,
+            place: None,
         }
     }
 }
 
 impl Suite {
+    fn new(rows: Vec<SuiteRow>, budget: Option<Budget>) -> Self {
+        Self { rows, budget, left_out: Vec::new(), notes: Vec::new() }
+    }
+
     /// One workload. It takes as long as it needs, and not fitting the device is an error.
     pub fn single(workload: Workload) -> Self {
-        Self { rows: vec![workload.into()], budget: None }
+        Self::new(vec![workload.into()], None)
     }
 
     /// Each of `workloads` once, however long it takes. One that does not fit is skipped, and the rest still run.
     pub fn of(workloads: impl IntoIterator<Item = Workload>) -> Self {
         let mut seen = HashSet::new();
         let rows = workloads.into_iter().filter(|it| seen.insert(it.to_string())).map(SuiteRow::from).collect();
-        Self { rows, budget: Some(Budget { row_ms: f64::INFINITY, total_ms: f64::INFINITY }) }
+        Self::new(rows, Some(Budget { row_ms: f64::INFINITY, total_ms: f64::INFINITY }))
+    }
+
+    /// As [`Self::of`], for workloads that each come with how often a program calls them. Equal ones add up, and the
+    /// record's table ends with the time of all calls.
+    pub fn of_calls(calls: impl IntoIterator<Item = (Workload, u64)>) -> Self {
+        let mut counts = HashMap::<_, u64>::new();
+        let mut suite = Self::of(calls.into_iter().map(|(workload, count)| {
+            let sum = counts.entry(workload.to_string()).or_default();
+            *sum = sum.saturating_add(count);
+            workload
+        }));
+        suite.rows.iter_mut().for_each(|row| row.calls = counts.get(&row.workload.to_string()).copied());
+        suite
+    }
+
+    /// What was assumed or left out in reading a log or a trace.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().map(String::as_str)
+    }
+
+    /// For each row, in order, how often a program called it, if that is known.
+    pub fn calls(&self) -> impl Iterator<Item = Option<u64>> {
+        self.rows.iter().map(|row| row.calls)
     }
 
     /// The names that [`Self::built_in`] takes.

@@ -10,3 +10,4 @@ mod report;
 #[path = "../cli/sandbox.rs"]
 #[allow(dead_code, reason = "shared with the other tests, which use the rest")]
 mod sandbox;
+mod shapes;

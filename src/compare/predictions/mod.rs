@@ -2,6 +2,7 @@
 
 mod number;
 mod sheet;
+mod spelling;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -10,9 +11,9 @@ use serde::Serialize;
 use self::{number::Style, sheet::Sheet};
 use super::select::{self, Filter};
 use crate::{
-    DeviceKind, Error, Record, Result, Row, Workload,
+    DeviceKind, Error, Record, Result, Row, Suite, Workload,
     measure::stats,
-    workload::{MAX_ROWS, Spec},
+    workload::{Fields, MAX_ROWS, Spec},
 };
 
 /// Room for a thousand columns.
@@ -28,6 +29,8 @@ pub struct Predictions {
     sheet: Sheet,
     /// One for each row of the sheet.
     pub workloads: Vec<Workload>,
+    /// How often a program calls each, if a column says.
+    calls: Vec<Option<u64>>,
     /// What was assumed in reading it.
     pub warnings: Vec<String>,
 }
@@ -75,9 +78,10 @@ impl Predictions {
         if lines.any(|line| line.len() > MAX_LINE_BYTES) {
             return Err(refuse(&format!("a line passes the limit of {MAX_LINE_BYTES} bytes; leave out some columns")));
         }
-        let sheet = Sheet::find(text).ok_or_else(|| {
+        let mut sheet = Sheet::find(text).ok_or_else(|| {
             refuse("no header names an `id` column or a shape's fields; start with one such as op,dtype,m,n,k,predicted_ms")
         })?;
+        let is_blas = spelling::rename(&mut sheet);
         let named: Vec<_> = sheet.columns.iter().filter(|column| !column.is_empty()).collect();
         if let Some(twice) = select::grouped(named.iter(), |&&column| column).iter().find(|same| same.len() > 1) {
             return Err(refuse(&format!("two columns are named `{}`; keep one", twice[0])));
@@ -89,6 +93,7 @@ impl Predictions {
             return Err(refuse("it has no rows under its header"));
         }
         let (style, mut used, mut workloads) = (style(&sheet), BTreeSet::new(), Vec::new());
+        let mut calls = Vec::new();
         for (line, cells) in &sheet.rows {
             let at = |why: String| Error::Input(format!("{name}:{line}: {why}"));
             if cells.iter().skip(sheet.columns.len()).any(|cell| !cell.is_empty()) {
@@ -96,21 +101,43 @@ impl Predictions {
                     "this row has more cells than the header; put quotes round any that has a comma".to_owned()
                 ));
             }
-            let (workload, spec) = workload(&sheet.columns, cells, &style, overrides).map_err(at)?;
+            let mut row = fields(&sheet.columns, cells, &style);
+            calls.push(Fields(&row).count("calls", 0..=u64::MAX).map_err(|error| at(error.message))?);
+            let mut unsaid = false;
+            if is_blas && row.0.contains_key("m") {
+                unsaid = !row.0.contains_key("dtype") && !overrides.0.contains_key("dtype");
+                row = spelling::from_blas(&row).map_err(at)?;
+                if overrides.0.contains_key("dtype") {
+                    row = row.without("acc").without("out_dtype");
+                }
+                used.extend(spelling::BLAS_COLUMNS.into_iter().chain(["acc", "out_dtype"]).map(str::to_owned));
+            }
+            let (workload, spec) = workload(if unsaid { row.without("dtype") } else { row }, overrides).map_err(at)?;
             used.extend(spec.0.into_iter().map(|(key, _)| key));
             workloads.push(workload);
         }
-        let unused = named
-            .into_iter()
-            .filter(|&column| !used.contains(column) && column != "id" && sheet::unit_ms(column).is_none());
+        let unused = named.into_iter().filter(|&column| {
+            !used.contains(column) && !["id", "calls"].contains(&column.as_str()) && sheet::unit_ms(column).is_none()
+        });
         let unused = unused.map(String::as_str).collect::<Vec<_>>().join(", ");
         let warnings = [
+            is_blas.then(|| {
+                format!("{name} holds BLAS calls, and is read as column-major: its m and n are each row's N and M, and A and B change places")
+            }),
             (!unused.is_empty())
                 .then(|| format!("{name}: these columns are no part of any row's shape, and were ignored: {unused}")),
             (!used.contains("dtype"))
                 .then(|| format!("{name} has no dtype column, so its rows are f32; --dtype chooses another")),
         ];
-        Ok(Self { name: name.to_owned(), sheet, workloads, warnings: warnings.into_iter().flatten().collect() })
+        Ok(Self { name: name.to_owned(), sheet, workloads, calls, warnings: warnings.into_iter().flatten().collect() })
+    }
+
+    /// Its shapes, to be measured. Where some rows have a count of calls, one without counts once.
+    pub fn suite(self) -> Suite {
+        if self.calls.iter().all(Option::is_none) {
+            return Suite::of(self.workloads);
+        }
+        Suite::of_calls(self.workloads.into_iter().zip(self.calls.into_iter().map(|calls| calls.unwrap_or(1))))
     }
 
     fn times_ms(&self) -> Result<Vec<f64>> {
@@ -161,13 +188,17 @@ fn style(sheet: &Sheet) -> Style {
     Style::new(sheet.rows.iter().filter_map(|(_, cells)| cells.get(column?).map(String::as_str)), sheet.delimiter)
 }
 
-/// One row's workload, and the fields that went into it.
-fn workload(columns: &[String], cells: &[String], style: &Style, overrides: &Spec) -> Result<(Workload, Spec), String> {
+/// The cells of one row that are filled in, as flags would give them.
+fn fields(columns: &[String], cells: &[String], style: &Style) -> Spec {
     let is_blank = |cell: &str| ["", "-", "na", "n/a", "nan", "null"].contains(&cell.to_lowercase().as_str());
     let filled = columns.iter().zip(cells).filter(|(_, cell)| !is_blank(cell));
-    let mut spec = filled.fold(Spec::default(), |spec, (column, cell)| {
-        spec.with(column, style.field(cell, !matches!(column.as_str(), "alpha" | "beta")))
-    });
+    filled.fold(Spec::default(), |spec, (column, cell)| {
+        spec.with(column, spelling::value(column, style.field(cell, !matches!(column.as_str(), "alpha" | "beta"))))
+    })
+}
+
+/// One row's workload, and the fields that went into it.
+fn workload(mut spec: Spec, overrides: &Spec) -> Result<(Workload, Spec), String> {
     let implied = OP_BY_COLUMN.iter().find(|(column, _)| spec.0.contains_key(*column)).map(|(_, op)| *op);
     // Beside a shape's fields, an `id` may be a mere row number.
     let id = spec.0.shift_remove("id").and_then(|id| id.as_str().map(str::to_owned));

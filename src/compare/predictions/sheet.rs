@@ -1,5 +1,7 @@
 //! Finds the table in a CSV file: its delimiter, its header and what each column is.
 
+use super::spelling;
+
 /// A header has one of these, under its own name or an alias.
 const SHAPE_COLUMNS: [&str; 6] = ["id", "op", "m", "heads", "hidden", "seq"];
 
@@ -56,11 +58,22 @@ impl Sheet {
         });
         let lines: Vec<_> = lines.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty())).collect();
         let is_comment = |cells: &[String]| cells[0].starts_with('#');
-        let is_header = |cells: &[String]| cells.iter().any(|cell| SHAPE_COLUMNS.contains(&column_name(cell).as_str()));
+        let names = |cells: &[String]| cells.iter().map(|cell| column_name(cell)).collect::<Vec<_>>();
+        let is_shape = |name: &String| SHAPE_COLUMNS.contains(&spelling::ours(name).unwrap_or(name));
+        // A row of figures is no header, though a cell of it may read `h` for half precision.
+        let is_figure = |cell: &String| cell.parse::<f64>().is_ok();
+        let is_header = |cells: &[String]| {
+            let names = names(cells);
+            names.iter().any(|name| SHAPE_COLUMNS.contains(&name.as_str()))
+                || (names.iter().any(is_shape) && !cells.iter().any(is_figure))
+        };
         // NumPy writes its header as a comment.
-        let (start, header) = lines.iter().filter(|line| is_header(&line.1)).min_by_key(|line| is_comment(&line.1))?;
-        let columns: Vec<_> = header.iter().map(|cell| column_name(cell)).collect();
-        let rows = lines.iter().filter(|(line, cells)| line > start && cells != header && !is_comment(cells));
+        let mut headers = lines.iter().filter(|line| is_header(&line.1));
+        let (start, header) = headers.clone().find(|line| !is_comment(&line.1)).or_else(|| headers.next())?;
+        let columns = names(header);
+        // hipblaslt-bench repeats its header, with a new number in the first cell.
+        let is_repeat = |cells: &[String]| cells[1..] == header[1..] && column_name(&cells[0]) == columns[0];
+        let rows = lines.iter().filter(|(line, cells)| line > start && !is_repeat(cells) && !is_comment(cells));
         let mut rows: Vec<_> = rows.cloned().collect();
         if let Some(id) = columns.iter().position(|name| name == "id").filter(|_| delimiter == b',') {
             rows.iter_mut().for_each(|(_, cells)| rejoin_id(cells, id));
@@ -102,6 +115,7 @@ fn rejoin_id(cells: &mut Vec<String>, id: usize) {
 }
 
 fn column_name(header: &str) -> String {
+    let header = header.split_once("]:").filter(|_| header.starts_with('[')).map_or(header, |(_, name)| name);
     let header = header.to_lowercase().replace("μ", "µ");
     let words: Vec<_> = header.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let name = words.join("_");

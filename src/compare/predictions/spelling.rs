@@ -1,0 +1,93 @@
+//! Columns and values as the users of rocBLAS, hipBLASLt, PyTorch, FlashAttention and Triton spell them.
+
+use super::sheet::Sheet;
+use crate::{
+    Spec,
+    suite::calls::product::{Product, type_name},
+};
+
+/// Names in lower case and without underscores. Each gives way to a column that has our own name.
+const ALIASES: &[(&str, &[&str])] = &[
+    ("batch", &["batchcount", "batchsize", "batches", "bs", "bsz", "b", "z"]),
+    ("trans_a", &["transa", "transposea", "atranspose", "atransposed", "at", "ta", "opa"]),
+    ("trans_b", &["transb", "transposeb", "btranspose", "btransposed", "bt", "tb", "opb"]),
+    ("dtype", &["atype", "adtype", "indtype", "inputdtype", "inputtype", "datatype"]),
+    ("out_dtype", &["d_type", "ctype", "cdtype", "outputdtype", "outputtype", "outtype", "outdtype"]),
+    ("acc", &["computetype", "accdtype", "acctype"]),
+    ("heads", &["nheads", "nhead", "numhead", "qheads", "numqheads", "nheadsq", "numattentionheads", "hq", "h"]),
+    ("kv_heads", &["kvheads", "nheadsk", "nheadskv", "numheadskv", "numkeyvalueheads", "hk", "hkv"]),
+    ("seq", &["seqlen", "seqlenq", "qlen", "qseqlen", "seqlength", "nctx", "nctxq", "sq"]),
+    ("kv_seq", &["seqlenk", "seqlenkv", "kvseqlen", "klen", "kseqlen", "nctxk", "sk", "skv"]),
+    ("head_dim", &["headdim", "dhead", "hdim", "headsize", "d"]),
+    ("causal", &["iscausal"]),
+    ("calls", &["callcount", "numcalls", "ncalls"]),
+];
+
+/// In a sheet of attention alone, the first of these that it has is the sequence.
+const SEQ_LETTERS: [&str; 4] = ["s", "n", "t", "l"];
+
+/// The columns of a BLAS call that have no namesake among ours.
+pub const BLAS_COLUMNS: [&str; 9] =
+    ["b_type", "c_type", "d_type", "ldd", "stride_a", "stride_b", "stride_c", "stride_d", "grouped_gemm"];
+
+/// Our name for a column, if it is one of those above.
+pub fn ours(column: &str) -> Option<&'static str> {
+    // `d_type` is the output's type in BLAS, and `dtype` the inputs'.
+    let bare = if column == "d_type" { column.to_owned() } else { column.replace('_', "") };
+    ALIASES.iter().find(|(_, aliases)| aliases.contains(&bare.as_str())).map(|(ours, _)| *ours)
+}
+
+/// Gives the columns our names. Returns whether the sheet is one of BLAS calls, and so column-major.
+pub fn rename(sheet: &mut Sheet) -> bool {
+    let has_a_type = sheet.columns.iter().any(|name| name == "a_type");
+    let cells =
+        |at: usize| sheet.rows.iter().filter_map(move |(_, cells)| cells.get(at)).filter(|cell| !cell.is_empty());
+    let is_sizes = |at: usize| cells(at).all(|cell| cell.starts_with(|c: char| c.is_ascii_digit()) || cell == "-");
+    let mut columns = sheet.columns.clone();
+    for (ours, _) in ALIASES {
+        // A lone letter may stand for anything, unless it holds sizes.
+        let is_it = |&at: &usize| self::ours(&columns[at]) == Some(ours) && (columns[at].len() > 1 || is_sizes(at));
+        let found = (0..columns.len()).filter(is_it).max_by_key(|&at| (columns[at] == "d_type", columns[at].len()));
+        if let Some(at) = found.filter(|_| !columns.iter().any(|name| name == ours)) {
+            columns[at] = (*ours).to_owned();
+        }
+    }
+    let place = |columns: &[String], wanted: &str| columns.iter().position(|name| name == wanted);
+    if place(&columns, "heads").is_some() && place(&columns, "m").or(place(&columns, "seq")).is_none() {
+        let found = SEQ_LETTERS.iter().find_map(|letter| place(&columns, letter));
+        found.into_iter().for_each(|at| columns[at] = "seq".to_owned());
+    }
+    let is_letter = |cell: &String| ["n", "t", "c"].contains(&cell.to_lowercase().as_str());
+    let transposes = ["trans_a", "trans_b"].iter().filter_map(|name| place(&columns, name));
+    let is_blas = has_a_type || transposes.flat_map(cells).any(is_letter);
+    sheet.columns = columns;
+    is_blas
+}
+
+/// A cell's value as a flag would give it.
+pub fn value(column: &str, cell: String) -> String {
+    match (column, cell.to_lowercase().as_str()) {
+        ("dtype" | "out_dtype" | "acc", _) => type_name(&cell),
+        ("causal" | "trans_a" | "trans_b", "yes" | "y" | "true" | "t" | "c") => "true".to_owned(),
+        ("causal" | "trans_a" | "trans_b", "no" | "n" | "false" | "f") => "false".to_owned(),
+        _ => cell,
+    }
+}
+
+/// The row-major workload of a BLAS call that has been read as if it were one of ours.
+pub fn from_blas(row: &Spec) -> Result<Spec, String> {
+    let text = |key: &str| row.0.get(key).and_then(|value| value.as_str());
+    if text("grouped_gemm").is_some_and(|grouped| grouped != "0") {
+        return Err("a grouped GEMM cannot be run; delete this row".to_owned());
+    }
+    let renamed = [
+        ("transa", "trans_a"),
+        ("transb", "trans_b"),
+        ("a_type", "dtype"),
+        ("d_type", "out_dtype"),
+        ("compute_type", "acc"),
+        ("batch_count", "batch"),
+    ];
+    let product = Product::from_blas(&|key| text(renamed.iter().find(|it| it.0 == key).map_or(key, |it| it.1)));
+    product.map(|product| product.spec()).map_err(|kind| format!("this row cannot be run ({kind}); mend or delete it"))
+}
