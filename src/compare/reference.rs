@@ -61,7 +61,7 @@ fn missing_row(record: &Record, others: &[&Record]) -> Option<&'static str> {
     let same_card = others.iter().copied().filter(|other| other.device.name == record.device.name).chain([record]);
     let rows: Vec<_> = same_card.flat_map(|it| &it.results).filter(|row| Stack::of(row) == Stack::Wgpu).collect();
     let mut wanted = LISTS.score.iter().filter(|list| list.rate == Rate::Tflops).flat_map(|list| &list.rows);
-    wanted.find(|id| rows.iter().all(|row| row.id == **id)).map(String::as_str)
+    wanted.find(|id| rows.iter().all(|row| row.id != **id)).map(String::as_str)
 }
 
 fn home_path(value: &Value) -> Option<&str> {

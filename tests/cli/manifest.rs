@@ -93,6 +93,35 @@ fn passes_groups_overrides_and_immediates_work_under_a_sweep() {
     assert!(rows.len() == 2 && rows.iter().all(|row| row["status"] == "ok" && row["launches"] == 2), "{rows:#?}");
 }
 
+/// Four-bit weights, either in GGUF's blocks of 18 bytes or as ONNX keeps them, with their scales apart.
+const FOUR_BITS: &str = "
+override K: u32; override N: u32; override ONNX: bool; override THREADS = 8u;
+@group(0) @binding(0) var<storage> x: array<f32>;
+@group(0) @binding(1) var<storage> packed: array<u32>;
+@group(0) @binding(2) var<storage> scales: array<f32>;
+@group(0) @binding(3) var<storage, read_write> y: array<f32>;
+fn bits(byte: u32) -> u32 { return packed[byte / 4u] >> (byte % 4u * 8u); }
+@compute @workgroup_size(THREADS) fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    var sum = 0.0;
+    for (var k = 0u; k < K; k++) {
+        let at = id.x * K + k;
+        let gguf = bits(at / 32u * 18u + 2u + k % 16u) >> (k % 32u / 16u * 4u);
+        let nibble = select(gguf, bits(at / 2u) >> (k % 2u * 4u), ONNX) & 15u;
+        sum += x[k] * (f32(nibble) - 8.0) * select(unpack2x16float(bits(at / 32u * 18u)).x, scales[at / 32u], ONNX);
+    }
+    y[id.x] = sum;
+}";
+
+#[test]
+fn quantised_weights_reach_a_shader_as_they_are_stored() {
+    let toml = "source = 'from-an-engine.wgsl'\ngrid = 'N / THREADS'\noverrides = { K = 'K', N = 'N', ONNX = false }
+        bindings = { x = 'a', packed = 'b', scales = 'b_scales', y = 'c' }";
+    let (sandbox, run) = (with(FOUR_BITS, toml), "gemm 1 16 96 --kernel k.toml --no-baseline --weights");
+    assert_eq!(sandbox.rows(&format!("{run} q4_0 --sweep THREADS=4,16"), 0).len(), 2);
+    sandbox.ok_row(&format!("{run} int4 --param ONNX=1"));
+    assert_eq!(sandbox.rows(&format!("{run} int4"), 1)[0]["status"], "wrong");
+}
+
 #[test]
 fn a_kernel_that_rewrites_its_inputs_does_not_rewrite_the_answer() {
     let shader = SHADER.replace("<storage, read> lhs", "<storage, read_write> lhs");
