@@ -46,7 +46,7 @@ pub use self::{
     error::{Error, Result},
     kernel::{Origin, lang::wgsl::ShaderLanguage},
     output::report::{Changes, ReportFormat, report},
-    record::{Accuracy, Cache, Note, Record, Row, Status, StepResult},
+    record::{Accuracy, Cache, Note, Record, Resources, Row, Status, StepResult},
     run::{Control, Device, Event, Options, Outcome, Phase, Schedule, Shader, Tuned},
     stop::Stop,
     suite::{Kernels, Suite},

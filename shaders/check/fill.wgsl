@@ -4,8 +4,12 @@
 struct Args {
     // The kind of fill and its parameters, as `Fill::words` gives them.
     fill: array<vec4<u32>, 2>,
+    // A tensor may join up to three others: the key of each, and whether they lie side by side.
+    keys: vec3<u32>,
+    by_cols: u32,
+    // Where the second and the third start, or 0 if two take turns.
+    starts: vec2<u32>,
     format: u32,
-    key: u32,
     // Element i of the binding is at place (first + i) % period, counted from row `first_row`.
     first: u32,
     period: u32,
@@ -55,8 +59,16 @@ fn encode(value: f32) -> u32 {
     return sign | drop_bits((bits & 0x7fffffffu) - ((127u - 15u) << 23u), 13u);
 }
 
+fn hash_at(row: u32, col: u32) -> u32 {
+    let line = select(row, col, args.by_cols == 1u);
+    let part = select(u32(line >= args.starts.x) + u32(line >= args.starts.y), line % 2u, args.starts.x == 0u);
+    let own = select(line - vec3(0u, args.starts)[part], line / 2u, args.starts.x == 0u);
+    let at = select(vec2(own, col), vec2(row, own), args.by_cols == 1u);
+    return scramble(scramble(args.keys[part] ^ at.x) + scramble(at.y));
+}
+
 fn value_at(row: u32, col: u32) -> f32 {
-    let hash = scramble(scramble(args.key ^ row) + scramble(col));
+    let hash = hash_at(row, col);
     let kind = args.fill[0].x;
     let given = args.fill[0].yzw;
     let more = args.fill[1];
@@ -73,7 +85,7 @@ fn value_at(row: u32, col: u32) -> f32 {
         return f32(hash % 3u) - 1.0;
     }
     if kind == INDICES {
-        return f32(hash % given.x);
+        return f32(given.x + hash % (given.y - given.x));
     }
     if kind == BINARY {
         return f32(hash < given.x);

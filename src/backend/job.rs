@@ -8,12 +8,12 @@ use web_time::Instant;
 use super::cpu;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 use super::native;
-use super::{Checks, Connection, wgpu};
+use super::{Checks, Connection, Executable, wgpu};
 use crate::{
     Result, Stop,
     device::{DeviceTime, Timing},
     kernel::Launch,
-    workload::{TensorId, Tensors},
+    workload::{TensorId, Tensors, Turns},
 };
 
 /// Dropping a job frees its memory and its code.
@@ -109,6 +109,32 @@ impl Job {
             Engine::Native(job) => job.run(&self.tensors, kernels, repeats, copies),
             #[cfg(not(target_arch = "wasm32"))]
             Engine::Cpu(job) => Ok(job.run(kernels, repeats, copies)),
+        }
+    }
+
+    /// What the compiler made of a kernel that has been prepared, where the driver tells.
+    pub fn inspect(&self, launch: usize, with_code: bool) -> Option<Executable> {
+        let &Ready::Kernel(kernel) = self.launches.get(launch)? else { return None };
+        match &self.engine {
+            Engine::Wgpu(job) => job.inspect(kernel, with_code),
+            #[cfg(not(target_arch = "wasm32"))]
+            _ => None,
+        }
+    }
+
+    /// Runs a whole model, whose launches are `submissions`. `sent` holds the first turn's tokens, and gains each later one's.
+    pub async fn take_turns(
+        &mut self,
+        submissions: &[Range<usize>],
+        turns: Turns,
+        timed: bool,
+        sent: &mut Vec<Vec<u8>>,
+    ) -> Result<Timing> {
+        match &mut self.engine {
+            // Such a job has only kernels, so the engine's numbers for them are the job's.
+            Engine::Wgpu(job) => job.take_turns((&self.tensors, &self.stop), submissions, turns, timed, sent).await,
+            #[cfg(not(target_arch = "wasm32"))]
+            _ => Err(super::foreign_launch()),
         }
     }
 

@@ -109,3 +109,16 @@ fn out_of_memory(whose: &str) -> Error {
 fn foreign_launch() -> Error {
     Error::Unsupported("this kernel is for another back end".to_owned())
 }
+
+impl Checks {
+    pub fn cover(self, program: &crate::kernel::Program) -> bool {
+        self == Self::All || (self == Self::UsersOnly && !program.built_in)
+    }
+}
+
+/// What a driver's compiler made of a kernel.
+#[derive(Debug, Clone, Default)]
+pub struct Executable {
+    pub resources: crate::Resources,
+    pub machine_code: Option<String>,
+}

@@ -24,7 +24,7 @@ use crate::{Control, Device, Error, Event, Record, Result, Schedule, Spec, Suite
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// quick, gemm, attention, ffn, forward, ladder, peak, arith, tune, all, a TOML file, a CSV of shapes, a BLAS
+    /// quick, gemm, attention, ffn, forward, real, ladder, peak, arith, tune, all, a TOML file, a CSV of shapes, a BLAS
     /// library's log, or a PyTorch trace
     #[arg(value_name = "SUITE|FILE", default_value = "quick")]
     pub suite: String,
@@ -73,7 +73,9 @@ pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
 }
 
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
-    run(&Suite::single(command.workload(&command.flags().kernel)?), command.flags(), None)
+    // A dump holds one row, which of a model's two is the first.
+    let most = if command.flags().dump.is_some() { 1 } else { usize::MAX };
+    run(&Suite::of(command.workloads(&command.flags().kernel)?.into_iter().take(most)), command.flags(), None)
 }
 
 fn run(suite: &Suite, flags: &RunFlags, resume: Option<&Path>) -> Result<Exit> {

@@ -23,7 +23,8 @@ pub struct ShaderArgs {
 
 pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
     let args = command.flags();
-    let schedule = Schedule::new(&Suite::single(command.workload(&args.kernel)?), &args.kernel.options()?)?;
+    let schedule =
+        Schedule::new(&Suite::of(command.workloads(&args.kernel)?.into_iter().take(1)), &args.kernel.options()?)?;
     if args.web {
         return show(&schedule.web_shader()?).map(|()| Exit::Fine);
     }
@@ -33,14 +34,21 @@ pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
     };
     args.kernel.apply_tuning(device);
     let shaders = device.shaders(&schedule)?;
-    let shader = shaders.first().ok_or_else(|| Error::Input("this kernel runs no shader".to_owned()))?;
+    let shader = shaders
+        .iter()
+        .find(|shader| !shader.is_copy())
+        .ok_or_else(|| Error::Input("this kernel runs no shader".to_owned()))?;
     if shaders.len() > 1 {
-        note(&format!("note: on this device the work takes {} shaders; this is the first", shaders.len()));
+        note(&format!(
+            "note: on this device the work takes {} shaders; this is the first that computes",
+            shaders.len()
+        ));
     }
     match args.format {
         Some(ShaderLanguage::Spirv) if std::io::stdout().is_terminal() => {
             Err(Error::Input("SPIR-V is binary; send it to a file with >".to_owned()))
         }
+        Some(ShaderLanguage::Isa) => show(&pollster::block_on(device.machine_code(&schedule))?),
         Some(language) => show(&shader.translate(language)?),
         None => show(&shader.source()),
     }

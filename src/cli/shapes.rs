@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use super::{files, flags::KernelFlags};
-use crate::{Result, Spec, Workload};
+use crate::{Error, Result, Spec, Workload};
 
 /// `F` is the other flags of the command: those for running, or for printing the shader.
 #[derive(Subcommand)]
@@ -29,6 +29,9 @@ pub enum WorkloadCommand<F: Args> {
         after_help = "Example: wgbench forward --model config.json --layers 4 --seq 1 --kv-seq 2048 --dtype f16"
     )]
     Forward(Shaped<ModelShape, F>),
+    /// A whole model, in tokens a second: reading a prompt, and generating
+    #[command(allow_negative_numbers = true, after_help = "Example: wgbench model 7b --weights q4_0")]
+    Model(Shaped<WholeModelShape, F>),
     /// RMSNorm or LayerNorm
     #[command(
         allow_negative_numbers = true,
@@ -58,21 +61,24 @@ impl<F: Args> WorkloadCommand<F> {
             | Self::Attention(Shaped { flags, .. })
             | Self::Ffn(Shaped { flags, .. })
             | Self::Forward(Shaped { flags, .. })
+            | Self::Model(Shaped { flags, .. })
             | Self::Norm(Shaped { flags, .. })
             | Self::Conv2d(Shaped { flags, .. }) => flags,
         }
     }
 
-    pub fn workload(&self, types: &KernelFlags) -> Result<Workload> {
+    /// One workload, or a model's two.
+    pub fn workloads(&self, types: &KernelFlags) -> Result<Vec<Workload>> {
         let spec = match self {
             Self::Gemm(Shaped { shape, .. }) => shape.spec(),
             Self::Attention(Shaped { shape, .. }) => spec("attention", shape),
             Self::Ffn(Shaped { shape, .. }) => shape.spec("ffn")?,
             Self::Forward(Shaped { shape, .. }) => shape.spec("forward")?,
+            Self::Model(Shaped { shape, .. }) => with_model(spec("model", shape), &shape.model)?,
             Self::Norm(Shaped { shape, .. }) => spec("norm", shape),
             Self::Conv2d(Shaped { shape, .. }) => spec("conv2d", shape),
         };
-        Ok(Workload::from_spec(&types.with_types(spec))?)
+        types.with_types(spec).rows()?.iter().map(Workload::try_from).collect()
     }
 }
 
@@ -190,7 +196,7 @@ pub struct AttentionShape {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Shape")]
 pub struct ModelShape {
-    /// 7b, 13b, 70b, gpt2, or a Hugging Face config [default: 7b, unless --hidden is given]
+    /// A preset of `wgbench model`, a Hugging Face config or a GGUF file [default: 7b, unless --hidden is given]
     #[arg(long, value_name = "NAME|config.json")]
     model: Option<String>,
     /// Independent sequences
@@ -223,18 +229,56 @@ pub struct ModelShape {
     /// Llama's gated SiLU, or GPT's GELU of 4 × hidden
     #[arg(long, value_name = "silu|gelu")]
     activation: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    weights: WeightFlags,
+}
+
+/// `flags`, over the figures of the file or the folder that `model` names, unless it names a preset.
+fn with_model(flags: Spec, model: &str) -> Result<Spec> {
+    if !files::is_path(model) || Workload::presets().iter().any(|preset| preset.eq_ignore_ascii_case(model)) {
+        return Ok(flags);
+    }
+    let path = if Path::new(model).is_dir() { Path::new(model).join("config.json") } else { model.into() };
+    let name = path.to_string_lossy();
+    let figures = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf")) {
+        Spec::from_gguf(
+            &name,
+            std::fs::File::open(&path).map_err(|error| Error::Input(format!("cannot read {name}: {error}")))?,
+        )?
+    } else {
+        Spec::from_config(&name, &files::read_text(&path)?)?
+    };
+    Ok(flags.without("model").over_model(&figures))
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Model")]
+pub struct WholeModelShape {
+    #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("A Hugging Face config, a GGUF file, or a preset: {}", Workload::presets().join(", ")))]
+    model: String,
+    /// Tokens to read at once; 0 leaves the row out [default: 512]
+    #[arg(long, value_name = "N")]
+    prompt: Option<String>,
+    /// Tokens to generate, from an empty cache; 0 leaves the row out [default: 128]
+    #[arg(long, value_name = "N")]
+    generate: Option<String>,
+    /// Independent sequences [default: 1]
+    #[arg(long, value_name = "N")]
+    batch: Option<String>,
+    /// Run this many layers [default: all]
+    #[arg(long, value_name = "N")]
+    layers: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    weights: WeightFlags,
 }
 
 impl ModelShape {
     fn spec(&self, op: &str) -> Result<Spec> {
         let flags = spec(op, self);
         match &self.model {
-            Some(path) if files::is_path(path) => {
-                let path = if Path::new(path).is_dir() { Path::new(path).join("config.json") } else { path.into() };
-                Ok(flags
-                    .without("model")
-                    .over_model(&Spec::from_config(&path.to_string_lossy(), &files::read_text(&path)?)?))
-            }
+            Some(model) => with_model(flags, model),
             None if self.hidden.is_none() => Ok(flags.with("model", "7b")),
             _ => Ok(flags),
         }

@@ -65,6 +65,13 @@ impl<'a> Peers<'a> {
         Some(self.ours_ms.get(&conditions(row)).filter(|_| row.is_users())? / figures::time_ms(row)?)
     }
 
+    /// The speed of a row with quantised weights, as a multiple of our best one's on the same work in f16.
+    pub fn against_f16(&self, row: &'a Row) -> Option<f64> {
+        row.shape.get("weights")?;
+        let dense = Row { id: row.id.parse::<crate::Workload>().ok()?.in_f16()?.to_string(), ..row.clone() };
+        Some(self.ours_ms.get(&conditions(&dense))? / figures::time_ms(row)?)
+    }
+
     /// Whether its kernel also ran this workload with other parameters.
     pub fn has_twins(&self, row: &'a Row) -> bool {
         self.varied.get(&code(row)).is_some_and(|keys| !keys.is_empty())

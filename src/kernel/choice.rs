@@ -30,6 +30,15 @@ pub struct Lowered {
     pub launches: Vec<Launch>,
 }
 
+impl Lowered {
+    /// The place of the launch that does the work. Copies of the operands may come before it.
+    pub fn main_launch(&self) -> usize {
+        let is_copy =
+            |launch: &Launch| launch.code().is_some_and(|(program, _)| program.label == super::repack::SHADER);
+        self.launches.iter().position(|launch| !is_copy(launch)).unwrap_or(0)
+    }
+}
+
 /// The names of the WGSL kernels that `keep` accepts for some step of `graph`, by rank.
 fn names_where(graph: &Graph, keep: fn(&Entry, &Step) -> bool) -> Vec<&'static str> {
     let mut names = Vec::new();

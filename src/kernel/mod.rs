@@ -9,7 +9,7 @@ mod launch;
 mod ops;
 pub mod planner;
 pub mod registry;
-mod repack;
+pub mod repack;
 pub mod synthetic;
 mod tiling;
 pub mod tuned;

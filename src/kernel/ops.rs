@@ -1,4 +1,4 @@
-//! The kernels between the products: norms, activations and RoPE. Each is bound by memory, and is the
+//! The kernels between the products: norms, activations, RoPE and the like. Each is bound by memory, and is the
 //! only kernel for its operation.
 
 use serde::Serialize;
@@ -10,6 +10,9 @@ use crate::{
     workload::{Step, Tensors},
 };
 
+/// An input of fewer elements cannot keep a large GPU busy.
+const FEW_ELEMENTS: u64 = 1 << 19;
+
 #[derive(Serialize)]
 struct Tiling {
     threads: u32,
@@ -19,11 +22,21 @@ struct Tiling {
 pub struct Op;
 
 impl Kernel for Op {
-    fn candidates(&self, step: &Step, _: &Target) -> Result<Vec<Params>> {
-        // A norm's workgroup takes one row, and should have something for each invocation.
-        let useful =
-            if let Step::Norm(norm) = step { norm.x.cols().div_ceil(16).next_power_of_two() } else { u64::MAX };
-        Ok(params([useful.clamp(32, 256) as u32, 64].map(|threads| Tiling { threads })))
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        // A workgroup of a norm or a search takes one row, and should have something for each invocation.
+        let useful = match step {
+            Step::Norm(norm) => norm.x.cols().div_ceil(if norm.x.elements() < FEW_ELEMENTS { 4 } else { 16 }),
+            Step::Top(top) => top.x.cols().div_ceil(4),
+            _ => 256,
+        };
+        // With few rows the time is that of one, which more invocations shorten.
+        let most = if step.inputs()[0].1.elements() < FEW_ELEMENTS && !target.is_software() { 1024 } else { 256 };
+        let useful = useful.next_power_of_two();
+        Ok(params([useful.clamp(32, most) as u32, useful.clamp(32, 256) as u32, 64].map(|threads| Tiling { threads })))
+    }
+
+    fn loop_trips(&self, _: &Step) -> u64 {
+        0
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {

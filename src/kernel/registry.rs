@@ -36,7 +36,10 @@ static KERNELS: &[Entry] = {
         Entry::new("naive",       ATTENTION,      WGSL, Some(50), Fixed(F32),            &attention::Naive,     0.005),
         Entry::new("norm",        &["norm"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("pointwise",   &["pointwise"], WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
-        Entry::new("rope",        &["rope"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("rope",        &["rope"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("embed",       &["embed"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("top",         &["top"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("blend",       &["blend"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
 
         Entry::new("gemv",        GEMM,           HIP,  Some(10), Fixed(F32),            &twin::Gemv,           0.005),
         Entry::new("coop",        GEMM_AND_CONV,  HIP,  Some(20), Matrix,                &twin::Coop,           0.5),

@@ -16,6 +16,8 @@ use crate::{
     workload::{Constant, Dtype, Format, Operand, Tensors, View},
 };
 
+pub const SHADER: &str = "ops/repack.wgsl";
+
 /// Whether each row of `view` can be read 16 bytes at a time.
 pub fn is_aligned(view: &View) -> bool {
     let taken = view.strides.iter().zip(view.shape).filter(|&(_, extent)| extent > 1).map(|(&stride, _)| stride);
@@ -66,7 +68,7 @@ impl<'a> Repacker<'a> {
             "threads": threads, "unroll": if self.target.is_software() { 1 } else { 4 },
             "block_rows": block[0], "block_cols": block[1], "scaled": scaled, "powers": powers,
         });
-        let source = Source::built_in("ops/repack.wgsl", &context)?;
+        let source = Source::built_in(SHADER, &context)?;
         self.launches.extend(wgsl::launches(&source, &call, self.target, self.tensors)?);
 
         let for_each_product = |copy: View| copy.repeated(view.shape[View::BATCH]);

@@ -38,6 +38,10 @@ pub enum Warning {
         "no browser has compiled this shader. It keeps the rules of WGSL that wgbench checks, which are not all; try it in one"
     )]
     NoBrowser,
+    #[error(
+        "the kernel spills {bytes} bytes of registers to memory, which is slow; smaller tiles or less unrolling would avoid it"
+    )]
+    Spills { bytes: u64 },
 }
 
 impl Warning {

@@ -22,5 +22,15 @@ pub fn render(row: &Row) -> String {
     if let (Some(timer), Some(reason)) = (&row.timer, &row.stopped_by) {
         lines.push(format!("  {}\n  {timer} timer; sampling stopped by {reason}", times.join(" · ")));
     }
+    if let Some(resources) = &row.resources {
+        let figures = [
+            ("registers", resources.registers),
+            ("spilled bytes", resources.spill_bytes),
+            ("workgroup bytes", resources.workgroup_bytes),
+        ];
+        let told: Vec<_> =
+            figures.into_iter().filter_map(|(name, figure)| Some(format!("{name} {}", figure?))).collect();
+        lines.push(format!("  {}", told.join(" · ")));
+    }
     lines.join("\n")
 }

@@ -3,8 +3,8 @@
 use super::columns;
 use crate::{Row, units};
 
-/// Empty for a row without timed steps.
-pub fn render(row: &Row) -> String {
+/// Empty for a row without timed steps. `titled` names the row above them.
+pub fn render(row: &Row, titled: bool) -> String {
     let (Some(whole_ms), Some(sum_ms)) = (row.median_ms, row.steps_sum_ms) else { return String::new() };
     let mut rows = vec![["step", "kernel", "time", "share"].map(str::to_owned).to_vec()];
     for (name, kernel, ms) in step_totals(row) {
@@ -15,11 +15,19 @@ pub fn render(row: &Row) -> String {
             format!("{}%", units::significant(100.0 * ms / sum_ms)),
         ]);
     }
-    let totals = [("steps, each alone", sum_ms), ("whole, as measured", whole_ms)];
-    rows.extend(totals.map(|(name, ms)| vec![name.to_owned(), String::new(), units::duration(ms)]));
+    let totals = [
+        ("steps, each alone", Some(sum_ms)),
+        ("the device's own time", row.device_ms),
+        ("whole, as measured", Some(whole_ms)),
+    ];
+    rows.extend(
+        totals.into_iter().filter_map(|(name, ms)| Some(vec![name.to_owned(), String::new(), units::duration(ms?)])),
+    );
     let memory =
         row.peak_mem_mb.map(|mib| format!("peak memory {}\n", units::bytes((mib * f64::from(1 << 20)) as u64)));
-    format!("\n{}\n{}", columns(rows, &[2, 3]), memory.unwrap_or_default())
+    let bound = row.bound_by.as_deref().map(|bound| format!("bound by {}\n", bound.replace("compute", "arithmetic")));
+    let title = if titled { format!("{}\n", row.label()) } else { String::new() };
+    format!("\n{title}{}\n{}{}", columns(rows, &[2, 3]), bound.unwrap_or_default(), memory.unwrap_or_default())
 }
 
 /// Each step's name, kernel and time, summed over the layers that have it.

@@ -52,13 +52,19 @@ impl<'a> Context<'a> {
 const FIGURES: &[Figures] = &[
     Figures { title: "calls", cell: |row, _| row.calls.map(|calls| calls.to_string()) },
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
-    Figures { title: "tokens/s", cell: |row, _| row.tokens_per_s.map(units::significant) },
+    Figures { title: "tokens/s", cell: |row, _| figures::model_tokens_per_s(row).map(units::significant) },
+    Figures { title: figures::LAYER_TOKENS, cell: |row, _| figures::layer_tokens_per_s(row).map(units::significant) },
     // Beside tokens there is no room for it. The record has it.
     Figures {
         title: "images/s",
         cell: |row, context| row.images_per_s.filter(|_| !context.has_tokens).map(units::significant),
     },
     Figures { title: "of peak", cell: |row, _| figures::peak_share(row).map(summary::percent) },
+    Figures {
+        title: "registers",
+        cell: |row, _| Some(row.resources.as_ref().filter(|_| !row.sweep.is_empty())?.registers?.to_string()),
+    },
+    Figures { title: "vs f16", cell: |row, context| context.peers.against_f16(row).map(ratio) },
     Figures { title: "gain", cell: |row, context| gain(row, context.record).map(ratio) },
     Figures { title: "vs ours", cell: |row, context| context.peers.against_ours(row).map(ratio) },
     Figures { title: "vs vendor", cell: |row, context| context.peers.against_vendor(row).map(ratio) },
@@ -112,8 +118,12 @@ pub fn render(record: &Record, width: usize) -> String {
     let mut text =
         format!("{}{}{}\n\n{table}\n", device_line(&record.device), peaks(record), ladder.unwrap_or_default());
     // A suite's would not fit a screen; they are in its record and its report.
-    if let [only] = &record.results[..] {
-        text += &steps::render(only);
+    if record.results.len() <= 2 {
+        let shown = record
+            .results
+            .iter()
+            .filter(|row| record.results.len() == 1 || row.op == "model" || row.shape.contains_key("weights"));
+        shown.for_each(|row| text += &steps::render(row, record.results.len() > 1));
     }
     for (index, note) in notes.texts.iter().enumerate() {
         text +=
@@ -148,7 +158,10 @@ fn fitted(mut rows: Vec<Vec<String>>, width: usize) -> Vec<Vec<String>> {
 
 pub(super) fn packing_note(row: &Row) -> Option<String> {
     (row.storage.is_some() && row.status != Status::Skipped).then(|| {
-        format!("{} is stored two to a word and computed in f32: this adapter's WGSL has no such type", row.dtype)
+if row.arithmetic.as_deref() == Some("scaled-f16-matrix") {
+return "bf16 is scaled by powers of two into f16 for the matrix units, within the row's time; what does not fit is computed in f32".to_owned();
+}
+format!("{} is stored two to a word and computed in f32: this adapter's WGSL has no such type", row.dtype)
     })
 }
 
@@ -160,6 +173,10 @@ fn cells<'a>(row: &'a Row, context: &Context<'a>, figures: &[&Figures], notes: &
     }
     if lacks_vendor_attention(row, context) {
         kernel += &notes.mark("for the vendor's attention, run scripts/torch_baseline.py on this record");
+    }
+    if figures::layer_tokens_per_s(row).is_some() {
+        kernel += &notes
+            .mark("its tokens pass through only the layers that ran; `wgbench model` gives a whole model's tokens/s");
     }
     if row.tuned == Some(true) {
         kernel += &notes.mark("with parameters that `wgbench tune` found; --no-tuned uses the built-in ones");

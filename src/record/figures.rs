@@ -46,6 +46,19 @@ pub fn tokens_per_s(row: &Row) -> Option<f64> {
     checked(row, row.tokens_per_s)
 }
 
+/// The tokens a second that a user of the whole model gets.
+pub fn model_tokens_per_s(row: &Row) -> Option<f64> {
+    tokens_per_s(row).filter(|_| row.op == "model")
+}
+
+/// The title of [`layer_tokens_per_s`], which must not pass for a model's.
+pub const LAYER_TOKENS: &str = "layer tok/s";
+
+/// The tokens a second through an FFN, or through the few layers of a `forward`.
+pub fn layer_tokens_per_s(row: &Row) -> Option<f64> {
+    tokens_per_s(row).filter(|_| row.op != "model")
+}
+
 pub fn step_ms(step: &StepResult) -> Option<f64> {
     positive(step.median_ms)
 }

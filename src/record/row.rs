@@ -57,6 +57,8 @@ pub struct Row {
     pub launches: Option<u64>,
     /// How often a program made this call, by its log or profile.
     pub calls: Option<u64>,
+    /// What the compiler made of its kernel; of the one that takes longest, if it has several.
+    pub resources: Option<Resources>,
     /// What picked the input values.
     pub seed: u64,
     /// The inputs were uniform between plus and minus this.
@@ -95,6 +97,8 @@ pub struct Row {
     pub timer: Option<String>,
     /// The median by the wall clock.
     pub wall_ms: Option<f64>,
+    /// For a whole model, whose time is the wall clock's: the part of it for which the device worked.
+    pub device_ms: Option<f64>,
     /// The very first run.
     pub first_ms: Option<f64>,
     /// Compiling its kernels.
@@ -109,7 +113,7 @@ pub struct Row {
     pub intensity: Option<f64>,
     /// Its speed as a share of the device's measured roofline.
     pub peak_share: Option<f64>,
-    /// `compute` or `memory`.
+    /// `compute`, `memory` or `launches`.
     pub bound_by: Option<String>,
     /// The state of the card while it was sampled.
     pub sensors: Option<Sensors>,
@@ -130,6 +134,28 @@ pub struct Row {
     pub steps: Vec<StepResult>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
+}
+
+/// What a compiled kernel takes. A figure is left out where the driver does not tell it.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Resources {
+    /// The registers of one invocation. On AMD these are the vector registers.
+    pub registers: Option<u64>,
+    /// The memory that holds what did not fit the registers.
+    pub spill_bytes: Option<u64>,
+    /// The workgroup memory of one workgroup.
+    pub workgroup_bytes: Option<u64>,
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
+}
+
+impl Resources {
+    /// The bytes that it spills, if it spills any.
+    pub(crate) fn spills(&self) -> Option<u64> {
+        self.spill_bytes.filter(|&bytes| bytes > 0)
+    }
 }
 
 impl Row {

@@ -96,6 +96,8 @@ pub struct Running {
     failure: Option<Failure>,
     /// The time of the whole, and of each step if there are several. A row that is already wrong is not timed.
     times: Option<(Measurement, Vec<f64>)>,
+    /// For a whole model, the part of its time that the device worked.
+    device_ms: Option<f64>,
     readings: Readings,
 }
 
@@ -141,7 +143,7 @@ impl Running {
         let failure = loaded.discriminate().await?;
         let check_ms = now_ms() - start_ms;
         loaded.reset(Copies::Rotate).await?;
-        Ok(Self { loaded, first_ms, check_ms, failure, times: None, readings: Readings::default() })
+        Ok(Self { loaded, first_ms, check_ms, failure, times: None, device_ms: None, readings: Readings::default() })
     }
 
     /// Warms up and samples. Nothing may compile or verify in here, since the device's clock would drop.
@@ -152,15 +154,20 @@ impl Running {
         control.enter(Phase::Measuring);
         // A load that leaves the arithmetic units idle lets their clock drop, and is none the slower for it.
         let watch_clock = protocol.watch_clock && self.loaded.plan.flops() > 0.0;
-        let is_transfer = self.loaded.plan.launches().iter().any(Launch::is_transfer);
-        let timer = if is_transfer { &mut Timer::Wall(Warning::NoTimer) } else { &mut open.timer };
+        let involves_host =
+            self.loaded.plan.graph.turns.is_some() || self.loaded.plan.launches().iter().any(Launch::is_transfer);
+        let timer = if involves_host { &mut Timer::Wall(Warning::NoTimer) } else { &mut open.timer };
         let mut load = Watched::new(&mut self.loaded, open.monitor.as_ref(), &mut open.clock_watch);
         let mut whole = measure(&mut load, timer, &Protocol { watch_clock, ..protocol.clone() }).await?;
         self.readings = load.readings();
-        // The wall clock is the right one for a transfer, so using it is no cause for a warning.
-        whole.warnings.retain(|warning| !is_transfer || *warning != Warning::NoTimer);
+        // The wall clock is the right one for a transfer or a whole model, so using it is no cause for a warning.
+        whole.warnings.retain(|warning| !involves_host || *warning != Warning::NoTimer);
         whole.warnings.extend((!open.clock_watch.is_right).then_some(Warning::ClockUnchecked));
-        let steps_ms = if self.loaded.steps.len() > 1 { self.loaded.time_steps(&whole).await? } else { Vec::new() };
+        if open.timer == Timer::Device {
+            self.device_ms = self.loaded.device_ms().await?;
+        }
+        let steps_ms =
+            if self.loaded.steps.len() > 1 { self.loaded.time_steps(&whole, &open.timer).await? } else { Vec::new() };
         self.times = Some((whole, steps_ms));
         Ok(())
     }
@@ -174,13 +181,13 @@ impl Running {
         control: &Control<'_>,
         Outcome { row, dump, shaders }: &mut Outcome,
     ) -> Result<()> {
-        let Self { mut loaded, first_ms, check_ms, mut failure, times, readings } = self;
+        let Self { mut loaded, first_ms, check_ms, mut failure, times, device_ms, readings } = self;
         control.enter(Phase::Checking);
         let start_ms = now_ms();
         let real = loaded.check().await?;
         let check_ms = check_ms + now_ms() - start_ms;
         if options.dump {
-            *dump = Some(dump::safetensors(&mut loaded.job, &loaded.plan.graph, &row.id).await?);
+            *dump = Some(dump::safetensors(&mut loaded, &row.id).await?);
         }
         let start_ms = now_ms();
         // A synthetic load has no inputs to change, and its answer already counts its runs.
@@ -194,8 +201,10 @@ impl Running {
         let is_wrong = failure.is_some() || real.iter().any(|verdict| verdict.fault.is_some());
         let was_cut_short = is_wrong && request.kernel.is_users() && loaded.meets_loop_cap().await?;
         let (plan, open) = (&loaded.plan, runner.open(control).await?);
-        *shaders =
-            kernel::programs(&plan.launches()).into_iter().map(|it| Shader(it.clone(), plan.target.portable)).collect();
+        *shaders = kernel::programs(&plan.launches()).into_iter().map(|it| Shader::new(it, plan, options)).collect();
+        row.resources = loaded.resources(times.as_ref().map_or(&[], |(_, steps_ms)| steps_ms));
+        let spills = row.resources.as_ref().and_then(|resources| resources.spills());
+        row.warnings.extend(spills.map(|bytes| row::note(&Warning::Spills { bytes })));
         let (reference_flops, reference_ms) = loaded.verifier.reference_work;
         open.speeds.learn(request.workload.op(), REFERENCE, reference_flops, reference_ms);
         row::verdicts(row, plan, &real, failure);
@@ -209,7 +218,9 @@ impl Running {
                 open.speeds.learn(step.op, &step.code.kernel, step.flops, ms);
             }
             row::times(row, plan, &whole, first_ms, loaded.compile_ms);
-            row::breakdown(row, request.workload.items(), &steps_ms);
+            let passes = plan.graph.passes() as f64;
+            row::breakdown(row, request.workload.items(), &steps_ms.iter().map(|ms| ms * passes).collect::<Vec<_>>());
+            row.device_ms = device_ms;
             readings.report(row);
             roofline::place(row, plan, &runner.peaks);
         }
@@ -219,8 +230,9 @@ impl Running {
 
 /// Refuses a row that would not fit in what its suite can spare. A synthetic load is sized to be short.
 fn check_time(plan: &Plan, op: &str, speeds: &Speeds, allowance_ms: f64) -> Result<()> {
-    let reference_ms = plan.flops() / speeds.rate(op, REFERENCE, REFERENCE_EFFICIENCY);
-    let needed_ms = LEAST_RUNS * plan.expected_ms(speeds).iter().sum::<f64>() + REFERENCE_RUNS * reference_ms;
+    let reference_ms = plan.flops() / plan.graph.passes() as f64 / speeds.rate(op, REFERENCE, REFERENCE_EFFICIENCY);
+    let needed_ms = LEAST_RUNS * plan.graph.passes() as f64 * plan.expected_ms(speeds).iter().sum::<f64>()
+        + REFERENCE_RUNS * reference_ms;
     let why = match allowance_ms {
         _ if plan.is_synthetic() => return Ok(()),
         ..=0.0 => "the suite's time was used up",

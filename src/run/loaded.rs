@@ -4,7 +4,7 @@ use std::{collections::HashSet, ops::Range};
 
 use super::{Options, Plan, control::now_ms, plan::Answer};
 use crate::{
-    Cache, Result, Stop,
+    Cache, Resources, Result, Stop,
     backend::{Connection, Copies, Job},
     device::Timing,
     kernel::{self, Launch, lang::wgsl::loop_cap},
@@ -25,7 +25,9 @@ pub struct Loaded {
     /// The job's numbers for the launches of each step.
     pub steps: Vec<Range<usize>>,
     /// All launches, in groups that each fit one submission.
-    submissions: Vec<Range<usize>>,
+    pub(super) submissions: Vec<Range<usize>>,
+    /// For a whole model, what each turn of the last run was sent.
+    pub sent_tokens: Vec<Vec<u8>>,
     /// How often the whole plan has run since its last reset.
     runs: u32,
 }
@@ -49,7 +51,9 @@ impl Loaded {
         reference_flops: f64,
         stop: &Stop,
     ) -> Result<Self> {
-        let tensors = if options.cache == Cache::Cold { plan.rotating()? } else { plan.tensors.clone() };
+        // A whole model keeps in the cache whatever it would for its user.
+        let rotates = options.cache == Cache::Cold && plan.graph.turns.is_none();
+        let tensors = if rotates { plan.rotating()? } else { plan.tensors.clone() };
         let mut job = Job::new(connection, tensors, options.checks(), stop.clone());
         let (mut steps, mut compile_ms) = (Vec::new(), 0.0);
         for step in &plan.steps {
@@ -58,7 +62,7 @@ impl Loaded {
             steps.push(prepared.launches);
         }
         let verifier = Verifier::new(plan.target.clone(), options.seed, reference_flops);
-        Ok(Self { plan, job, verifier, compile_ms, steps, submissions: Vec::new(), runs: 0 })
+        Ok(Self { plan, job, verifier, compile_ms, steps, submissions: Vec::new(), sent_tokens: Vec::new(), runs: 0 })
     }
 
     /// Gives the inputs their real values, and poisons the outputs.
@@ -128,6 +132,13 @@ impl Loaded {
     /// Runs the whole plan `repeats` times.
     pub async fn submit(&mut self, repeats: u32, copies: Copies) -> Result<Timing> {
         self.runs = self.runs.wrapping_add(repeats);
+        if let Some(turns) = self.plan.graph.turns {
+            let mut total = Timing::ZERO;
+            for _ in 0..repeats {
+                total = total.then(self.take_turns(turns, false).await?);
+            }
+            return Ok(total);
+        }
         // Work of several submissions repeats as a whole, so that each step reads fresh results.
         let (rounds, repeats) = if self.submissions.len() == 1 { (1, repeats) } else { (repeats, 1) };
         let mut total = Timing::ZERO;
@@ -143,9 +154,19 @@ impl Loaded {
         self.submit(1, Copies::First).await.map(drop)
     }
 
+    /// What the compiler made of the step that takes longest: by `steps_ms` if the steps were timed, or else by its work.
+    pub fn resources(&self, steps_ms: &[f64]) -> Option<Resources> {
+        let size = |step: &usize| steps_ms.get(*step).copied().unwrap_or(self.plan.steps[*step].flops);
+        let longest =
+            (0..self.steps.len()).filter(|_| !self.plan.is_synthetic()).max_by(|a, b| size(a).total_cmp(&size(b)))?;
+        let executable =
+            self.job.inspect(self.steps[longest].start + self.plan.steps[longest].code.main_launch(), false)?;
+        Some(executable.resources).filter(|resources| *resources != Resources::default())
+    }
+
     /// The median time of each step, right after `whole` was measured. The steps run in order, each in a
     /// submission of its own, so that each finds the cache as the one before left it.
-    pub async fn time_steps(&mut self, whole: &Measurement) -> Result<Vec<f64>> {
+    pub async fn time_steps(&mut self, whole: &Measurement, timer: &Timer) -> Result<Vec<f64>> {
         let rounds = ((STEP_TIMING_MS / whole.median_ms) as usize).clamp(1, STEP_ROUNDS);
         let mut times = vec![Vec::new(); self.steps.len()];
         for _ in 0..rounds {
@@ -153,7 +174,7 @@ impl Loaded {
             self.run(whole.repeats).await?;
             for (step, times) in times.iter_mut().enumerate() {
                 let timing = self.run_step(step, Copies::Rotate).await?;
-                times.push(if whole.timer == Timer::Device { timing.best_guess_ms() } else { timing.wall_ms });
+                times.push(if *timer == Timer::Device { timing.best_guess_ms() } else { timing.wall_ms });
             }
         }
         Ok(times.iter().map(|times| stats::median(times)).collect())
@@ -239,7 +260,7 @@ impl Loaded {
                 }
             }
         }
-        Ok(None)
+        self.check_early_turn().await
     }
 }
 

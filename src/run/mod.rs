@@ -9,6 +9,7 @@ mod device;
 mod dump;
 mod execute;
 mod loaded;
+mod lowerings;
 mod options;
 #[cfg(not(target_arch = "wasm32"))]
 mod overrides;
@@ -23,6 +24,7 @@ mod sensors;
 mod shaders;
 mod speeds;
 mod tune;
+mod turns;
 mod unseen;
 
 pub use self::{

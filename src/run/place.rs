@@ -61,7 +61,7 @@ impl Placement {
             }
             let mut placed = place(requests, runners)?;
             check_some_is_valid(&placed, runners, options)?;
-            let beside = if options.no_baseline { Vec::new() } else { baselines(requests, &placed, runners) };
+            let beside = if options.no_baseline { Vec::new() } else { baselines(requests, &placed, runners, options) };
             added += beside.len();
             placed.extend(beside);
             // A back end that was named and has nothing to run gets a row, which will be skipped and say why.
@@ -135,7 +135,8 @@ fn check_some_is_valid(placed: &[Placed], runners: &[Runner], options: &Options)
 }
 
 /// A row of each vendor's library. A user's kernel also gets our best beside it, on its own back end and on the first.
-fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner]) -> Vec<Placed> {
+/// Quantised weights get our row of the same work in f16.
+fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner], options: &Options) -> Vec<Placed> {
     let (first, mut rows) = (&requests[0], Vec::new());
     for (index, backend) in runners.iter().map(|runner| runner.target.backend).enumerate() {
         let has_rival = placed.iter().any(|it| it.request.kernel.is_users() && [0, it.runner].contains(&index));
@@ -144,6 +145,10 @@ fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner]) -> Vec
         let kernels = ours.into_iter().chain(vendors(first, &runners[index]).filter(is_new));
         rows.extend(kernels.map(|kernel| Placed::new(index, first.with_kernel(kernel))));
     }
+    // A whole model in f16 may not even fit.
+    let dense =
+        first.workload.in_f16().filter(|_| first.graph.turns.is_none() && runners[0].target.backend == Backend::Wgpu);
+    rows.extend(dense.and_then(|workload| Some(Placed::new(0, Request::new(workload, options.input_range).ok()?))));
     rows
 }
 

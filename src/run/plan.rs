@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Request, speeds::Speeds};
+use super::{Request, lowerings::Lowerings, speeds::Speeds};
 use crate::{
     Error, Result,
     device::Target,
@@ -69,18 +69,24 @@ pub struct Sizing<'a> {
 impl Plan {
     /// Work is split to fit the device's limits. With a `sizing` it is also split so that no launch takes too long.
     pub fn new(request: &Request, target: &Target, sizing: Option<Sizing>) -> Result<Self> {
-        let Request { workload, graph, kernel, params, .. } = request;
+        let (Request { workload, kernel, params, .. }, graph) = (request, request.graph_on(target.backend));
         // This comes before lowering, which would cut an absurd size into countless pieces.
-        spare_memory(&graph.tensors, target)?;
+        let fits = |tensors: &Tensors| spare_memory(tensors, target).map_err(|error| with_remedy(error, graph));
+        fits(&graph.tensors)?;
         let (mut tensors, mut steps) = (graph.tensors.clone(), Vec::new());
+        let mut earlier = Lowerings::default();
         for (name, step) in &graph.steps {
             let flops_per_launch = |entry: &Entry| {
                 sizing.map_or(f64::INFINITY, |it| {
                     it.share * it.speeds.flops_per_launch(step.name(), entry.name, entry.least_efficiency)
                 })
             };
-            let code = kernel.lower(step, params, target, &mut tensors, &flops_per_launch)?;
-            let (flops, bytes, answer) = (step.flops(), step.bytes_moved(), Answer::Computed(step.clone()));
+            let code =
+                earlier.reuse_or(step, || kernel.lower(step, params, target, &mut tensors, &flops_per_launch))?;
+            // A step whose position moves on costs what it does half way, and is checked at the end.
+            let at = |position| step.at(position).unwrap_or_else(|| step.clone());
+            let (usual, last) = (at((graph.passes() - 1) / 2), at(graph.passes() - 1));
+            let (flops, bytes, answer) = (usual.flops(), usual.bytes_moved(), Answer::Computed(last));
             steps.push(PlannedStep { name: name.clone(), op: step.name(), flops, bytes, code, answer });
         }
         if let Some(load) = workload.synthetic() {
@@ -97,7 +103,7 @@ impl Plan {
                 answer: Answer::Known(answer),
             });
         }
-        spare_memory(&tensors, target)?;
+        fits(&tensors)?;
         Ok(Self { graph: graph.clone(), target: target.clone(), tensors, steps })
     }
 
@@ -123,11 +129,11 @@ impl Plan {
     }
 
     pub fn flops(&self) -> f64 {
-        self.steps.iter().map(|step| step.flops).sum()
+        self.graph.passes() as f64 * self.steps.iter().map(|step| step.flops).sum::<f64>()
     }
 
     pub fn bytes(&self) -> f64 {
-        self.steps.iter().map(|step| step.bytes).sum()
+        self.graph.passes() as f64 * self.steps.iter().map(|step| step.bytes).sum::<f64>()
     }
 
     /// The tensors, with as many copies of the inputs as keep them out of the cache.
@@ -145,6 +151,20 @@ impl Plan {
         }
         Ok(tensors)
     }
+}
+
+/// For a whole model that does not fit, says what would make it.
+fn with_remedy(error: Error, graph: &Graph) -> Error {
+    let (Error::TooLarge(why), Some(_)) = (&error, graph.turns) else { return error };
+    let is_quantised = graph.tensors.iter().any(|(_, tensor)| tensor.format.is_quantised());
+    let weights = if is_quantised { "a smaller model" } else { "--weights q4_0" };
+    let why = why.replace("this size", "this model");
+    Error::TooLarge(
+        why.replace(
+            "choose a smaller one",
+            &format!("try {weights}, fewer --layers, or a smaller --prompt or --batch"),
+        ),
+    )
 }
 
 /// The memory left when the device holds `tensors` and the verifier's band.

@@ -50,7 +50,12 @@ fn translated(target: &Target, language: ShaderLanguage) -> Vec<(String, String)
             launches.extend(harness::reference(step, target, &mut first.graph.tensors.clone(), f64::MAX).unwrap());
         }
     }
-    let translate = |program| String::from_utf8(wgsl::translate(program, language).unwrap()).unwrap();
+    let translate = |program| {
+        String::from_utf8(
+            wgsl::translate(program, language, wgsl::spirv::Settings { checked: false, for_nvidia: false }).unwrap(),
+        )
+        .unwrap()
+    };
     kernel::programs(&launches).into_iter().map(|program| (program.label.clone(), translate(program))).collect()
 }
 

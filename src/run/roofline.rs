@@ -22,6 +22,8 @@ const MAX_SHARE: f64 = 1.03;
 /// The memory peak is the higher of these.
 const MEMORY: [&str; 2] = ["peak/f32/kind=read", "peak/f32/kind=copy"];
 
+const LAUNCH: &str = "peak/f32/kind=launch";
+
 /// The id of the peak of the unit that runs `step`, and that unit's FLOPs for each of the step's.
 fn unit(step: &Step, arithmetic: Arithmetic) -> Option<(&'static str, f64)> {
     Some(match arithmetic {
@@ -52,7 +54,9 @@ impl Device {
         let mut ids = Vec::new();
         for Placed { runner, request, .. } in rows.iter().filter(|it| on_gpu(&self.runners[it.runner])) {
             let target = self.runners[*runner].target(&request.options(options));
-            for (_, step) in request.graph.steps.iter().filter(|_| request.kernel.origin() != Origin::Vendor) {
+            for (_, step) in
+                request.graph_on(target.backend).steps.iter().filter(|_| request.kernel.origin() != Origin::Vendor)
+            {
                 let mut entries = request.kernel.entries(step, &target).into_iter();
                 let chosen = entries
                     .find(|it| it.check_needs(step, &target).is_ok() && it.kernel.candidates(step, &target).is_ok());
@@ -67,7 +71,10 @@ impl Device {
         ids.dedup();
         ids.retain(|id| !(self.runners[index].radv_wave_32 && id.contains("matrix")));
         let matrices = ids.partition_point(|id| !id.contains("matrix"));
-        ids.splice(matrices..matrices, MEMORY);
+        // A software adapter's time for a launch says little, except of work that has many.
+        let wants_launch =
+            self.info.kind != crate::DeviceKind::Software || rows.iter().any(|it| it.request.graph.turns.is_some());
+        ids.splice(matrices..matrices, MEMORY.into_iter().chain(wants_launch.then_some(LAUNCH)));
         let requests =
             ids.iter().map(|id| Request::new(id.parse()?, options.input_range)).collect::<Result<Vec<_>>>()?;
         let (runner, options) = (&mut self.runners[index], &Options { dump: false, ..options.clone() });
@@ -128,28 +135,45 @@ async fn briefly(
 
 /// Gives a timed row its share of the `peaks`, if it is known which unit each of its steps ran on.
 pub fn place(row: &mut Row, plan: &Plan, peaks: &[Row]) {
+    let passes = plan.graph.passes() as f64;
     let steps = plan.steps.iter().map(|planned| match &planned.answer {
-        Answer::Computed(step) => Some((step, planned.code.arithmetic?)),
+        Answer::Computed(step) => {
+            Some((step, planned.code.arithmetic?, [planned.flops, planned.bytes].map(|work| passes * work)))
+        }
         Answer::Known(_) => None,
     });
-    steps.collect::<Option<Vec<_>>>().and_then(|steps| place_with(row, &steps, peaks));
+    steps
+        .collect::<Option<Vec<_>>>()
+        .and_then(|steps| place_with(row, &steps, passes * plan.launches().len() as f64, peaks));
 }
 
 /// Each step takes at least the longer of its arithmetic and its traffic. The share is the sum of
 /// those least times over the time measured.
-fn place_with(row: &mut Row, steps: &[(&Step, Arithmetic)], peaks: &[Row]) -> Option<()> {
+/// Each step comes with its FLOPs and its bytes.
+fn place_with(row: &mut Row, steps: &[(&Step, Arithmetic, [f64; 2])], launches: f64, peaks: &[Row]) -> Option<()> {
     let gbps = figures::memory_peak_gbps(peaks)?;
     let (mut computing_ms, mut moving_ms) = (0.0, 0.0);
-    for &(step, arithmetic) in steps {
+    for &(step, arithmetic, [flops, bytes]) in steps {
         let (id, cost) = unit(step, arithmetic)?;
         let tflops = peaks.iter().filter(|peak| peak.id == id).find_map(figures::tflops)?;
-        match (cost * step.flops() / tflops / 1e9, step.bytes_moved() / gbps / 1e6) {
+        match (cost * flops / tflops / 1e9, bytes / gbps / 1e6) {
             (compute, memory) if compute >= memory => computing_ms += compute,
             (_, memory) => moving_ms += memory,
         }
     }
     let by_memory = moving_ms > computing_ms;
-    row.bound_by = Some(if by_memory { "memory" } else { "compute" }.to_owned());
+    let launch_ms = peaks.iter().filter(|peak| peak.id == LAUNCH).find_map(|peak| peak.median_ms).unwrap_or(0.0);
+    let by_launches = launches * launch_ms > moving_ms.max(computing_ms);
+    row.bound_by = Some(
+        if by_launches {
+            "launches"
+        } else if by_memory {
+            "memory"
+        } else {
+            "compute"
+        }
+        .to_owned(),
+    );
     // Inputs that stay in the cache are not held to the memory's rate.
     if !(by_memory && row.cache == Cache::Hot) {
         let share = (computing_ms + moving_ms) / row.median_ms?;
@@ -171,10 +195,12 @@ mod tests {
             peak("peak/f32/kind=fma", Some(10.0), None),
             peak("peak/f16/kind=matrix", Some(60.0), None),
             peak("peak/f32/kind=read", None, Some(1000.0)),
+            Row { id: LAUNCH.into(), median_ms: Some(0.002), ..Row::default() },
             peak("peak/f32/kind=download", None, Some(9000.0)),
         ];
         let mut row = Row { median_ms: Some(median_ms), cache, ..Row::default() };
-        place_with(&mut row, &[(&id.parse::<Workload>().unwrap().graph(1.0).unwrap().steps[0].1, unit)], &peaks);
+        let step = &id.parse::<Workload>().unwrap().graph(1.0).unwrap().steps[0].1;
+        place_with(&mut row, &[(step, unit, [step.flops(), step.bytes_moved()])], 1.0, &peaks);
         let percent = row.peak_share.map(|share| (100.0 * share).round());
         (percent, row.bound_by.unwrap_or_default(), row.warnings.len())
     }
@@ -185,6 +211,7 @@ mod tests {
         assert_eq!(placed(square, Arithmetic::F32, 0.4, Cache::Cold), (Some(50.0), "compute".into(), 0));
         assert_eq!(placed(square, Arithmetic::SplitF16Matrix, 0.4, Cache::Cold), (Some(25.0), "compute".into(), 0));
         assert_eq!(placed(thin, Arithmetic::F32, 0.125, Cache::Cold), (Some(80.0), "memory".into(), 0));
+        assert_eq!(placed("gemm/f32/m=64", Arithmetic::F32, 0.003, Cache::Cold).1, "launches");
         assert_eq!(placed(square, Arithmetic::F16, 0.4, Cache::Cold), (None, String::new(), 0));
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Options;
 use crate::{
     Error, Result, Row, Suite, Workload,
+    device::Backend,
     kernel::{self, Choice, Params, registry},
     suite::{Budget, Rung, sweep::Sweep},
     workload::Graph,
@@ -16,6 +17,8 @@ pub struct Request {
     pub workload: Workload,
     /// The workload's steps and tensors. Every request of one workload shares them.
     pub graph: Arc<Graph>,
+    /// The same work in fewer steps, where it has such a form.
+    pub(super) fused: Option<Arc<Graph>>,
     pub kernel: Choice,
     /// These replace the kernel's own parameters.
     pub params: Params,
@@ -33,9 +36,11 @@ impl Request {
     /// Asks for the default kernel, on inputs in (−`input_range`, `input_range`).
     pub fn new(workload: Workload, input_range: f32) -> Result<Self> {
         let graph = Arc::new(workload.graph(input_range)?);
+        let fused = workload.fused_graph(input_range)?.map(Arc::new);
         Ok(Self {
             workload,
             graph,
+            fused,
             kernel: Choice::Best,
             params: Params::new(),
             swept: Vec::new(),
@@ -44,6 +49,12 @@ impl Request {
             calls: None,
             name: None,
         })
+    }
+
+    /// The steps that it runs on `backend`. Only the default WGSL kernels get the fused ones.
+    pub fn graph_on(&self, backend: Backend) -> &Arc<Graph> {
+        let may_fuse = backend == Backend::Wgpu && matches!(self.kernel, Choice::Best);
+        self.fused.as_ref().filter(|_| may_fuse).unwrap_or(&self.graph)
     }
 
     /// The same workload under another kernel, with that kernel's own parameters.

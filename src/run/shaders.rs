@@ -1,41 +1,55 @@
 //! The code that a row runs, for people to read or to take away.
 
-use super::{Device, Plan, Schedule};
+use super::{Device, Options, Plan, Schedule};
 use crate::{
-    DeviceInfo, Error, Result, ShaderLanguage,
+    DeviceInfo, Error, Result, ShaderLanguage, Stop,
+    backend::Job,
     device::Target,
     kernel::{
         self, Dispatch, Launch, Program,
-        lang::{Header, wgsl},
+        lang::{
+            Header,
+            wgsl::{self, spirv},
+        },
     },
     workload::{Dtype, Tensors},
 };
 
 /// The complete source of one kernel, with the sizes of its workload filled in.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Shader(
-    pub(super) Program,
-    /// Whether it is for a browser.
-    pub(super) bool,
-);
+pub struct Shader {
+    program: Program,
+    for_browser: bool,
+    settings: spirv::Settings,
+}
 
 impl Shader {
+    pub(super) fn new(program: &Program, plan: &Plan, options: &Options) -> Self {
+        let settings =
+            spirv::Settings { checked: options.checks().cover(program), for_nvidia: plan.target.is_from("NVIDIA") };
+        Self { program: program.clone(), for_browser: plan.target.portable, settings }
+    }
+
+    /// Whether it only copies an operand for the kernel that follows.
+    pub fn is_copy(&self) -> bool {
+        self.program.label == kernel::repack::SHADER
+    }
     /// The file that it was made from.
     pub fn label(&self) -> &str {
-        &self.0.label
+        &self.program.label
     }
 
     /// The text that the compiler gets, in WGSL or HIP.
     pub fn source(&self) -> String {
-        if self.1 { self.0.browser_text() } else { self.0.compiled_text() }.into_owned()
+        if self.for_browser { self.program.browser_text() } else { self.program.compiled_text() }.into_owned()
     }
 
     /// A WGSL shader in another language. SPIR-V is binary, and the others are UTF-8.
     pub fn translate(&self, language: ShaderLanguage) -> Result<Vec<u8>> {
-        if self.0.language == kernel::lang::text::Language::Hip {
+        if self.program.language == kernel::lang::text::Language::Hip {
             return Err(Error::Input("a HIP or CUDA kernel prints as HIP only; leave --format out".to_owned()));
         }
-        wgsl::translate(&self.0, language)
+        wgsl::translate(&self.program, language, self.settings)
     }
 }
 
@@ -44,8 +58,24 @@ impl Device {
     pub fn shaders(&self, schedule: &Schedule) -> Result<Vec<Shader>> {
         let placed = self.place_one(schedule.only_request(ONE_AT_A_TIME)?);
         let plan = placed.plan(&self.runners[placed.runner], &schedule.options)?;
-        let shader = |program: &Program| Shader(program.clone(), plan.target.portable);
+        let shader = |program: &Program| Shader::new(program, &plan, &schedule.options);
         Ok(kernel::programs(&plan.launches()).into_iter().map(shader).collect())
+    }
+
+    /// The driver's machine code for the first step of the schedule's one request.
+    pub async fn machine_code(&self, schedule: &Schedule) -> Result<String> {
+        let placed = self.place_one(schedule.only_request(ONE_AT_A_TIME)?);
+        let (runner, options) = (&self.runners[placed.runner], &schedule.options);
+        let plan = placed.plan(runner, options)?;
+        let code = &plan.steps[0].code;
+        let mut job = Job::new(&runner.connect().await?, plan.tensors.clone(), options.checks(), Stop::default());
+        let prepared = job.prepare(&code.launches[code.main_launch()..=code.main_launch()]).await?;
+        job.inspect(prepared.launches.start, true).and_then(|executable| executable.machine_code).ok_or_else(|| {
+            Error::Unsupported(format!(
+                "the driver of {} does not give its machine code, as RADV does; try --format spirv",
+                self.info.name
+            ))
+        })
     }
 }
 

@@ -73,6 +73,7 @@ fn neighbours(params: &Params) -> Vec<Params> {
 /// `seeds` are tried first; the first of them is the built-in default.
 pub(super) async fn search(candidates: &mut impl Candidates, class: String, seeds: &[Params]) -> Result<Tuned> {
     let (mut seen, mut timed, mut wrong) = (Vec::new(), Vec::<(f64, Params)>::new(), 0);
+    let mut spilled = 0;
     while !candidates.is_out_of_time() {
         let around_best = timed.first().map(|(_, best)| neighbours(best)).unwrap_or_default();
         let Some(params) = seeds.iter().cloned().chain(around_best).find(|params| !seen.contains(params)) else {
@@ -80,7 +81,11 @@ pub(super) async fn search(candidates: &mut impl Candidates, class: String, seed
         };
         if let Some(row) = candidates.measure(&params, false).await? {
             wrong += usize::from(row.status == crate::Status::Wrong);
-            timed.extend(row.median_ms.map(|ms| (ms, params.clone())));
+            // One that spills may win on this shape by chance, and would lose on its neighbours.
+            let spills =
+                params != seeds[0] && row.resources.as_ref().is_some_and(|resources| resources.spills().is_some());
+            spilled += usize::from(spills && row.median_ms.is_some());
+            timed.extend(row.median_ms.filter(|_| !spills).map(|ms| (ms, params.clone())));
             timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
         seen.push(params);
@@ -98,7 +103,7 @@ pub(super) async fn search(candidates: &mut impl Candidates, class: String, seed
             (winner, to_beat) = (Some((params.clone(), row)), ms);
         }
     }
-    Ok(Tuned { class, built_in, winner, tried: timed.len() + wrong, wrong })
+    Ok(Tuned { class, built_in, winner, tried: timed.len() + wrong + spilled, wrong })
 }
 
 struct OnDevice<'a> {

@@ -116,7 +116,11 @@ fn expand<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>, room: usize
             |spec: &Spec| values.iter().map(|value| spec.clone().with(&key, value.clone())).collect::<Vec<_>>();
         specs = specs.iter().flat_map(with_each).collect();
     }
-    Ok(specs)
+    // A model is one row if it has just one of `prompt` and `generate`, as its id has.
+    let rows = |spec: Spec| {
+        if spec.0.contains_key("prompt") == spec.0.contains_key("generate") { spec.rows() } else { Ok(vec![spec]) }
+    };
+    Ok(specs.into_iter().map(rows).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 impl SuiteRow {

@@ -23,6 +23,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("attention", include_str!("../../assets/suites/attention.toml")),
     ("ffn", include_str!("../../assets/suites/ffn.toml")),
     ("forward", include_str!("../../assets/suites/forward.toml")),
+    ("real", include_str!("../../assets/suites/real.toml")),
     ("ladder", include_str!("../../assets/suites/ladder.toml")),
     ("peak", include_str!("../../assets/suites/peak.toml")),
     ("arith", include_str!("../../assets/suites/arith.toml")),

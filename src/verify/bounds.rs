@@ -69,7 +69,9 @@ impl Tolerance {
             Step::Gemm(gemm) => for_product(step, [gemm.alpha, gemm.beta], inputs, unit, samples),
             Step::Conv(_) => for_product(step, [1.0, 0.0], inputs, unit, samples),
             Step::Norm(norm) => for_elements(step, norm.x.cols(), samples),
-            Step::Pointwise(_) | Step::Rope(_) => for_elements(step, 1, samples),
+            Step::Blend(blend) => for_elements(step, blend.logits.cols(), samples),
+            Step::Top(_) => Self { scale: 1.0, ..Self::default() },
+            Step::Pointwise(_) | Step::Rope(_) | Step::Embed(_) => for_elements(step, 1, samples),
             Step::Attention(attention) => for_attention(attention, samples),
         };
         // Below its smallest normal number, a format's error stops shrinking with the value.

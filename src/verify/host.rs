@@ -70,17 +70,23 @@ pub async fn read(job: &mut Job, view: View) -> Result<HostInput> {
     Ok(Box::new(move |at| view.format.decode(&bytes, view.index(at) - view.offset)))
 }
 
-/// The elements of `view` as `fill` gives them, without asking the device.
-pub fn recompute(job: &Job, view: View, fill: Fill, seed: u64) -> HostInput {
+/// The elements of `view` as `fill` gives them, without asking the device. They will be read at most `uses` times in all.
+pub fn recompute(job: &Job, view: View, fill: Fill, seed: u64, uses: u64) -> HostInput {
     let tensor = &job.tensors[view.tensor];
     let (key, ld) = (tensor_key(seed, &tensor.name), tensor.ld);
     let blocks = view.format.is_quantised().then(|| BlockFill::new(view.format, fill, key));
     let kept_elements = if blocks.is_some() { WHOLE_ELEMENTS } else { KEPT_ELEMENTS };
+    let parts = tensor.parts();
+    let keys = parts.keys(seed);
     let hashed = move |at| {
         let (row, col) = (view.index(at) / ld, view.index(at) % ld);
-        blocks.as_ref().map_or_else(|| fill.value(key, row, col, view.dtype()), |blocks| blocks.value(row, col))
+        if let Some(blocks) = &blocks {
+            return blocks.value(row, col);
+        }
+        let (part, row, col) = parts.origin(row, col);
+        fill.value(keys[part], row, col, view.dtype())
     };
-    if view.elements() > kept_elements {
+    if view.elements() > kept_elements.min(uses) {
         return Box::new(hashed);
     }
     let kept: Vec<f32> = view.positions().map(hashed).collect();

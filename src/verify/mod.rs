@@ -195,7 +195,7 @@ impl Verifier {
         for (_, view) in step.inputs() {
             job.stop.check()?;
             inputs.push(match self.generated.get(&view.tensor) {
-                Some(&(fill, seed)) => host::recompute(job, view, fill, seed),
+                Some(&(fill, seed)) => host::recompute(job, view, fill, seed, step.flops() as u64),
                 None => host::read(job, view).await?,
             });
         }

@@ -137,6 +137,6 @@ impl Shape for Attention {
         ));
         let step = AttentionStep::new([q, k, v, o], self.causal).within(self.window);
         let step = AttentionStep { input: precision.input, soft_cap: self.soft_cap, ..step };
-        Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Attention(step))] })
+        Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Attention(step))], ..Graph::default() })
     }
 }

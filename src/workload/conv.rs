@@ -116,7 +116,7 @@ impl Shape for Conv {
             first_term: 0,
             input: precision.input,
         };
-        Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Conv(step))] })
+        Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Conv(step))], ..Graph::default() })
     }
 }
 

@@ -210,6 +210,6 @@ impl Shape for Gemm {
             input: precision.input,
             acc: precision.acc,
         };
-        Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Gemm(step))] })
+        Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Gemm(step))], ..Graph::default() })
     }
 }

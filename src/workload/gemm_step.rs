@@ -73,7 +73,7 @@ impl GemmStep {
             "a" => round.fills[0],
             "b" => round.fills[1],
             "b_scales" => scales_for(round.fills[1]),
-            "pick" => Fill::Indices { below: self.b.shape[View::HEAD] as u32 },
+            "pick" => Fill::Indices { from: 0, below: self.b.shape[View::HEAD] as u32 },
             // The rounds leave room for one term beside the sum.
             "bias" if self.c_in.is_some() && round.inputs != Inputs::Integers => Fill::Zero,
             _ => round.fills[2],

@@ -34,8 +34,9 @@ pub enum Fill {
         inside: f32,
         outside: f32,
     },
-    /// Whole numbers from 0 up to `below`, such as tokens.
+    /// Whole numbers from `from` up to `below`, such as tokens.
     Indices {
+        from: u32,
         below: u32,
     },
     /// All bits set, which is NaN in every format, so that an unwritten element shows.
@@ -55,6 +56,40 @@ pub fn mix(mut x: u32) -> u32 {
 pub fn tensor_key(seed: u64, name: &str) -> u32 {
     let bytes = seed.to_le_bytes().into_iter().chain(name.bytes());
     bytes.fold(0x9e37_79b9, |key, byte| mix(key ^ u32::from(byte)))
+}
+
+/// Says that a tensor is up to three others in one, and holds the values that those would. So a fused layer computes on
+/// the same numbers as a plain one.
+#[derive(Debug, Clone)]
+pub struct Joined {
+    pub names: Vec<String>,
+    /// Whether they lie side by side, or else one below the other.
+    pub by_cols: bool,
+    /// Where the second and the third start, or 0 if two take turns.
+    pub starts: [u32; 2],
+}
+
+impl Joined {
+    /// A tensor that is only itself.
+    pub fn alone(name: &str) -> Self {
+        Self { names: vec![name.to_owned()], by_cols: false, starts: [u32::MAX; 2] }
+    }
+
+    pub fn keys(&self, seed: u64) -> [u32; 3] {
+        std::array::from_fn(|part| self.names.get(part).map_or(0, |name| tensor_key(seed, name)))
+    }
+
+    /// The part that an element comes from, and its row and column there.
+    pub fn origin(&self, row: u64, col: u64) -> (usize, u64, u64) {
+        let (line, [second, third]) = (if self.by_cols { col } else { row }, self.starts.map(u64::from));
+        let (part, own) = match line {
+            _ if second == 0 => ((line % 2) as usize, line / 2),
+            _ if line >= third => (2, line - third),
+            _ if line >= second => (1, line - second),
+            _ => (0, line),
+        };
+        if self.by_cols { (part, row, own) } else { (part, own, col) }
+    }
 }
 
 impl Fill {
@@ -82,7 +117,7 @@ impl Fill {
                 let exponent = ((126 + top) as u32).wrapping_sub(mix(hash) % binades);
                 f32::from_bits(hash & (u32::from(signed) << 31 | 0x7f_ffff) | exponent << 23)
             }
-            Self::Indices { below } => (hash % below) as f32,
+            Self::Indices { from, below } => (from + hash % (below - from)) as f32,
             Self::Poison => f32::NAN,
             Self::Floats { .. } | Self::Zero => 0.0,
         };
@@ -97,7 +132,7 @@ impl Fill {
             Self::Ternary => &[1],
             Self::Poison => &[2],
             Self::Zero => &[3],
-            Self::Indices { below } => &[9, below],
+            Self::Indices { from, below } => &[9, from, below],
             Self::Binary { ones } => &[4, threshold(ones)],
             Self::Floats { top, binades, signed, one_in } => {
                 &[5, (126 + top) as u32, binades, u32::from(signed) << 31, one_in]

@@ -2,8 +2,10 @@
 
 mod attention;
 mod attention_step;
+mod blend;
 mod conv;
 mod dtype;
+mod embed;
 mod epilogue;
 mod format;
 mod gemm;
@@ -17,6 +19,7 @@ mod spec;
 mod step;
 mod synthetic;
 mod tensor;
+mod top;
 pub(crate) mod transformer;
 
 mod weights;
@@ -28,20 +31,23 @@ use serde_json::{Map, Value};
 pub use self::spec::Spec;
 pub(crate) use self::{
     attention_step::AttentionStep,
+    blend::BlendStep,
     conv::ConvStep,
     dtype::{Dtype, Precision},
+    embed::EmbedStep,
     epilogue::{Activation, Epilogue},
     format::Format,
     gemm_step::GemmStep,
-    input::{Fill, mix, tensor_key},
+    input::{Fill, Joined, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
     rope::RopeStep,
     rounds::{Inputs, Round},
     spec::{Fields, MAX_ROWS, SpecError},
-    step::{Constant, Exact, Graph, HostInput, Operand, Operation, Step},
+    step::{Constant, Dumped, Exact, Graph, HostInput, Operand, Operation, Step, Turns},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
+    top::TopStep,
     weights::{BlockFill, Weights},
 };
 use crate::{Error, Result};
@@ -63,6 +69,7 @@ const KINDS: &[Kind] = &[
     attention::KIND,
     transformer::FFN,
     transformer::FORWARD,
+    transformer::MODEL,
     norm::KIND,
     conv::KIND,
     synthetic::PEAK,
@@ -93,6 +100,11 @@ trait Shape: fmt::Debug + Send + Sync {
 
     /// The work, on inputs in (−range, range). Refuses a range that the types cannot hold.
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph>;
+
+    /// The same work in fewer steps, which only the built-in WGSL kernels can run.
+    fn fused_graph(&self, _precision: Precision, _range: f32) -> Result<Option<Graph>> {
+        Ok(None)
+    }
 }
 
 /// What one run gets through, in the unit that its users count.
@@ -144,6 +156,9 @@ impl Workload {
         let kind = KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(&op));
         let kind = kind.ok_or_else(|| SpecError::new("op", Error::unknown("op", &op, names())))?;
         fields.only(&[&COMMON_KEYS, kind.keys].concat())?;
+        let whole_model =
+            (kind.name == transformer::MODEL.name).then(|| transformer::with_stored_types(&fields)).transpose()?;
+        let fields = Fields(whole_model.as_ref().unwrap_or(spec));
         let precision = parse_precision(&fields)?;
         Ok(Self { op: kind.name, precision, shape: (kind.parse)(&fields, precision)? })
     }
@@ -205,6 +220,18 @@ impl Workload {
 
     pub(crate) fn graph(&self, input_range: f32) -> Result<Graph> {
         self.shape.graph(self.precision, input_range)
+    }
+
+    pub(crate) fn fused_graph(&self, input_range: f32) -> Result<Option<Graph>> {
+        self.shape.fused_graph(self.precision, input_range)
+    }
+
+    /// The same work with f16 throughout, if its weights are quantised.
+    pub(crate) fn in_f16(&self) -> Option<Self> {
+        let spec = Spec::from_id(&self.to_string()).ok().filter(|spec| spec.0.contains_key("weights"))?;
+        let spec =
+            ["weights", "group_size", "mix", "out_dtype"].into_iter().fold(spec, Spec::without).with("dtype", "f16");
+        Self::from_spec(&if self.op == gemm::KIND.name { spec.with("trans_b", true) } else { spec }).ok()
     }
 }
 

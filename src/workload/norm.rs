@@ -63,6 +63,7 @@ impl Shape for Norm {
         Ok(Graph {
             tensors,
             steps: vec![(KIND.name.to_owned(), Step::Norm(NormStep { x, weight, bias, y, eps: DEFAULT_EPS }))],
+            ..Graph::default()
         })
     }
 }

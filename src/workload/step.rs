@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    AttentionStep, ConvStep, GemmStep, NormStep, PointwiseStep, Precision, Role, RopeStep, Round, TensorId, Tensors,
-    View, rounds,
+    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, Precision, Role, RopeStep, Round,
+    TensorId, Tensors, TopStep, View, rounds,
 };
 
 /// The tensors of a workload, and the steps over them in order.
@@ -15,9 +15,38 @@ use super::{
 pub struct Graph {
     pub tensors: Tensors,
     pub steps: Vec<(String, Step)>,
+    /// Parts of tensors under the names that a checkpoint has for them. A dump holds these in place of their tensors.
+    pub dumped: Vec<Dumped>,
+    pub turns: Option<Turns>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Dumped {
+    pub name: String,
+    pub view: View,
+    /// As the dump gives it, in elements.
+    pub shape: Vec<u64>,
+    /// Gemma's checkpoints hold a norm's weights less 1.
+    pub less_one: bool,
+}
+
+/// How the host drives a whole model. In each turn it sends tokens, submits the steps, and reads the next tokens back.
+#[derive(Debug, Clone, Copy)]
+pub struct Turns {
+    /// One for a prompt. When generating, each turn gets the tokens that the last one chose.
+    pub count: u64,
+    pub tokens: TensorId,
+    pub next: TensorId,
+    /// Where the host puts the number of the turn.
+    pub position: Option<TensorId>,
 }
 
 impl Graph {
+    /// How many times one run goes through the steps.
+    pub fn passes(&self) -> u64 {
+        self.turns.map_or(1, |turns| turns.count)
+    }
+
     /// For each tensor, the steps from the one that first touches it to the one that last does.
     fn lifetimes(&self) -> HashMap<TensorId, RangeInclusive<usize>> {
         let mut lifetimes = HashMap::new();
@@ -65,6 +94,9 @@ pub enum Step {
     Norm(NormStep),
     Pointwise(PointwiseStep),
     Rope(RopeStep),
+    Embed(EmbedStep),
+    Top(TopStep),
+    Blend(BlendStep),
 }
 
 impl Deref for Step {
@@ -78,6 +110,9 @@ impl Deref for Step {
             Self::Norm(step) => step,
             Self::Pointwise(step) => step,
             Self::Rope(step) => step,
+            Self::Embed(step) => step,
+            Self::Top(step) => step,
+            Self::Blend(step) => step,
         }
     }
 }

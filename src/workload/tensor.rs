@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::{Dtype, Fill, Format};
+use super::{Dtype, Fill, Format, Joined};
 
 /// Every copy of a tensor starts at a multiple of this: the coarsest binding alignment that
 /// WebGPU allows a device.
@@ -35,16 +35,22 @@ pub struct Tensor {
     pub role: Role,
     /// How many equal copies the launches rotate through.
     pub copies: u64,
+    /// The tensors whose generated values it holds, if those are not its own.
+    pub joined: Option<Joined>,
 }
 
 impl Tensor {
     pub fn new(name: &str, format: impl Into<Format>, shape: &[u64], role: Role) -> Self {
         let ld = shape.last().copied().unwrap_or(1);
-        Self { name: name.to_owned(), format: format.into(), shape: shape.to_vec(), ld, role, copies: 1 }
+        Self { name: name.to_owned(), format: format.into(), shape: shape.to_vec(), ld, role, copies: 1, joined: None }
     }
 
     pub fn with_ld(self, ld: u64) -> Self {
         Self { ld, ..self }
+    }
+
+    pub fn parts(&self) -> Joined {
+        self.joined.clone().unwrap_or_else(|| Joined::alone(&self.name))
     }
 
     pub fn cols(&self) -> u64 {

@@ -68,6 +68,16 @@ impl Sandbox {
         finished(self.prepared("sh").env("PATH", path).args(["-c", line]), line)
     }
 
+    /// What a script of this folder prints in the Python of a rig, if that is there. `line` is split at spaces.
+    pub fn python(&self, rig: &str, line: &str) -> Option<String> {
+        let (root, line) = (env!("CARGO_MANIFEST_DIR"), line.split_once(' ').unwrap_or((line, "")));
+        let mut python = Command::new(rig::folder(rig)?.join("bin/python"));
+        python.arg(format!("{root}/tests/cli/{}", line.0)).args(line.1.split_whitespace()).current_dir(&self.folder);
+        let ran = finished(python.env("PYTHONPATH", format!("{root}/scripts")), line.0);
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+        Some(ran.stdout)
+    }
+
     /// What a command that must succeed prints.
     pub fn stdout(&self, args: &str) -> String {
         let ran = self.run(args);

@@ -1,7 +1,5 @@
 //! Transformer workloads, against Hugging Face's own layers and configs.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use rig::Rig;
@@ -10,21 +8,10 @@ use crate::sandbox::{Sandbox, suite};
 
 #[test]
 fn dumps_give_the_same_output_in_hugging_faces_layers() {
-    let Some(torch) = rig::folder("torch") else { return };
     let sandbox = Sandbox::new();
-    let python = |mode: &str| {
-        let mut python = Command::new(torch.join("bin/python"));
-        python
-            .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/hugging_face.py"), mode])
-            .current_dir(sandbox.path(""));
-        let output = python.env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts")).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    };
-    let runs = python("configs");
+    let Some(runs) = sandbox.python("torch", "hugging_face.py configs") else { return };
     runs.lines().for_each(|args| drop(sandbox.ok_row(&format!("{args} --cache hot"))));
-    assert_eq!(python("compare").matches("agrees").count(), runs.lines().count());
-    assert!(runs.lines().count() >= 6);
+    assert_eq!(sandbox.python("torch", "hugging_face.py compare").unwrap().matches("agrees").count(), 6);
 }
 
 #[test]

@@ -57,7 +57,10 @@ impl Gpu {
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };
-        let (device, queue) = adapter.request_device(&descriptor).await.map_err(driver)?;
+        let (device, queue) = match super::executable::open(adapter, &descriptor) {
+            Some(opened) => opened,
+            None => adapter.request_device(&descriptor).await.map_err(driver)?,
+        };
         let broken = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (broken.clone(), broken.clone());
         device.on_uncaptured_error(Arc::new(move |error| drop(on_error.set(one_line(&error)))));

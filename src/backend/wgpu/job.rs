@@ -7,11 +7,11 @@ use wgpu::BufferUsages;
 
 use super::{Gpu, compile::Pipeline, gpu::buffer, stopwatch::Stopwatch};
 use crate::{
-    Result,
-    backend::{Checks, Copies, Prepared, foreign_launch},
+    Result, Stop,
+    backend::{Checks, Copies, Executable, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
     kernel::{Dispatch, Launch, Program, Space},
-    workload::{TensorId, Tensors},
+    workload::{TensorId, Tensors, Turns},
 };
 
 /// Large reads go through a staging buffer of this size, a piece at a time.
@@ -93,7 +93,7 @@ impl Job {
     ) -> Result<Timing> {
         let gpu = self.gpu.clone();
         let built_in = self.launches[launches.clone()].iter().all(|ready| ready.dispatch.program.built_in);
-        let commands = gpu.catching(|| self.encode(tensors, launches, repeats, copies)).await?;
+        let commands = gpu.catching(|| self.encode(tensors, launches, repeats, copies).finish()).await?;
         let start = Instant::now();
         gpu.catching(|| gpu.queue.submit([commands])).await?;
         gpu.finish(built_in).await?;
@@ -111,7 +111,7 @@ impl Job {
         launches: Range<usize>,
         repeats: u32,
         copies: Copies,
-    ) -> wgpu::CommandBuffer {
+    ) -> wgpu::CommandEncoder {
         let device = &self.gpu.device;
         let mut encoder = device.create_command_encoder(&Default::default());
         let timestamp_writes = self.stopwatch.as_ref().map(Stopwatch::around_pass);
@@ -131,7 +131,54 @@ impl Job {
             }
         }
         drop(pass);
-        encoder.finish()
+        encoder
+    }
+
+    /// Each submission is recorded while the one before it runs, as an engine would. Nothing in it depends on a token.
+    pub async fn take_turns(
+        &mut self,
+        (tensors, stop): (&Tensors, &Stop),
+        submissions: &[Range<usize>],
+        turns: Turns,
+        timed: bool,
+        sent: &mut Vec<Vec<u8>>,
+    ) -> Result<Timing> {
+        let (gpu, bytes) = (self.gpu.clone(), tensors[turns.next].bytes());
+        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
+        let chosen = gpu.catching(|| buffer(&gpu.device, "next tokens", bytes, usage)).await?;
+        let record = |job: &mut Self, part: usize| {
+            let mut encoder = job.encode(tensors, submissions[part].clone(), 1, Copies::First);
+            encoder.copy_buffer_to_buffer(&job.buffers[turns.next.0], 0, &chosen, 0, bytes);
+            encoder.finish()
+        };
+        let (start, mut total) = (Instant::now(), Timing::ZERO);
+        let mut recorded = Some(gpu.catching(|| record(self, 0)).await?);
+        for (turn, part) in (0..turns.count).flat_map(|turn| (0..submissions.len()).map(move |part| (turn, part))) {
+            stop.check()?;
+            let (ends_turn, is_last_turn) = (part + 1 == submissions.len(), turn + 1 == turns.count);
+            let submit = || {
+                gpu.queue.write_buffer(&self.buffers[turns.tokens.0], 0, &sent[turn as usize]);
+                if let Some(position) = turns.position {
+                    gpu.queue.write_buffer(&self.buffers[position.0], 0, &(turn as f32).to_le_bytes());
+                }
+                gpu.queue.submit(recorded.take());
+                (!(ends_turn && is_last_turn)).then(|| record(self, (part + 1) % submissions.len()))
+            };
+            recorded = gpu.catching(submit).await?;
+            let tokens = gpu.contents(&chosen, bytes).await?;
+            sent.extend((ends_turn && !is_last_turn).then_some(tokens));
+            let device = match self.stopwatch.as_mut().filter(|_| timed) {
+                Some(stopwatch) => stopwatch.read(&gpu).await?,
+                None => DeviceTime::Missing,
+            };
+            total = total.then(Timing { device, wall_ms: 0.0 });
+        }
+        Ok(Timing { wall_ms: start.elapsed().as_secs_f64() * 1e3, ..total })
+    }
+
+    /// What the compiler made of a launch that has been prepared.
+    pub fn inspect(&self, launch: usize, with_code: bool) -> Option<Executable> {
+        super::executable::inspect(&self.gpu.device, &self.launches[launch].dispatch, self.checks, with_code)
     }
 
     pub async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {

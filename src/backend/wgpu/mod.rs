@@ -4,6 +4,8 @@ mod adapter;
 #[cfg(wgbench_page)]
 pub mod browser;
 mod compile;
+#[cfg(any(target_os = "linux", target_os = "android", windows))]
+mod executable;
 mod gpu;
 mod job;
 mod stopwatch;
@@ -25,6 +27,22 @@ struct Extras {
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 mod vulkan {
     pub(super) fn extras(_: &wgpu::Adapter) -> Option<super::Extras> {
+        None
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
+mod executable {
+    use crate::{
+        backend::{Checks, Executable},
+        kernel::Dispatch,
+    };
+
+    pub(super) fn open(_: &wgpu::Adapter, _: &wgpu::DeviceDescriptor) -> Option<(wgpu::Device, wgpu::Queue)> {
+        None
+    }
+
+    pub(super) fn inspect(_: &wgpu::Device, _: &Dispatch, _: Checks, _: bool) -> Option<Executable> {
         None
     }
 }

@@ -37,7 +37,12 @@ pub fn fill(
             let blocks = BlockFill::new(tensor.format, fill, key);
             super::fill_blocks::fill_blocks(tensor, id, copies, &blocks, chunk_bytes(target))
         }
-        Backend::Wgpu => in_wgsl(tensor, id, copies, &[&kind[..], &rest].concat(), target),
+        Backend::Wgpu => {
+            let parts = tensor.parts();
+            let what =
+                [&kind[..], &parts.keys(seed), &[parts.by_cols.into()], &parts.starts, &[format_number(tensor.format)]];
+            in_wgsl(tensor, id, copies, &what.concat(), target)
+        }
         Backend::Cpu => Ok(vec![Launch::Host(Task::Fill { tensor: id, copies, fill, key })]),
         Backend::Hip | Backend::Cuda => {
             let pitch = tensor.format.elements(tensor.pitch());

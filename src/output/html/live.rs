@@ -161,7 +161,8 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
     let tflops = |row: &Row| figures::tflops(row).filter(|_| !is_memory_peak(row));
     let (unit, factor) = flops_unit(ran.iter().filter_map(|(_, row)| tflops(row)));
     let mut columns: Vec<Column> = vec![
-        ("tokens/s".to_owned(), Box::new(|row| figures::tokens_per_s(row).map(significant))),
+        ("tokens/s".to_owned(), Box::new(|row| figures::model_tokens_per_s(row).map(significant))),
+        (figures::LAYER_TOKENS.to_owned(), Box::new(|row| figures::layer_tokens_per_s(row).map(significant))),
         (unit.to_owned(), Box::new(|row| tflops(row).map(|rate| significant(factor * rate)))),
         (
             "GB/s".to_owned(),

@@ -1,9 +1,12 @@
 //! Adds named tensors and steps to a graph. Activations are [batch, 1, tokens, columns].
 
-use crate::workload::{Dtype, Fill, Function, GemmStep, Graph, NormStep, PointwiseStep, Role, Step, Tensor, View};
+use super::{formats::Formats, linear::Linear};
+use crate::workload::{
+    Dtype, Dumped, Epilogue, Fill, Function, GemmStep, Graph, NormStep, PointwiseStep, Role, Step, Tensor, View,
+};
 
 /// Small beside activations of size 1, as trained biases are, yet large enough that losing one shows.
-const BIAS_RANGE: f32 = 0.25;
+pub(super) const BIAS_RANGE: f32 = 0.25;
 
 /// Uniform values in this range have a mean square of 1.
 pub(super) const UNIT_RANGE: f32 = 1.732_050_8;
@@ -13,14 +16,9 @@ pub(super) struct Builder {
     /// The layer that new steps belong to, which prefixes their names.
     pub layer: Option<u64>,
     pub dtype: Dtype,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Linear {
-    weight: View,
-    bias: Option<View>,
-    /// Stored as [out, in] like PyTorch's `Linear`, or else as [in, out] like GPT-2's `Conv1D`.
-    transposed: bool,
+    pub formats: Formats,
+    /// Whether products share a step, and take in the bias and the activation that follow them.
+    pub fused: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -30,20 +28,13 @@ pub(super) struct Norm {
     eps: f32,
 }
 
-impl Linear {
-    fn outputs(&self) -> u64 {
-        if self.transposed { self.weight.rows() } else { self.weight.cols() }
-    }
-
-    /// The layer that computes only `count` of the outputs, from `first`.
-    pub fn part(self, first: u64, count: u64) -> Self {
-        let (dim, range) = (if self.transposed { View::ROW } else { View::COL }, first..first + count);
-        Self {
-            weight: self.weight.narrow(dim, &range),
-            bias: self.bias.map(|bias| bias.narrow(View::COL, &range)),
-            ..self
-        }
-    }
+/// The kinds of norm, by their weights.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum NormKind {
+    Rms,
+    /// Gemma's RMSNorm, whose checkpoints hold each weight less 1.
+    RmsFromOne,
+    Layer,
 }
 
 /// One `row`, seen in every place of `shape`.
@@ -62,9 +53,15 @@ fn flattened(view: View) -> Option<View> {
     Some(View { shape: [1, 1, batch * rows, cols], strides: [0, 0, ld], ..view })
 }
 
+/// The columns of each token as heads of `width`.
+pub(super) fn by_head(view: View, width: u64) -> View {
+    let [batch, _, tokens, cols] = view.shape;
+    View { shape: [batch, cols / width, tokens, width], strides: [view.strides[0], width, view.strides[2]], ..view }
+}
+
 impl Builder {
-    pub fn new(dtype: Dtype) -> Self {
-        Self { graph: Graph::default(), layer: None, dtype }
+    pub fn new(dtype: Dtype, formats: &Formats, fused: bool) -> Self {
+        Self { graph: Graph::default(), layer: None, dtype, formats: formats.clone(), fused }
     }
 
     pub fn finish(mut self, y: View) -> Graph {
@@ -72,7 +69,7 @@ impl Builder {
         self.graph
     }
 
-    fn qualified(&self, name: &str) -> String {
+    pub fn qualified(&self, name: &str) -> String {
         self.layer.map_or_else(|| name.to_owned(), |layer| format!("{layer}.{name}"))
     }
 
@@ -86,24 +83,35 @@ impl Builder {
 
     /// An activation of `cols` for each token of `like`.
     pub fn activation(&mut self, name: &str, like: View, cols: u64) -> View {
-        self.tensor(&self.qualified(name), &[like.shape[View::BATCH], like.rows(), cols], Role::Output)
+        self.activation_in(self.dtype, name, like, cols)
+    }
+
+    pub fn activation_in(&mut self, dtype: Dtype, name: &str, like: View, cols: u64) -> View {
+        let shape = [like.shape[View::BATCH], like.rows(), cols];
+        self.graph.tensors.add(Tensor::new(&self.qualified(name), dtype, &shape, Role::Output))
     }
 
     pub fn step(&mut self, name: &str, step: Step) {
         self.graph.steps.push((self.qualified(name), step));
     }
 
-    /// Weights are scaled so that outputs are as large as inputs.
-    pub fn linear_weights(&mut self, name: &str, [inputs, outputs]: [u64; 2], transposed: bool, bias: bool) -> Linear {
-        let shape = if transposed { [outputs, inputs] } else { [inputs, outputs] };
-        let weight = self.input(&format!("{name}.weight"), &shape, UNIT_RANGE / (inputs as f32).sqrt());
-        Linear { weight, bias: bias.then(|| self.input(&format!("{name}.bias"), &[outputs], BIAS_RANGE)), transposed }
+    /// Has a dump hold `view`, as a tensor of `shape`.
+    pub fn dump_as(&mut self, name: String, view: View, shape: &[u64]) {
+        self.graph.dumped.push(Dumped { name, view, shape: shape.to_vec(), less_one: false });
     }
 
-    /// With a `bias` it is LayerNorm.
-    pub fn norm_weights(&mut self, name: &str, cols: u64, bias: bool, eps: f32) -> Norm {
+    pub fn norm_weights(&mut self, name: &str, cols: u64, kind: NormKind, eps: f32) -> Norm {
         let weight = self.input(&format!("{name}.weight"), &[cols], UNIT_RANGE);
-        Norm { weight, bias: bias.then(|| self.input(&format!("{name}.bias"), &[cols], BIAS_RANGE)), eps }
+        if kind == NormKind::RmsFromOne {
+            self.graph.dumped.push(Dumped {
+                name: format!("{name}.weight"),
+                view: weight,
+                shape: vec![cols],
+                less_one: true,
+            });
+        }
+        let bias = (kind == NormKind::Layer).then(|| self.input(&format!("{name}.bias"), &[cols], BIAS_RANGE));
+        Norm { weight, bias, eps }
     }
 
     pub fn norm_into(&mut self, name: &str, x: View, Norm { weight, bias, eps }: Norm, y: View) {
@@ -122,42 +130,44 @@ impl Builder {
         y
     }
 
-    /// y = x·W + `added`, or + the bias if nothing else is added.
-    pub fn linear_into(&mut self, name: &str, x: View, linear: Linear, added: Option<View>, y: View) {
-        let added = added.or(linear.bias.map(|bias| repeated(bias, y.shape)));
+    /// The step c = a·W + `c_in`, with the layer's epilogue.
+    pub fn product(&self, a: View, linear: Linear, c_in: Option<View>, c: View) -> GemmStep {
+        let weights = linear.weights.repeated(a.shape[View::BATCH]);
+        GemmStep {
+            a,
+            b: weights.values,
+            b_scales: weights.scales,
+            pick: None,
+            c_in,
+            carry: None,
+            c,
+            epilogue: linear.epilogue,
+            trans_a: false,
+            trans_b: linear.transposed,
+            alpha: 1.0,
+            beta: if c_in.is_some() { 1.0 } else { 0.0 },
+            input: self.dtype,
+            acc: Dtype::F32,
+        }
+    }
+
+    /// y = x·W + `added`. A plain step adds one matrix, which is the bias if nothing else is added.
+    pub fn linear_into(&mut self, name: &str, x: View, mut linear: Linear, mut added: Option<View>, y: View) {
+        if !self.fused {
+            added = added.or(linear.epilogue.bias.map(|bias| repeated(bias, y.shape)));
+            linear.epilogue = Epilogue::default();
+        }
         let flat =
             || Some((flattened(x)?, flattened(y)?, added.map_or(Some(None), |added| flattened(added).map(Some))?));
         let (a, c, c_in) = flat().unwrap_or((x, y, added));
-        let mut b = linear.weight;
-        (b.shape[View::BATCH], b.strides[View::BATCH]) = (a.shape[View::BATCH], 0);
-        let (trans_b, beta) = (linear.transposed, if c_in.is_some() { 1.0 } else { 0.0 });
-        let (input, acc) = (self.dtype, Dtype::F32);
-        self.step(
-            name,
-            Step::Gemm(GemmStep {
-                b_scales: None,
-                pick: None,
-                epilogue: Default::default(),
-                a,
-                b,
-                c_in,
-                carry: None,
-                c,
-                trans_a: false,
-                trans_b,
-                alpha: 1.0,
-                beta,
-                input,
-                acc,
-            }),
-        );
+        self.step(name, Step::Gemm(self.product(a, linear, c_in, c)));
     }
 
-    /// A GEMM adds one matrix for free. With both a residual and a bias, the bias takes a step of its own.
+    /// In plain steps, a bias beside a residual takes a step of its own.
     pub fn linear(&mut self, name: &str, x: View, linear: Linear, residual: Option<View>) -> View {
         let y = self.activation(name, x, linear.outputs());
         self.linear_into(name, x, linear, residual, y);
-        match linear.bias.filter(|_| residual.is_some()) {
+        match linear.epilogue.bias.filter(|_| residual.is_some() && !self.fused) {
             Some(bias) => self.pointwise(&format!("{name}_bias"), Function::Add, y, Some(repeated(bias, y.shape))),
             None => y,
         }

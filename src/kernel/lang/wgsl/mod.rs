@@ -11,6 +11,7 @@ mod memory;
 pub mod overrides;
 mod portable;
 mod reflect;
+pub mod spirv;
 mod translate;
 
 use std::{ops::Range, sync::Arc};

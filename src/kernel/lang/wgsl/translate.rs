@@ -1,8 +1,8 @@
 //! A WGSL shader in the languages that wgpu hands to drivers.
 
-use naga::back::{hlsl, msl, spv};
+use naga::back::{hlsl, msl};
 
-use super::{Module, matrices};
+use super::{Module, matrices, spirv};
 use crate::{Error, Result, kernel::Program};
 
 /// A language in which a shader can be printed.
@@ -19,9 +19,11 @@ pub enum ShaderLanguage {
     Msl,
     /// DirectX's language
     Hlsl,
+    /// The machine code, where the driver gives it, as RADV does
+    Isa,
 }
 
-pub fn translate(program: &Program, language: ShaderLanguage) -> Result<Vec<u8>> {
+pub fn translate(program: &Program, language: ShaderLanguage, settings: spirv::Settings) -> Result<Vec<u8>> {
     let text =
         if language == ShaderLanguage::Msl { matrices::for_metal(&program.source) } else { program.source.clone() };
     let module = Module::parse(&program.label, &text, &text)?;
@@ -31,9 +33,9 @@ pub fn translate(program: &Program, language: ShaderLanguage) -> Result<Vec<u8>>
     };
     Ok(match language {
         ShaderLanguage::Wgsl => program.source.clone().into(),
-        ShaderLanguage::Spirv => {
-            let options = spv::Options { lang_version: (1, 6), ..Default::default() };
-            bytemuck::cast_slice(&spv::write_vec(ir, &info, &options, None).map_err(|error| refuse(&error))?).to_vec()
+        ShaderLanguage::Spirv => bytemuck::cast_slice(&spirv::write(program, settings)?).to_vec(),
+        ShaderLanguage::Isa => {
+            return Err(Error::Input("only a driver has machine code; ask `Device::machine_code`".to_owned()));
         }
         ShaderLanguage::Msl => {
             let options = msl::Options { lang_version: (3, 0), ..Default::default() };

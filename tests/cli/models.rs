@@ -1,0 +1,113 @@
+//! Whole models, against `transformers` and against files that GGUF's own library wrote.
+
+use rig::Rig;
+
+use crate::sandbox::Sandbox;
+
+const TINY: &str = r#"{"model_type": "llama", "hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 2,
+"num_hidden_layers": 1, "vocab_size": 70, "torch_dtype": "bfloat16"}"#;
+
+fn tiny_with(keys: &str) -> String {
+    TINY.replace("\"vocab_size\"", &format!("{keys}, \"vocab_size\""))
+}
+
+fn id_of(config: &str) -> String {
+    let spec = wgbench::Spec::from_config("c.json", config).unwrap().with("op", "model").with("prompt", 9000);
+    let id = wgbench::Workload::try_from(&spec).unwrap().to_string();
+    assert_eq!(id.parse::<wgbench::Workload>().unwrap().to_string(), id);
+    id
+}
+
+#[test]
+fn each_familys_logits_are_those_of_transformers() {
+    let sandbox = Sandbox::new();
+    let Some(runs) = sandbox.python("torch", "whole_models.py configs") else { return };
+    runs.lines().for_each(|args| drop(sandbox.ok_row(args)));
+    assert_eq!(sandbox.python("torch", "whole_models.py compare").unwrap().matches("agrees").count(), 14);
+}
+
+#[test]
+fn a_model_gives_two_rows_in_tokens_a_second_with_the_devices_own_time() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    sandbox
+        .write("c.json", tiny_with(r#""quantization_config": {"quant_method": "awq", "bits": 4, "group_size": 32}"#));
+    let table = sandbox.stdout("model c.json --prompt 20 --generate 6 --batch 2 --iters 1 -o r.json");
+    assert!(
+        ["tokens/s", "gate_up", "next_token", "the device's own time"].iter().all(|it| table.contains(it)),
+        "{table}"
+    );
+    let record: serde_json::Value = serde_json::from_slice(&std::fs::read(sandbox.path("r.json")).unwrap()).unwrap();
+    let rows = record["results"].as_array().unwrap();
+    assert_eq!(rows.len(), 2);
+    for (row, tokens) in rows.iter().zip([40.0, 12.0]) {
+        assert_eq!(
+            [&row["status"], &row["dtype"], &row["shape"]["weights"], &row["timer"]],
+            ["ok", "bf16", "int4", "wall"]
+        );
+        assert!(
+            (row["tokens_per_s"].as_f64().unwrap() * row["median_ms"].as_f64().unwrap() / 1e3 - tokens).abs() < 1e-6
+        );
+        assert!(row["device_ms"].as_f64().unwrap() > 0.0);
+    }
+    let forward = sandbox.stdout("forward --model c.json --seq 1 --iters 1");
+    assert!(forward.contains("quantization_config") && !forward.contains(" tokens/s "), "{forward}");
+}
+
+#[test]
+fn a_gguf_header_gives_each_matrix_its_type_and_a_damaged_one_is_refused() {
+    let sandbox = Sandbox::new();
+    let Some(_) = sandbox.python("formats", "write_gguf.py") else { return };
+    let row = sandbox.ok_row("model mix.gguf --prompt 0 --generate 2");
+    let sizes = "generate=2,layers=2,hidden=256,intermediate=512,heads=4,kv_heads=2,rope_theta=500000,vocabulary=40";
+    assert_eq!(row["id"], format!("model/f16/{sizes},weights=q4_k,mix=v:q6_k:1;down:q6_k;head:q6_k"));
+    assert!(row["warnings"].to_string().contains("q5_k (q6_k stands in for it)"), "{row:#}");
+
+    let whole = std::fs::read(sandbox.path("mix.gguf")).unwrap();
+    let read = |bytes: &[u8]| wgbench::Spec::from_gguf("m.gguf", bytes).map(drop).map_err(|error| error.to_string());
+    let header = (0..whole.len()).find(|&length| read(&whole[..length]).is_ok()).unwrap();
+    assert!(header < 2000 && read(&whole[..header - 1]).unwrap_err().contains("cut short"));
+    for place in 0..header {
+        let mut damaged = whole[..header].to_vec();
+        damaged[place] = 0xff;
+        let spec = wgbench::Spec::from_gguf("m.gguf", &damaged[..]);
+        drop(spec.and_then(|spec| wgbench::Workload::try_from(&spec.with("op", "model").with("prompt", 1))));
+    }
+    sandbox.write("counts.gguf", [&whole[..8], &[0xff; 16]].concat());
+    sandbox.refuses("model counts.gguf", 2, &["counts.gguf", "damaged", "limit"]);
+    sandbox.write("text.gguf", TINY);
+    sandbox.refuses("model text.gguf", 2, &["does not start with `GGUF`"]);
+}
+
+#[test]
+fn null_in_a_config_switches_off_what_an_absent_key_leaves_on() {
+    let mistral = |keys: &str| id_of(&tiny_with(keys).replace("llama", "mistral").replace("heads\": 2", "heads\": 16"));
+    let (absent, null) = (mistral("\"other\": 1"), mistral("\"sliding_window\": null, \"num_key_value_heads\": null"));
+    assert!(absent.contains("sliding_window=4096") && absent.contains("kv_heads=8"), "{absent}");
+    assert!(!null.contains("sliding_window") && !null.contains("kv_heads"), "{null}");
+}
+
+#[test]
+fn every_preset_is_a_model_whose_id_names_it() {
+    for name in wgbench::Workload::presets() {
+        let workload: wgbench::Workload = format!("model/f16/model={name},prompt=512").parse().unwrap();
+        let again: wgbench::Workload = workload.to_string().parse().unwrap();
+        assert!(again.label().contains(name), "{name}: {}", again.label());
+    }
+    let bytes = |id: &str| id.parse::<wgbench::Workload>().unwrap().memory_bytes().unwrap() as f64;
+    // Llama 2 7B has 6.74e9 weights, of 4.5 bits each in q4_0.
+    assert!((3.79e9..3.9e9).contains(&bytes("model/f16/model=7b,generate=128,weights=q4_0")));
+    assert!(bytes("model/f16/model=7b,prompt=512,weights=q4_0") < 1.4 * (3.79e9 + 0.27e9));
+}
+
+#[test]
+fn a_model_that_cannot_run_is_refused_with_the_remedy() {
+    let sandbox = Sandbox::new();
+    sandbox.refuses("model 70b --dtype f32 --layers 512", 2, &["this model needs", "--weights q4_0"]);
+    sandbox.refuses("model qwen2.5-0.5b --weights q4_k", 2, &["896", "blocks of 256", "q4_0"]);
+    sandbox.refuses("model bert-base --generate 4", 2, &["encoder"]);
+    sandbox.refuses("model gpt2 --prompt 2000", 2, &["1024"]);
+    sandbox.refuses("model 7b --prompt 0 --generate 0", 2, &["nothing to run"]);
+    sandbox.write("c.json", TINY.replace("llama", "mamba"));
+    sandbox.refuses("model c.json", 2, &["c.json:1", "`mamba`", "gemma3"]);
+}
