@@ -1,0 +1,1 @@
+../../torch_workloads.py
