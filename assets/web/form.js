@@ -1,4 +1,4 @@
-// The form for one shape, kept in step with the page's address.
+// The forms for a model and for one shape, kept in step with the page's address.
 
 /** @param {HTMLFormElement} form */
 function controls(form) {
@@ -45,10 +45,10 @@ export function fields(form) {
 /**
  * Fills the form from the address, and from then on the address from the form.
  * @param {HTMLFormElement} form
+ * @param {URLSearchParams} query The address's fields, if they are for this form.
  * @returns {string[]} The parts of the address that are for a field, and that it could not take.
  */
-export function followAddress(form) {
-  const query = new URLSearchParams(location.search);
+export function followAddress(form, query) {
   const refused = [];
   for (const control of controls(form)) {
     // A switch that is off is left out of the address, but a link may still say so.

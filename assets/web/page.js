@@ -16,12 +16,17 @@ const ABSENCES = {
     "the graphics driver. In Chrome, chrome://gpu says why; on Linux, try chrome://flags/#enable-unsafe-webgpu.",
 };
 
+/** The model that is offered first is small enough for a laptop's GPU. */
+const FIRST_MODEL = "llama3.2-1b";
+
 const LOST =
   "The browser lost the GPU during a row, as it does when a driver resets. The other rows stand. " +
   "Close other programs that use the GPU, and run again; if that fails, restart the browser.";
 
 const element = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
-const form = /** @type {HTMLFormElement} */ (element("shape"));
+const shapeForm = /** @type {HTMLFormElement} */ (element("shape"));
+const modelForm = /** @type {HTMLFormElement} */ (element("model"));
+const modelField = (/** @type {string} */ name) => /** @type {HTMLInputElement} */ (modelForm.elements.namedItem(name));
 const progress = /** @type {HTMLProgressElement} */ (element("progress"));
 const files = /** @type {HTMLInputElement} */ (element("files"));
 
@@ -98,31 +103,47 @@ function setRunning(now) {
   enable({ stop: now });
 }
 
-/**
- * @param {string} notice Where to say what went wrong.
- * @param {string} [shape] The fields of one workload, in place of the default list.
- */
-async function run(notice, shape) {
+/** @param {HTMLFormElement} [form] It gives the workload, in place of the default list. */
+async function run(form) {
   if (running) return;
   const began = performance.now();
   [current, tally, progress.value] = ["The device's peaks", {}, 0];
-  for (const id of ["trouble", "shape-trouble"]) warn(id, "");
+  for (const id of ["trouble", "shape-trouble", "model-trouble"]) warn(id, "");
   setRunning(true);
   let ending = "The run did not finish.";
   try {
     say("Starting…");
-    const whole = await gpu.run(shape);
+    const whole = await gpu.run(form && JSON.stringify(fields(form)));
     const counts = Object.entries(tally).map(([status, count]) => `${count} ${status}`);
     const seconds = Math.ceil((performance.now() - began) / 1000);
     ending = `${whole ? "Finished in" : "Stopped after"} ${seconds} s: ${counts.join(", ") || "no rows"}.`;
     if (whole) progress.value = 1;
     if (Object.keys(tally).length) await keep();
+    if (whole && form === modelForm) element("results").scrollIntoView({ block: "start" });
   } catch (error) {
-    warn(notice, inOwnWords(form, messageOf(error)));
+    const notice = form ? `${form.id}-trouble` : "trouble";
+    warn(notice, inOwnWords(form ?? shapeForm, messageOf(error)));
     element(notice).scrollIntoView({ block: "center" });
   }
   setRunning(false);
   say(ending);
+}
+
+/**
+ * Puts a Hugging Face config in the model's form.
+ * @param {string} name
+ * @param {string} text
+ */
+async function useConfig(name, text) {
+  try {
+    modelField("config").value = await core.call("figures", name, text);
+    modelField("model").value = "config";
+    modelForm.dispatchEvent(new Event("input"));
+    warn("model-trouble", "");
+  } catch (error) {
+    warn("model-trouble", messageOf(error));
+  }
+  element("run-model").focus();
 }
 
 /** @param {File[]} chosen */
@@ -130,7 +151,9 @@ async function open(chosen) {
   const troubles = [];
   for (const file of chosen) {
     try {
-      await core.call("openRecord", file.name, await textOf(file));
+      const text = await textOf(file);
+      if (text.includes('"model_type"')) return await useConfig(file.name, text);
+      await core.call("openRecord", file.name, text);
     } catch (error) {
       troubles.push(messageOf(error));
     }
@@ -153,10 +176,9 @@ function view(title, wgsl) {
 }
 
 function listen() {
-  const shape = () => JSON.stringify(fields(form));
   const onClick = (/** @type {string} */ id, /** @type {(data: DOMStringMap) => unknown} */ act) =>
     element(id).addEventListener("click", ({ target }) => act(/** @type {HTMLElement} */ (target).dataset));
-  onClick("run", () => run("trouble"));
+  onClick("run", () => run());
   onClick("stop", () => gpu.stop());
   onClick("download", async () => download((await core.call("record")) ?? ""));
   onClick("clear", () => {
@@ -172,10 +194,10 @@ function listen() {
   });
   onClick("show-shader", async () => {
     warn("shape-trouble", "");
-    if (!form.reportValidity()) return;
-    await core.call("shader", shape()).then(
+    if (!shapeForm.reportValidity()) return;
+    await core.call("shader", JSON.stringify(fields(shapeForm))).then(
       (wgsl) => view("WGSL to paste", wgsl),
-      (error) => warn("shape-trouble", inOwnWords(form, messageOf(error))),
+      (error) => warn("shape-trouble", inOwnWords(shapeForm, messageOf(error))),
     );
   });
   onClick("copy", async () => {
@@ -186,10 +208,13 @@ function listen() {
       getSelection()?.selectAllChildren(element("wgsl"));
     }
   });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    run("shape-trouble", shape());
-  });
+  for (const form of [shapeForm, modelForm]) {
+    form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      run(form);
+    });
+  }
+  modelField("model").addEventListener("input", () => (modelField("config").value = ""));
   files.addEventListener("change", () => {
     open([...(files.files ?? [])]);
     files.value = "";
@@ -211,7 +236,19 @@ function doWithout(why) {
   say("Nothing can be measured here.");
 }
 
-/** The page runs without them. */
+async function fillForms() {
+  const [query, models, formats] = [new URLSearchParams(location.search), await core.call("models"), await core.call("weightFormats")];
+  for (const form of [shapeForm, modelForm]) {
+    form.querySelector("[name=model]")?.append(...models.map((name) => new Option(name)));
+    form.querySelector("[name=weights]")?.append(...formats.map((name) => new Option(name)));
+    if (form === modelForm) [modelField("model").value, modelField("weights").value] = [FIRST_MODEL, formats[0]];
+    const isForIt = (form === modelForm) === (query.get("op") === "model");
+    const refused = followAddress(form, isForIt ? query : new URLSearchParams());
+    if (refused.length) warn(`${form.id}-trouble`, `The link's ${refused.join(" and ")} is not valid here; check the form.`);
+  }
+}
+
+/** Fetches the reference records. The page also runs without them. */
 async function loadReferences() {
   try {
     const all = JSON.parse(new TextDecoder().decode(await fetched("references.json")));
@@ -227,9 +264,7 @@ async function start() {
   await core.call("load", wasm).catch((error) => {
     throw new Error(`wgbench_bg.wasm did not load: ${messageOf(error)}. Reload the page, or try a current browser.`);
   });
-  form.querySelector("[name=model]")?.append(...(await core.call("models")).map((name) => new Option(name)));
-  const refused = followAddress(form);
-  if (refused.length) warn("shape-trouble", `The link's ${refused.join(" and ")} is not valid here; check the form.`);
+  await fillForms();
   gpu = new Gpu(wasm, onEvent, (info) => core.call("setDevice", info).then(draw));
   listen();
   enable({ choose: true, "show-shader": true });
@@ -238,7 +273,7 @@ async function start() {
   if (earlier) await core.call("restore", earlier).catch((error) => warn("file-trouble", messageOf(error)));
   await draw();
   if (absence) return doWithout(`${ABSENCES[absence]} The reference results are below.`);
-  enable({ run: true, "run-shape": true });
+  enable({ run: true, "run-shape": true, "run-model": true });
   say("Ready. A run takes about 30 s; keep this tab in view.");
   await gpu.probe();
 }

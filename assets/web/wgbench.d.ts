@@ -22,3 +22,5 @@ export function sections(): string;
 export function wgsl(row: number): string;
 export function shader(fields: string): string;
 export function models(): string[];
+export function weightFormats(): string[];
+export function figures(name: string, text: string): string;

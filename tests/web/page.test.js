@@ -131,6 +131,26 @@ test("a shared shape runs, shows the WGSL that ran, and keeps the address up to 
   assert.ok(await page.isDisabled("#download"));
 });
 
+test("a dropped config gives tokens a second, and a link that holds the model", async (t) => {
+  const page = await visit(t);
+  assert.deepEqual([await page.inputValue("#model [name=model]"), await page.inputValue("#model [name=weights]")], ["llama3.2-1b", "q4_0"]);
+  await drop(page, "config.json", '{"model_type": "mamba"}');
+  await page.locator("#model-trouble", { hasText: /config.json:1: .*mamba/ }).waitFor();
+  const sizes = { hidden_size: 32, intermediate_size: 64, num_attention_heads: 2, num_hidden_layers: 1, vocab_size: 50 };
+  await drop(page, "config.json", JSON.stringify({ model_type: "llama", ...sizes }));
+  await page.waitForURL(/op=model.*config=/);
+  await page.selectOption("#model [name=weights]", "q8_0");
+  await page.fill("[name=prompt]", "3");
+  await page.fill("[name=generate]", "2");
+
+  await page.reload();
+  await page.click("#run-model");
+  await status(page, /Finished.*2 ok/);
+  const { results } = (await download(page)).record;
+  assert.ok(results.every((row) => row.op === "model" && row.tokens_per_s > 0 && /hidden=32.*weights=q8_0/.test(row.id)));
+  assert.equal(await page.locator("#results .headlines small", { hasText: "tokens/s" }).count(), 2);
+});
+
 test("a run that will not stop is ended, while the page goes on answering and loses nothing", async (t) => {
   const page = await visit(t, { query: "?m=16&n=16&k=16" });
   await page.click("#run-shape");

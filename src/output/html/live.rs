@@ -193,12 +193,15 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
             "marks": marks,
         }));
     }
+    let tokens = |row: &Row| {
+        Some((significant(figures::tokens_per_s(row).filter(|_| row.op == "model")?), "tokens/s", label(row)))
+    };
     let left_out = grouped(skipped, |(_, row)| row.reason.clone()).into_iter().map(|same| {
         let why = same[0].1.reason.as_deref().map(for_a_visitor);
         json!({"labels": same.iter().map(|(_, row)| row.label()).collect::<Vec<_>>(), "why": why})
     });
     Ok(json!({
-        "headlines": headlines(record),
+        "headlines": record.results.iter().filter_map(tokens).chain(headlines(record)).collect::<Vec<_>>(),
         "columns": columns.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         "rows": rows,
         "notes": notes,
