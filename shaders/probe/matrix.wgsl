@@ -62,7 +62,8 @@ fn main(
     // Odd weights, so that any one wrong element changes the result.
     var total = group.x;
     for (var quad = thread; quad < PARTS * 4u * QUADS; quad += THREADS) {
-        let sums = bitcast<vec4<u32>>(vec4<i32>(vec4<f32>(outbox[quad])));
+        // Every right sum is a multiple of 8. RDNA 3 can be off in the last bits of each product, so the nearest is taken.
+        let sums = bitcast<vec4<u32>>(8 * vec4<i32>(round(vec4<f32>(outbox[quad]) / 8.0)));
         total = 31u * total + sums.x + 3u * sums.y + 5u * sums.z + 7u * sums.w;
     }
     results[group.x * THREADS + thread] = total;

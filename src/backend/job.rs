@@ -117,8 +117,10 @@ impl Job {
         let &Ready::Kernel(kernel) = self.launches.get(launch)? else { return None };
         match &self.engine {
             Engine::Wgpu(job) => job.inspect(kernel, with_code),
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Engine::Native(job) => job.inspect(kernel),
             #[cfg(not(target_arch = "wasm32"))]
-            _ => None,
+            Engine::Cpu(_) => None,
         }
     }
 

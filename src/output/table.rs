@@ -172,7 +172,7 @@ fn cells<'a>(row: &'a Row, context: &Context<'a>, figures: &[&Figures], notes: &
         kernel += &notes.mark("with run-time checks on, which built-in kernels run without; see --no-runtime-checks");
     }
     if lacks_vendor_attention(row, context) {
-        kernel += &notes.mark("for the vendor's attention, run scripts/torch_baseline.py on this record");
+        kernel += &notes.mark("for the vendor's attention, run torch_baseline.py on this record");
     }
     if figures::layer_tokens_per_s(row).is_some() {
         kernel += &notes

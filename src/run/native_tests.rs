@@ -66,6 +66,9 @@ fn coop_is_right_with_the_lane_layouts_of(architecture: &str) {
         let options = Options { check_only: true, ..Options::default() };
         let row = block_on(device.run(&"gemm/f16/m=33,n=35,k=40".parse().unwrap(), &options)).unwrap();
         assert_eq!((row.status, row.kernel.as_deref()), (crate::Status::Ok, Some("coop")), "{row:?}");
+        device.runners[0].target.kind = DeviceKind::Software;
+        let peak = block_on(device.run(&"peak/f16/kind=matrix".parse().unwrap(), &options)).unwrap();
+        assert_eq!(peak.status, crate::Status::Ok, "{peak:?}");
     }
 }
 

@@ -11,7 +11,11 @@ use crate::{
 };
 
 /// Between them, these have a step for every kernel.
-const WORKLOADS: [&str; 7] = [
+const WORKLOADS: [&str; 11] = [
+    "model/f16/generate=2,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=50,experts=4,active_experts=2",
+    "gemm/bf16/m=2048",
+    "gemm/f16/m=1,n=64,k=256,weights=q4_k",
+    "gemm/f16/m=200,n=64,k=256,weights=int4",
     "gemm/f16/m=64",
     "gemm/f32/m=300,n=200,k=99",
     "gemm/f16/m=2048,trans_b=true",
@@ -41,12 +45,15 @@ fn translated(target: &Target, language: ShaderLanguage) -> Vec<(String, String)
         let first = tests::best(id);
         let named = kernel::names(&first.graph)
             .into_iter()
-            .filter(|_| first.graph.steps.len() == 1)
+            .filter(|&name| first.graph.steps.len() == 1 || name == "pointwise")
             .map(|name| request(id, name));
         launches.extend(
             named.chain([first.clone()]).flat_map(|it| Plan::new(&it, target, None)).flat_map(|plan| plan.launches()),
         );
-        for (_, step) in &first.graph.steps {
+        // A step that reads its position from the device gets its reference only once that position is known.
+        for (_, step) in
+            first.graph.steps.iter().filter(|(_, it)| it.inputs().iter().all(|input| input.0 != "position"))
+        {
             launches.extend(harness::reference(step, target, &mut first.graph.tensors.clone(), f64::MAX).unwrap());
         }
     }
@@ -85,7 +92,10 @@ fn every_kernel_translates_for_metal_and_loads_its_matrices_through_scalar_point
 #[test]
 fn every_kernel_without_matrices_translates_for_directx() {
     let shaders = translated(&gpu("DirectX 12"), ShaderLanguage::Hlsl);
-    assert_eq!(missing(&shaders), ["attention/flash_coop.wgsl", "gemm/coop.wgsl", "gemm/split_f16.wgsl"]);
+    assert_eq!(
+        missing(&shaders),
+        ["attention/flash_coop.wgsl", "gemm/coop.wgsl", "gemm/split_f16.wgsl", "ops/repack.wgsl"]
+    );
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub struct Request {
     /// The workload's steps and tensors. Every request of one workload shares them.
     pub graph: Arc<Graph>,
     /// The same work in fewer steps, where it has such a form.
-    pub(super) fused: Option<Arc<Graph>>,
+    pub fused: Option<Arc<Graph>>,
     pub kernel: Choice,
     /// These replace the kernel's own parameters.
     pub params: Params,

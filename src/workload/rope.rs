@@ -156,7 +156,8 @@ mod tests {
     fn whole_number_speeds_are_the_textbook_frequencies() {
         for (head_dim, theta) in [(128, 1e4), (256, 1e6), (2, 1e4)] {
             let x = Tensors::default().scratch("x", [1, 1, 1, head_dim]);
-            let step = RopeStep { x, y: x, first_position: 0, theta };
+            let step =
+                RopeStep { x, y: x, first_position: 0, theta, speeds: None, gain: 1.0, rest: None, position: None };
             for pair in 0..head_dim / 2 {
                 let radians = f64::from(theta).powf(-2.0 * pair as f64 / head_dim as f64);
                 assert!((f64::from(step.speed(pair)) / TURN * TAU - radians).abs() < 1e-8, "pair {pair} of {head_dim}");

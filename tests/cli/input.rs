@@ -27,8 +27,9 @@ fn bad_flags_are_refused_before_any_device_is_needed() {
         ("gemm 64 --kernel missing.wgsl", &["cannot read missing.wgsl"]),
         ("gemm 64 --kernel all --dump x", &["one row"]),
         ("attention --heads 12 --kv-heads 5", &["not divisible", "1, 2, 3, 4, 6, 12"]),
-        ("attention --head-dim 257", &["limit of 256"]),
+        ("attention --head-dim 577", &["limit of 576"]),
         ("attention --dtype f16 --acc f16", &["f32 only"]),
+        ("doctor --self-test --adapter all", &["one card at a time"]),
         ("run slow", &["unknown suite `slow`", "quick", "FILE.toml", "FILE.csv"]),
     ] {
         sandbox.refuses(args, 2, words);

@@ -90,6 +90,8 @@ mod hip {
             summary(&rows),
             ["hip mine.hip ok", "hip mine.hip ok", "hip mine.hip skipped", "hip register ok", "hip rocblas ok"]
         );
+        assert_eq!(rows[0]["resources"], serde_json::json!({"registers": 24, "workgroup_bytes": 512}));
+        assert!(rows[4]["resources"].is_null());
         assert_ne!(rows[0]["shader_hash"], rows[1]["shader_hash"]);
 
         sandbox.write("edge.cu", gemm.replace("N / TILE,", "1,"));

@@ -30,7 +30,7 @@ KERNEL run(Args args) {
     u32 total = blockIdx.x;
     for (u32 quad = threadIdx.x; quad < PARTS * 4 * QUADS; quad += BLOCK) {
         total *= 31;
-        EACH(e, 4) total += (2 * e + 1) * u32(int(outbox[quad].v[e]));
+        EACH(e, 4) total += (2 * e + 1) * u32(8 * int(rintf(outbox[quad].v[e] / 8.0f)));
     }
     ((u32*)args.at[0])[blockIdx.x * BLOCK + threadIdx.x] = total;
 }

@@ -46,6 +46,9 @@ constants! {
     INTEGRATED = "hipDeviceAttributeIntegrated" 16, "CU_DEVICE_ATTRIBUTE_INTEGRATED" 18;
     MAJOR = "hipDeviceAttributeComputeCapabilityMajor" 23, "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR" 75;
     MINOR = "hipDeviceAttributeComputeCapabilityMinor" 61, "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR" 76;
+    REGISTERS = "HIP_FUNC_ATTRIBUTE_NUM_REGS" 4, "CU_FUNC_ATTRIBUTE_NUM_REGS" 4;
+    LOCAL_BYTES = "HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES" 3, "CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES" 3;
+    SHARED_BYTES = "HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES" 1, "CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES" 1;
     PLAIN = "rocblas_operation_none" 111, "CUBLAS_OP_N" 0;
     TRANSPOSED = "rocblas_operation_transpose" 112, "CUBLAS_OP_T" 1;
     F16 = "rocblas_datatype_f16_r" 150, "CUDA_R_16F" 2;
@@ -129,6 +132,7 @@ table!(Driver {
     load_module = "hipModuleLoadData" "cuModuleLoadData" (*mut Handle, *const c_void);
     unload_module = "hipModuleUnload" "cuModuleUnload" (Handle);
     function = "hipModuleGetFunction" "cuModuleGetFunction" (*mut Handle, Handle, *const c_char);
+    function_attribute = "hipFuncGetAttribute" "cuFuncGetAttribute" (*mut c_int, c_int, Handle);
     launch = "hipModuleLaunchKernel" "cuLaunchKernel" (
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void
     );

@@ -3,10 +3,15 @@
 
 use std::{collections::HashMap, ops::Range, ptr::null_mut, sync::Arc, time::Instant};
 
-use super::{Gpu, api::Handle, gpu::Module, vendor::Call};
+use super::{
+    Gpu,
+    api::{self, Handle},
+    gpu::Module,
+    vendor::Call,
+};
 use crate::{
-    Error, Result,
-    backend::{Copies, Prepared, foreign_launch},
+    Error, Resources, Result,
+    backend::{Copies, Executable, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
     kernel::{HipLaunch, Launch, lang::hip::hold},
     workload::{TensorId, Tensors, View},
@@ -99,6 +104,22 @@ impl Job {
             self.launches.push(Ready { kernel, call });
         }
         Ok(Prepared { launches: first..self.launches.len(), compile_ms: start.elapsed().as_secs_f64() * 1e3 })
+    }
+
+    /// What the compiler made of a launch. A library does not say which kernels it runs.
+    pub fn inspect(&self, launch: usize) -> Option<Executable> {
+        let Ready { kernel: Some((_, function)), call: None } = &self.launches[launch] else { return None };
+        self.gpu.enter().ok()?;
+        let [registers, spill_bytes, workgroup_bytes] =
+            [api::REGISTERS, api::LOCAL_BYTES, api::SHARED_BYTES].map(|which| {
+                let (stack, mut value) = (self.gpu.stack(), 0);
+                // SAFETY: the job holds the function's module, and the call writes one int.
+                let status =
+                    unsafe { (stack.driver.function_attribute)(&mut value, which.of(stack.runtime), *function) };
+                u64::try_from(value).ok().filter(|_| status == 0)
+            });
+        let resources = Resources { registers, spill_bytes, workgroup_bytes, ..Resources::default() };
+        Some(Executable { resources, machine_code: None })
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, path::Path};
 
 use crate::{
-    Cache, Control, Event, Options, Record, Result, Row, Schedule, Spec, Status, Suite,
+    Cache, Control, Error, Event, Options, Record, Result, Row, Schedule, Spec, Status, Suite,
     cli::{Exit, adapter::AdapterArgs, files, interrupt, progress::Progress, show},
     output::{terminal::printable, wrap},
 };
@@ -14,6 +14,9 @@ const SUITE: &str = include_str!("../../../assets/suites/self-test.toml");
 const MAX_LISTED: usize = 10;
 
 pub fn main(adapter: &AdapterArgs, path: &Path) -> Result<Exit> {
+    if adapter.wants_all() {
+        return Err(Error::Input("--self-test checks one card at a time; name one adapter".to_owned()));
+    }
     files::check_writable(path)?;
     let (_, mut device) = adapter.select()?.swap_remove(0);
     // A back end that is named runs every row, and not only the vendor's.

@@ -22,6 +22,7 @@ static const char PRELUDE[] = R"(
 #define fabsf __builtin_fabsf
 #define sqrtf __builtin_sqrtf
 #define expf __builtin_expf
+#define rintf __builtin_rintf
 #define sinf __builtin_sinf
 #define cosf __builtin_cosf
 #define __umulhi(x, y) unsigned((unsigned long long)(x) * (y) >> 32)
@@ -60,6 +61,10 @@ static Sums product(Input a, Input b, Sums c, unsigned (*k_of)(unsigned, unsigne
     }
     for (unsigned e = 0; e < SUMS; e++) {
         for (unsigned k = 0; k < 16; k++) c[e] += left[wave][row_of(group, e)][k] * right[wave][line][k];
+#ifdef __GFX11__
+        // RDNA 3 is not exact on integers of mixed sign.
+        c[e] -= fabsf(c[e]) * 0x1p-23f;
+#endif
     }
     __syncthreads();
     return c;
@@ -190,6 +195,12 @@ hipError_t hipModuleUnload(hipModule_t) { return count(-1), hipSuccess; }
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
     return dlsym(module, name) ? give(function, dlsym(module, "launch")) : hipErrorNotFound;
+}
+
+// g++ has no such figures, so these are made up. The one that it refuses must be left out of the row.
+hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute which, hipFunction_t) {
+    if (which == HIP_FUNC_ATTRIBUTE_NUM_REGS) return give(value, 24);
+    return which == HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? give(value, 512) : hipErrorInvalidValue;
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by,

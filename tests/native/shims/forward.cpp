@@ -93,6 +93,11 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
     return cu("cuModuleGetFunction", function, module, name);
 }
 
+// Both vendors number these attributes alike.
+hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute which, hipFunction_t function) {
+    return cu("cuFuncGetAttribute", value, which, function);
+}
+
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by,
                                  unsigned bz, unsigned shared, hipStream_t stream, void** parameters, void** extra) {
     return cu("cuLaunchKernel", function, x, y, z, bx, by, bz, shared, stream, parameters, extra);
