@@ -17,6 +17,9 @@ const HOME_PATHS: [&str; 4] = ["/home/", "/users/", "\\users\\", "/root/"];
 /// Each says that the figure is too low, or that the card was not left alone.
 const DOUBTS: [&str; 3] = ["slow_clock", "shared_card", "hidden_tab"];
 
+/// Whether a row breaks it, and the rest of a sentence about that row.
+type Rule = (fn(&Row) -> bool, &'static str);
+
 /// What keeps `record` out, each with its remedy. `others` are the records that the folder has, or will have.
 pub fn problems(record: &Record, others: &[&Record]) -> Vec<String> {
     let mut found = Vec::new();
@@ -26,7 +29,7 @@ pub fn problems(record: &Record, others: &[&Record]) -> Vec<String> {
     found.extend(missing_row(record, others).map(|id| {
         format!("it is not whole, since no record of this card has {id}; add what it lacks with `wgbench run quick --resume`")
     }));
-    let rules: [(fn(&Row) -> bool, &str); 7] = [
+    let rules: [Rule; 7] = [
         (Row::is_broken, "is wrong or failed; please report that as a bug instead"),
         (
             |row| !row.has_usual_inputs() || row.seed != 0,

@@ -29,7 +29,7 @@ pub struct Loaded {
     /// For a whole model, what each turn of the last run was sent.
     pub sent_tokens: Vec<Vec<u8>>,
     /// How often the whole plan has run since its last reset.
-    runs: u32,
+    pub runs: u32,
 }
 
 pub enum FirstRun {

@@ -11,6 +11,7 @@ use crate::{
     Result,
     backend::Copies,
     device::DeviceTime,
+    kernel,
     measure::{Measurement, Timer},
     verify::{Failure, Fault, Verdict},
     workload::{Fill, Inputs, Role},
@@ -35,6 +36,12 @@ const MIN_CONTROLS: usize = 3;
 const MIN_ATTEMPTS: usize = 12;
 const MAX_ATTEMPTS: usize = 40;
 const ATTEMPTS_MS: f64 = 3000.0;
+
+/// A user's kernel that counts its launches could work on only some. This many in a row must be right.
+const USERS_LAUNCHES: u32 = 4;
+
+/// A user's kernel gets a control after every so many attempts, since each then takes as long as the warm-up did.
+const ATTEMPTS_FOR_A_USERS_CONTROL: usize = 4;
 
 const LEFT_IN_PLACE: &str = "on new inputs after the timed launches, with their output and scratch left in place";
 const CLEARED: &str = "on new inputs after the timed launches, with the output poisoned and scratch cleared";
@@ -78,9 +85,12 @@ impl Yardstick {
 impl Loaded {
     /// Runs both kinds of launch, after those of `timed`. It overwrites the inputs.
     pub async fn check_unseen(&mut self, timed: &Measurement) -> Result<Option<Failure>> {
-        // A count in scratch could make a kernel work on every other launch.
+        let is_users = kernel::programs(&self.plan.launches()).iter().any(|program| !program.built_in);
+        // By the middle of the sampling, a kernel that remembers only after many launches had begun to.
+        let runs_before = self.runs.saturating_sub(timed.repeats.saturating_mul(timed.samples_ms.len() as u32 / 2));
+        // Ours keep no count, but one with scratch could depend on what its last launch left there.
         let has_scratch = self.plan.tensors.iter().any(|(_, tensor)| tensor.role == Role::Scratch);
-        for _ in 0..1 + u32::from(has_scratch) {
+        for _ in 0..if is_users { USERS_LAUNCHES } else { 1 + u32::from(has_scratch) } {
             self.verifier.take_new_seed();
             self.fill_inputs().await?;
             self.submit(1, Copies::First).await?;
@@ -102,9 +112,15 @@ impl Loaded {
             if attempt >= MIN_ATTEMPTS && now_ms() - start_ms > ATTEMPTS_MS {
                 break;
             }
-            // A sample's worth of launches raises the clock again, and lets a kernel that remembers do so.
-            self.submit(timed.repeats, Copies::First).await?;
-            yardstick.add_control(self.time_alone(&timed.timer).await?.0);
+            // More launches raise the clock again, and let a kernel that remembers do so.
+            let has_control = !is_users || attempt % ATTEMPTS_FOR_A_USERS_CONTROL == 1;
+            let samples = if is_users && has_control { runs_before.div_ceil(timed.repeats) } else { 1 };
+            for _ in 0..samples.max(1) {
+                self.submit(timed.repeats, Copies::First).await?;
+            }
+            if has_control {
+                yardstick.add_control(self.time_alone(&timed.timer).await?.0);
+            }
         }
         let fault = Some(Fault::SkippedWork { slowdown: fastest_ms / timed.median_ms });
         Ok(Some(Failure { step: None, when: CLEARED.to_owned(), verdict: Verdict { fault, ..Verdict::default() } }))

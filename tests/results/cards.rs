@@ -119,7 +119,8 @@ fn a_record_is_named_for_the_folder_or_told_why_it_cannot_join() {
     }
     sandbox.stdout("contribute --check results/reference");
     sandbox.refuses("contribute --check a.json", 1, &["must start with `made-up-gpu-9`"]);
-    let changes: [(fn(&mut Value), &str); 8] = [
+    type Change = fn(&mut Value);
+    let changes: [(Change, &str); 8] = [
         (|it| rows(it).retain(|row| row["id"] != F32_ROWS[1]), "not whole"),
         (|it| it["device"]["kind"] = json!("software"), "real GPU"),
         (|it| it["host"]["label"] = json!("my-desk"), "`host.label`"),

@@ -52,6 +52,7 @@ fn a_sheet_that_cannot_be_read_gets_its_cause() {
         ("m,time_ms\n256,1,5\n", "more cells"),
         ("m,time_us\n256,\"1,500\"\n", "decimals or thousands"),
         ("m,M,time_ms\n256,8,1\n", "two columns"),
+        ("m,time_ms\n256,1\n#REF!,1\n", "p.csv:3"),
         ("m,time_ms\n-4,1\n", "whole number"),
         ("m,time_ms\n", "no rows"),
         ("a,b\n1,2\n", "no header"),

@@ -57,7 +57,11 @@ impl Sheet {
             (line + blanks, record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect::<Vec<_>>())
         });
         let lines: Vec<_> = lines.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty())).collect();
-        let is_comment = |cells: &[String]| cells[0].starts_with('#');
+        let is_comment = |cells: &[String]| {
+            // A spreadsheet's errors, such as `#REF!`, look like comments. A row with one must not vanish.
+            let is_error = cells[0] == "#N/A" || (cells[0].ends_with(['!', '?']) && !cells[0].contains(' '));
+            (cells[0].starts_with('#') && !is_error) || cells[0].starts_with("```")
+        };
         let names = |cells: &[String]| cells.iter().map(|cell| column_name(cell)).collect::<Vec<_>>();
         let is_shape = |name: &String| SHAPE_COLUMNS.contains(&spelling::ours(name).unwrap_or(name));
         // A row of figures is no header, though a cell of it may read `h` for half precision.

@@ -89,5 +89,7 @@ pub fn from_blas(row: &Spec) -> Result<Spec, String> {
         ("batch_count", "batch"),
     ];
     let product = Product::from_blas(&|key| text(renamed.iter().find(|it| it.0 == key).map_or(key, |it| it.1)));
-    product.map(|product| product.spec()).map_err(|kind| format!("this row cannot be run ({kind}); mend or delete it"))
+    product
+        .map(|product| product.spec())
+        .map_err(|kind| format!("wgbench cannot run this kind of call: {kind}. Mend or delete the row"))
 }

@@ -174,7 +174,7 @@ impl Reader {
 }
 
 fn numbers(list: &Value) -> Vec<u64> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_u64).collect()
+    list.as_array().into_iter().flatten().filter_map(|number| Some(number.as_f64()? as u64)).collect()
 }
 
 impl Arguments {
