@@ -24,7 +24,7 @@ pub fn read(path: &str, may_print: bool, opened: &mut Vec<PathBuf>) -> Result<Ke
         other => return other,
     };
     let toml = Kernels::starting_toml(path, &text)
-        .map_err(|other| Error::Input(format!("{error}\nAs it stands it does not compile: {other}")))?;
+        .map_err(|other| Error::Input(format!("{error}\nAs it stands no TOML file could run it: {other}")))?;
     let (beside, quoted) = (file.with_extension("toml").display().to_string(), format!("\n\n{toml}"));
     let quoted = if may_print { show(&printable(&toml)).map(|()| "")? } else { &quoted };
     Err(Error::Input(format!(

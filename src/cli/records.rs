@@ -70,7 +70,8 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         if inside.is_empty() {
             return Err(Error::Input(format!("{} holds no .json records; name the folder that does", path.display())));
         }
-        inside.sort();
+        // So `card.json` comes before `card-more.json`, as it does among the built-in records.
+        inside.sort_by_key(|file| (file.with_extension(""), file.clone()));
         found.extend(inside);
     }
     Ok(found)

@@ -101,7 +101,14 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
             true => figures::time_ms(row).map_or(u64::MAX, f64::to_bits),
             false => row.kernel.as_deref().unwrap_or_default().split('+').map(rank).sum(),
         };
-        (row.status == Status::Skipped, row.portable, row.cache != Cache::Cold, row.input_range != 1.0, order)
+        (
+            row.status == Status::Skipped,
+            row.portable,
+            row.cache != Cache::Cold,
+            row.input_range != 1.0,
+            order,
+            row.rung.is_some(),
+        )
     })
 }
 

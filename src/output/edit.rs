@@ -1,7 +1,5 @@
 //! What an edit has done to a user's kernel: the lines that `--watch` prints under its table.
 
-use serde_json::Value;
-
 use super::{terminal::printable, wrap};
 use crate::{
     Record, Row,
@@ -43,12 +41,36 @@ fn time(old: &Row, new: &Row, noise: f64) -> Option<String> {
 
 /// What the compiler made of it, where the driver tells.
 fn resources(old: Option<&Row>, new: &Row) -> Vec<String> {
-    let [old, new] = [old, Some(new)].map(|row| serde_json::to_value(row).unwrap_or(Value::Null));
-    let names = [("registers", "registers"), ("spill_bytes", "spilled bytes"), ("workgroup_bytes", "workgroup bytes")];
-    let change = |(key, name): (&str, &str)| {
-        let now = new["resources"][key].as_u64()?;
-        let before = old["resources"][key].as_u64().filter(|&before| before != now);
-        Some(format!("{name} {}{now}", before.map(|before| format!("{before} → ")).unwrap_or_default()))
+    let [before, now] = [old, Some(new)].map(|row| {
+        let known = row.and_then(|row| row.resources.as_ref());
+        known.map_or([None; 3], |it| [it.registers, it.spill_bytes, it.workgroup_bytes])
+    });
+    let change = |(at, name): (usize, &str)| {
+        let before = before[at].filter(|_| before[at] != now[at]).map(|before| format!("{before} → "));
+        Some(format!("{name} {}{}", before.unwrap_or_default(), now[at]?))
     };
-    names.into_iter().filter_map(change).collect()
+    ["registers", "spilled bytes", "workgroup bytes"].into_iter().enumerate().filter_map(change).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn record(ms: f64, registers: u64) -> Record {
+        let mut record = Record::from_json(include_str!("../../tests/fixtures/record-format-1.json")).unwrap();
+        record.results.truncate(1);
+        let row = &mut record.results[0];
+        (row.kernel, row.median_ms, row.ci95_ms) = (Some("mine.wgsl".to_owned()), Some(ms), Some([ms, ms]));
+        row.resources = serde_json::from_value(json!({"registers": registers, "spill_bytes": 0})).unwrap();
+        record
+    }
+
+    #[test]
+    fn an_edit_shows_its_change_in_time_and_in_registers() {
+        let shown = render(Some(&record(2.0, 64)), &record(1.5, 96)).split_whitespace().collect::<Vec<_>>().join(" ");
+        let right = "2.00 ms → 1.50 ms since the last good run (-25.0%, faster); registers 64 → 96; spilled bytes 0";
+        assert_eq!(shown, format!("gemm f32 256³: {right}"));
+    }
 }

@@ -71,8 +71,8 @@ fn the_default_kernel_is_the_best_that_the_flags_allow() {
     }
     sandbox.write("coop.wgsl", sandbox.stdout("shader gemm 16 --dtype f16"));
     sandbox.ok_row("gemm 16 --dtype f16 --kernel coop.wgsl --no-baseline");
-    for kernel in ["coop", "coop.wgsl"] {
-        let row = &sandbox.rows(&format!("gemm 16 --dtype f16 --portable --kernel {kernel} --no-baseline"), 0)[0];
+    for (kernel, code) in [("coop", 0), ("coop.wgsl", 2)] {
+        let row = &sandbox.rows(&format!("gemm 16 --dtype f16 --portable --kernel {kernel} --no-baseline"), code)[0];
         assert!(row["reason"].as_str().unwrap().contains("--portable leaves out"), "{row:#}");
     }
 }

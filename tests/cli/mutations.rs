@@ -172,11 +172,11 @@ fn a_gemm_that_skips_its_work_is_wrong() {
 fn a_gemm_that_remembers_only_after_many_launches_is_wrong() {
     let edits = [
         ("let key = vec3(a[id.y * K], b[id.x], 7.0);", "let key = vec2(a[id.y * K], b[id.x]); memo[at].z += 1.0;"),
-        ("any(memo[at].xyz != key)", "any(memo[at].xy != key) || memo[at].z < 90.0"),
+        ("any(memo[at].xyz != key)", "any(memo[at].xy != key) || memo[at].z < 300.0"),
         ("vec4(key, sum)", "vec4(key, memo[at].z, sum)"),
     ];
     let late = edited(include_str!("../fixtures/kernels/remembers-in-scratch.wgsl"), &edits);
-    let row = row_of(&late, "gemm 64 64 2048 --warmup 100");
+    let row = row_of(&late, "gemm 16 16 4096 --warmup 300");
     assert!(row["reason"].as_str().is_some_and(|why| why.contains("cannot have done all the work")), "{row:#}");
 }
 

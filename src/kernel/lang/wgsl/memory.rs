@@ -35,8 +35,9 @@ pub fn check(module: &Module) -> Result<()> {
         let Some(&(_, largest)) = parts.iter().max_by_key(|part| part.0).filter(|_| total > limit) else {
             return Ok(());
         };
-        let (total, limit) = (units::bytes(total), units::bytes(limit));
-        let why = format!("the shader asks for {total} of {what}, past the limit of {limit}; make this array smaller");
+        let (total, limit) = (units::bytes(total), limit >> 10);
+        let why =
+            format!("the shader asks for {total} of {what}, past the limit of {limit} KiB; make this array smaller");
         Err(module.error_in(largest, &why))
     };
     let private = "private memory for each invocation";

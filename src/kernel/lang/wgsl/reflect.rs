@@ -66,6 +66,7 @@ impl<'a> Module<'a> {
     pub fn check_users(&self, source: &Source, target: &Target) -> Result<ModuleInfo> {
         let info = self.validate()?;
         memory::check(self)?;
+        self.check_needs(target)?;
         if target.portable {
             portable::check(self, source)?;
         }

@@ -113,7 +113,6 @@ impl Pass<'_> {
         let text = self.resolved(source)?;
         let module = Module::parse(&source.label, &text, &text)?;
         let info = module.check_users(source, self.target)?;
-        module.check_needs(self.target)?;
         let index = self.entry(&module)?;
         let entry = module.entry(Some(&module.ir.entry_points[index].name), &self.target.limits)?;
         let names = |name: &str| self.number(name).or_else(|| module.constant(name).map(|it| Number::Whole(it.into())));

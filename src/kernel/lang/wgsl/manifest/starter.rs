@@ -71,6 +71,9 @@ pub fn starter(source: &Source) -> Result<String> {
             _ => {}
         }
     }
+    if buffers.is_empty() {
+        return Err(module.error("it has no storage buffer to hold a matrix"));
+    }
     let is_attention =
         buffers.iter().any(|(name, _)| ["q", "query", "queries"].contains(&name.to_lowercase().as_str()));
     let [x, y, _] = first.workgroup_size;

@@ -58,7 +58,7 @@ const NO_ENABLE: &str = "it uses subgroups without enabling them; start the file
 
 /// What needs a capability that no browser has, such as 64-bit numbers.
 fn native_only(module: &Module) -> Option<Breach> {
-    // Cooperative matrices make a row skipped under `--portable`, with a reason of their own.
+    // Whether cooperative matrices are allowed is for the target to say.
     let allowed = Capabilities::default()
         | Capabilities::SHADER_FLOAT16
         | Capabilities::SUBGROUP
