@@ -211,8 +211,29 @@ fn kernels() {
     ] {
         survives(1000, good, |text| {
             let kernel = Choice::User(UserKernel::new(name, text)?.into());
-            let request = Request { kernel, ..Request::new("gemm/f32/m=40".parse()?, 1.0)? };
+            let request = Request::new("gemm/f32/m=40".parse()?, 1.0)?.with_kernel(kernel);
             Plan::new(&request, &target, None).map(drop)
         });
+    }
+}
+
+#[test]
+fn damaged_manifests_and_logs_are_refused_or_read() {
+    let (toml, wgsl) = (
+        include_str!("../../tests/fixtures/kernels/from-an-engine.toml"),
+        include_str!("../../tests/fixtures/kernels/from-an-engine.wgsl"),
+    );
+    let plan = |toml: &str, wgsl: &str| {
+        let kernel = UserKernel::from_manifest("k.toml", toml, &mut |name| Ok((name.to_owned(), wgsl.to_owned())))?;
+        let request = Request::new("gemm/f32/m=40".parse()?, 1.0)?.with_kernel(Choice::User(kernel.into()));
+        Plan::new(&request, &Target::new(&DeviceInfo::default(), None).restricted(true, false), None).map(drop)
+    };
+    survives(300, toml, |text| plan(text, wgsl));
+    survives(300, wgsl, |text| plan(toml, text).and(crate::Kernels::starting_toml("k.wgsl", text).map(drop)));
+    for log in [
+        include_str!("../../tests/fixtures/logs/rocblas-bench.log"),
+        include_str!("../../tests/fixtures/logs/cublaslt.log"),
+    ] {
+        survives(300, log, |text| Suite::from_log("calls.log", text.as_bytes(), &crate::Spec::default()).map(drop));
     }
 }

@@ -103,7 +103,8 @@ fn web_shader(request: &super::Request) -> Result<String> {
             programs.len()
         )));
     };
-    let header = Header::parse(&program.source).map_err(|(_, why)| Error::Input(why))?;
+    let has_toml = |_| Error::Input("--web is for kernels with a header; yours is as a page would have it".to_owned());
+    let header = Header::parse(&program.source).map_err(has_toml)?;
     let mut lines = vec![
         format!("{}, by wgbench's `{}` kernel.", request.workload, plan.steps[0].code.kernel),
         format!(

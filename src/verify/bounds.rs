@@ -99,7 +99,11 @@ pub fn typical_bound(graph: &Graph, range: f32) -> Option<f64> {
     let products =
         graph.steps.iter().map(|(_, step)| step).filter(|step| graph.steps.len() == 1 || step.name() == "gemm");
     let step = products.max_by_key(|step| step.depth())?;
-    let gain = if step.name() == "attention" { f64::from(range).powi(2) / 3.0 } else { 1.0 };
+    let gain = match step {
+        Step::Attention(_) => f64::from(range).powi(2) / 3.0,
+        Step::Gemm(_) | Step::Conv(_) => 0.0,
+        _ => 1.0,
+    };
     Some(Tolerance::new(step, Inputs::Timed, None, &[Exact { gain, ..Exact::default() }], Backend::Wgpu).bound)
 }
 
@@ -211,7 +215,8 @@ mod tests {
 
     fn tolerance(id: &str, inputs: Inputs) -> Tolerance {
         let graph = id.parse::<Workload>().unwrap().graph(1.0).unwrap();
-        let sample = Exact { values: vec![1.0], magnitude: 1.0, gain: 1.0 / 3.0 };
+        let gain = if id.starts_with("attention") { 1.0 / 3.0 } else { 0.0 };
+        let sample = Exact { values: vec![1.0], magnitude: 1.0, gain };
         Tolerance::new(&graph.steps[0].1, inputs, None, &[sample], Backend::Wgpu)
     }
 

@@ -94,7 +94,7 @@ fn a_faulty_shader_is_refused_with_its_file_and_line() {
         (format!("{header}//! gird: 2"), &["k.wgsl:3", "unknown header key `gird`"]),
         (format!("{header}{main}\nconst X = nothing;"), &["k.wgsl:4:11", "nothing"]),
         (format!("{}{main}", header.replace('1', "N / TILE")), &["`TILE`"]),
-        (format!("{}{main}", header.replace('1', "(N + 15) / 16")), &["`(N + 15)`", "* and / only"]),
+        (format!("{}{main}", header.replace('1', "(N + 15) / 16")), &["`(N + 15) / 16`", "round up twice"]),
         (
             format!("{header}@group(0) @binding(0) var<storage, read_write> a: array<f32>;\n{main}"),
             &["`a`", "var<storage, read>"],

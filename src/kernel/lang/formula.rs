@@ -22,6 +22,12 @@ impl Formula {
     /// The division of whole numbers rounds up, so that a grid covers a ragged edge.
     pub fn value(&self, names: Names) -> Result<Number, String> {
         let tokens: Vec<Token> = tokens(&self.0).collect();
+        if rounds_up_twice(&tokens) {
+            return Err(format!(
+                "`{}` would round up twice, since division already does; leave the addition out",
+                self.0.trim()
+            ));
+        }
         let mut parser = Parser { rest: &tokens, names };
         let value = parser.sum(0).and_then(|value| match parser.rest.first() {
             Some(extra) => Err(format!("`{}` is out of place", extra.text)),
@@ -37,6 +43,17 @@ impl Formula {
             other => Err(format!("`{}` must be a whole number above zero, but is {}", self.0.trim(), other.real())),
         }
     }
+}
+
+/// Whether it has the usual idiom for dividing upward, as in `(N + 15) / 16` or `(N + TILE - 1) / TILE`.
+fn rounds_up_twice(tokens: &[Token]) -> bool {
+    let texts: Vec<_> = tokens.iter().map(|token| token.text).collect();
+    let number = |text| Number::parse(text).map(Number::real);
+    (0..texts.len()).any(|at| match texts[at..] {
+        ["+", added, ")", "/", divisor, ..] => number(added).is_some_and(|added| Some(added + 1.0) == number(divisor)),
+        ["+", added, "-", one, ")", "/", divisor, ..] => added == divisor && number(one) == Some(1.0),
+        _ => false,
+    })
 }
 
 impl Number {
@@ -170,9 +187,14 @@ mod tests {
     #[test]
     fn a_mistake_is_named() {
         let deep = "(".repeat(9999);
-        for (text, why) in
-            [("N / 0", "by zero"), ("M", "`M` is neither"), ("(N", "`)`"), ("N N", "out of place"), (&deep, "limit")]
-        {
+        for (text, why) in [
+            ("N / 0", "by zero"),
+            ("M", "`M` is neither"),
+            ("(N", "`)`"),
+            ("(N + T - 1u) / T", "twice"),
+            ("N N", "out of place"),
+            (&deep, "limit"),
+        ] {
             assert!(value(text).unwrap_err().contains(why), "{text}");
         }
     }
