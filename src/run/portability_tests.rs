@@ -84,8 +84,18 @@ fn every_kernel_translates_for_metal_and_loads_its_matrices_through_scalar_point
     let with_matrices: Vec<_> = shaders.iter().filter(|(_, text)| text.contains("simdgroup_load")).collect();
     assert!(with_matrices.len() >= 4);
     for (label, text) in with_matrices {
-        // naga wraps each array of a fixed size in a struct, whose one field is called `inner`.
-        assert!(!text.contains("half4 inner[") && !text.contains("float4 inner["), "{label}:\n{text}");
+        let calls =
+            text.lines().filter(|line| line.contains("NagaCooperativeLoad(&") || line.contains("simdgroup_store("));
+        for call in calls {
+            // naga wraps each array in a struct, whose one field is called `inner`.
+            let array = call.split_once('&').unwrap().1.split_once(".inner").unwrap().0;
+            let wrapper =
+                text.split_once(&format!("& {array}\n")).or(text.split_once(&format!("& {array},"))).unwrap().0;
+            let field = text.split_once(&format!("struct {} {{", wrapper.rsplit(' ').next().unwrap())).unwrap().1;
+            let element = field.split_whitespace().next().unwrap();
+            let is = |scalar: &str| element == scalar || text.contains(&format!("typedef {scalar} {element};"));
+            assert!(is("half") || is("float"), "{label}: {call}");
+        }
     }
 }
 

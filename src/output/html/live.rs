@@ -77,14 +77,6 @@ fn label(row: &Row) -> String {
     format!("{}{}", row.label(), if is_on_matrix_units(row) { " (experimental)" } else { "" })
 }
 
-/// The rows that stand for their workloads. One on a browser's matrix units does not hide the portable one.
-fn standing(record: &Record) -> Vec<&Row> {
-    let mut rows = select::defaults(record);
-    let hidden = |row: &&Row| row.portable && rows.iter().any(|other| other.id == row.id && is_on_matrix_units(other));
-    rows.extend(record.results.iter().filter(hidden).collect::<Vec<_>>());
-    rows
-}
-
 /// Each workload's rate on each device.
 fn side_by_side(records: &[&Record]) -> Table {
     let name = |row: &Row| match select::Stack::of(row) {
@@ -92,7 +84,7 @@ fn side_by_side(records: &[&Record]) -> Table {
         _ => format!("{} ({}, natively{})", row.label(), summary::stack_name(row), summary::mode(row)),
     };
     let rates = |record: &&Record| -> Vec<_> {
-        let rows = standing(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
+        let rows = select::each_kind(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
         rows.filter_map(|row| Some((name(row), figures::tflops(row)?))).collect()
     };
     let columns: Vec<_> = records.iter().map(rates).collect();
@@ -220,7 +212,7 @@ fn for_a_visitor(text: &str) -> String {
 fn against(row: &Row, reference: &Record) -> Option<String> {
     let rules = |row: &Row| (row.portable, row.cache, is_on_matrix_units(row));
     let like = |other: &&Row| other.id == row.id && rules(other) == rules(row);
-    let theirs = standing(reference).into_iter().chain(&reference.peaks).find(like)?;
+    let theirs = select::each_kind(reference).into_iter().chain(&reference.peaks).find(like)?;
     // This goes by rate, since a peak's row sizes its work to the device.
     let speeds = [figures::tflops, |row: &Row| figures::checked(row, row.gbps)];
     let ratio = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
