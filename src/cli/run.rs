@@ -75,7 +75,10 @@ pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
     // A dump holds one row, which of a model's two is the first.
     let most = if command.flags().dump.is_some() { 1 } else { usize::MAX };
-    run(&Suite::of(command.workloads(&command.flags().kernel)?.into_iter().take(most)), command.flags(), None)
+    let workloads: Vec<_> = command.workloads(&command.flags().kernel)?.into_iter().take(most).collect();
+    // A lone size that does not fit is an error, where a suite would skip it.
+    let suite = if let [only] = &workloads[..] { Suite::single(only.clone()) } else { Suite::of(workloads) };
+    run(&suite, command.flags(), None)
 }
 
 fn run(suite: &Suite, flags: &RunFlags, resume: Option<&Path>) -> Result<Exit> {

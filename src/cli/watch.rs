@@ -24,12 +24,15 @@ pub fn main(suite: &Suite, flags: &RunFlags) -> Result<Exit> {
         drop(own_kernel::read(path, false, &mut paths));
         let before = contents(&paths);
         match run_once(&mut device, suite, flags, &mut last_good) {
-            Err(error @ (Error::Stopped | Error::Timeout(_) | Error::NoDevice(_))) => return Err(error),
+            Err(Error::Stopped) => return Ok(Exit::Interrupted),
+            Err(error @ (Error::Timeout(_) | Error::NoDevice(_))) => return Err(error),
             Err(error) => note(&format!("error: {error}")),
             Ok(()) => {}
         }
         note(&format!("\nwatching {path}; Ctrl-C ends it\n"));
-        wait_for_a_save(&paths, &before)?;
+        if wait_for_a_save(&paths, &before).is_err() {
+            return Ok(Exit::Interrupted);
+        }
     }
 }
 
@@ -45,6 +48,7 @@ fn run_once(device: &mut Device, suite: &Suite, flags: &RunFlags, last_good: &mu
     progress.clear();
     let mut record = record?.with_label(flags.label.as_deref());
     record.results.extend(last_good.iter().flat_map(|last| &last.results).filter(|row| !row.is_users()).cloned());
+    last_good.iter().for_each(|last| record.add_peaks(&last.peaks));
     if flags.json {
         show(&(record.to_json() + "\n"))?;
     } else {
@@ -63,6 +67,7 @@ fn contents(paths: &[PathBuf]) -> Vec<Option<(std::time::SystemTime, String)>> {
     paths.iter().map(read).collect()
 }
 
+/// Only Ctrl-C makes it fail.
 fn wait_for_a_save(paths: &[PathBuf], before: &[Option<(std::time::SystemTime, String)>]) -> Result<()> {
     let mut previous = before.to_vec();
     loop {

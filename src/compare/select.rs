@@ -134,6 +134,7 @@ pub fn grouped<T, K: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>, k
 
 /// The default row of each stack for each workload. It may be of any mode, which whoever shows it must name.
 #[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", wgbench_page, test))]
 pub fn defaults(record: &Record) -> Vec<&Row> {
     grouped(&record.results, |&row| (&row.id, Stack::of(row))).into_iter().filter_map(first).collect()
 }

@@ -12,12 +12,12 @@ use std::{
 use self::{lines::Form, product::Product};
 use super::Suite;
 use crate::{
-    Error, Result, Spec, Workload,
+    Error, Result, Spec, Workload, units,
     workload::{Dtype, MAX_ROWS},
 };
 
-/// Only this much of a line is read. The libraries' longest take a fiftieth of it.
-const MAX_LINE_BYTES: usize = 64 << 10;
+/// The libraries' longest lines take a thousand bytes. A file with one past this is no log.
+const MAX_LINE_BYTES: usize = 4 << 20;
 
 /// More kinds of call than this that cannot be run are counted together.
 const MAX_KINDS: usize = 100;
@@ -150,8 +150,12 @@ fn each_line(mut input: impl BufRead, mut each: impl FnMut(&str) -> Result<()>) 
         };
         let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
         let (part, is_over) = (&buffer[..end.unwrap_or(buffer.len())], buffer.is_empty());
-        line.extend_from_slice(&part[..part.len().min(MAX_LINE_BYTES - line.len())]);
-        if is_over || (end.is_some() && !line.ends_with(b"\\")) || line.len() == MAX_LINE_BYTES {
+        if line.len() + part.len() > MAX_LINE_BYTES {
+            let limit = units::bytes(MAX_LINE_BYTES as u64);
+            return Err(Error::Input(format!("a line passes the limit of {limit}; keep only the library's lines")));
+        }
+        line.extend_from_slice(part);
+        if is_over || (end.is_some() && !line.ends_with(b"\\")) {
             each(&String::from_utf8_lossy(&line))?;
             line.clear();
         }
