@@ -29,6 +29,9 @@ from torch_workloads import OPERATIONS, Row, Work
 DTYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 # Probes of the device, which PyTorch has no operation for.
 SYNTHETIC = ("peak", "subnormal", "divergence")
+# A row has these keys only if its workload differs from the plain one, which must not be timed under its id.
+UNSUPPORTED_KEYS = ("weights", "mix", "window", "soft_cap", "v_head_dim", "experts", "query_scalar", "local_rope_theta")
+SUPPORTED_VALUES = {"family": ("llama", "gpt2"), "activation": ("silu", "gelu")}
 # What a row shares with the one that it stands beside.
 SHARED = ("id", "op", "shape", "dtype", "acc", "out_dtype", "seed", "input_range", "cache")
 # As in src/run/plan.rs: small inputs rotate through this much memory, on a GPU and on a processor.
@@ -190,6 +193,10 @@ def run_row(row: Row, device: torch.device) -> list[Row]:
             raise Refusal(f"this script has no {row['op']}")
         if row["shape"].get("inputs", "random") != "random":
             raise Refusal("this script has random inputs only")
+        if extra := next((key for key in UNSUPPORTED_KEYS if key in row["shape"]), None):
+            raise Refusal(f"this script has no `{extra}`")
+        if any(row["shape"].get(key, known[0]) not in known for key, known in SUPPORTED_VALUES.items()):
+            raise Refusal("this script has the layers of Llama and GPT-2 only")
         if row["acc"] != "f32" or DTYPES[row["out_dtype"]] != DTYPES[row["dtype"]]:
             raise Refusal("PyTorch accumulates in f32, and gives an output of the inputs' type")
         torch.set_float32_matmul_precision("high" if row["dtype"] == "tf32" else "highest")

@@ -21,8 +21,8 @@
 //
 // The inputs pass through workgroup memory, padded with zeros at the edges, so any shape runs here. The next
 // AHEAD tiles along K are fetched into registers while the last of the present ones is multiplied, or with the
-// parameter `early` while all of them are. A small tile has few parts,
-// so TEAMS subgroups may share each part: they take turns along K, and add up their sums at the end.
+// parameter `early` while all of them are. A small tile has few parts, so TEAMS subgroups may share each part: they
+// take turns along K, and add up their sums at the end.
 {% import "common/staging.wgsl" as staging %}
 {% import "common/unroll.wgsl" as unroll %}
 {% set teams = [teams, tile_k // side] | min %}

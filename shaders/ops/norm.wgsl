@@ -6,26 +6,28 @@
 // It reads the row once for each sum and once to write it; all but the first come from the cache.
 
 const THREADS = {{ threads }}u;
-const_assert THREADS % 8u == 0u;
+// A sum takes two rounds, of which the first leaves this many.
+const LEFT = select(8u, 32u, THREADS % 256u == 0u);
+const_assert THREADS % LEFT == 0u;
 const STRIDE = vec2(1u, 4u * THREADS);
 
 var<workgroup> parts: array<f32, THREADS>;
-var<workgroup> eighths: array<f32, 8>;
+var<workgroup> totals: array<f32, LEFT>;
 
 fn row_mean(thread: u32, part: vec4<f32>) -> f32 {
     parts[thread] = dot(part, vec4(1.0));
     workgroupBarrier();
-    if thread < 8u {
+    if thread < LEFT {
         var sum = 0.0;
-        for (var i = 0u; i < THREADS / 8u; i++) {
-            sum += parts[8u * i + thread];
+        for (var i = 0u; i < THREADS / LEFT; i++) {
+            sum += parts[LEFT * i + thread];
         }
-        eighths[thread] = sum;
+        totals[thread] = sum;
     }
     workgroupBarrier();
     var total = 0.0;
-    for (var i = 0u; i < 8u; i++) {
-        total += eighths[i];
+    for (var i = 0u; i < LEFT; i++) {
+        total += totals[i];
     }
     return total / f32(X_COLS);
 }
@@ -33,6 +35,8 @@ fn row_mean(thread: u32, part: vec4<f32>) -> f32 {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let start = x_start(group.z, group.y);
+    // Fetched now, these arrive while the sums are made.
+    let first_weights = weight_read4(WEIGHT_OFFSET, 0u, 4u * thread, STRIDE);
     var mean = 0.0;
     if CENTRED {
         var sum = vec4<f32>();
@@ -50,7 +54,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var first = 0u; first < X_COLS; first += STRIDE.y) {
         let col = first + 4u * thread;
         var value = (vec4<f32>(x_read4(start, group.x, col, STRIDE)) - mean) * scale;
-        value *= vec4<f32>(weight_read4(WEIGHT_OFFSET, 0u, col, STRIDE));
+        var weights = first_weights;
+        if first > 0u {
+            weights = weight_read4(WEIGHT_OFFSET, 0u, col, STRIDE);
+        }
+        value *= vec4<f32>(weights);
 {% if centred %}
         value += vec4<f32>(bias_read4(BIAS_OFFSET, 0u, col, STRIDE));
 {% endif %}

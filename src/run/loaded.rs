@@ -197,9 +197,10 @@ impl Loaded {
 
     /// Checks what the last run wrote, each step from its own real inputs.
     pub async fn check(&mut self) -> Result<Vec<Verdict>> {
-        let mut verdicts = Vec::new();
+        let (distinct, mut verdicts) = (self.distinct_steps(), Vec::new());
         for step in 0..self.steps.len() {
-            verdicts.push(self.check_step(step, Inputs::Timed).await?);
+            let inputs = if distinct.contains(&step) { Inputs::Timed } else { Inputs::TimedAgain };
+            verdicts.push(self.check_step(step, inputs).await?);
         }
         Ok(verdicts)
     }

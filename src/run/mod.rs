@@ -38,6 +38,8 @@ pub use self::{
 };
 pub(crate) use self::{plan::Plan, schedule::Request};
 
+#[cfg(test)]
+mod kernel_tests;
 #[cfg(all(test, feature = "hip"))]
 mod native_tests;
 #[cfg(test)]

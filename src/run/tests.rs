@@ -12,7 +12,7 @@ use crate::{
     workload::{AttentionStep, Dtype, Fill, Format, Graph, Role, Step, Tensor},
 };
 
-fn runner() -> Runner {
+pub(super) fn runner() -> Runner {
     block_on(Device::best()).unwrap().runners.remove(0)
 }
 
@@ -24,7 +24,7 @@ pub(super) fn best(id: &str) -> Request {
     Request::new(id.parse().unwrap(), 1.0).unwrap()
 }
 
-fn outcome(runner: &mut Runner, graph: &Graph, request: &Request, dump: bool) -> Outcome {
+pub(super) fn outcome(runner: &mut Runner, graph: &Graph, request: &Request, dump: bool) -> Outcome {
     let placed = Placed::new(0, Request { graph: graph.clone().into(), ..request.clone() });
     let options = Options { iters: Some(1), dump, ..Options::default() };
     block_on(execute::run(runner, &placed, &options, None, &Control::default())).unwrap()

@@ -211,7 +211,9 @@ mod tests {
             self.runs_left = self.runs_left.saturating_sub(1);
             let median_ms = (self.time)(params["x"], params["y"], in_full);
             let status = if median_ms.is_some() { Status::Ok } else { Status::Wrong };
-            Ok((params["x"] <= 64).then(|| Row { median_ms, status, ..Row::default() }))
+            let resources =
+                Some(crate::Resources { spill_bytes: Some(u64::from(params["y"] > 16)), ..Default::default() });
+            Ok((params["x"] <= 64).then(|| Row { median_ms, status, resources, ..Row::default() }))
         }
 
         fn is_out_of_time(&self) -> bool {
@@ -240,6 +242,11 @@ mod tests {
         let (winner, tuned) = best(|x, y, full| bowl(x, y, full).filter(|_| x < 32), 1000);
         assert_eq!(winner, Some([16, 1]));
         assert!(tuned.wrong > 0);
+    }
+
+    #[test]
+    fn a_candidate_that_spills_is_dropped_however_fast() {
+        assert_eq!(best(|x, y, _| Some(f64::from(1 + x.abs_diff(4)) / f64::from(y)), 1000).0, Some([4, 16]));
     }
 
     #[test]

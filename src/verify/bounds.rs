@@ -158,7 +158,7 @@ fn for_product(
     let stays_whole = alpha == 1.0 && [0.0, 1.0].contains(&beta.abs());
     let holds_every_sum = output == Dtype::F32 || (output == Dtype::F16 && depth <= MAX_EXACT_F16_DEPTH);
     let (bound, scale) = match inputs {
-        Inputs::Timed | Inputs::Ordinary => (usual, rms),
+        Inputs::Timed | Inputs::TimedAgain | Inputs::Ordinary => (usual, rms),
         Inputs::Mixed { largest_term } => (usual, rms.max(largest_term)),
         Inputs::Integers if input != Dtype::F32 || on_matrix_units => {
             // At this scale the bound amounts to the slack, and only a large output may be further off.

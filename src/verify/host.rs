@@ -40,7 +40,11 @@ fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
 /// The blocks of the output that the host computes, each with the step that computes it alone.
 pub fn blocks(step: &Step, inputs: Inputs, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
     let shape = step.output().1.shape;
-    let most_flops = if inputs == Inputs::Timed { WHOLE_FLOPS } else { BRIEF_FLOPS };
+    let most_flops = match inputs {
+        Inputs::Timed => WHOLE_FLOPS,
+        Inputs::TimedAgain => 0.0,
+        _ => BRIEF_FLOPS,
+    };
     if step.flops() <= most_flops && step.operands().iter().all(|(_, view)| view.elements() <= WHOLE_ELEMENTS) {
         return vec![(shape.map(|extent| 0..extent), step.clone())];
     }

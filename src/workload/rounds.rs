@@ -20,6 +20,8 @@ pub struct Round {
 pub enum Inputs {
     /// Those that it was timed on. The host checks more of this output than of any other.
     Timed,
+    /// The same, in a step whose code an earlier step has. The host has checked the reference there, and only glances here.
+    TimedAgain,
     /// Others, which are held to the same bound.
     Ordinary,
     /// Small whole numbers, whose sums every accumulator holds exactly.

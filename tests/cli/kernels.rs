@@ -256,3 +256,32 @@ fn more_than_65535_workgroups_in_one_dimension_are_split() {
         Sandbox::new().ok_row("gemm 1 --batch 70000 --kernel naive --param tile=2")["launches"].as_u64().unwrap() > 1
     );
 }
+
+#[test]
+fn every_attention_kernel_has_windows_caps_and_heads_of_other_sizes() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    let rows = [
+        "op='attention';heads=4;kv_heads=2;seq=21;kv_seq=90;head_dim=16;v_head_dim=24;window=30;soft_cap=2;dtype='f16'",
+        "op='attention';heads=1;seq=2;kv_seq=5;head_dim=576;v_head_dim=512;kernel='split-kv'",
+        "op='attention';heads=1;seq=19;head_dim=16;window=1;dtype='bf16';kernel='flash-coop'",
+    ];
+    sandbox.write("s.toml", suite(rows).replacen("soft_cap=2", "soft_cap=2\nkernel='all'", 1));
+    let rows = sandbox.rows("run s.toml --cache hot", 0);
+    assert!(rows.len() == 6 && rows.iter().all(|row| row["status"] == "ok"), "{rows:#?}");
+    // Each query has a full window, of two products of 16 and of 24 terms.
+    let flops = rows[0]["tflops"].as_f64().unwrap() * rows[0]["median_ms"].as_f64().unwrap() * 1e9;
+    assert_eq!(flops.round(), f64::from(4 * 21 * 30 * 2 * (16 + 24)));
+}
+
+#[test]
+fn the_settings_that_large_gpus_get_are_right() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    for args in [
+        "gemm 35 37 100 --kernel coop --param teams=2,ahead=2,early=1,splits=2,repack=1",
+        "attention --heads 6 --kv-heads 2 --seq 3 --kv-seq 100 --head-dim 32 --causal --kernel flash-coop --param splits=3,helpers=2,slices=2",
+    ] {
+        sandbox.ok_row(&format!("{args} --dtype f16 --cache hot"));
+    }
+}

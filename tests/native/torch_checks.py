@@ -29,6 +29,11 @@ made = baseline.uniform({"seed": 9, "input_range": 1.0, "dtype": "f16"}, torch.d
 assert torch.equal(made.flatten(), torch.frombuffer(bytearray(dump[start:end]), dtype=torch.float16))
 
 
+plain = json.loads(Path("run.json").read_text())["results"][0]
+[quantised] = baseline.run_row(plain | {"shape": plain["shape"] | {"weights": "q4_0"}}, torch.device("cpu"))
+assert quantised["status"] == "skipped" and "weights" in quantised["reason"]
+
+
 def one_element_off(row, make):
     work = gemm(row, make)
     right = work.kernels["matmul"]

@@ -25,6 +25,8 @@ pub struct Job {
     buffers: Vec<wgpu::Buffer>,
     pipelines: HashMap<(Arc<Program>, String), Pipeline>,
     launches: Vec<Ready>,
+    /// The buffer through which the last read went.
+    staging: Option<wgpu::Buffer>,
 }
 
 struct Ready {
@@ -42,7 +44,15 @@ struct Ready {
 impl Job {
     pub fn new(gpu: Gpu, checks: Checks) -> Self {
         let stopwatch = Stopwatch::new(&gpu.device);
-        Self { gpu, checks, stopwatch, buffers: Vec::new(), pipelines: HashMap::new(), launches: Vec::new() }
+        Self {
+            gpu,
+            checks,
+            stopwatch,
+            buffers: Vec::new(),
+            pipelines: HashMap::new(),
+            launches: Vec::new(),
+            staging: None,
+        }
     }
 
     pub async fn prepare(&mut self, tensors: &Tensors, launches: &[Launch]) -> Result<Prepared> {
@@ -197,7 +207,11 @@ impl Job {
             bytes.start / wgpu::MAP_ALIGNMENT * wgpu::MAP_ALIGNMENT..bytes.end.next_multiple_of(wgpu::MAP_ALIGNMENT);
         let (size, usage) =
             (READ_BYTES.min(aligned.end - aligned.start), BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-        let staging = gpu.catching(|| buffer(&gpu.device, "staging", size, usage)).await?;
+        // A check makes hundreds of reads, and a new buffer would cost more than each of them.
+        let staging = match self.staging.take().filter(|kept| kept.size() >= size) {
+            Some(kept) => kept,
+            None => gpu.catching(|| buffer(&gpu.device, "staging", size.next_power_of_two(), usage)).await?,
+        };
         let mut data = Vec::new();
         for start in aligned.clone().step_by(size as usize) {
             let length = size.min(aligned.end - start);
@@ -210,7 +224,7 @@ impl Job {
             let piece = gpu.contents(&staging, length).await?;
             if data.is_empty() { data = piece } else { data.extend(piece) }
         }
-        staging.destroy();
+        self.staging = Some(staging);
         data.truncate((bytes.end - aligned.start) as usize);
         data.drain(..(bytes.start - aligned.start) as usize);
         Ok(data)
@@ -255,6 +269,6 @@ impl Ready {
 impl Drop for Job {
     fn drop(&mut self) {
         // A browser would otherwise hold the memory until its next garbage collection.
-        self.buffers.iter().for_each(wgpu::Buffer::destroy);
+        self.buffers.iter().chain(&self.staging).for_each(wgpu::Buffer::destroy);
     }
 }

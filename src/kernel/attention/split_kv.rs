@@ -20,6 +20,9 @@ const MAX_ROWS: u64 = 8;
 
 /// Up to this many queries of a head, it beats the kernels that tile the queries.
 const FEW_QUERIES: u64 = 4;
+/// With this many keys it beats `flash`, which cannot split them, on more queries too.
+const MANY_KEYS: u64 = 512;
+const SOME_QUERIES: u64 = 24;
 
 /// Its scratch grows with queries × keys, which is what a fused kernel must not hold.
 const MAX_QUERIES: u64 = 64;
@@ -36,14 +39,16 @@ pub struct SplitKv;
 
 impl Kernel for SplitKv {
     fn suits(&self, step: &Step) -> bool {
-        step.output().1.rows() <= FEW_QUERIES
+        let queries = step.output().1.rows();
+        queries <= FEW_QUERIES || (queries <= SOME_QUERIES && step.depth() >= MANY_KEYS)
     }
 
     fn gives_way(&self, step: &Step, target: &Target) -> bool {
         let Step::Attention(attention) = step else { return false };
         // The queries of a group of heads make rows enough for the matrix units, if the keys need several workgroups anyway.
-        let fills_matrices = attention.group * attention.q.rows() >= 4 && step.depth() >= 512;
-        let is_direct = attention.input == Dtype::F16 && head_dim(step).max(value_dim(step)) <= 128;
+        let fills_matrices = attention.group * attention.q.rows() >= 4 && step.depth() >= MANY_KEYS;
+        let is_direct = attention.input == Dtype::F16
+            && (head_dim(step).max(value_dim(step)) <= 128 || attention.q.rows() > FEW_QUERIES);
         let has_lanes = |side| target.subgroup.is_some_and(|(lanes, _)| lanes >= side);
         fills_matrices && is_direct && !target.is_software() && matrix_side(step, target).is_ok_and(has_lanes)
     }

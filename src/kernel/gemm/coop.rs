@@ -74,6 +74,7 @@ const NVIDIA: &[(Tiling, Cost)] = &[
     (Tiling { tile_k: 128, teams: 2, ahead: 2, ..MEDIUM },        Cost::new(1, 1.4, 6.5, 0.0)),
     (Tiling { ahead: 2, ..MEDIUM },                               Cost::new(3, 2.4, 14.2, 2.8)),
     (THIN,                                                        Cost::new(2, 1.2, 6.5, 1.8)),
+    (Tiling { part_n: 32, teams: 1, ..THIN },                     Cost::new(3, 1.2, 8.3, 1.3)),
     (Tiling { tile_k: 128, early: 0, ..THIN },                    Cost::new(1, 0.8, 5.7, 0.0)),
     (Tiling { part_n: 32, teams: 4, ahead: 4, ..THINNEST },       Cost::new(4, 1.4, 3.6, 1.0)),
     (Tiling { tile_k: 128, early: 0, ..THINNEST },                Cost::new(3, 1.0, 3.9, 1.5)),

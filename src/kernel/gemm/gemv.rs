@@ -61,7 +61,14 @@ impl Kernel for Gemv {
             // Each invocation takes whole runs of 32 weights, in as few trips as leave few of them idle in the last.
             let runs = step.depth().div_ceil(32);
             let slices = runs.div_ceil(runs.div_ceil(if rows > 4 { 64 } else { 192 })).next_multiple_of(32) as u32;
-            let tiling = Tiling { rows, lanes: (64 / slices).max(1), slices, unroll: 1, quads: 1 };
+            // Weights of a whole byte wait on memory more than on decoding, so more of them should be in flight.
+            let quads =
+                if rows == 1 && gemm.b.format.bytes(256) >= 256 && gemm.cols() >= 8192 && target.is_from("NVIDIA") {
+                    2
+                } else {
+                    1
+                };
+            let tiling = Tiling { rows, lanes: (64 / slices).max(1), slices, unroll: 1, quads };
             return Ok(params([tiling]));
         }
         if gemm.trans_b {

@@ -1,0 +1,121 @@
+//! The fast kernels and the fused steps, on inputs, limits and devices that the command line cannot ask for.
+
+use rig::Rig;
+
+use super::{
+    tests::{best, ok_row, outcome, request, runner},
+    *,
+};
+use crate::{
+    Status,
+    device::Target,
+    workload::{Fill, Format, Graph, Role, TensorId},
+};
+
+fn h100() -> Target {
+    let info = serde_json::json!({
+        "name": "", "vendor": "NVIDIA", "kind": "discrete", "api": "Vulkan", "features": ["shader-f16", "subgroup"],
+        "subgroup": {"min": 32, "max": 32}, "matrix_shapes": [{"m": 16, "n": 16, "k": 16, "dtype": "f16", "acc": "f32"}],
+        "limits": {
+            "maxComputeWorkgroupStorageSize": 49152, "maxComputeInvocationsPerWorkgroup": 1024,
+            "maxComputeWorkgroupSizeX": 1024, "maxStorageBufferBindingSize": 2_000_000_000, "maxBufferSize": 4_000_000_000u32,
+        },
+    });
+    Target::new(&serde_json::from_value(info).unwrap(), Some(132))
+}
+
+#[test]
+fn the_rendered_shaders_are_current() {
+    for (name, id) in [
+        ("register", "gemm/f32/m=4096"),
+        ("coop", "gemm/f16/m=4096"),
+        ("gemv", "gemm/f16/m=1,n=4096,k=4096,weights=q4_0"),
+        ("flash", "attention/f32/heads=32,seq=2048,head_dim=64"),
+        ("flash-coop", "attention/f16/heads=32,seq=2048,head_dim=64"),
+        ("split-kv", "attention/f16/heads=32,seq=1,kv_seq=2048,head_dim=128"),
+    ] {
+        let code = Plan::new(&best(id), &h100(), None).unwrap().steps.remove(0).code;
+        assert_eq!(code.kernel, name);
+        let source = &code.launches[0].code().unwrap().0.source;
+        let text =
+            format!("// {id}, as an H100 runs it. A test writes this file from the template in shaders/.\n\n{source}");
+        let path = format!("{}/docs/shaders/{name}.wgsl", env!("CARGO_MANIFEST_DIR"));
+        if std::env::var_os("WGBENCH_RENDER").is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(&path).unwrap() == text,
+            "{path} is out of date; run this test with WGBENCH_RENDER=1"
+        );
+    }
+}
+
+#[test]
+fn an_h100_gets_the_kernel_that_suits_each_kind_of_shape() {
+    for (id, kernel, launches) in [
+        ("gemm/f16/m=4,n=9000,k=4096,trans_b=true", "gemv", 1),
+        ("gemm/f16/m=5,n=9000,k=4096,trans_b=true", "coop", 1),
+        ("gemm/f16/m=300,n=300,k=40000", "coop", 3),
+        ("gemm/bf16/m=12,n=4096,k=4096,trans_b=true", "gemv", 1),
+        ("gemm/bf16/m=3000", "coop", 4),
+        ("gemm/bf16/m=100", "register", 1),
+        ("attention/f16/heads=28,kv_heads=4,seq=1,kv_seq=5000,head_dim=128", "flash-coop", 2),
+        ("attention/f16/heads=8,seq=300,head_dim=576,v_head_dim=512", "flash-coop", 1),
+        ("forward/f16/model=7b,seq=1,kv_seq=100", "norm", 9),
+    ] {
+        let plan = Plan::new(&best(id), &h100(), None).unwrap();
+        assert_eq!((plan.steps[0].code.kernel.as_str(), plan.launches().len()), (kernel, launches), "{id}");
+    }
+}
+
+/// The usual check would not see a small row that was lost beside a large one.
+#[test]
+fn bf16_on_the_f16_matrix_units_keeps_every_element_whatever_its_exponent() {
+    if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+        return;
+    }
+    let (mut runner, request) = (runner(), request("gemm/bf16/m=48,n=20,k=1,out_dtype=f32", "coop"));
+    // The first three fit f16 once they are scaled. The others are too wide or too small, and are computed again.
+    for (top, binades) in [(35, 28), (-10, 28), (0, 1), (20, 33), (40, 100), (-70, 8)] {
+        let mut graph = Graph::clone(&request.graph);
+        graph.tensors[TensorId(0)].role = Role::Input(Fill::Floats { top, binades, signed: true, one_in: 1 });
+        let dump = outcome(&mut runner, &graph, &request, true).dump.unwrap();
+        let dump = safetensors::SafeTensors::deserialize(&dump).unwrap();
+        let at = |name, format: Format, index| format.decode(dump.tensor(name).unwrap().data(), index);
+        for index in 0..48 * 20 {
+            let exact = at("a", Format::Bf16, index / 20) * at("b", Format::Bf16, index % 20);
+            assert_eq!(at("c", Format::F32, index), exact, "2^{top} and {binades} binades below");
+        }
+    }
+}
+
+#[test]
+fn quantised_and_fused_work_is_split_to_fit_tiny_limits() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let mut runner = runner();
+    for (id, binding_bytes) in [
+        ("gemm/f32/m=1,n=3,k=16384,weights=q6_k", 32768),
+        ("gemm/f16/m=2,n=9,k=8192,weights=int4,group_size=16", 16384),
+        ("model/f32/generate=2,layers=1,hidden=32,intermediate=64,heads=2,vocabulary=400,weights=q8_0", 8192),
+        ("model/f32/prompt=3,layers=1,hidden=32,intermediate=96,heads=2,vocabulary=150,mlp_bias=true", 16384),
+    ] {
+        runner.target.limits.binding_bytes = binding_bytes;
+        let row = ok_row(&mut runner, &best(id));
+        assert!(row.launches > Some(row.steps.len().max(1) as u64), "{id}");
+    }
+}
+
+#[test]
+fn a_model_that_stays_at_one_position_is_wrong() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let request = best("model/f32/generate=6,layers=1,hidden=32,intermediate=64,heads=2,vocabulary=40");
+    let mut graph = Graph::clone(&request.graph);
+    graph.turns.as_mut().unwrap().position = None;
+    let row = outcome(&mut runner(), &graph, &request, false).row;
+    assert_eq!(row.status, Status::Wrong);
+    assert!(row.reason.as_ref().unwrap().contains("at token 2"), "{:?}", row.reason);
+}
