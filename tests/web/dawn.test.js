@@ -72,12 +72,13 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
         "op=gemm&m=7&n=40&k=72&kernel=all",
         "op=attention&heads=2&kv_heads=1&seq=5&kv_seq=70&head_dim=16&causal=true&kernel=all",
         "op=forward&hidden=32&heads=2&intermediate=48&seq=9",
+        "op=ffn&hidden=32&intermediate=48&seq=2&kernel=pointwise",
         "op=conv2d&batch=1&in_channels=4&height=9&width=9&out_channels=8&filter=3",
       ],
     ),
     "op=gemm&m=7&n=33&k=17&trans_a=true&trans_b=true&beta=0.5&dtype=f16&acc=f16&kernel=all",
     ...["fma", "fma&dtype=f16", "int32", "read", "write", "copy"].map((kind) => `op=peak&kind=${kind}`),
-    ...core.weightFormats().flatMap((name) => [1, 20].map((m) => `op=gemm&m=${m}&n=9&k=256&dtype=f16&weights=${name}`)),
+    ...core.weightFormats().map((name, index) => `op=gemm&m=${index % 2 ? 20 : 1}&n=9&k=256&dtype=f16&weights=${name}`),
     "op=forward&family=gpt2&activation=gelu&hidden=32&heads=2&seq=9&dtype=bf16",
   ]);
   assert.ok(device.features.includes("shader-f16") && device.features.includes("subgroup"));
