@@ -14,7 +14,7 @@ use crate::{Cache, Kernels, Options, Result, Spec};
 #[derive(Args)]
 #[command(next_help_heading = "Types and kernel")]
 pub struct KernelFlags {
-    /// Input type: f32, f16, bf16 or tf32 [default: f32]
+    /// Input type: f32, f16, bf16 or tf32 [default: f32; a whole model's own, or f16]
     #[arg(long, value_name = "TYPE")]
     dtype: Option<String>,
     /// Accumulator type: f32 or f16 [default: f32]

@@ -1,6 +1,6 @@
 //! The commands that name one workload. Their flags pass into a spec as text, and are judged there.
 
-use std::path::Path;
+use std::{fs::File, io::Read, path::Path};
 
 use clap::{Args, Subcommand};
 use serde::Serialize;
@@ -141,7 +141,7 @@ pub struct GemmShape {
 
 #[derive(Args, Serialize)]
 struct WeightFlags {
-    /// Quantised weights: q4_0, q8_0, q4_k, q6_k, mxfp4 or int4. In a GEMM they are B, stored as N × K
+    /// Quantised weights: q4_0, q8_0, q4_k, q6_k, mxfp4 or int4; or dense. In a GEMM they are B, stored as N × K
     #[arg(long, value_name = "FORMAT")]
     weights: Option<String>,
     /// Weights that share a scale in int4 [default: 32]
@@ -226,8 +226,8 @@ pub struct ModelShape {
     /// The size of a head [default: hidden / heads]
     #[arg(long, value_name = "N")]
     head_dim: Option<String>,
-    /// Llama's gated SiLU, or GPT's GELU of 4 × hidden
-    #[arg(long, value_name = "silu|gelu")]
+    /// Llama's gated SiLU, GPT's GELU of 4 × hidden, Gemma's gated GELU, or BERT's GELU
+    #[arg(long, value_name = "silu|gelu|geglu|gelu_erf")]
     activation: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
@@ -236,20 +236,36 @@ pub struct ModelShape {
 
 /// `flags`, over the figures of the file or the folder that `model` names, unless it names a preset.
 fn with_model(flags: Spec, model: &str) -> Result<Spec> {
-    if !files::is_path(model) || Workload::presets().iter().any(|preset| preset.eq_ignore_ascii_case(model)) {
+    let (is_preset, given) = (Workload::presets().iter().any(|it| it.eq_ignore_ascii_case(model)), Path::new(model));
+    if is_preset || !(files::is_path(model) || given.exists()) {
         return Ok(flags);
     }
-    let path = if Path::new(model).is_dir() { Path::new(model).join("config.json") } else { model.into() };
+    if !given.exists() {
+        let presets = Workload::presets().join(", ");
+        return Err(Error::Input(format!(
+            "cannot read {model}: there is no such file, and wgbench downloads nothing; give a config.json, a GGUF file, or one of {presets}"
+        )));
+    }
+    let path = if given.is_dir() { given.join("config.json") } else { given.into() };
     let name = path.to_string_lossy();
-    let figures = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf")) {
+    let figures = if is_gguf(&path) {
         Spec::from_gguf(
             &name,
-            std::fs::File::open(&path).map_err(|error| Error::Input(format!("cannot read {name}: {error}")))?,
+            File::open(&path).map_err(|error| Error::Input(format!("cannot read {name}: {error}")))?,
         )?
     } else {
         Spec::from_config(&name, &files::read_text(&path)?)?
     };
     Ok(flags.without("model").over_model(&figures))
+}
+
+/// By its name, or by its first bytes, since Ollama's files have no extension. A pipe can be read only once.
+fn is_gguf(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let opens_so = path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && &start == b"GGUF";
+    opens_so || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
 }
 
 #[derive(Args, Serialize)]

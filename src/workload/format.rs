@@ -60,7 +60,10 @@ const DEFAULT_GROUP: u16 = 32;
 const GROUPS: [&str; 7] = ["16", "32", "64", "128", "256", "512", "1024"];
 
 impl Format {
-    #[rustfmt::skip]
+    /// What a spec calls weights that have the type of the activations.
+    pub(super) const DENSE: &str = "dense";
+
+#[rustfmt::skip]
     fn layout(self) -> Layout {
         const fn half_at(at: u32, rms: f32) -> Factor {
             Factor { at, is_exponent: false, rms }
@@ -82,8 +85,17 @@ impl Format {
     /// The format of the weights that a spec asks for, if it asks for any.
     pub(super) fn of_weights(fields: &Fields) -> Result<Option<Self>, SpecError> {
         let names = Self::quantised_names();
-        let unknown = |name: &str| SpecError::new("weights", crate::Error::unknown("format of weights", name, &names));
-        let format = fields.text("weights").map(|name| Self::named(&name).ok_or_else(|| unknown(&name))).transpose()?;
+        let unknown = |name: &str| {
+            SpecError::new(
+                "weights",
+                crate::Error::unknown("format of weights", name, names.iter().map(String::as_str).chain([Self::DENSE])),
+            )
+        };
+        let format = fields
+            .text("weights")
+            .filter(|name| name != Self::DENSE)
+            .map(|name| Self::named(&name).ok_or_else(|| unknown(&name)))
+            .transpose()?;
         match (format, fields.choice("group_size", &GROUPS)?.and_then(|size| size.parse().ok())) {
             (Some(Self::Int4(_)), Some(group)) => Ok(Some(Self::Int4(group))),
             (_, Some(_)) => {
@@ -115,9 +127,9 @@ impl Format {
             return Ok(());
         }
         let fits = |other: &&Self| length.is_multiple_of(other.block_elements());
-        let other = QUANTISED.iter().find(fits).map(|other| format!(", or weights in {other}")).unwrap_or_default();
+        let other = QUANTISED.iter().find(fits).map(|other| format!("--weights {other}, or ")).unwrap_or_default();
         let why = format!(
-            "`{key}` is {length}, which is no whole number of {self}'s blocks of {block}; use {}{other}",
+            "`{key}` is {length}, which is no whole number of {self}'s blocks of {block}; use {other}a size such as {}",
             length.next_multiple_of(block)
         );
         Err(SpecError::new(key, why))

@@ -14,7 +14,10 @@ def by_onnx_runtime(a, b, scales):
     node = onnx.helper.make_node(
         "MatMulNBits", ["a", "b", "scales"], ["c"], domain="com.microsoft", K=k, N=n, bits=4, block_size=k // groups
     )
-    weights = [onnx.numpy_helper.from_array(b.reshape(n, groups, -1), "b"), onnx.numpy_helper.from_array(scales, "scales")]
+    weights = [
+        onnx.numpy_helper.from_array(b.reshape(n, groups, -1), "b"),
+        onnx.numpy_helper.from_array(scales, "scales"),
+    ]
     inputs, outputs = ([onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in "ac")
     sets = [onnx.helper.make_opsetid("", 21), onnx.helper.make_opsetid("com.microsoft", 1)]
     graph = onnx.helper.make_graph([node], "product", inputs, outputs, weights)

@@ -73,6 +73,11 @@ fn a_gguf_header_gives_each_matrix_its_type_and_a_damaged_one_is_refused() {
         let spec = wgbench::Spec::from_gguf("m.gguf", &damaged[..]);
         drop(spec.and_then(|spec| wgbench::Workload::try_from(&spec.with("op", "model").with("prompt", 1))));
     }
+    sandbox.write("blob", &whole);
+    assert!(sandbox.stdout("shader model blob").contains("table: q4_k"));
+    assert!(sandbox.stdout("shader model blob --weights dense").contains("table: f16"));
+    sandbox.write("first-part.gguf", [&whole[..8], &[0; 8], &whole[16..]].concat());
+    sandbox.refuses("model first-part.gguf", 2, &["no matrices", "merge"]);
     sandbox.write("counts.gguf", [&whole[..8], &[0xff; 16]].concat());
     sandbox.refuses("model counts.gguf", 2, &["counts.gguf", "damaged", "limit"]);
     sandbox.write("text.gguf", TINY);
@@ -105,6 +110,7 @@ fn a_model_that_cannot_run_is_refused_with_the_remedy() {
     let sandbox = Sandbox::new();
     sandbox.refuses("model 70b --dtype f32 --layers 512", 2, &["this model needs", "--weights q4_0"]);
     sandbox.refuses("model qwen2.5-0.5b --weights q4_k", 2, &["896", "blocks of 256", "q4_0"]);
+    sandbox.refuses("model Qwen/Qwen3-0.6B", 2, &["downloads nothing", "qwen3-0.6b"]);
     sandbox.refuses("model bert-base --generate 4", 2, &["encoder"]);
     sandbox.refuses("model gpt2 --prompt 2000", 2, &["1024"]);
     sandbox.refuses("model 7b --prompt 0 --generate 0", 2, &["nothing to run"]);

@@ -76,3 +76,11 @@ fn weights_that_cannot_be_stored_are_refused() {
     sandbox.refuses("gemm 64 --weights q5_k", 2, &["q5_k", "mxfp4"]);
     sandbox.refuses("gemm 64 --weights q4_0 --group-size 64", 2, &["int4"]);
 }
+
+#[test]
+fn every_row_of_a_score_is_one_that_quick_runs() {
+    let listed = Sandbox::on(Rig::none()).stdout("run quick --list");
+    let ids: Vec<_> = include_str!("../../assets/scores.toml").split('"').filter(|text| text.contains("/f")).collect();
+    assert!(ids.iter().any(|id| id.contains("weights")));
+    ids.iter().for_each(|id| assert!(listed.lines().any(|line| line.ends_with(id)), "{id}"));
+}

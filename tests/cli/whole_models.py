@@ -1,4 +1,4 @@
-"""`configs` saves a small model of each family and prints the wgbench runs for them; `compare` loads those runs' dumps."""
+"""`configs` saves a small model of each family and prints the runs for them; `compare` loads those runs' dumps."""
 
 import sys
 
@@ -18,7 +18,9 @@ CONFIGS = {
         **GROUPED, mlp_bias=True, rope_scaling=LLAMA3 | {"original_max_position_embeddings": 100}
     ),
     "mistral": transformers.MistralConfig(**GROUPED, sliding_window=5),
-    "qwen2": transformers.Qwen2Config(**GROUPED, tie_word_embeddings=True, max_position_embeddings=256, rope_scaling=YARN),
+    "qwen2": transformers.Qwen2Config(
+        **GROUPED, tie_word_embeddings=True, max_position_embeddings=256, rope_scaling=YARN
+    ),
     "qwen3": transformers.Qwen3Config(**GROUPED, head_dim=12),
     "phi3": transformers.Phi3Config(
         **GROUPED, partial_rotary_factor=0.75, original_max_position_embeddings=8, rope_scaling=LONG

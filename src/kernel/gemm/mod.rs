@@ -37,7 +37,8 @@ fn is_quantised(step: &Step) -> bool {
 /// columns, and the terms of one trip. Splitting lets a small output with a long K fill the device, at the price of a
 /// pass that adds the spans up.
 fn best_splits(step: &Step, target: &Target, tile: [u32; 3], cost: &Cost) -> (u32, f64) {
-    const MIN_SPAN: u64 = 128;
+    // Short spans pay only where launches are known to be cheap.
+    let min_span: u64 = if target.is_from("NVIDIA") { 128 } else { 1024 };
     const MAX_SPLITS: u64 = 256;
     /// The launch of that pass.
     const GATHER_TIME: f64 = 2.5;
@@ -53,7 +54,7 @@ fn best_splits(step: &Step, target: &Target, tile: [u32; 3], cost: &Cost) -> (u3
     };
     // The HIP twins cannot split.
     let most =
-        if target.backend == Backend::Wgpu { (step.depth() / MIN_SPAN.max(reach)).clamp(1, MAX_SPLITS) } else { 1 };
+        if target.backend == Backend::Wgpu { (step.depth() / min_span.max(reach)).clamp(1, MAX_SPLITS) } else { 1 };
     let filling = (0..=4).map(|each| (each * u64::from(target.compute_units) / tiles).clamp(1, most));
     filling.map(|splits| (splits as u32, time(splits))).min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((1, 0.0))
 }

@@ -22,7 +22,7 @@ pub(super) enum Matrix {
 }
 
 /// What a mix calls a matrix that has the type of the activations.
-pub(super) const DENSE: &str = "dense";
+pub(super) const DENSE: &str = Format::DENSE;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Formats {

@@ -71,12 +71,22 @@ impl Spec {
         let refuse = |why: String| Error::Input(format!("cannot read {name}: {why}"));
         let header = header::read(file).map_err(refuse)?;
         let spec = config::figures_of(name, &as_config(&header).map_err(refuse)?)?;
-        Ok(with_types(spec, &header.tensors))
+        if !header.tensors.iter().any(|tensor| matrices_of(&tensor.name).is_some()) {
+            return Err(refuse(
+                "it lists no matrices, so their types are unknown; of a split model, merge the parts first".to_owned(),
+            ));
+        }
+        Ok(with_types(spec, &header.tensors, is_whole(&header)))
     }
 }
 
+/// Whether the file holds all of its model, and is not the first of several parts.
+fn is_whole(header: &Header) -> bool {
+    header.keys.get("split.count").and_then(Value::as_u64).is_none_or(|parts| parts <= 1)
+}
+
 /// The keys that the model's `config.json` would have.
-fn as_config(Header { keys, tensors }: &Header) -> Result<Map<String, Value>, String> {
+fn as_config(header @ Header { keys, tensors }: &Header) -> Result<Map<String, Value>, String> {
     let architecture = keys.get("general.architecture").and_then(Value::as_str);
     let architecture =
         architecture.ok_or("it names no `general.architecture`; of a split model, give the first part")?;
@@ -97,12 +107,12 @@ fn as_config(Header { keys, tensors }: &Header) -> Result<Map<String, Value>, St
     let head_dim =
         size("attention.key_length").or(size("embedding_length").zip(size("attention.head_count")).map(|(a, b)| a / b));
     let is_mixtral = model_type == "llama" && size("expert_count") > Some(1.0);
-    let is_whole = keys.get("split.count").and_then(Value::as_u64).is_none_or(|parts| parts <= 1);
+
     let vocabulary = tensor("token_embd.weight").and_then(|it| it.shape.get(1)).map(|&rows| json!(rows));
     let more = [
         ("model_type", Some(json!(if is_mixtral { "mixtral" } else { model_type }))),
         ("vocab_size", vocabulary.or(keys.get("tokenizer.ggml.tokens").cloned())),
-        ("tie_word_embeddings", is_whole.then(|| json!(tensor("output.weight").is_none()))),
+        ("tie_word_embeddings", is_whole(header).then(|| json!(tensor("output.weight").is_none()))),
         ("norm_topk_prob", Some(json!(true))),
         (
             "partial_rotary_factor",
@@ -141,7 +151,7 @@ fn matrices_of(name: &str) -> Option<(&'static [Matrix], Option<u64>)> {
 }
 
 /// Adds the format that most matrices have, the mix of the others, and a note on the types that we lack.
-fn with_types(spec: Spec, tensors: &[TensorInfo]) -> Spec {
+fn with_types(spec: Spec, tensors: &[TensorInfo], is_whole: bool) -> Spec {
     let mut layers: BTreeMap<(Matrix, &str), Vec<u64>> = BTreeMap::new();
     let (mut counts, mut lacking, mut dense) = (BTreeMap::<&str, usize>::new(), BTreeSet::new(), BTreeSet::new());
     for (tensor, (kinds, layer)) in tensors.iter().filter_map(|tensor| Some((tensor, matrices_of(&tensor.name)?))) {
@@ -166,6 +176,7 @@ fn with_types(spec: Spec, tensors: &[TensorInfo]) -> Spec {
         if is_alone { format!("{kind}:{format}") } else { format!("{kind}:{format}:{}", layers_text(&own)) }
     };
     let mix = layers.iter().filter(|(key, _)| key.1 != usual).map(entry).reduce(|all, next| format!("{all};{next}"));
+    lacking.extend((!is_whole).then(|| format!("the file's other parts ({usual} stands in for them)")));
     let note = lacking.into_iter().reduce(|all, next| format!("{all}, {next}"));
     let dtype = dense.first().filter(|_| usual == DENSE).map_or("f16", String::as_str);
     spec.with("stored_dtype", dtype)
