@@ -19,14 +19,14 @@ const ON_MATRIX_UNITS: [&str; 4] = [
 const MATRIX_BUDGET: Duration = Duration::from_secs(15);
 
 /// The sizes of `quick` rise so steeply that a software adapter would have time left, and no row that fits in it.
-/// So it also gets these, which lie between the smallest and the next.
-const BETWEEN: [&str; 5] = [
-    "gemm/f32/m=384",
-    "gemm/f16/m=384",
-    "attention/f32/heads=8,seq=512,head_dim=64",
-    "gemm/f32/m=512",
-    "gemm/f16/m=512",
-];
+/// So it then gets some that lie between the smallest and the next.
+const FOR_SOFTWARE: &str = r#"
+include = ["quick"]
+row = [
+    { op = "gemm", m = [384, 512], dtype = ["f32", "f16"] },
+    { op = "attention", heads = 8, seq = 512, head_dim = 64 },
+]
+"#;
 
 /// Rows run as under `--portable`, so that they stand beside that flag's. One that uses the matrix units, which
 /// only an experimental feature offers, is marked as it runs.
@@ -34,20 +34,16 @@ fn schedule(suite: &Suite, no_matrix: bool) -> Result<Schedule> {
     Schedule::new(suite, &Options { portable: true, no_matrix, ..Options::default() })
 }
 
-fn parsed(ids: &[&str]) -> Result<Vec<Workload>> {
-    ids.iter().map(|id| id.parse()).collect()
-}
-
 /// What the page's main button runs on `device`, in order.
 pub fn default_run(device: &DeviceInfo) -> Result<Vec<Schedule>> {
-    let mut workloads: Vec<_> = Suite::built_in("quick", &Spec::default())?.workloads().cloned().collect();
-    if device.kind == DeviceKind::Software {
-        let after_smallest = workloads.iter().position(|it| it.to_string().contains("=1024,")).unwrap_or(0);
-        workloads.splice(after_smallest..after_smallest, parsed(&BETWEEN)?);
-    }
-    let mut all = vec![schedule(&Suite::of(workloads).with_budget(BUDGET, BUDGET), true)?];
+    let suite = match device.kind {
+        DeviceKind::Software => Suite::parse("the default list", FOR_SOFTWARE, &Spec::default())?,
+        _ => Suite::built_in("quick", &Spec::default())?,
+    };
+    let mut all = vec![schedule(&suite.with_budget(BUDGET, BUDGET), true)?];
     if !device.matrix_shapes.is_empty() {
-        all.push(schedule(&Suite::of(parsed(&ON_MATRIX_UNITS)?).with_budget(MATRIX_BUDGET, MATRIX_BUDGET), false)?);
+        let workloads = ON_MATRIX_UNITS.iter().map(|id| id.parse()).collect::<Result<Vec<Workload>>>()?;
+        all.push(schedule(&Suite::of(workloads).with_budget(MATRIX_BUDGET, MATRIX_BUDGET), false)?);
     }
     Ok(all)
 }

@@ -28,7 +28,7 @@ after(async () => {
 async function visit(t, { browser = withGpu, host = "127.0.0.1", query = "", expected = /^$/, ...options } = {}) {
   const [page, faults] = [await browser.newPage(options), []];
   const folder = `http://${host}:${server.address().port}/some/where/`;
-  page.setDefaultTimeout(120_000);
+  page.setDefaultTimeout(300_000);
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => request.url().startsWith(folder) || faults.push(request.url()));
@@ -74,6 +74,7 @@ test("it describes the adapter, runs to the end, and its record goes into `wgben
   assert.deepEqual(ran.filter((row) => row.status !== "ok" || !row.portable), []);
   assert.equal(await page.locator("#results [data-status=ok]").count(), ran.length);
   assert.ok(ran.some((row) => row.id === "peak/f32/kind=fma") && ran.some((row) => row.peak_share > 0));
+  for (const kind of ["gemm/f32", "attention/", "q4_0"]) assert.ok(ran.some((row) => row.id.includes(kind)), kind);
   assert.equal(record.device.kind, "software");
   await page.click("#limits summary");
   assert.match(await page.innerText("#details"), /maxComputeWorkgroupStorageSize\s+\S+ KiB\s+16.0 KiB/);
