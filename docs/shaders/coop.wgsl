@@ -46,8 +46,9 @@ const_assert PART_M % SIDE == 0u && PART_N % SIDE == 0u && TILE_K % (TEAMS * SID
 const_assert BUFFERS == 1u || BUFFERS == 2u;
 const_assert TRANS_A == false && TRANS_B == false;
 
-alias Left = coop_mat16x16<A_Type, A>;
-alias Right = coop_mat16x16<A_Type, B>;
+alias Input = A_Type;
+alias Left = coop_mat16x16<Input, A>;
+alias Right = coop_mat16x16<Input, B>;
 alias Sums = coop_mat16x16<Acc, C>;
 
 // A block of a, as stored. Sixteen bytes of padding put each row in different banks.
@@ -56,7 +57,7 @@ const A_PITCH = A_BLOCK.y / 4u + PADDING;
 const A_SIZE = A_BLOCK.x * A_PITCH;
 const A_PIECES = A_BLOCK.x * A_BLOCK.y / 8u;
 alias A_Piece = mat2x4<A_Type>;
-var<workgroup> a_tile: array<vec4<A_Type>, A_SIZE * 1u>;
+var<workgroup> a_tile: array<vec4<Input>, A_SIZE * 1u>;
 
 // The row and column of an invocation's piece. Where a round covers whole rows, rounds differ
 // by a constant, which costs no register.
@@ -82,7 +83,7 @@ fn a_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> A_Piece {
     return a_read8(start, at.x, at.y, vec2(TILE_M, REACH));
 }
 
-fn a_stage(buffer: u32, thread: u32, round: u32, piece: mat2x4<A_Type>) {
+fn a_stage(buffer: u32, thread: u32, round: u32, piece: mat2x4<Input>) {
     if A_PIECES % THREADS == 0u || thread + round * THREADS < A_PIECES {
         let place = a_place(thread, round);
         let i = buffer * A_SIZE + place.x * A_PITCH + place.y / 4u;
@@ -97,7 +98,7 @@ const B_PITCH = B_BLOCK.y / 4u + PADDING;
 const B_SIZE = B_BLOCK.x * B_PITCH;
 const B_PIECES = B_BLOCK.x * B_BLOCK.y / 8u;
 alias B_Piece = mat2x4<B_Type>;
-var<workgroup> b_tile: array<vec4<A_Type>, B_SIZE * 1u>;
+var<workgroup> b_tile: array<vec4<Input>, B_SIZE * 1u>;
 
 // The row and column of an invocation's piece. Where a round covers whole rows, rounds differ
 // by a constant, which costs no register.
@@ -123,7 +124,7 @@ fn b_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> B_Piece {
     return b_read8(start, at.x, at.y, vec2(REACH, TILE_N));
 }
 
-fn b_stage(buffer: u32, thread: u32, round: u32, piece: mat2x4<A_Type>) {
+fn b_stage(buffer: u32, thread: u32, round: u32, piece: mat2x4<Input>) {
     if B_PIECES % THREADS == 0u || thread + round * THREADS < B_PIECES {
         let place = b_place(thread, round);
         let i = buffer * B_SIZE + place.x * B_PITCH + place.y / 4u;
@@ -545,12 +546,18 @@ fn a_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<f16> {
     return value;
 }
 
-// Likewise eight elements from a multiple of eight, in one load where they are 16 aligned bytes.
-fn a_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+// Eight elements from a multiple of eight, as they are stored.
+fn a_pairs8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<u32> {
     var pairs = vec4<u32>();
     if ((A_ROWS % tile.x == 0u) | (row < A_ROWS)) & ((A_COLS % tile.y == 0u) | (col < A_COLS)) {
         pairs = a[start / 8u + row * (A_LD / 8u) + col / 8u];
     }
+    return pairs;
+}
+
+// Like `a_read4`, for eight elements from a multiple of eight. It is one load where they are 16 aligned bytes.
+fn a_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+    let pairs = a_pairs8(start, row, col, tile);
     return mat2x4(bitcast<vec4<f16>>(pairs.xy), bitcast<vec4<f16>>(pairs.zw));
 }
 
@@ -594,12 +601,18 @@ fn b_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<f16> {
     return value;
 }
 
-// Likewise eight elements from a multiple of eight, in one load where they are 16 aligned bytes.
-fn b_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+// Eight elements from a multiple of eight, as they are stored.
+fn b_pairs8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<u32> {
     var pairs = vec4<u32>();
     if ((B_ROWS % tile.x == 0u) | (row < B_ROWS)) & ((B_COLS % tile.y == 0u) | (col < B_COLS)) {
         pairs = b[start / 8u + row * (B_LD / 8u) + col / 8u];
     }
+    return pairs;
+}
+
+// Like `b_read4`, for eight elements from a multiple of eight. It is one load where they are 16 aligned bytes.
+fn b_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+    let pairs = b_pairs8(start, row, col, tile);
     return mat2x4(bitcast<vec4<f16>>(pairs.xy), bitcast<vec4<f16>>(pairs.zw));
 }
 

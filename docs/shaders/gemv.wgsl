@@ -190,12 +190,18 @@ fn a_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<f16> {
     return value;
 }
 
-// Likewise eight elements from a multiple of eight, in one load where they are 16 aligned bytes.
-fn a_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+// Eight elements from a multiple of eight, as they are stored.
+fn a_pairs8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<u32> {
     var pairs = vec4<u32>();
     if ((A_ROWS % tile.x == 0u) | (row < A_ROWS)) & ((A_COLS % tile.y == 0u) | (col < A_COLS)) {
         pairs = a[start / 8u + row * (A_LD / 8u) + col / 8u];
     }
+    return pairs;
+}
+
+// Like `a_read4`, for eight elements from a multiple of eight. It is one load where they are 16 aligned bytes.
+fn a_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+    let pairs = a_pairs8(start, row, col, tile);
     return mat2x4(bitcast<vec4<f16>>(pairs.xy), bitcast<vec4<f16>>(pairs.zw));
 }
 

@@ -432,12 +432,18 @@ fn k_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<f16> {
     return value;
 }
 
-// Likewise eight elements from a multiple of eight, in one load where they are 16 aligned bytes.
-fn k_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+// Eight elements from a multiple of eight, as they are stored.
+fn k_pairs8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<u32> {
     var pairs = vec4<u32>();
     if ((K_ROWS % tile.x == 0u) | (row < K_ROWS)) & ((K_COLS % tile.y == 0u) | (col < K_COLS)) {
         pairs = k[start / 8u + row * (K_LD / 8u) + col / 8u];
     }
+    return pairs;
+}
+
+// Like `k_read4`, for eight elements from a multiple of eight. It is one load where they are 16 aligned bytes.
+fn k_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+    let pairs = k_pairs8(start, row, col, tile);
     return mat2x4(bitcast<vec4<f16>>(pairs.xy), bitcast<vec4<f16>>(pairs.zw));
 }
 
@@ -481,12 +487,18 @@ fn v_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<f16> {
     return value;
 }
 
-// Likewise eight elements from a multiple of eight, in one load where they are 16 aligned bytes.
-fn v_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+// Eight elements from a multiple of eight, as they are stored.
+fn v_pairs8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<u32> {
     var pairs = vec4<u32>();
     if ((V_ROWS % tile.x == 0u) | (row < V_ROWS)) & ((V_COLS % tile.y == 0u) | (col < V_COLS)) {
         pairs = v[start / 8u + row * (V_LD / 8u) + col / 8u];
     }
+    return pairs;
+}
+
+// Like `v_read4`, for eight elements from a multiple of eight. It is one load where they are 16 aligned bytes.
+fn v_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f16> {
+    let pairs = v_pairs8(start, row, col, tile);
     return mat2x4(bitcast<vec4<f16>>(pairs.xy), bitcast<vec4<f16>>(pairs.zw));
 }
 

@@ -2,9 +2,10 @@
     kernels that read it back as cooperative matrices. `x` names the operand, and the block has `rows`
     and `cols`. An invocation moves a piece of `vector` elements at a time; a piece of 32 is a run of
     quantised weights, which is decoded on its way in. The elements are `held` in the operand's own type,
-    unless another is given. Edges go untested where `whole`, by default the block, divides the operand. -#}
+    unless another is given. Edges go untested where `whole`, by default the block, divides the operand.
+    A piece of bf16 that is to be `narrowed` stays in four words until it is staged. -#}
 
-{% macro declare(x, rows, cols, vector, buffers=1, held=none, whole=none) %}
+{% macro declare(x, rows, cols, vector, buffers=1, held=none, whole=none, narrowed=false) %}
 {% set X = x | upper %}
 {% set T = held or X ~ "_Type" %}
 {% set piece = "mat2x4" if vector == 8 else "vec4" %}
@@ -13,7 +14,7 @@ const {{ X }}_BLOCK = vec2({{ rows }}u, {{ cols }}u);
 const {{ X }}_PITCH = {{ X }}_BLOCK.y / 4u + PADDING;
 const {{ X }}_SIZE = {{ X }}_BLOCK.x * {{ X }}_PITCH;
 const {{ X }}_PIECES = {{ X }}_BLOCK.x * {{ X }}_BLOCK.y / {{ vector }}u;
-alias {{ X }}_Piece = {{ X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ X ~ "_Type>" }};
+alias {{ X }}_Piece = {{ "vec4<u32>" if narrowed else X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ X ~ "_Type>" }};
 var<workgroup> {{ x }}_tile: array<vec4<{{ T }}>, {{ X }}_SIZE * {{ buffers }}u>;
 
 // The row and column of an invocation's piece. Where a round covers whole rows, rounds differ
@@ -44,10 +45,10 @@ fn {{ x }}_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> {{ X
         return {{ X }}_Piece();
     }
     let at = corner + {{ x }}_place(thread, round);
-    return {{ x }}_read{{ vector }}(start, at.x, at.y, {{ whole or X ~ "_BLOCK" }});
+    return {{ x }}_{{ "pairs" if narrowed else "read" }}{{ vector }}(start, at.x, at.y, {{ whole or X ~ "_BLOCK" }});
 }
 
-fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ T ~ ">" }}) {
+fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X ~ "_Piece" if narrowed else X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ T ~ ">" }}) {
     if {{ X }}_PIECES % THREADS == 0u || thread + round * THREADS < {{ X }}_PIECES {
         let place = {{ x }}_place(thread, round);
         let i = buffer * {{ X }}_SIZE + place.x * {{ X }}_PITCH + place.y / 4u;
@@ -56,6 +57,10 @@ fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X ~ "_Bytes" if
 {% for quad in range(8) %}
         {{ x }}_tile[i + {{ quad }}u] = vec4<{{ T }}>(fma(run.codes[{{ quad }}], vec4(run.scale[{{ quad // 4 }}]), vec4(-run.least[{{ quad // 4 }}])));
 {% endfor %}
+{% elif narrowed %}
+        let halves = {{ x }}_narrowed(piece);
+        {{ x }}_tile[i] = halves[0];
+        {{ x }}_tile[i + 1u] = halves[1];
 {% elif vector == 8 %}
         {{ x }}_tile[i] = piece[0];
         {{ x }}_tile[i + 1u] = piece[1];

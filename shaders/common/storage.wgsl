@@ -92,13 +92,21 @@ fn {{ n }}_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<{{ T }
 }
 {% if x.asked_width == 8 %}
 
-// Likewise eight elements from a multiple of eight, in one load where they are 16 aligned bytes.
-fn {{ n }}_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<{{ T }}> {
 {% if x.width == 8 %}
+// Eight elements from a multiple of eight, as they are stored.
+fn {{ n }}_pairs8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<u32> {
     var pairs = vec4<u32>();
     if (({{ X }}_ROWS % tile.x == 0u) | (row < {{ X }}_ROWS)) & (({{ X }}_COLS % tile.y == 0u) | (col < {{ X }}_COLS)) {
         pairs = {{ n }}[start / 8u + row * ({{ X }}_LD / 8u) + col / 8u];
     }
+    return pairs;
+}
+
+{% endif %}
+// Like `{{ n }}_read4`, for eight elements from a multiple of eight. It is one load where they are 16 aligned bytes.
+fn {{ n }}_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<{{ T }}> {
+{% if x.width == 8 %}
+    let pairs = {{ n }}_pairs8(start, row, col, tile);
 {% if x.packed %}
     return mat2x4(vec4({{ n }}_unpack(pairs.x), {{ n }}_unpack(pairs.y)), vec4({{ n }}_unpack(pairs.z), {{ n }}_unpack(pairs.w)));
 {% else %}

@@ -1,10 +1,14 @@
-//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}{{ more_bindings }}
+{% set narrowed = (["a"] if narrow_a else []) + (["b"] if narrow_b else []) %}
+//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}{% for x in narrowed %}, {{ x }}_powers{% endfor %}{{ more_bindings }}
 //! include: gemm
 //! grid main: N / TILE_N, M / TILE_M, PLANES
 {% if splits > 1 %}
 //! grid gather: C_QUADS / 64, BATCH
 //! scratch: partials = PARTIAL_BYTES
 {% endif %}
+{% for x in narrowed %}
+//! scratch: {{ x }}_powers = {{ x | upper }}_POWERS_BYTES
+{% endfor %}
 //
 // GEMM on the matrix units. A workgroup computes a tile of C, and each subgroup one part of that tile, as
 // SIDE × SIDE cooperative matrices.
@@ -77,6 +81,9 @@
 {% endfor %}
 {% endmacro %}
 
+{% if narrowed %}
+enable f16;
+{% endif %}
 enable wgpu_cooperative_matrix;
 // Matrix operations need a uniform subgroup, but naga can only tell a uniform workgroup.
 diagnostic(off, derivative_uniformity);
@@ -103,24 +110,31 @@ const_assert TILE_K % 32u == 0u;
 {% endif %}
 const_assert TRANS_A == {{ trans_a | lower }} && TRANS_B == {{ trans_b | lower }};
 
-alias Left = coop_mat{{ side }}x{{ side }}<A_Type, A>;
-alias Right = coop_mat{{ side }}x{{ side }}<A_Type, B>;
+alias Input = {{ "f16" if narrowed else "A_Type" }};
+alias Left = coop_mat{{ side }}x{{ side }}<Input, A>;
+alias Right = coop_mat{{ side }}x{{ side }}<Input, B>;
 alias Sums = coop_mat{{ side }}x{{ side }}<Acc, C>;
 
 {% if trans_a %}
-{{ staging.declare("a", tile_k, tile_m, vector, buffers, none, "vec2(REACH, TILE_M)") }}
+{{ staging.declare("a", tile_k, tile_m, vector, buffers, "Input", "vec2(REACH, TILE_M)", narrow_a) }}
 {% else %}
-{{ staging.declare("a", tile_m, tile_k, vector, buffers, none, "vec2(TILE_M, REACH)") }}
+{{ staging.declare("a", tile_m, tile_k, vector, buffers, "Input", "vec2(TILE_M, REACH)", narrow_a) }}
 {% endif %}
 {% if trans_b %}
-{{ staging.declare("b", tile_n, tile_k, b_vector, buffers, "A_Type", "vec2(TILE_N, REACH)") }}
+{{ staging.declare("b", tile_n, tile_k, b_vector, buffers, "Input", "vec2(TILE_N, REACH)", narrow_b) }}
 {% else %}
-{{ staging.declare("b", tile_k, tile_n, b_vector, buffers, "A_Type", "vec2(REACH, TILE_N)") }}
+{{ staging.declare("b", tile_k, tile_n, b_vector, buffers, "Input", "vec2(REACH, TILE_N)", narrow_b) }}
 {% endif %}
 {% include "common/parts.wgsl" %}
 
 {% include "common/splits.wgsl" %}
 
+{% for x in narrowed %}
+{% with side = "M" if x == "a" else "N", binding = (6 if splits > 1 else 5) + loop.index0 %}
+{% include "common/narrowing.wgsl" %}
+{% endwith %}
+
+{% endfor %}
 // Where in its tile an input has the element of row or column `line`, and of term `k`.
 fn a_index(line: u32, k: u32) -> u32 {
     return {{ "k * A_PITCH + line / 4u" if trans_a else "line * A_PITCH + k / 4u" }};
@@ -151,6 +165,9 @@ fn write_sums(strip: Strip, plane: u32, corner: vec2<u32>, subgroup: u32, lane: 
     // Each 16 lines of {{ x }} were divided by a power of two, to fit f16.
     scale *= {{ x }}_powers_load({{ x }}_powers_start(plane / SPLITS, 0u) + {{ axis }} / 16u);
 {% endfor %}
+{% for x in narrowed %}
+    scale *= {{ x }}_power();
+{% endfor %}
     write_strip(strip, plane, corner, subgroup, lane, scale);
 }
 
@@ -171,6 +188,9 @@ fn main(
 
 {{ unroll.variables("sum", down, across, "Sums()") }}
 {{ fetch_tiles("span.x", 4, true) }}
+{% for x in narrowed %}
+    {{ x }}_choose_power({{ x }}_0_0, thread);
+{% endfor %}
     for (var k = span.x; k < span.y; k += REACH) {
 {% if early %}
 {{ hold_tiles() | chomp }}
@@ -200,4 +220,7 @@ fn main(
     }
 
 {{ write_part() -}}
+{% for x in narrowed %}
+    {{ x }}_report_power(group.z, corner.{{ "x" if x == "a" else "y" }}, thread);
+{% endfor %}
 }

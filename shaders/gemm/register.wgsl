@@ -151,13 +151,17 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), {{ band }}u);
     let a_corner = corner.x;
     let b_corner = corner.y;
-{% if "a_powers" in given %}
+{% if "a_powers" in given or "b_powers" in given %}
     // The matrix units have computed C already, apart from the lines whose power is 0, which did not fit f16.
     var least_power = 1.0;
 {% for x, side, _, _ in inputs if x ~ "_powers" in given %}
     for (var line = 0u; line < TILE_{{ side }}; line += 16u) {
         let block = min({{ x }}_corner + line, {{ side }} - 1u) / 16u;
-        least_power = min(least_power, {{ x }}_powers_load({{ x }}_powers_start(batch, 0u) + block));
+        // Where K was split, each span may have a row of powers of its own.
+        for (var row = 0u; row < {{ x | upper }}_POWERS_ROWS; row++) {
+            let at = {{ x }}_powers_start(batch, 0u) + row * {{ x | upper }}_POWERS_LD + block;
+            least_power = min(least_power, {{ x }}_powers_load(at));
+        }
     }
 {% endfor %}
     if least_power > 0.0 {

@@ -79,6 +79,11 @@ impl<'a> Repacker<'a> {
         Ok(for_each_product(y))
     }
 
+    /// Notes that the last launch has scaled an operand itself, and has written its `powers` in this `shape`.
+    pub fn scaled_in_passing(&mut self, powers: &'static str, shape: [u64; 4]) {
+        self.powers.push((powers, self.tensors.scratch(powers, shape)));
+    }
+
     /// Whether some block may not have fitted f16, so that its results must be computed again.
     pub fn has_scaled(&self) -> bool {
         !self.powers.is_empty()

@@ -58,6 +58,7 @@ fn an_h100_gets_the_kernel_that_suits_each_kind_of_shape() {
         ("gemm/f16/m=300,n=300,k=40000", "coop", 3),
         ("gemm/bf16/m=12,n=4096,k=4096,trans_b=true", "gemv", 1),
         ("gemm/bf16/m=3000", "coop", 4),
+        ("gemm/bf16/m=40,n=9000,k=4096,trans_b=true", "coop", 3),
         ("gemm/bf16/m=100", "register", 1),
         ("attention/f16/heads=28,kv_heads=4,seq=1,kv_seq=5000,head_dim=128", "flash-coop", 2),
         ("attention/f16/heads=8,seq=300,head_dim=576,v_head_dim=512", "flash-coop", 1),
@@ -74,17 +75,31 @@ fn bf16_on_the_f16_matrix_units_keeps_every_element_whatever_its_exponent() {
     if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
         return;
     }
-    let (mut runner, request) = (runner(), request("gemm/bf16/m=48,n=20,k=1,out_dtype=f32", "coop"));
-    // The first three fit f16 once they are scaled. The others are too wide or too small, and are computed again.
-    for (top, binades) in [(35, 28), (-10, 28), (0, 1), (20, 33), (40, 100), (-70, 8)] {
-        let mut graph = Graph::clone(&request.graph);
-        graph.tensors[TensorId(0)].role = Role::Input(Fill::Floats { top, binades, signed: true, one_in: 1 });
-        let dump = outcome(&mut runner, &graph, &request, true).dump.unwrap();
-        let dump = safetensors::SafeTensors::deserialize(&dump).unwrap();
-        let at = |name, format: Format, index| format.decode(dump.tensor(name).unwrap().data(), index);
-        for index in 0..48 * 20 {
-            let exact = at("a", Format::Bf16, index / 20) * at("b", Format::Bf16, index % 20);
-            assert_eq!(at("c", Format::F32, index), exact, "2^{top} and {binades} binades below");
+    let mut runner = runner();
+    // Operands whose rows are not aligned are copied, and the others are narrowed on their way into the tiles.
+    for (depth, wide, launches) in [(1, 0, 4), (8, 0, 3), (8, 1, 3), (64, 0, 2), (64, 1, 2)] {
+        let cols = if depth == 64 { 40 } else { 20 };
+        let request = request(&format!("gemm/bf16/m=48,n={cols},k={depth},out_dtype=f32"), "coop");
+        // The first three mostly fit f16 once they are scaled. The others are too wide or too small, and are computed again.
+        for (top, binades) in [(35, 28), (-10, 28), (0, 1), (20, 33), (40, 100), (-70, 8)] {
+            let mut graph = Graph::clone(&request.graph);
+            graph.tensors[TensorId(wide)].role = Role::Input(Fill::Floats { top, binades, signed: true, one_in: 1 });
+            // The other operand is so sparse that many results depend on a single element of the wide one.
+            let sparse = Fill::Floats { top: 0, binades: 2, signed: true, one_in: depth as _ };
+            graph.tensors[TensorId(1 - wide)].role = Role::Input(sparse);
+            let outcome = outcome(&mut runner, &graph, &request, true);
+            assert_eq!(outcome.row.launches, Some(launches));
+            let dump = outcome.dump.unwrap();
+            let dump = safetensors::SafeTensors::deserialize(&dump).unwrap();
+            let at = |name, format: Format, index| f64::from(format.decode(dump.tensor(name).unwrap().data(), index));
+            for index in 0..48 * cols {
+                let (row, col) = (index / cols, index % cols);
+                let terms =
+                    (0..depth).map(|k| at("a", Format::Bf16, row * depth + k) * at("b", Format::Bf16, k * cols + col));
+                let (exact, size) = terms.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()));
+                let error = (at("c", Format::F32, index) - exact).abs();
+                assert!(error <= size * 1e-6, "K = {depth}, 2^{top} and {binades} binades below: {error} of {size}");
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         tiling::{Cost, fastest_first, matrix_side, params, with},
         unsupported,
     },
-    workload::{Dtype, GemmStep, Operation, Step, Tensors, View},
+    workload::{Dtype, Format, GemmStep, Operation, Step, Tensors, View},
 };
 
 /// This many rows of A, or columns of B, share a power of two when bf16 is scaled into f16.
@@ -36,8 +36,10 @@ struct Tiling {
     ahead: u32,
     early: u32,
     together: u32,
-    /// Whether operands that are not aligned are copied first. bf16 always is.
+    /// Whether operands that are not aligned are copied first.
     repack: u32,
+    /// Whether aligned bf16 is turned into f16 on its way into the tiles. Otherwise it is copied first.
+    narrow: u32,
 }
 
 const LARGE: Tiling = Tiling {
@@ -55,6 +57,7 @@ const LARGE: Tiling = Tiling {
     early: 0,
     together: 4,
     repack: 0,
+    narrow: 0,
 };
 const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, part_m: 32, part_n: 32, ..LARGE };
 const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, part_m: 16, part_n: 16, together: 2, ..LARGE };
@@ -104,11 +107,22 @@ fn is_worth_copies(step: &Step) -> bool {
     sides(step).iter().all(|&side| side >= REUSE_FOR_A_COPY) && step.flops() >= FLOPS_FOR_A_COPY
 }
 
+/// Up to this M or N, a copy of bf16 costs more than converting each element as often as it is read.
+const MAX_SIDE_TO_NARROW: u64 = 512;
+/// The repair looks through the powers of every span, so there must be few.
+const MAX_SPLITS_TO_NARROW: u32 = 8;
+
+fn can_narrow(view: &View) -> bool {
+    view.format == Format::Bf16 && is_aligned(view)
+}
+
 pub struct Coop;
 
 impl Kernel for Coop {
     fn gives_way(&self, step: &Step, _: &Target) -> bool {
-        step.precision().input == Dtype::Bf16 && !is_quantised(step) && !is_worth_copies(step)
+        let needs_no_copy = matches!(step, Step::Gemm(gemm) if can_narrow(&gemm.a) && can_narrow(&gemm.b));
+        let is_worth_it = is_worth_copies(step) || (needs_no_copy && step.flops() >= FLOPS_FOR_A_COPY);
+        step.precision().input == Dtype::Bf16 && !is_quantised(step) && !is_worth_it
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
@@ -120,6 +134,8 @@ impl Kernel for Coop {
         };
         let is_ragged = matches!(step, Step::Gemm(gemm) if !is_aligned(&gemm.a) || !is_aligned(&gemm.b));
         let repack = is_ragged && is_worth_copies(step);
+        let is_thin_bf16 =
+            step.precision().input == Dtype::Bf16 && sides(step).iter().any(|&side| side <= MAX_SIDE_TO_NARROW);
         let timed = tilings.iter().map(|(tiling, cost)| {
             // Gathering patches, or reading an element at a time, takes the registers that a second tile would.
             let is_busy = (is_ragged && !repack) || step.name() != "gemm";
@@ -131,24 +147,38 @@ impl Kernel for Coop {
             let subgroups = tiling.tile_m / tiling.part_m * (tiling.tile_n / tiling.part_n) * tiling.teams;
             let idling = f64::from(32 * subgroups) / f64::from(tiling.tile_n * tile_k / 32);
             let time = if is_quantised(step) { time * idling.max(1.0).sqrt() } else { time };
-            (Tiling { tile_k, ahead, splits, repack: repack.into(), ..*tiling }, time)
+            let narrow = (is_thin_bf16 && splits <= MAX_SPLITS_TO_NARROW).into();
+            (Tiling { tile_k, ahead, splits, repack: repack.into(), narrow, ..*tiling }, time)
         });
         Ok(params(fastest_first(timed)))
     }
 
     fn range_of(&self, key: &str) -> RangeInclusive<u32> {
-        if ["repack", "early"].contains(&key) { 0..=1 } else { 1..=1024 }
+        if ["repack", "narrow", "early"].contains(&key) { 0..=1 } else { 1..=1024 }
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        let params = with(params, "side", matrix_side(step, target)?);
+        let mut params = with(params, "side", matrix_side(step, target)?);
         let mut launches = Repacker::new(target, tensors);
         let repacked = match step {
             Step::Gemm(gemm) => Step::Gemm(repacked(gemm, &params, &mut launches)?),
             _ if step.precision().input == Dtype::Bf16 => return unsupported("cannot gather patches of bf16"),
             _ => step.clone(),
         };
+        // What is still bf16 has not been copied, so the kernel narrows it.
+        let is_narrowed = |name| repacked.inputs().iter().any(|it| it.0 == name && it.1.format == Format::Bf16);
+        let [narrow_a, narrow_b] = ["a", "b"].map(is_narrowed);
+        params.extend([("narrow_a".to_owned(), narrow_a.into()), ("narrow_b".to_owned(), narrow_b.into())]);
         launches.then("gemm/coop.wgsl", &repacked, &params)?;
+        let ([m, n], batch) = (sides(step), step.output().1.shape[View::BATCH]);
+        for (narrowed, powers, lines, tile) in
+            [(narrow_a, "a_powers", m, "tile_m"), (narrow_b, "b_powers", n, "tile_n")]
+        {
+            if narrowed {
+                let blocks = lines.next_multiple_of(params[tile].into()) / SCALED_LINES;
+                launches.scaled_in_passing(powers, [batch, 1, params["splits"].into(), blocks]);
+            }
+        }
         if launches.has_scaled() {
             launches.then("gemm/register.wgsl", step, &register::for_repairs(target))?;
         }
@@ -160,7 +190,11 @@ impl Kernel for Coop {
 fn repacked(gemm: &GemmStep, params: &Params, launches: &mut Repacker) -> Result<GemmStep> {
     let depth = gemm.depth().next_multiple_of((params["tile_k"] * params["ahead"]).into());
     let mut copy = |view: View, [line_dim, _]: [usize; 2], tile: &str, powers| {
-        if view.dtype() != Dtype::Bf16 && (params["repack"] == 0 || is_aligned(&view)) {
+        let is_read_in_place = match view.format {
+            Format::Bf16 => params["narrow"] == 1 && params["vector"] == 8 && can_narrow(&view),
+            _ => params["repack"] == 0 || is_aligned(&view),
+        };
+        if is_read_in_place {
             return Ok(view);
         }
         if gemm.pick.is_some() && powers == "b_powers" {
