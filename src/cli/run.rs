@@ -76,8 +76,9 @@ pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
     // A dump holds one row, which of a model's two is the first.
     let most = if command.flags().dump.is_some() { 1 } else { usize::MAX };
     let workloads: Vec<_> = command.workloads(&command.flags().kernel)?.into_iter().take(most).collect();
-    // A lone size that does not fit is an error, where a suite would skip it.
-    let suite = if let [only] = &workloads[..] { Suite::single(only.clone()) } else { Suite::of(workloads) };
+    // A lone size or a model that does not fit is an error, where a suite would skip it.
+    let is_one_request = workloads.len() == 1 || matches!(command, WorkloadCommand::Model(_));
+    let suite = if is_one_request { Suite::required(workloads) } else { Suite::of(workloads) };
     run(&suite, command.flags(), None)
 }
 

@@ -136,7 +136,12 @@ impl Suite {
 
     /// One workload. It takes as long as it needs, and not fitting the device is an error.
     pub fn single(workload: Workload) -> Self {
-        Self::new(vec![workload.into()], None)
+        Self::required([workload])
+    }
+
+    /// As [`Self::single`], for several workloads that belong together, such as the two rows of a model.
+    pub fn required(workloads: impl IntoIterator<Item = Workload>) -> Self {
+        Self::new(workloads.into_iter().map(SuiteRow::from).collect(), None)
     }
 
     /// Each of `workloads` once, however long it takes. One that does not fit is skipped, and the rest still run.

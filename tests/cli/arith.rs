@@ -33,13 +33,11 @@ fn nagas_ir_has_floats_in_the_f32_kernel_and_none_in_the_soft_one() {
 #[test]
 fn radvs_gfx1030_code_has_float_instructions_in_the_f32_kernel_and_none_in_the_soft_one() {
     let Some(rig) = Rig::radv("navi21") else { return };
-    let sandbox = Sandbox::on(rig.with("RADV_DEBUG", "asm,nocache"));
+    let sandbox = Sandbox::on(rig);
     let of = |kernel| {
-        let listing = sandbox.run(&format!("gemm 250 --cache hot --iters 1 --kernel {kernel}")).stderr;
-        // None of the harness's own shaders has a barrier.
-        let own: Vec<_> = listing.split("disasm:").filter(|shader| shader.contains("s_barrier")).collect();
-        assert!(own.len() == 1 && own[0].lines().count() > 300, "{listing}");
-        float_instructions::found_in(own[0])
+        let listing = sandbox.stdout(&format!("shader gemm 250 --kernel {kernel} --format isa"));
+        assert!(listing.contains("s_barrier") && listing.lines().count() > 300, "{listing}");
+        float_instructions::found_in(&listing)
     };
     assert_eq!(of("softfloat"), Vec::<String>::new());
     assert!(of(SAME_TILING).len() >= 128);

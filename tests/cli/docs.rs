@@ -38,11 +38,13 @@ fn furnished(rig: Rig) -> Sandbox {
         "cp \"$ROOT/results/reference/nvidia-h200.json\" $to; done"
     );
     assert_eq!(sandbox.shell(set_up).code, 0);
+    sandbox.write("Llama-3.1-8B-Q4_K_M.gguf", include_bytes!("../fixtures/llama-header.gguf"));
     sandbox.write("predictions.csv", "op,dtype,m,n,k,predicted_ms\ngemm,f32,256,256,256,1\n");
     for name in ["config.json", "path/to/config.json"] {
         sandbox.write(
             name,
-            r#"{"model_type": "llama", "hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2}"#,
+            r#"{"model_type": "llama", "hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2,
+                "num_hidden_layers": 1, "vocab_size": 40}"#,
         );
     }
     sandbox
@@ -50,7 +52,7 @@ fn furnished(rig: Rig) -> Sandbox {
 
 /// The same command at a size that a software adapter finishes in a moment.
 fn smaller(command: &str) -> String {
-    let command = command.split('#').next().unwrap();
+    let command = command.split('#').next().unwrap().replace("model 7b --weights", "model config.json --weights");
     let shrunk = |word: &str| match word.parse::<u32>() {
         Ok(size @ 128..) => (size / 50).to_string(),
         _ => word.replace("m=2048", "m=32"),
@@ -63,8 +65,9 @@ fn smaller(command: &str) -> String {
         "run" if words[2] == "arith" => "--filter 256³ --iters 1",
         "run" if words[2] == "peak" => "--filter fma --iters 1",
         "run" if words[2] == "quick" => "--filter 256³ --iters 1",
+        "model" if !command.contains("--prompt") => "--layers 1 --prompt 0 --generate 2 --iters 1",
         "ffn" | "forward" => "--hidden 32 --intermediate 48 --heads 2 --kv-heads 2 --head-dim 16 --iters 1",
-        "gemm" | "attention" | "norm" | "conv2d" | "run" => "--iters 1",
+        "gemm" | "attention" | "model" | "norm" | "conv2d" | "run" => "--iters 1",
         _ => "",
     };
     words.push(more.to_owned());

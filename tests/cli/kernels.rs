@@ -118,7 +118,7 @@ fn gemm_is_right_with_any_options() {
     ];
     let pairs = types.iter().flat_map(|types| kernels.map(|kernel| (types, kernel)));
     let code = pairs.filter(|(types, kernel)| match kernel.split(' ').next() {
-        Some("coop") => types.starts_with("f16"),
+        Some("coop") => **types != "f32",
         Some("gemv") => !types.contains("--acc"),
         Some("split-f16") => **types == "f32",
         _ => true,

@@ -49,9 +49,10 @@ fn nothing_spills(chip: &str, wave: u32) {
         "op='gemm';m=[1,2048];n=2048;k=512;trans_b=[false,true];dtype=['f32','f16']",
         "op='attention';heads=2;kv_heads=1;seq=[1,256];kv_seq=256;head_dim=[64,128];causal=true;dtype=['f32','f16']",
         "op='gemm';m=[16,32];n=4096;k=512;trans_b=true;dtype=['f32','f16','bf16']",
+        "op='gemm';m=[64,512];n=2048;k=2048;trans_b=true;dtype='bf16'",
         "op='gemm';m=[1,8,1024];n=2048;k=512;dtype='f16';weights=['q4_0','q6_k']",
         "op='attention';heads=8;kv_heads=2;seq=[1,8];kv_seq=2048;head_dim=128;dtype='f16'",
-        "op='attention';heads=2;seq=256;head_dim=[80,256];dtype='f16'",
+        "op='attention';heads=2;seq=256;head_dim=[80,192,256];dtype='f16'",
     ];
     sandbox.write("s.toml", suite(rows));
     let report = sandbox.run("run s.toml --cache hot --iters 1 --no-baseline").stderr;

@@ -215,14 +215,17 @@ fn host_and_device_memory_stay_flat_over_500_rows() {
             let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
             resident_kib.push(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap());
             let log = fs::read_to_string(sandbox.path("live.log")).unwrap();
-            live.push(log.lines().filter_map(|count| count.parse::<u32>().ok()).max().unwrap());
+            // The last lines span several rows, and the least of them is what stays alive between two.
+            let counts: Vec<u32> = log.lines().rev().skip(1).take(2000).map(|count| count.parse().unwrap()).collect();
+            assert!(counts.iter().max() > Some(&10));
+            live.push(counts.into_iter().min().unwrap());
         }
         true
     });
     assert!(child.wait_with_output().unwrap().status.success());
-    println!("peak resident KiB {resident_kib:?}; most live buffers, pipelines and allocations {live:?}");
+    println!("peak resident KiB {resident_kib:?}; buffers, pipelines and allocations between rows {live:?}");
     assert!(resident_kib[1] < resident_kib[0] + (24 << 10), "{resident_kib:?}");
-    assert!(live[0] > 10 && live[1] == live[0], "{live:?}");
+    assert_eq!(live[1], live[0]);
 }
 
 #[test]

@@ -21,19 +21,18 @@ fn a_forward_pass_reports_tokens_memory_and_each_step() {
     let row = sandbox.ok_row(args);
     let steps = row["steps"].as_array().unwrap();
     let sum: f64 = steps.iter().map(|step| step["median_ms"].as_f64().unwrap()).sum();
-    assert_eq!((steps.len(), row["steps_sum_ms"].as_f64(), &row["storage"]), (26, Some(sum), &json!("packed")));
-    assert_eq!((&steps[1]["kernel"], &steps[6]["kernel"]), (&json!("gemv"), &json!("split-kv")));
+    assert_eq!((steps.len(), row["steps_sum_ms"].as_f64(), &row["storage"]), (18, Some(sum), &json!("packed")));
+    assert_eq!((&steps[1]["kernel"], &steps[4]["kernel"]), (&json!("gemv"), &json!("split-kv")));
     assert!((row["tokens_per_s"].as_f64().unwrap() * row["median_ms"].as_f64().unwrap() - 3e3).abs() < 1e-6);
-    // Weights, caches and x throughout; at the most, the residual, the gate, the up and their product.
-    let (layer, activations) = (4 * 32 * 32 + 3 * 32 * 48 + 2 * 32 + 2 * 3 * 10 * 32, 3 * (32 + 3 * 48));
-    assert_eq!(
-        row["peak_mem_mb"].as_f64().unwrap() * 1048576.0,
-        f64::from(2 * (2 * layer + 3 * 32 + activations) + 3 * 2 * 5 * 16)
-    );
+    // Weights, caches and x throughout; at the most, the residual, Q, K and V, and Q after RoPE.
+    let (layer, activations) = (4 * 32 * 32 + 3 * 32 * 48 + 2 * 32 + 2 * 3 * 10 * 32, 3 * 5 * 32);
+    assert_eq!(row["peak_mem_mb"].as_f64().unwrap() * 1048576.0, f64::from(2 * (2 * layer + 3 * 32 + activations)));
 
     let table = sandbox.stdout(&format!("{args} --iters 1"));
     assert!(
-        ["tokens/s", "ffn_norm", "steps, each alone", "whole, as measured"].iter().all(|words| table.contains(words))
+        ["layer tok/s", "ffn_norm", "steps, each alone", "whole, as measured"]
+            .iter()
+            .all(|words| table.contains(words))
     );
     assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
 }
@@ -95,7 +94,7 @@ fn a_faulty_config_or_model_is_refused_before_anything_runs() {
         (LLAMA.replace("24", "\"wide\""), &["c.json:4", "`intermediate_size` must be a whole number"][..]),
         (LLAMA.replace("hidden_size", "hiden_size"), &["c.json:1", "`hidden_size` is missing"]),
         (LLAMA.replace("16,", "16,\n\"num_local_experts\": 8,"), &["c.json:4", "experts"]),
-        (LLAMA.replace("llama", "bert"), &["c.json:2", "`bert`", "qwen3"]),
+        (LLAMA.replace("llama", "mamba"), &["c.json:2", "`mamba`", "qwen3"]),
         (LLAMA.replace("24,", "24"), &["c.json:5"]),
     ] {
         sandbox.write("c.json", text);

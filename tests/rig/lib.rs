@@ -39,6 +39,8 @@ impl Rig {
     fn of(driver: PathBuf) -> Self {
         Self(vec![("VK_ICD_FILENAMES", driver.clone().into()), ("VK_DRIVER_FILES", driver.into())])
             .with("XDG_RUNTIME_DIR", env::temp_dir())
+            // Lavapipe would spend far longer on optimising each shader than the tests spend running it.
+            .with("GALLIVM_PERF", "nopt")
             .with("CUDA_VISIBLE_DEVICES", "-1")
             .with("HIP_VISIBLE_DEVICES", "-1")
     }

@@ -64,26 +64,39 @@ const NVIDIA: &[(u32, Tiling, Cost)] = &[
     (576, tiling(4, 16, 16, 16), Cost::new(1, 5.0, 66.0, 0.0)),
 ];
 
-/// A subgroup holds at most this many columns of its outputs. Where its queries take more, it holds half as many.
-const MAX_COLUMNS: u32 = 256;
+/// How many columns of its outputs a subgroup can hold in its registers, beside queries of `head_dim`.
+fn most_columns(head_dim: u32, target: &Target) -> u32 {
+    match head_dim {
+        // Emulated matrices take a time to compile that grows faster than their number.
+        ..=128 if target.is_software() => 64,
+        _ if target.is_software() => 16,
+        ..=128 => 256,
+        ..=256 if target.is_from("NVIDIA") => 256,
+        // RDNA 3 keeps each query twice.
+        ..=192 => 128,
+        _ if target.is_from("NVIDIA") => 128,
+        _ => 64,
+    }
+}
+
 /// A workgroup has at least this many subgroups to fetch the keys, however few its queries are.
 const FETCHERS: u32 = 4;
 
 pub struct FlashCoop;
 
 impl Kernel for FlashCoop {
-    fn gives_way(&self, step: &Step, _: &Target) -> bool {
+    fn gives_way(&self, step: &Step, target: &Target) -> bool {
         // Copying bf16 takes four more launches, and reads the keys twice.
-        step.precision().input == Dtype::Bf16 && (step.flops() < 3e8 || step.output().1.rows() < 16)
+        let is_small_bf16 =
+            step.precision().input == Dtype::Bf16 && (step.flops() < 3e8 || step.output().1.rows() < 16);
+        // The widest heads take half a minute to compile where matrices are emulated.
+        is_small_bf16 || (target.is_software() && head_dim(step) > 256)
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
         let Step::Attention(attention) = step else { return unsupported("computes attention only") };
         let (side, width) = (matrix_side(step, target)?, head_dim(step).max(value_dim(step)));
-        let (fold, slices) = (
-            attention.group as u32,
-            value_dim(step).div_ceil(if head_dim(step) > MAX_COLUMNS { MAX_COLUMNS / 2 } else { MAX_COLUMNS }),
-        );
+        let (fold, slices) = (attention.group as u32, value_dim(step).div_ceil(most_columns(head_dim(step), target)));
         // With too few tiles to give each compute unit `each`, workgroups share the keys, but each keeps at least `span`.
         let split = |tiling: Tiling, each: u64, span: u64| {
             let tiles = tiles(step, tiling.parts * tiling.part_rows, fold) * u64::from(slices);
@@ -94,8 +107,7 @@ impl Kernel for FlashCoop {
         let small = Tiling { keys: side, step: side, ..medium };
         let mut tilings = Vec::new();
         if target.is_software() {
-            // Emulated matrices compile slowly, so a wide head is computed in slices.
-            tilings.push(Tiling { keys: 2 * side, slices: value_dim(step).div_ceil(64), ..split(small, 1, 512) });
+            tilings.push(Tiling { keys: if width <= 64 { 2 * side } else { side }, ..split(small, 1, 512) });
         }
         let parts = (attention.q.rows() * attention.group).div_ceil(side.into());
         if parts <= FETCHERS.into() && width <= 128 {
