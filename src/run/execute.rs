@@ -68,8 +68,10 @@ pub async fn run(
     let Err(error) = path.await else { return Ok(outcome) };
     outcome.row.status = match error {
         Error::Unsupported(_) => Status::Skipped,
-        // A sweep may hold a combination that the kernel's own assertions refuse.
+        // A sweep may hold a combination that the kernel's own assertions refuse, and a twin may refuse the
+        // parameters that were meant for the WGSL kernel.
         Error::Input(_) if !request.swept.is_empty() => Status::Skipped,
+        Error::Input(_) if placed.is_unasked_twin(runner) && !request.params.is_empty() => Status::Skipped,
         Error::TooLarge(_) if allowance.is_some() => Status::Skipped,
         Error::Driver(_) | Error::Timeout(_) => {
             runner.close(&error);

@@ -3,7 +3,7 @@
 use pollster::block_on;
 
 use super::{
-    place::Placement,
+    place::{Placed, Placement},
     tests::{best, ok_row, request},
     *,
 };
@@ -54,6 +54,24 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
     ] {
         assert_eq!(ok_row(&mut runner, &request(id, kernel)).launches, Some(2), "{id} hands a carry on");
     }
+}
+
+#[test]
+fn a_twin_that_lacks_a_parameter_is_skipped_unless_its_back_end_was_asked_for() {
+    if !Rig::none().with_shim("emulate").is_some_and(|(rig, _folder)| rig.enter()) {
+        return;
+    }
+    let mut runner = block_on(Device::best()).unwrap().runners.remove(0);
+    let request = Request { params: [("buffers".to_owned(), 2)].into(), ..request("gemm/f16/m=64", "coop") };
+    let mut run = |index, named| {
+        runner.named = named;
+        let placed = Placed::new(index, request.clone());
+        block_on(execute::run(&mut runner, &placed, &Options::default(), None, &Control::default())).map(|it| it.row)
+    };
+    let row = run(1, false).unwrap();
+    assert_eq!(row.status, crate::Status::Skipped);
+    assert!(row.reason.unwrap().contains("`buffers`"));
+    assert!(run(1, true).is_err() && run(0, false).is_err());
 }
 
 fn coop_is_right_with_the_lane_layouts_of(architecture: &str) {

@@ -31,6 +31,12 @@ impl Placed {
     pub fn plan(&self, runner: &Runner, options: &Options) -> Result<Plan> {
         self.plan.get_or_init(|| Plan::new(&self.request, &runner.target(&self.request.options(options)), None)).clone()
     }
+
+    /// Whether it is here only because the kernel that was named, and has run in WGSL, has a twin on this back end.
+    pub fn is_unasked_twin(&self, runner: &Runner) -> bool {
+        let Request { kernel, graph, .. } = &self.request;
+        self.runner > 0 && !runner.named && !kernel.is_users() && kernel.runs_on(graph, Backend::Wgpu)
+    }
 }
 
 /// The rows of a schedule on one device, in the order in which they run.
