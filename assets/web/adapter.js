@@ -19,7 +19,28 @@ export async function prepare(gpu, agent) {
   const adapter = await gpu.requestAdapter();
   if (!adapter) return undefined;
   const { vendor, architecture, description } = adapter.info;
-  return { vendor, architecture, description, agent, matrices: matrixShapes(adapter) };
+  const name = description || architecture || !vendor ? description : cardIn(webGlRenderer(), vendor);
+  return { vendor, architecture, description: name, agent, matrices: matrixShapes(adapter) };
+}
+
+/** What WebGL calls the high-performance GPU, or nothing if there is no WebGL. */
+function webGlRenderer() {
+  const gl = globalThis.OffscreenCanvas && new OffscreenCanvas(1, 1).getContext("webgl", { powerPreference: "high-performance" });
+  const extension = gl?.getExtension("WEBGL_debug_renderer_info");
+  const renderer = extension ? String(gl?.getParameter(extension.UNMASKED_RENDERER_WEBGL)) : "";
+  gl?.getExtension("WEBGL_lose_context")?.loseContext();
+  return renderer;
+}
+
+/**
+ * The card that WebGL's `renderer` names, if it is one of `vendor`. WebGPU gives nothing but the vendor of a card
+ * that Chrome's tables lack, such as an H200.
+ * @param {string} renderer As in `ANGLE (NVIDIA, Vulkan 1.4.312 (NVIDIA NVIDIA H200 (0x00002335)), NVIDIA)`.
+ * @param {string} vendor
+ */
+export function cardIn(renderer, vendor) {
+  const name = renderer.match(/[(,] ?((?:[^(),]|\((?:R|TM)\))+) \(0x[0-9a-f]+\)/i)?.[1] ?? "";
+  return name.toLowerCase().startsWith(vendor) ? name.replace(/^(\S+) \1 /, "$1 ") : "";
 }
 
 /**

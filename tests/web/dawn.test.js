@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
-import { prepare } from "../../assets/web/adapter.js";
+import { cardIn, prepare } from "../../assets/web/adapter.js";
 import { lavapipe, site, wgbench } from "./rig.js";
 
 Object.assign(process.env, lavapipe);
@@ -119,6 +119,14 @@ test("a visitor whose GPU may be the integrated one is told so, and the name has
   };
   assert.match(await identity("intel", "gen-12lp"), /Intel gen-12lp.*the integrated one.*enable-unsafe-webgpu/s);
   assert.doesNotMatch(await identity("nvidia", "hopper"), /integrated/);
+});
+
+test("a card whose architecture the browser does not know gets WebGL's name, unless that is another vendor's", () => {
+  const vulkan = "ANGLE (NVIDIA, Vulkan 1.4.312 (NVIDIA NVIDIA H200 (0x00002335)), NVIDIA)";
+  const direct3d = "ANGLE (Intel, Intel(R) Arc(TM) B580 Graphics (0x0000E20B) Direct3D11 vs_5_0 ps_5_0, D3D11)";
+  assert.equal(cardIn(vulkan, "nvidia"), "NVIDIA H200");
+  assert.equal(cardIn(direct3d, "intel"), "Intel(R) Arc(TM) B580 Graphics");
+  assert.deepEqual([cardIn(direct3d, "nvidia"), cardIn("", "nvidia")], ["", ""]);
 });
 
 test("without f16, subgroups or timestamps it packs, and says that it used the wall clock", async () => {
