@@ -51,7 +51,14 @@ fn {{ x }}_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> {{ X
 fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X ~ "_Piece" if narrowed else X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ T ~ ">" }}) {
     if {{ X }}_PIECES % THREADS == 0u || thread + round * THREADS < {{ X }}_PIECES {
         let place = {{ x }}_place(thread, round);
-        let i = buffer * {{ X }}_SIZE + place.x * {{ X }}_PITCH + place.y / 4u;
+{% set index = "buffer * " ~ X ~ "_SIZE + place.x * " ~ X ~ "_PITCH + place.y / 4u" %}
+{% if portable and vector == 8 %}
+        // A browser clamps each index. The two writes stay one only if the driver can see that neither clamp acts.
+        const ALIGNMENT = 2u - {{ X }}_PITCH % 2u;
+        let i = ALIGNMENT * min(({{ index }}) / ALIGNMENT, ({{ X }}_SIZE * {{ buffers }}u - 2u) / ALIGNMENT);
+{% else %}
+        let i = {{ index }};
+{% endif %}
 {% if vector == 32 %}
         let run = {{ x }}_decode_run(piece);
 {% for quad in range(8) %}

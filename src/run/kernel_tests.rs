@@ -69,6 +69,25 @@ fn an_h100_gets_the_kernel_that_suits_each_kind_of_shape() {
     }
 }
 
+/// Each of these was timed on an H200, where the other value made the row much slower.
+#[test]
+fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
+    let attention = "attention/f16/heads=32,seq=2048,head_dim=128";
+    for (id, portable, key, value) in [
+        ("gemm/f16/m=4096", false, "ahead", 2),
+        ("gemm/f16/m=4096", true, "ahead", 1),
+        (attention, false, "part_rows", 32),
+        (attention, true, "part_rows", 16),
+        (attention, true, "parts", 8),
+        ("gemm/bf16/m=64,n=14336,k=4096,trans_b=true", false, "narrow", 1),
+        ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "narrow", 0),
+    ] {
+        let mut target = h100();
+        target.portable = portable;
+        assert_eq!(Plan::new(&best(id), &target, None).unwrap().steps[0].code.params[key], value, "{id} {key}");
+    }
+}
+
 /// The usual check would not see a small row that was lost beside a large one.
 #[test]
 fn bf16_on_the_f16_matrix_units_keeps_every_element_whatever_its_exponent() {

@@ -8,6 +8,8 @@ use crate::{DeviceInfo, DeviceKind, Error, Options, Result, Schedule, Spec, Suit
 
 /// A visitor will wait about this long. A row is left out only if it would not fit in what remains.
 const BUDGET: Duration = Duration::from_secs(30);
+/// On a GPU a row takes two or three seconds whatever its size, and the scores need them all.
+const GPU_BUDGET: Duration = Duration::from_secs(45);
 
 /// These run a second time where the browser offers the matrix units.
 const ON_MATRIX_UNITS: [&str; 4] = [
@@ -36,11 +38,11 @@ fn schedule(suite: &Suite, no_matrix: bool) -> Result<Schedule> {
 
 /// What the page's main button runs on `device`, in order.
 pub fn default_run(device: &DeviceInfo) -> Result<Vec<Schedule>> {
-    let suite = match device.kind {
-        DeviceKind::Software => Suite::parse("the default list", FOR_SOFTWARE, &Spec::default())?,
-        _ => Suite::built_in("quick", &Spec::default())?,
+    let (suite, budget) = match device.kind {
+        DeviceKind::Software => (Suite::parse("the default list", FOR_SOFTWARE, &Spec::default())?, BUDGET),
+        _ => (Suite::built_in("quick", &Spec::default())?, GPU_BUDGET),
     };
-    let mut all = vec![schedule(&suite.with_budget(BUDGET, BUDGET), true)?];
+    let mut all = vec![schedule(&suite.with_budget(budget, budget), true)?];
     if !device.matrix_shapes.is_empty() {
         let workloads = ON_MATRIX_UNITS.iter().map(|id| id.parse()).collect::<Result<Vec<Workload>>>()?;
         all.push(schedule(&Suite::of(workloads).with_budget(MATRIX_BUDGET, MATRIX_BUDGET), false)?);

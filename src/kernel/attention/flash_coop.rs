@@ -71,7 +71,7 @@ fn most_columns(head_dim: u32, target: &Target) -> u32 {
         ..=128 if target.is_software() => 64,
         _ if target.is_software() => 16,
         ..=128 => 256,
-        ..=256 if target.is_from("NVIDIA") => 256,
+        ..=256 if target.is_from("NVIDIA") && !target.portable => 256,
         // RDNA 3 keeps each query twice.
         ..=192 => 128,
         _ if target.is_from("NVIDIA") => 128,
@@ -123,7 +123,9 @@ impl Kernel for FlashCoop {
         }
         if target.is_from("NVIDIA") && side == 16 {
             let limit = NVIDIA.iter().map(|line| line.0).find(|&limit| width <= limit);
-            let timed = NVIDIA.iter().filter(|line| Some(line.0) == limit).map(|(_, tiling, cost)| {
+            // A browser's checks take registers, which are too few for more outputs than this.
+            let fits = |tiling: &Tiling| !target.portable || tiling.part_rows * width.min(128) <= 16 * 128;
+            let timed = NVIDIA.iter().filter(|line| Some(line.0) == limit && fits(&line.1)).map(|(_, tiling, cost)| {
                 let it = split(*tiling, 1, 1024);
                 (
                     it,

@@ -137,8 +137,9 @@ impl Kernel for Coop {
         let is_thin_bf16 =
             step.precision().input == Dtype::Bf16 && sides(step).iter().any(|&side| side <= MAX_SIDE_TO_NARROW);
         let timed = tilings.iter().map(|(tiling, cost)| {
-            // Gathering patches, or reading an element at a time, takes the registers that a second tile would.
-            let is_busy = (is_ragged && !repack) || step.name() != "gemm";
+            // Gathering patches, reading an element at a time, or a browser's checks take the registers that a second
+            // tile would.
+            let is_busy = (is_ragged && !repack) || step.name() != "gemm" || target.portable;
             let ahead = if is_busy && tiling.part_m * tiling.part_n >= 64 * 64 { 1 } else { tiling.ahead };
             // Weights are decoded in runs of 32.
             let tile_k = tiling.tile_k.max(if is_quantised(step) { 32 } else { 0 });
@@ -147,7 +148,9 @@ impl Kernel for Coop {
             let subgroups = tiling.tile_m / tiling.part_m * (tiling.tile_n / tiling.part_n) * tiling.teams;
             let idling = f64::from(32 * subgroups) / f64::from(tiling.tile_n * tile_k / 32);
             let time = if is_quantised(step) { time * idling.max(1.0).sqrt() } else { time };
-            let narrow = (is_thin_bf16 && splits <= MAX_SPLITS_TO_NARROW).into();
+            // Larger parts leave no registers for the conversion.
+            let has_room = tiling.part_m * tiling.part_n <= 64 * 32;
+            let narrow = (is_thin_bf16 && has_room && splits <= MAX_SPLITS_TO_NARROW).into();
             (Tiling { tile_k, ahead, splits, repack: repack.into(), narrow, ..*tiling }, time)
         });
         Ok(params(fastest_first(timed)))

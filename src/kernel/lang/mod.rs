@@ -125,6 +125,7 @@ impl Call {
             self.constants.iter().map(|(name, value)| (name.to_lowercase(), json!(value))).collect();
         context.extend(params.iter().map(|(name, value)| (name.clone(), json!(value))));
         context.insert("llvmpipe".to_owned(), json!(target.llvmpipe));
+        context.insert("portable".to_owned(), json!(target.portable));
         context.insert("keeps_subnormals".to_owned(), json!(target.keeps_subnormal_halves()));
         context.insert("has_carry".to_owned(), json!(self.operand("carry").is_some()));
         let names =

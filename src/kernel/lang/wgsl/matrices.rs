@@ -5,6 +5,7 @@ use crate::kernel::lang::text::{Language, without_comments};
 
 /// `text` with Chrome's experimental subgroup matrices, which are the same operations under other names.
 pub fn for_chrome(text: &str) -> String {
+    let code = without_comments(text, Language::Wgsl);
     rewrite(text, &|word, rest| {
         let order = if word.ends_with('T') { "row_major" } else { "col_major" };
         match word {
@@ -18,11 +19,13 @@ pub fn for_chrome(text: &str) -> String {
             // element shows whether they did.
             "subgroupBarrier" => Some((String::new(), rest.strip_prefix("();")?)),
             "coopLoad" | "coopLoadT" => {
-                let (Access { matrix, array, index, stride }, rest) = Access::parse(rest)?;
+                let (access, rest) = Access::parse(rest)?;
+                let (Access { matrix, array, stride, .. }, index) = (&access, access.clamped_index(&code));
                 Some((format!("subgroupMatrixLoad<{matrix}, {order}>(&{array}, {index}, {stride})"), rest))
             }
             "coopStore" | "coopStoreT" => {
-                let (Access { matrix, array, index, stride }, rest) = Access::parse(rest)?;
+                let (access, rest) = Access::parse(rest)?;
+                let (Access { matrix, array, stride, .. }, index) = (&access, access.clamped_index(&code));
                 Some((format!("subgroupMatrixStore<{order}>(&{array}, {index}, {matrix}, {stride})"), rest))
             }
             _ => {
@@ -104,6 +107,20 @@ impl<'a> Access<'a> {
         let (stride, rest) = until(rest.strip_prefix(',')?.trim_start(), ')')?;
         Some((Self { matrix, array, index, stride }, rest))
     }
+
+    /// The index, held to the last place at which a matrix fits in its array of `vec4`. Chrome replaces the stride of
+    /// a matrix that does not fit, and NVIDIA's driver loads several times slower with a stride that it does not know.
+    /// The clamp lets it prove that Chrome's test always passes.
+    fn clamped_index(&self, code: &str) -> String {
+        let Self { array, index, stride, .. } = self;
+        let clamped = || {
+            let (_, declared) = code.split_once(&format!("var<workgroup> {array}: array<vec4<"))?;
+            let length = declared.split_once(">, ")?.1.split_once(">;")?.0;
+            let side: u32 = code.split_once("coop_mat")?.1.split_once('x')?.0.parse().ok()?;
+            Some(format!("min({index}, {length} - {}u * ({stride}) - {}u)", side - 1, side / 4))
+        };
+        clamped().unwrap_or_else(|| (*index).to_owned())
+    }
 }
 
 /// Splits `text` at the first `end` that is inside no brackets.
@@ -160,5 +177,11 @@ coopStoreT(m, &t[4u * (g(i, j))], 4u * (h(p)));";
             SHADER.replace("coopStoreT(m, &t[g(i, j)], h(p))", "subgroupMatrixStore<row_major>(&t, g(i, j), m, h(p))");
         assert_eq!(for_chrome(SHADER), expected);
         assert_eq!(for_chrome("alias L = coop_mat8x8<f16, A>;"), "alias L = subgroup_matrix_left<f16, 8, 8>;");
+    }
+
+    #[test]
+    fn chrome_is_shown_that_a_matrix_lies_inside_its_array() {
+        let text = for_chrome(&format!("alias L = coop_mat16x16<f16, A>;\n{SHADER}"));
+        assert!(text.ends_with("(&t, min(g(i, j), N / 4u - 15u * (h(p)) - 4u), m, h(p));"), "{text}");
     }
 }
