@@ -66,16 +66,13 @@ const NVIDIA: &[(u32, Tiling, Cost)] = &[
 
 /// How many columns of its outputs a subgroup can hold in its registers, beside queries of `head_dim`.
 fn most_columns(head_dim: u32, target: &Target) -> u32 {
-    match head_dim {
+    let has_room = head_dim <= 128 || (head_dim <= 256 && target.is_from("NVIDIA") && !target.portable);
+    match (target.is_software(), has_room) {
         // Emulated matrices take a time to compile that grows faster than their number.
-        ..=128 if target.is_software() => 64,
-        _ if target.is_software() => 16,
-        ..=128 => 256,
-        ..=256 if target.is_from("NVIDIA") && !target.portable => 256,
-        // RDNA 3 keeps each query twice.
-        ..=192 => 128,
-        _ if target.is_from("NVIDIA") => 128,
-        _ => 64,
+        (true, true) => 64,
+        (true, false) => 16,
+        (false, true) => 256,
+        (false, false) => 128,
     }
 }
 
@@ -90,7 +87,10 @@ impl Kernel for FlashCoop {
         let is_small_bf16 =
             step.precision().input == Dtype::Bf16 && (step.flops() < 3e8 || step.output().1.rows() < 16);
         // The widest heads take half a minute to compile where matrices are emulated.
-        is_small_bf16 || (target.is_software() && head_dim(step) > 256)
+        let is_slow_to_compile = target.is_software() && head_dim(step) > 256;
+        // RDNA 3 keeps each query and key twice, so wider heads spill however their columns are sliced.
+        let spills = target.is_from("AMD") && head_dim(step) > 128;
+        is_small_bf16 || is_slow_to_compile || spills
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
