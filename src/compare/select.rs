@@ -186,9 +186,9 @@ mod tests {
     #[test]
     fn a_kernel_that_runs_only_by_name_never_stands_for_the_default() {
         let mut record = Record::from_json(include_str!("../../results/reference/nvidia-h200-ladder.json")).unwrap();
-        record
-            .results
-            .extend(Record::from_json(include_str!("../../results/reference/nvidia-h200-gemm.json")).unwrap().results);
+        let default = record.results.iter().find(|row| row.rung.as_deref() == Some("run-time checks off")).unwrap();
+        let by_name = Row { kernel: Some("split-f16".to_owned()), rung: None, median_ms: Some(1.0), ..default.clone() };
+        record.results.insert(0, by_name);
         let wgsl = defaults(&record).into_iter().filter(|row| Stack::of(row) == Stack::Wgpu);
         let kernels: Vec<_> = wgsl.filter_map(|row| row.kernel.as_deref()).collect();
         assert_eq!(kernels[..2], ["register", "coop"]);

@@ -53,8 +53,10 @@ pub fn table(groups: &[crate::compare::fleet::Group]) -> Table {
     let cards = [
         column("card", false, &kinds, |(group, _)| Some(summary::title(group))),
         column("API", false, &kinds, |(group, _)| Some(group.typical.device.api.clone())),
-        column(&format!("scores v{}", LISTS.version), false, &kinds, |(_, scores)| {
-            Some(if scores[0].portable { "portable" } else { "native" }.to_owned())
+        column(&format!("scores v{}", LISTS.version), false, &kinds, |(group, scores)| {
+            // A browser's rows are portable unless they use an experimental feature.
+            let other = if group.typical.device.api == "WebGPU" { "experimental" } else { "native" };
+            Some(if scores[0].portable { "portable" } else { other }.to_owned())
         }),
     ];
     Table::new(cards.into_iter().chain(figures).collect())
