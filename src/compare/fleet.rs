@@ -82,7 +82,16 @@ pub fn groups(runs: &[Run]) -> Vec<Group<'_>> {
         [first, second] if overlap(&first.record, &second.record) => vec![Group::alone(first), Group::alone(second)],
         _ => vec![group],
     });
-    split.collect()
+    let mut groups: Vec<_> = split.collect();
+    // One card under two APIs, such as natively and in a browser, has one name.
+    let named: Vec<_> =
+        groups.iter().map(|it| (it.typical.device.name.clone(), it.typical.device.api.clone())).collect();
+    for device in groups.iter_mut().map(|group| &mut group.typical.device) {
+        if named.iter().any(|(name, api)| *name == device.name && *api != device.api) {
+            device.name += &format!(" · {}", device.api);
+        }
+    }
+    groups
 }
 
 fn overlap(first: &Record, second: &Record) -> bool {

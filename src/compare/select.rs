@@ -95,7 +95,7 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
     let ranked = |row: &Row| Some(kernel::default_names(&row.id.parse::<Workload>().ok()?.graph(1.0).ok()?));
     let ranked = rows.get(1).and_then(|row| ranked(row)).unwrap_or_default();
     let rank = |name: &str| ranked.iter().position(|&known| known == name).unwrap_or(ranked.len()) as u64;
-    rows.into_iter().min_by_key(|row| {
+    let standing = rows.into_iter().enumerate().min_by_key(|&(index, row)| {
         let order = match row.is_vendor() {
             // The bits of a positive float sort as it does.
             true => figures::time_ms(row).map_or(u64::MAX, f64::to_bits),
@@ -107,9 +107,11 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
             row.cache != Cache::Cold,
             row.input_range != 1.0,
             order,
-            row.rung.is_some(),
+            // A ladder climbs toward a kernel's own parameters, so its last rung is the nearest to them.
+            row.rung.as_ref().map(|_| std::cmp::Reverse(index)),
         )
-    })
+    });
+    standing.map(|(_, row)| row)
 }
 
 /// Of the rows of one workload, the checked time that stands for the card: the vendor's library's, or else PyTorch's,
@@ -193,5 +195,12 @@ mod tests {
         let kernels: Vec<_> = wgsl.filter_map(|row| row.kernel.as_deref()).collect();
         assert_eq!(kernels[..2], ["register", "coop"]);
         assert!(!kernels.contains(&"split-f16"));
+    }
+
+    #[test]
+    fn a_rung_that_holds_a_kernel_back_never_stands_for_it() {
+        let record = Record::from_json(include_str!("../../results/reference/nvidia-h200-ladder.json")).unwrap();
+        let standing = first(record.results.iter().filter(|row| row.portable)).unwrap();
+        assert_eq!(standing.rung.as_deref(), Some("vectorised and unrolled"));
     }
 }

@@ -95,6 +95,14 @@ fn a_row_keeps_to_one_line_where_the_terminal_has_room() {
     assert!(first_row(200).contains("ldc=300") && !first_row(100).contains("ldc=300"));
 }
 
+#[test]
+fn one_card_under_two_apis_gets_two_names() {
+    let mut in_browser = card("GPU", 2.0);
+    in_browser["device"]["api"] = json!("WebGPU");
+    let text = holding(&[&card("GPU", 1.0), &in_browser]).stdout("report . --format markdown --baseline b.json");
+    assert_says(&text, &["GPU · WebGPU (baseline)", "## GPU · Vulkan"]);
+}
+
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/results/reference");
 
 #[test]
