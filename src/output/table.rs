@@ -148,7 +148,8 @@ fn fitted(mut rows: Vec<Vec<String>>, width: usize) -> Vec<Vec<String>> {
     let widest = |column: usize, room: usize| {
         rows.iter().filter_map(|cells| fill(&cells[column], room).lines().map(display_width).max()).max().unwrap_or(0)
     };
-    let others: usize = (2..rows[0].len()).map(|column| widest(column, usize::MAX) + 2).sum();
+    // Even an empty column is drawn one character wide.
+    let others: usize = (2..rows[0].len()).map(|column| widest(column, usize::MAX).max(1) + 2).sum();
     let fits = |&[label, kernel]: &[usize; 2]| widest(0, label) + 2 + widest(1, kernel) + others <= width;
     // A table that cannot fit at all keeps its labels whole.
     let [label, kernel] = WIDTHS.into_iter().find(fits).unwrap_or(WIDTHS[1]);
@@ -242,4 +243,16 @@ fn interval(row: &Row) -> Option<String> {
     } else {
         format!("±{percent:.0}%")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_column_counts_toward_the_width() {
+        let cells = ["forward bf16 32→48 2h ×2 batch=3 seq=1 kv=10", "gemv", "", "ok"].map(str::to_owned);
+        let is_whole = |width| !fitted(vec![cells.to_vec()], width)[0][0].contains('\n');
+        assert!(is_whole(57) && !is_whole(56));
+    }
 }

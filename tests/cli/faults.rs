@@ -54,7 +54,9 @@ fn the_unedited_shaders_pass() {
 #[test]
 fn one_slightly_wrong_element_is_found_and_located() {
     let (row, col) = (seeded(1, 300), seeded(2, 330));
-    let off = format!("finish(id.z, row, col, f32(sum) + select(0.0, 0.06, row == {row}u && col == {col}u));");
+    // A busy machine gets the product in pieces, each with rows and columns of its own. The offsets tell them apart.
+    let here = format!("A_OFFSET + row * 350u == {row}u * 350u && B_OFFSET + col == {col}u");
+    let off = format!("finish(id.z, row, col, f32(sum) + select(0.0, 0.06, {here}));");
     caught_in_both_types(GEMM, FINISH, &off, &format!("1 of 99000 elements is wrong at row {row}, column {col}:"));
 
     let (row, quad) = (seeded(3, 70), seeded(4, 8));
