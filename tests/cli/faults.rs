@@ -53,9 +53,9 @@ fn the_unedited_shaders_pass() {
 
 #[test]
 fn one_slightly_wrong_element_is_found_and_located() {
-    let (row, col) = (seeded(1, 300), seeded(2, 330));
-    // A busy machine gets the product in pieces, each with rows and columns of its own. The offsets tell them apart.
-    let here = format!("A_OFFSET + row * 350u == {row}u * 350u && B_OFFSET + col == {col}u");
+    // A slow machine gets the product in pieces, each with rows and columns of its own. Only the last has odd sizes.
+    let (row, col) = (288 + seeded(1, 8), 320 + seeded(2, 6));
+    let here = format!("M % 16u == 12u && N % 16u == 10u && row + 300u - M == {row}u && col + 330u - N == {col}u");
     let off = format!("finish(id.z, row, col, f32(sum) + select(0.0, 0.06, {here}));");
     caught_in_both_types(GEMM, FINISH, &off, &format!("1 of 99000 elements is wrong at row {row}, column {col}:"));
 
