@@ -274,7 +274,7 @@ async function start() {
   await draw();
   if (absence) return doWithout(`${ABSENCES[absence]} The reference results are below.`);
   enable({ run: true, "run-shape": true, "run-model": true });
-  say("Ready. A run takes under a minute; keep this tab in view.");
+  say("Ready. A run takes about a minute; keep this tab in view.");
   await gpu.probe();
 }
 
