@@ -69,7 +69,7 @@ fn an_h100_gets_the_kernel_that_suits_each_kind_of_shape() {
     }
 }
 
-/// Each of these was timed on an H200, where the other value made the row much slower.
+/// On an H200 the native tilings are much slower in Chrome, and so is narrowing in the largest parts.
 #[test]
 fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
     let attention = "attention/f16/heads=32,seq=2048,head_dim=128";

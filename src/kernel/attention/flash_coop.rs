@@ -88,7 +88,7 @@ impl Kernel for FlashCoop {
             step.precision().input == Dtype::Bf16 && (step.flops() < 3e8 || step.output().1.rows() < 16);
         // The widest heads take half a minute to compile where matrices are emulated.
         let is_slow_to_compile = target.is_software() && head_dim(step) > 256;
-        // RDNA 3 keeps each query and key twice, so wider heads spill however their columns are sliced.
+        // RDNA 3 keeps each query and key twice, so heads of 192 spill however their columns are sliced.
         let spills = target.is_from("AMD") && head_dim(step) > 128;
         is_small_bf16 || is_slow_to_compile || spills
     }
