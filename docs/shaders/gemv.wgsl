@@ -250,12 +250,17 @@ fn b_half(word: u32, at: u32) -> f32 {
 }
 
 // The five words that hold the short block which starts at the byte `block`.
-struct B_Bytes { first: u32, rest: vec4<u32>, block: u32 }
+struct B_Words { first: u32, rest: vec4<u32>, block: u32 }
+alias B_Bytes = B_Words;
 
 fn b_fetch_run(i: u32) -> B_Bytes {
     let block = b_block_of(i);
     let at = block / 4u;
     return B_Bytes(b[at], vec4(b[at + 1u], b[at + 2u], b[at + 3u], b[at + 4u]), block);
+}
+
+fn b_words(bytes: B_Bytes) -> B_Words {
+    return bytes;
 }
 
 // What `codes` multiplies its numbers by.
@@ -284,7 +289,8 @@ fn b_decode4(i: u32) -> vec4<f32> {
     return (vec4<f32>(codes) - 8.0) * b_half(b_word(block), block);
 }
 
-fn b_decode_run(bytes: B_Bytes) -> B_Run {
+fn b_decode_run(fetched: B_Bytes) -> B_Run {
+    let bytes = b_words(fetched);
     let shifted = (vec4(bytes.first, bytes.rest.xyz) >> vec4(16u)) | (bytes.rest << vec4(16u));
     let words = select(bytes.rest, shifted, bytes.block % 4u == 0u);
     let codes = array(

@@ -16,6 +16,9 @@
 // In `attend`, a workgroup takes KEYS keys of one KV head, and ROWS of the queries that read that head. It reads
 // each key and value once, straight from memory, and leaves a partial result for each query. `merge` then
 // combines those, unless one workgroup had all the keys.
+//
+// Much of its time goes in waiting for memory. With the parameter `early` it fetches all its keys while it waits for
+// the queries, and all its values during the softmax, which takes many registers.
 
 enable f16;
 const ROWS = 1u;
@@ -66,6 +69,15 @@ fn needed(key: u32) -> u32 {
     return key;
 }
 
+fn key_col(thread: u32, piece: u32) -> u32 {
+    return (4u * piece + thread % 4u) * VECTOR;
+}
+
+// A piece of this invocation's quarter of one of its four keys.
+fn key_piece(start: u32, first_key: u32, thread: u32, which: u32, piece: u32) -> mat2x4<K_Type> {
+    return k_read8(start, needed(first_key + which * (KEYS / 4u) + thread / 4u), key_col(thread, piece), vec2(KEYS, 4u * VECTOR));
+}
+
 // From each invocation's quarters of four dot products to the whole score of its own key, which it also notes.
 fn score_of(group: vec3<u32>, thread: u32, row: u32, quarters: vec4<f32>) -> f32 {
     if row > 0u {
@@ -98,6 +110,23 @@ fn attend(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_ind
     let first_key = group.x * KEYS;
     let k_first = k_start(group.z, group.y / BLOCKS);
     let v_first = v_start(group.z, group.y / BLOCKS);
+    let slice = thread / PIECES;
+    let k0_0 = key_piece(k_first, first_key, thread, 0u, 0u);
+    let k0_1 = key_piece(k_first, first_key, thread, 1u, 0u);
+    let k0_2 = key_piece(k_first, first_key, thread, 2u, 0u);
+    let k0_3 = key_piece(k_first, first_key, thread, 3u, 0u);
+    let k1_0 = key_piece(k_first, first_key, thread, 0u, 1u);
+    let k1_1 = key_piece(k_first, first_key, thread, 1u, 1u);
+    let k1_2 = key_piece(k_first, first_key, thread, 2u, 1u);
+    let k1_3 = key_piece(k_first, first_key, thread, 3u, 1u);
+    let k2_0 = key_piece(k_first, first_key, thread, 0u, 2u);
+    let k2_1 = key_piece(k_first, first_key, thread, 1u, 2u);
+    let k2_2 = key_piece(k_first, first_key, thread, 2u, 2u);
+    let k2_3 = key_piece(k_first, first_key, thread, 3u, 2u);
+    let k3_0 = key_piece(k_first, first_key, thread, 0u, 3u);
+    let k3_1 = key_piece(k_first, first_key, thread, 1u, 3u);
+    let k3_2 = key_piece(k_first, first_key, thread, 2u, 3u);
+    let k3_3 = key_piece(k_first, first_key, thread, 3u, 3u);
     for (var i = thread; i < ROWS * PADDED_QUADS; i += THREADS) {
         let query = query_of(group.y, i / PADDED_QUADS);
         queries[i] = vec4<f32>();
@@ -108,50 +137,54 @@ fn attend(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_ind
     workgroupBarrier();
 
     var dot_0_0 = vec4<f32>();
-    {
-        let col = (0u + thread % 4u) * VECTOR;
-        let k0 = k_read8(k_first, needed(first_key + 0u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k1 = k_read8(k_first, needed(first_key + 1u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k2 = k_read8(k_first, needed(first_key + 2u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k3 = k_read8(k_first, needed(first_key + 3u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let keys_0 = mat4x4(vec4<f32>(k0[0]), vec4<f32>(k1[0]), vec4<f32>(k2[0]), vec4<f32>(k3[0]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 0u] * keys_0;
-        let keys_1 = mat4x4(vec4<f32>(k0[1]), vec4<f32>(k1[1]), vec4<f32>(k2[1]), vec4<f32>(k3[1]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 1u] * keys_1;
-    }
-    {
-        let col = (4u + thread % 4u) * VECTOR;
-        let k0 = k_read8(k_first, needed(first_key + 0u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k1 = k_read8(k_first, needed(first_key + 1u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k2 = k_read8(k_first, needed(first_key + 2u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k3 = k_read8(k_first, needed(first_key + 3u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let keys_0 = mat4x4(vec4<f32>(k0[0]), vec4<f32>(k1[0]), vec4<f32>(k2[0]), vec4<f32>(k3[0]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 0u] * keys_0;
-        let keys_1 = mat4x4(vec4<f32>(k0[1]), vec4<f32>(k1[1]), vec4<f32>(k2[1]), vec4<f32>(k3[1]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 1u] * keys_1;
-    }
-    {
-        let col = (8u + thread % 4u) * VECTOR;
-        let k0 = k_read8(k_first, needed(first_key + 0u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k1 = k_read8(k_first, needed(first_key + 1u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k2 = k_read8(k_first, needed(first_key + 2u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k3 = k_read8(k_first, needed(first_key + 3u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let keys_0 = mat4x4(vec4<f32>(k0[0]), vec4<f32>(k1[0]), vec4<f32>(k2[0]), vec4<f32>(k3[0]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 0u] * keys_0;
-        let keys_1 = mat4x4(vec4<f32>(k0[1]), vec4<f32>(k1[1]), vec4<f32>(k2[1]), vec4<f32>(k3[1]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 1u] * keys_1;
-    }
-    {
-        let col = (12u + thread % 4u) * VECTOR;
-        let k0 = k_read8(k_first, needed(first_key + 0u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k1 = k_read8(k_first, needed(first_key + 1u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k2 = k_read8(k_first, needed(first_key + 2u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let k3 = k_read8(k_first, needed(first_key + 3u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-        let keys_0 = mat4x4(vec4<f32>(k0[0]), vec4<f32>(k1[0]), vec4<f32>(k2[0]), vec4<f32>(k3[0]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 0u] * keys_0;
-        let keys_1 = mat4x4(vec4<f32>(k0[1]), vec4<f32>(k1[1]), vec4<f32>(k2[1]), vec4<f32>(k3[1]), );
-        dot_0_0 += queries[0u * PADDED_QUADS + col / 4u + 1u] * keys_1;
-    }
+    let keys0_0 = mat4x4(vec4<f32>(k0_0[0]), vec4<f32>(k0_1[0]), vec4<f32>(k0_2[0]), vec4<f32>(k0_3[0]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 0u) / 4u + 0u] * keys0_0;
+    let keys0_1 = mat4x4(vec4<f32>(k0_0[1]), vec4<f32>(k0_1[1]), vec4<f32>(k0_2[1]), vec4<f32>(k0_3[1]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 0u) / 4u + 1u] * keys0_1;
+    let keys1_0 = mat4x4(vec4<f32>(k1_0[0]), vec4<f32>(k1_1[0]), vec4<f32>(k1_2[0]), vec4<f32>(k1_3[0]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 1u) / 4u + 0u] * keys1_0;
+    let keys1_1 = mat4x4(vec4<f32>(k1_0[1]), vec4<f32>(k1_1[1]), vec4<f32>(k1_2[1]), vec4<f32>(k1_3[1]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 1u) / 4u + 1u] * keys1_1;
+    let keys2_0 = mat4x4(vec4<f32>(k2_0[0]), vec4<f32>(k2_1[0]), vec4<f32>(k2_2[0]), vec4<f32>(k2_3[0]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 2u) / 4u + 0u] * keys2_0;
+    let keys2_1 = mat4x4(vec4<f32>(k2_0[1]), vec4<f32>(k2_1[1]), vec4<f32>(k2_2[1]), vec4<f32>(k2_3[1]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 2u) / 4u + 1u] * keys2_1;
+    let keys3_0 = mat4x4(vec4<f32>(k3_0[0]), vec4<f32>(k3_1[0]), vec4<f32>(k3_2[0]), vec4<f32>(k3_3[0]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 3u) / 4u + 0u] * keys3_0;
+    let keys3_1 = mat4x4(vec4<f32>(k3_0[1]), vec4<f32>(k3_1[1]), vec4<f32>(k3_2[1]), vec4<f32>(k3_3[1]), );
+    dot_0_0 += queries[0u * PADDED_QUADS + key_col(thread, 3u) / 4u + 1u] * keys3_1;
+    let key0 = 0u + 0u * SLICES + slice;
+    let v0 = v_read8(v_first, needed(first_key + min(key0, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key1 = 0u + 1u * SLICES + slice;
+    let v1 = v_read8(v_first, needed(first_key + min(key1, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key2 = 0u + 2u * SLICES + slice;
+    let v2 = v_read8(v_first, needed(first_key + min(key2, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key3 = 0u + 3u * SLICES + slice;
+    let v3 = v_read8(v_first, needed(first_key + min(key3, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key4 = 0u + 4u * SLICES + slice;
+    let v4 = v_read8(v_first, needed(first_key + min(key4, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key5 = 0u + 5u * SLICES + slice;
+    let v5 = v_read8(v_first, needed(first_key + min(key5, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key6 = 0u + 6u * SLICES + slice;
+    let v6 = v_read8(v_first, needed(first_key + min(key6, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key7 = 0u + 7u * SLICES + slice;
+    let v7 = v_read8(v_first, needed(first_key + min(key7, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key8 = 0u + 8u * SLICES + slice;
+    let v8 = v_read8(v_first, needed(first_key + min(key8, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key9 = 0u + 9u * SLICES + slice;
+    let v9 = v_read8(v_first, needed(first_key + min(key9, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key10 = 0u + 10u * SLICES + slice;
+    let v10 = v_read8(v_first, needed(first_key + min(key10, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key11 = 0u + 11u * SLICES + slice;
+    let v11 = v_read8(v_first, needed(first_key + min(key11, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key12 = 0u + 12u * SLICES + slice;
+    let v12 = v_read8(v_first, needed(first_key + min(key12, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key13 = 0u + 13u * SLICES + slice;
+    let v13 = v_read8(v_first, needed(first_key + min(key13, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key14 = 0u + 14u * SLICES + slice;
+    let v14 = v_read8(v_first, needed(first_key + min(key14, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
+    let key15 = 0u + 15u * SLICES + slice;
+    let v15 = v_read8(v_first, needed(first_key + min(key15, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
 
     // From here each invocation has one key.
     let score_0 = score_of(group, thread, 0u, dot_0_0);
@@ -168,107 +201,72 @@ fn attend(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_ind
     workgroupBarrier();
 
     // From here each invocation has VECTOR columns of every SLICES-th value.
-    let slice = thread / PIECES;
     var out_0_0 = vec4<f32>(); var out_0_1 = vec4<f32>();
     var sum_0_0 = 0.0;
-    for (var first = 0u; first < KEYS; first += 16u * SLICES) {
-        let key0 = first + 0u * SLICES + slice;
-        let v0 = v_read8(v_first, needed(first_key + min(key0, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key1 = first + 1u * SLICES + slice;
-        let v1 = v_read8(v_first, needed(first_key + min(key1, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key2 = first + 2u * SLICES + slice;
-        let v2 = v_read8(v_first, needed(first_key + min(key2, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key3 = first + 3u * SLICES + slice;
-        let v3 = v_read8(v_first, needed(first_key + min(key3, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key4 = first + 4u * SLICES + slice;
-        let v4 = v_read8(v_first, needed(first_key + min(key4, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key5 = first + 5u * SLICES + slice;
-        let v5 = v_read8(v_first, needed(first_key + min(key5, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key6 = first + 6u * SLICES + slice;
-        let v6 = v_read8(v_first, needed(first_key + min(key6, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key7 = first + 7u * SLICES + slice;
-        let v7 = v_read8(v_first, needed(first_key + min(key7, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key8 = first + 8u * SLICES + slice;
-        let v8 = v_read8(v_first, needed(first_key + min(key8, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key9 = first + 9u * SLICES + slice;
-        let v9 = v_read8(v_first, needed(first_key + min(key9, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key10 = first + 10u * SLICES + slice;
-        let v10 = v_read8(v_first, needed(first_key + min(key10, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key11 = first + 11u * SLICES + slice;
-        let v11 = v_read8(v_first, needed(first_key + min(key11, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key12 = first + 12u * SLICES + slice;
-        let v12 = v_read8(v_first, needed(first_key + min(key12, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key13 = first + 13u * SLICES + slice;
-        let v13 = v_read8(v_first, needed(first_key + min(key13, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key14 = first + 14u * SLICES + slice;
-        let v14 = v_read8(v_first, needed(first_key + min(key14, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let key15 = first + 15u * SLICES + slice;
-        let v15 = v_read8(v_first, needed(first_key + min(key15, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-        let w0_0 = select(0.0, weights[0u * KEYS + min(key0, KEYS - 1u)], key0 < KEYS);
-        sum_0_0 += w0_0;
-        out_0_0 += w0_0 * vec4<f32>(v0[0]);
-        out_0_1 += w0_0 * vec4<f32>(v0[1]);
-        let w1_0 = select(0.0, weights[0u * KEYS + min(key1, KEYS - 1u)], key1 < KEYS);
-        sum_0_0 += w1_0;
-        out_0_0 += w1_0 * vec4<f32>(v1[0]);
-        out_0_1 += w1_0 * vec4<f32>(v1[1]);
-        let w2_0 = select(0.0, weights[0u * KEYS + min(key2, KEYS - 1u)], key2 < KEYS);
-        sum_0_0 += w2_0;
-        out_0_0 += w2_0 * vec4<f32>(v2[0]);
-        out_0_1 += w2_0 * vec4<f32>(v2[1]);
-        let w3_0 = select(0.0, weights[0u * KEYS + min(key3, KEYS - 1u)], key3 < KEYS);
-        sum_0_0 += w3_0;
-        out_0_0 += w3_0 * vec4<f32>(v3[0]);
-        out_0_1 += w3_0 * vec4<f32>(v3[1]);
-        let w4_0 = select(0.0, weights[0u * KEYS + min(key4, KEYS - 1u)], key4 < KEYS);
-        sum_0_0 += w4_0;
-        out_0_0 += w4_0 * vec4<f32>(v4[0]);
-        out_0_1 += w4_0 * vec4<f32>(v4[1]);
-        let w5_0 = select(0.0, weights[0u * KEYS + min(key5, KEYS - 1u)], key5 < KEYS);
-        sum_0_0 += w5_0;
-        out_0_0 += w5_0 * vec4<f32>(v5[0]);
-        out_0_1 += w5_0 * vec4<f32>(v5[1]);
-        let w6_0 = select(0.0, weights[0u * KEYS + min(key6, KEYS - 1u)], key6 < KEYS);
-        sum_0_0 += w6_0;
-        out_0_0 += w6_0 * vec4<f32>(v6[0]);
-        out_0_1 += w6_0 * vec4<f32>(v6[1]);
-        let w7_0 = select(0.0, weights[0u * KEYS + min(key7, KEYS - 1u)], key7 < KEYS);
-        sum_0_0 += w7_0;
-        out_0_0 += w7_0 * vec4<f32>(v7[0]);
-        out_0_1 += w7_0 * vec4<f32>(v7[1]);
-        let w8_0 = select(0.0, weights[0u * KEYS + min(key8, KEYS - 1u)], key8 < KEYS);
-        sum_0_0 += w8_0;
-        out_0_0 += w8_0 * vec4<f32>(v8[0]);
-        out_0_1 += w8_0 * vec4<f32>(v8[1]);
-        let w9_0 = select(0.0, weights[0u * KEYS + min(key9, KEYS - 1u)], key9 < KEYS);
-        sum_0_0 += w9_0;
-        out_0_0 += w9_0 * vec4<f32>(v9[0]);
-        out_0_1 += w9_0 * vec4<f32>(v9[1]);
-        let w10_0 = select(0.0, weights[0u * KEYS + min(key10, KEYS - 1u)], key10 < KEYS);
-        sum_0_0 += w10_0;
-        out_0_0 += w10_0 * vec4<f32>(v10[0]);
-        out_0_1 += w10_0 * vec4<f32>(v10[1]);
-        let w11_0 = select(0.0, weights[0u * KEYS + min(key11, KEYS - 1u)], key11 < KEYS);
-        sum_0_0 += w11_0;
-        out_0_0 += w11_0 * vec4<f32>(v11[0]);
-        out_0_1 += w11_0 * vec4<f32>(v11[1]);
-        let w12_0 = select(0.0, weights[0u * KEYS + min(key12, KEYS - 1u)], key12 < KEYS);
-        sum_0_0 += w12_0;
-        out_0_0 += w12_0 * vec4<f32>(v12[0]);
-        out_0_1 += w12_0 * vec4<f32>(v12[1]);
-        let w13_0 = select(0.0, weights[0u * KEYS + min(key13, KEYS - 1u)], key13 < KEYS);
-        sum_0_0 += w13_0;
-        out_0_0 += w13_0 * vec4<f32>(v13[0]);
-        out_0_1 += w13_0 * vec4<f32>(v13[1]);
-        let w14_0 = select(0.0, weights[0u * KEYS + min(key14, KEYS - 1u)], key14 < KEYS);
-        sum_0_0 += w14_0;
-        out_0_0 += w14_0 * vec4<f32>(v14[0]);
-        out_0_1 += w14_0 * vec4<f32>(v14[1]);
-        let w15_0 = select(0.0, weights[0u * KEYS + min(key15, KEYS - 1u)], key15 < KEYS);
-        sum_0_0 += w15_0;
-        out_0_0 += w15_0 * vec4<f32>(v15[0]);
-        out_0_1 += w15_0 * vec4<f32>(v15[1]);
-    }
+    let w0_0 = select(0.0, weights[0u * KEYS + min(key0, KEYS - 1u)], key0 < KEYS);
+    sum_0_0 += w0_0;
+    out_0_0 += w0_0 * vec4<f32>(v0[0]);
+    out_0_1 += w0_0 * vec4<f32>(v0[1]);
+    let w1_0 = select(0.0, weights[0u * KEYS + min(key1, KEYS - 1u)], key1 < KEYS);
+    sum_0_0 += w1_0;
+    out_0_0 += w1_0 * vec4<f32>(v1[0]);
+    out_0_1 += w1_0 * vec4<f32>(v1[1]);
+    let w2_0 = select(0.0, weights[0u * KEYS + min(key2, KEYS - 1u)], key2 < KEYS);
+    sum_0_0 += w2_0;
+    out_0_0 += w2_0 * vec4<f32>(v2[0]);
+    out_0_1 += w2_0 * vec4<f32>(v2[1]);
+    let w3_0 = select(0.0, weights[0u * KEYS + min(key3, KEYS - 1u)], key3 < KEYS);
+    sum_0_0 += w3_0;
+    out_0_0 += w3_0 * vec4<f32>(v3[0]);
+    out_0_1 += w3_0 * vec4<f32>(v3[1]);
+    let w4_0 = select(0.0, weights[0u * KEYS + min(key4, KEYS - 1u)], key4 < KEYS);
+    sum_0_0 += w4_0;
+    out_0_0 += w4_0 * vec4<f32>(v4[0]);
+    out_0_1 += w4_0 * vec4<f32>(v4[1]);
+    let w5_0 = select(0.0, weights[0u * KEYS + min(key5, KEYS - 1u)], key5 < KEYS);
+    sum_0_0 += w5_0;
+    out_0_0 += w5_0 * vec4<f32>(v5[0]);
+    out_0_1 += w5_0 * vec4<f32>(v5[1]);
+    let w6_0 = select(0.0, weights[0u * KEYS + min(key6, KEYS - 1u)], key6 < KEYS);
+    sum_0_0 += w6_0;
+    out_0_0 += w6_0 * vec4<f32>(v6[0]);
+    out_0_1 += w6_0 * vec4<f32>(v6[1]);
+    let w7_0 = select(0.0, weights[0u * KEYS + min(key7, KEYS - 1u)], key7 < KEYS);
+    sum_0_0 += w7_0;
+    out_0_0 += w7_0 * vec4<f32>(v7[0]);
+    out_0_1 += w7_0 * vec4<f32>(v7[1]);
+    let w8_0 = select(0.0, weights[0u * KEYS + min(key8, KEYS - 1u)], key8 < KEYS);
+    sum_0_0 += w8_0;
+    out_0_0 += w8_0 * vec4<f32>(v8[0]);
+    out_0_1 += w8_0 * vec4<f32>(v8[1]);
+    let w9_0 = select(0.0, weights[0u * KEYS + min(key9, KEYS - 1u)], key9 < KEYS);
+    sum_0_0 += w9_0;
+    out_0_0 += w9_0 * vec4<f32>(v9[0]);
+    out_0_1 += w9_0 * vec4<f32>(v9[1]);
+    let w10_0 = select(0.0, weights[0u * KEYS + min(key10, KEYS - 1u)], key10 < KEYS);
+    sum_0_0 += w10_0;
+    out_0_0 += w10_0 * vec4<f32>(v10[0]);
+    out_0_1 += w10_0 * vec4<f32>(v10[1]);
+    let w11_0 = select(0.0, weights[0u * KEYS + min(key11, KEYS - 1u)], key11 < KEYS);
+    sum_0_0 += w11_0;
+    out_0_0 += w11_0 * vec4<f32>(v11[0]);
+    out_0_1 += w11_0 * vec4<f32>(v11[1]);
+    let w12_0 = select(0.0, weights[0u * KEYS + min(key12, KEYS - 1u)], key12 < KEYS);
+    sum_0_0 += w12_0;
+    out_0_0 += w12_0 * vec4<f32>(v12[0]);
+    out_0_1 += w12_0 * vec4<f32>(v12[1]);
+    let w13_0 = select(0.0, weights[0u * KEYS + min(key13, KEYS - 1u)], key13 < KEYS);
+    sum_0_0 += w13_0;
+    out_0_0 += w13_0 * vec4<f32>(v13[0]);
+    out_0_1 += w13_0 * vec4<f32>(v13[1]);
+    let w14_0 = select(0.0, weights[0u * KEYS + min(key14, KEYS - 1u)], key14 < KEYS);
+    sum_0_0 += w14_0;
+    out_0_0 += w14_0 * vec4<f32>(v14[0]);
+    out_0_1 += w14_0 * vec4<f32>(v14[1]);
+    let w15_0 = select(0.0, weights[0u * KEYS + min(key15, KEYS - 1u)], key15 < KEYS);
+    sum_0_0 += w15_0;
+    out_0_0 += w15_0 * vec4<f32>(v15[0]);
+    out_0_1 += w15_0 * vec4<f32>(v15[1]);
 
     write_query(group, thread, 0u, array(out_0_0, out_0_1, ), maximum_0, sum_0_0);
 }

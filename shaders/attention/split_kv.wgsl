@@ -16,6 +16,9 @@
 // In `attend`, a workgroup takes KEYS keys of one KV head, and ROWS of the queries that read that head. It reads
 // each key and value once, straight from memory, and leaves a partial result for each query. `merge` then
 // combines those, unless one workgroup had all the keys.
+//
+// Much of its time goes in waiting for memory. With the parameter `early` it fetches all its keys while it waits for
+// the queries, and all its values during the softmax, which takes many registers.
 {% import "common/unroll.wgsl" as unrolled %}
 {% set splits = (kv_seq + keys - 1) // keys %}
 {% set quads = vector // 4 %}
@@ -23,35 +26,39 @@
 {% set key_pieces = (head_dim + 4 * vector - 1) // (4 * vector) %}
 {#- The `p`-th four elements of what one load gave. -#}
 {% macro part(name, p) %}vec4<f32>({{ name }}{{ "[" ~ p ~ "]" if vector == 8 else "" }}){% endmacro %}
+{#- With the parameter `early`, one trip takes all the values. -#}
+{% set unroll = (keys + keys // pieces - 1) // (keys // pieces) if early else unroll %}
+{% macro load_keys(piece) %}
+{% for e in range(4) %}
+    let k{{ piece }}_{{ e }} = key_piece(k_first, first_key, thread, {{ e }}u, {{ piece }}u);
+{% endfor %}
+{% endmacro %}
 {#- Each invocation multiplies a quarter of each of four keys by every query. -#}
 {% macro multiply_keys() %}
 {% for piece in range(key_pieces) %}
-    {
-        let col = ({{ 4 * piece }}u + thread % 4u) * VECTOR;
-{% for e in range(4) %}
-        let k{{ e }} = k_read{{ vector }}(k_first, needed(first_key + {{ e }}u * (KEYS / 4u) + thread / 4u), col, vec2(KEYS, 4u * VECTOR));
-{% endfor %}
+{{ "" if early else load_keys(piece) -}}
 {% for p in range(quads) %}
-        let keys_{{ p }} = mat4x4({% for e in range(4) %}{{ part("k" ~ e, p) }}, {% endfor %});
+    let keys{{ piece }}_{{ p }} = mat4x4({% for e in range(4) %}{{ part("k" ~ piece ~ "_" ~ e, p) }}, {% endfor %});
 {% for r in range(rows) %}
-        dot_0_{{ r }} += queries[{{ r }}u * PADDED_QUADS + col / 4u + {{ p }}u] * keys_{{ p }};
+    dot_0_{{ r }} += queries[{{ r }}u * PADDED_QUADS + key_col(thread, {{ piece }}u) / 4u + {{ p }}u] * keys{{ piece }}_{{ p }};
 {% endfor %}
 {% endfor %}
-    }
+{% endfor %}
+{% endmacro %}
+{% macro load_values(first) %}
+{% for u in range(unroll) %}
+    let key{{ u }} = {{ first }} + {{ u }}u * SLICES + slice;
+    let v{{ u }} = v_read{{ vector }}(v_first, needed(first_key + min(key{{ u }}, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
 {% endfor %}
 {% endmacro %}
 {#- Each invocation weighs VECTOR columns of `unroll` values, for every query. -#}
 {% macro weigh_values() %}
 {% for u in range(unroll) %}
-        let key{{ u }} = first + {{ u }}u * SLICES + slice;
-        let v{{ u }} = v_read{{ vector }}(v_first, needed(first_key + min(key{{ u }}, KEYS - 1u)), thread % PIECES * VECTOR, vec2(KEYS, VECTOR));
-{% endfor %}
-{% for u in range(unroll) %}
 {% for r in range(rows) %}
-        let w{{ u }}_{{ r }} = select(0.0, weights[{{ r }}u * KEYS + min(key{{ u }}, KEYS - 1u)], key{{ u }} < KEYS);
-        sum_0_{{ r }} += w{{ u }}_{{ r }};
+    let w{{ u }}_{{ r }} = select(0.0, weights[{{ r }}u * KEYS + min(key{{ u }}, KEYS - 1u)], key{{ u }} < KEYS);
+    sum_0_{{ r }} += w{{ u }}_{{ r }};
 {% for p in range(quads) %}
-        out_{{ r }}_{{ p }} += w{{ u }}_{{ r }} * {{ part("v" ~ u, p) }};
+    out_{{ r }}_{{ p }} += w{{ u }}_{{ r }} * {{ part("v" ~ u, p) }};
 {% endfor %}
 {% endfor %}
 {% endfor %}
@@ -94,6 +101,15 @@ fn needed(key: u32) -> u32 {
     return {{ "clamp(key, min(first_visible(0u), KV_SEQ - 1u), max(visible_keys(SEQ - 1u), 1u) - 1u)" if window is defined or "position" in given else "key" }};
 }
 
+fn key_col(thread: u32, piece: u32) -> u32 {
+    return (4u * piece + thread % 4u) * VECTOR;
+}
+
+// A piece of this invocation's quarter of one of its four keys.
+fn key_piece(start: u32, first_key: u32, thread: u32, which: u32, piece: u32) -> {{ "mat2x4" if vector == 8 else "vec4" }}<K_Type> {
+    return k_read{{ vector }}(start, needed(first_key + which * (KEYS / 4u) + thread / 4u), key_col(thread, piece), vec2(KEYS, 4u * VECTOR));
+}
+
 // From each invocation's quarters of four dot products to the whole score of its own key, which it also notes.
 fn score_of(group: vec3<u32>, thread: u32, row: u32, quarters: vec4<f32>) -> f32 {
     if row > 0u {
@@ -126,6 +142,10 @@ fn attend(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_ind
     let first_key = group.x * KEYS;
     let k_first = k_start(group.z, group.y / BLOCKS);
     let v_first = v_start(group.z, group.y / BLOCKS);
+    let slice = thread / PIECES;
+{% for piece in range(key_pieces if early else 0) %}
+{{ load_keys(piece) -}}
+{% endfor %}
     for (var i = thread; i < ROWS * PADDED_QUADS; i += THREADS) {
         let query = query_of(group.y, i / PADDED_QUADS);
         queries[i] = vec4<f32>();
@@ -136,7 +156,8 @@ fn attend(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_ind
     workgroupBarrier();
 
 {{ unrolled.variables("dot", 1, rows, "vec4<f32>()") -}}
-{{ multiply_keys() }}
+{{ multiply_keys() -}}
+{{ load_values("0u") if early else "" }}
     // From here each invocation has one key.
 {% for r in range(rows) %}
     let score_{{ r }} = score_of(group, thread, {{ r }}u, dot_0_{{ r }});
@@ -156,12 +177,15 @@ fn attend(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_ind
     workgroupBarrier();
 
     // From here each invocation has VECTOR columns of every SLICES-th value.
-    let slice = thread / PIECES;
 {{ unrolled.variables("out", rows, quads, "vec4<f32>()") -}}
 {{ unrolled.variables("sum", 1, rows, "0.0") | chomp }}
-    for (var first = 0u; first < KEYS; first += {{ unroll }}u * SLICES) {
+{% if early %}
 {{ weigh_values() | chomp }}
+{% else %}
+    for (var first = 0u; first < KEYS; first += {{ unroll }}u * SLICES) {
+{{ (load_values("first") ~ weigh_values()) | indent(4, true) | chomp }}
     }
+{% endif %}
 
 {% for r in range(rows) %}
     write_query(group, thread, {{ r }}u, array({% for p in range(quads) %}out_{{ r }}_{{ p }}, {% endfor %}), maximum_{{ r }}, sum_0_{{ r }});

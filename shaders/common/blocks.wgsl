@@ -36,15 +36,38 @@ fn {{ n }}_half(word: u32, at: u32) -> f32 {
 {% endif %}
 }
 
-{% if word == "u32" %}
+{% if x.blocks.bytes in [17, 18] %}
 // The five words that hold the short block which starts at the byte `block`.
-struct {{ X }}_Bytes { first: u32, rest: vec4<u32>, block: u32 }
+struct {{ X }}_Words { first: u32, rest: vec4<u32>, block: u32 }
+{% if word == "u32" %}
+alias {{ X }}_Bytes = {{ X }}_Words;
 
 fn {{ n }}_fetch_run(i: u32) -> {{ X }}_Bytes {
     let block = {{ n }}_block_of(i);
     let at = block / 4u;
     return {{ X }}_Bytes({{ n }}[at], vec4({{ n }}[at + 1u], {{ n }}[at + 2u], {{ n }}[at + 3u], {{ n }}[at + 4u]), block);
 }
+
+fn {{ n }}_words(bytes: {{ X }}_Bytes) -> {{ X }}_Words {
+    return bytes;
+}
+{% else %}
+struct {{ X }}_Bytes { low: vec4<u32>, high: vec4<u32>, block: u32 }
+
+fn {{ n }}_fetch_run(i: u32) -> {{ X }}_Bytes {
+    let block = {{ n }}_block_of(i);
+    return {{ X }}_Bytes({{ n }}[block / 16u], {{ n }}[block / 16u + 1u], block);
+}
+
+// This is apart from the fetch, since it must wait for the loads.
+fn {{ n }}_words(bytes: {{ X }}_Bytes) -> {{ X }}_Words {
+    let by_8 = select(bytes.low, vec4(bytes.low.zw, bytes.high.xy), (bytes.block & 8u) != 0u);
+    let after_8 = select(bytes.high.xy, bytes.high.zw, (bytes.block & 8u) != 0u);
+    let first = select(by_8.x, by_8.y, (bytes.block & 4u) != 0u);
+    let rest = select(vec4(by_8.yzw, after_8.x), vec4(by_8.zw, after_8), (bytes.block & 4u) != 0u);
+    return {{ X }}_Words(first, rest, bytes.block);
+}
+{% endif %}
 {% else %}
 // Sixteen bytes from `at`, given the aligned vectors that hold the first and the last of them.
 fn {{ n }}_realign(low: vec4<u32>, high: vec4<u32>, at: u32) -> vec4<u32> {

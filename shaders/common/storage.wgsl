@@ -3,8 +3,9 @@
 {% set n = x.name %}
 {% set X = n | upper %}
 {% set T = x.type %}
-{% if x.blocks and x.blocks.bytes in [17, 18] %}
-{#- Five words hold such a block wherever it lies, and are cheaper to realign than two vectors. -#}
+{% if x.blocks and x.blocks.bytes in [17, 18] and x.asked_width < 32 %}
+{#- Five words hold such a block wherever it lies, and are cheaper to realign than two vectors. But where neighbouring
+    invocations read different rows, their loads may all fall in one bank of the cache, and then the fewest win. -#}
 {% set word = "u32" %}
 {% elif x.width == 8 or x.blocks %}
 {% set word = "vec4<u32>" %}
@@ -90,7 +91,7 @@ fn {{ n }}_read4(start: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<{{ T }
 {% endif %}
     return value;
 }
-{% if x.asked_width == 8 %}
+{% if x.asked_width >= 8 %}
 
 {% if x.width == 8 %}
 // Eight elements from a multiple of eight, as they are stored.

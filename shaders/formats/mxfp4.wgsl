@@ -25,7 +25,8 @@ fn {{ n }}_pair(word: u32, shift: u32) -> vec2<f32> {
 }
 
 {% endif %}
-fn {{ n }}_decode_run(bytes: {{ X }}_Bytes) -> {{ X }}_Run {
+fn {{ n }}_decode_run(fetched: {{ X }}_Bytes) -> {{ X }}_Run {
+    let bytes = {{ n }}_words(fetched);
     let skipped = bytes.block % 4u * 8u;
     let words = ((vec4(bytes.first, bytes.rest.xyz) >> vec4(skipped)) >> vec4(8u)) | (bytes.rest << vec4(24u - skipped));
     let codes = array(

@@ -7,7 +7,8 @@ fn {{ n }}_decode4(i: u32) -> vec4<f32> {
     return (vec4<f32>(codes) - 8.0) * {{ n }}_half({{ n }}_word(block), block);
 }
 
-fn {{ n }}_decode_run(bytes: {{ X }}_Bytes) -> {{ X }}_Run {
+fn {{ n }}_decode_run(fetched: {{ X }}_Bytes) -> {{ X }}_Run {
+    let bytes = {{ n }}_words(fetched);
     let shifted = (vec4(bytes.first, bytes.rest.xyz) >> vec4(16u)) | (bytes.rest << vec4(16u));
     let words = select(bytes.rest, shifted, bytes.block % 4u == 0u);
     let codes = array(

@@ -1,5 +1,6 @@
 {% set narrowed = (["a"] if narrow_a else []) + (["b"] if narrow_b else []) %}
-//! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}{% for x in narrowed %}, {{ x }}_powers{% endfor %}{{ more_bindings }}
+{% set b_vector = 32 if "b" in quantised else vector %}
+//! bindings: a*{{ vector }}, b*{{ b_vector }}, c_in*4, carry*4, c*4{{ ", partials" if splits > 1 else "" }}{% for x in narrowed %}, {{ x }}_powers{% endfor %}{{ more_bindings }}
 //! include: gemm
 //! grid main: N / TILE_N, M / TILE_M, PLANES
 {% if splits > 1 %}
@@ -31,7 +32,6 @@
 {% import "common/unroll.wgsl" as unroll %}
 {% set teams = [teams, tile_k // side] | min %}
 {% set threads = (tile_m // part_m) * (tile_n // part_n) * teams * subgroup_max %}
-{% set b_vector = 32 if "b" in quantised else vector %}
 {% set a_rounds = (tile_m * tile_k // vector + threads - 1) // threads %}
 {% set b_rounds = (tile_n * tile_k // b_vector + threads - 1) // threads %}
 {% set down = part_m // side %}

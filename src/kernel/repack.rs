@@ -56,8 +56,12 @@ impl<'a> Repacker<'a> {
         let y = self.tensors.scratch_in(format, &format!("copy for {powers}"), shape);
         let block = if scaled { block } else { [UNSCALED_BLOCK.div_ceil(padded[1]).min(padded[0]), padded[1]] };
 
-        let most = if self.target.is_software() { 64 } else { self.target.limits.invocations.min(1024) };
+        let most = if self.target.is_software() { 64 } else { self.target.limits.invocations.min(512) };
         let threads = (block[0] * block[1] / 16).next_power_of_two().clamp(32, most.into());
+        let blocks = padded[0].div_ceil(block[0]) * padded[1].div_ceil(block[1]);
+        let trips = block[0] * block[1] / (16 * threads);
+        let idle = 4 * u64::from(self.target.compute_units) / (batch * heads * blocks);
+        let shares = if scaled && trips >= TRIPS_TO_SHARE && idle >= 4 { idle.min(trips).min(threads) } else { 1 };
         let call = Call {
             inputs: vec![("x", x)],
             output: Some(("y", y)),
@@ -65,7 +69,7 @@ impl<'a> Repacker<'a> {
             args: Vec::new(),
         };
         let context = json!({
-            "threads": threads, "unroll": if self.target.is_software() { 1 } else { 4 },
+            "threads": threads, "shares": shares, "unroll": if self.target.is_software() { 1 } else { 4 },
             "block_rows": block[0], "block_cols": block[1], "scaled": scaled, "powers": powers,
         });
         let source = Source::built_in(SHADER, &context)?;
@@ -73,7 +77,6 @@ impl<'a> Repacker<'a> {
 
         let for_each_product = |copy: View| copy.repeated(view.shape[View::BATCH]);
         if scaled {
-            let blocks = padded[0].div_ceil(block[0]) * padded[1].div_ceil(block[1]);
             self.powers.push((powers, for_each_product(self.tensors.scratch(powers, [batch, heads, 1, blocks]))));
         }
         Ok(for_each_product(y))
@@ -105,3 +108,6 @@ impl<'a> Repacker<'a> {
 
 /// A workgroup that only copies takes whole rows, and about this many elements.
 const UNSCALED_BLOCK: u64 = 4096;
+
+/// A block that one workgroup copies in fewer trips is done before a second launch has paid.
+const TRIPS_TO_SHARE: u64 = 8;

@@ -80,7 +80,11 @@ fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
         (attention, true, "part_rows", 16),
         (attention, true, "parts", 8),
         ("gemm/bf16/m=64,n=14336,k=4096,trans_b=true", false, "narrow", 1),
-        ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "narrow", 0),
+        ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "narrow", 1),
+        ("gemm/bf16/m=512,n=14336,k=4096,trans_b=true", false, "narrow", 0),
+        ("gemm/f16/m=4096,weights=q6_k", false, "ahead", 1),
+        ("attention/f16/heads=32,seq=1,kv_seq=128,head_dim=128", false, "early", 1),
+        ("attention/f32/heads=32,seq=1,kv_seq=128,head_dim=128", false, "early", 0),
     ] {
         let mut target = h100();
         target.portable = portable;
@@ -96,7 +100,8 @@ fn bf16_on_the_f16_matrix_units_keeps_every_element_whatever_its_exponent() {
     }
     let mut runner = runner();
     // Operands whose rows are not aligned are copied, and the others are narrowed on their way into the tiles.
-    for (depth, wide, launches) in [(1, 0, 4), (8, 0, 3), (8, 1, 3), (64, 0, 2), (64, 1, 2)] {
+    // The longest blocks are shared by several workgroups, which takes one more launch.
+    for (depth, wide, launches) in [(1, 0, 4), (8, 0, 3), (8, 1, 3), (64, 0, 2), (64, 1, 2), (512, 1, 4)] {
         let cols = if depth == 64 { 40 } else { 20 };
         let request = request(&format!("gemm/bf16/m=48,n={cols},k={depth},out_dtype=f32"), "coop");
         // The first three mostly fit f16 once they are scaled. The others are too wide or too small, and are computed again.

@@ -281,6 +281,7 @@ fn the_settings_that_large_gpus_get_are_right() {
     for args in [
         "gemm 35 37 100 --kernel coop --param teams=2,ahead=2,early=1,splits=2,repack=1",
         "attention --heads 6 --kv-heads 2 --seq 3 --kv-seq 100 --head-dim 32 --causal --kernel flash-coop --param splits=3,helpers=2,slices=2",
+        "attention --heads 4 --kv-heads 2 --seq 2 --kv-seq 150 --head-dim 40 --window 70 --kernel split-kv --param early=1",
     ] {
         sandbox.ok_row(&format!("{args} --dtype f16 --cache hot"));
     }

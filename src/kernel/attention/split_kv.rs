@@ -1,5 +1,7 @@
 //! `split-kv`: attention for a few queries, where reading the keys and values is all that counts.
 
+use std::ops::RangeInclusive;
+
 use serde::Serialize;
 
 use super::{head_dim, value_dim};
@@ -27,12 +29,16 @@ const SOME_QUERIES: u64 = 24;
 /// Its scratch grows with queries × keys, which is what a fused kernel must not hold.
 const MAX_QUERIES: u64 = 64;
 
+/// An invocation can hold this many loads of keys or of values, each in four registers.
+const MAX_EARLY_PIECES: u32 = 16;
+
 /// `shaders/attention/split_kv.wgsl` draws these.
 #[derive(Clone, Copy, Serialize)]
 struct Tiling {
     rows: u32,
     keys: u32,
     unroll: u32,
+    early: u32,
 }
 
 pub struct SplitKv;
@@ -62,12 +68,20 @@ impl Kernel for SplitKv {
         // There is an invocation for each key, and there must be one for each four columns of the output.
         let least_keys = value_dim(step).div_ceil(4).next_multiple_of(64);
         if target.is_software() {
-            return Ok(params([Tiling { rows: rows.min(2), keys: least_keys, unroll: 2 }]));
+            return Ok(params([Tiling { rows: rows.min(2), keys: least_keys, unroll: 2, early: 0 }]));
         }
         let keys = if step.depth() <= 128 { least_keys.max(128) } else { 256 };
-        let large = Tiling { rows, keys, unroll: if target.is_from("NVIDIA") && rows <= 4 { 16 } else { 8 } };
-        let small = Tiling { rows: rows.min(4), keys: least_keys, unroll: 4 };
+        let has_registers = target.is_from("NVIDIA") && rows <= 4;
+        let pieces =
+            head_dim(step).max(value_dim(step)).div_ceil(if target.packs(attention.input) { 4 } else { vector(step) });
+        let early = has_registers && !target.portable && pieces <= MAX_EARLY_PIECES;
+        let large = Tiling { rows, keys, unroll: if has_registers { 16 } else { 8 }, early: early.into() };
+        let small = Tiling { rows: rows.min(4), keys: least_keys, unroll: 4, early: 0 };
         Ok(params([large, Tiling { keys: least_keys.max(128), ..large }, small, Tiling { rows: 1, ..small }]))
+    }
+
+    fn range_of(&self, key: &str) -> RangeInclusive<u32> {
+        if key == "early" { 0..=1 } else { 1..=1024 }
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {

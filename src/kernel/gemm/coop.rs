@@ -11,7 +11,7 @@ use crate::{
     kernel::{
         Kernel, Launch, Params,
         repack::{Repacker, is_aligned},
-        tiling::{Cost, fastest_first, matrix_side, params, with},
+        tiling::{Cost, fastest_first, matrix_side, moving_time, params, with},
         unsupported,
     },
     workload::{Dtype, Format, GemmStep, Operation, Step, Tensors, View},
@@ -112,8 +112,17 @@ const MAX_SIDE_TO_NARROW: u64 = 512;
 /// The repair looks through the powers of every span, so there must be few.
 const MAX_SPLITS_TO_NARROW: u32 = 8;
 
+/// On an H200, narrowing adds this share to a product's time, and a copy takes as long as this many passes over memory.
+const NARROWING_SHARE: f64 = 0.47;
+const COPYING_PASSES: f64 = 3.5;
+
 fn can_narrow(view: &View) -> bool {
     view.format == Format::Bf16 && is_aligned(view)
+}
+
+/// Of the formats of weights, only q4_k and q8_0 leave the largest parts room to fetch two tiles ahead.
+fn is_hard_to_decode(step: &Step) -> bool {
+    is_quantised(step) && !matches!(step, Step::Gemm(gemm) if [Format::Q4K, Format::Q8_0].contains(&gemm.b.format))
 }
 
 pub struct Coop;
@@ -136,10 +145,16 @@ impl Kernel for Coop {
         let repack = is_ragged && is_worth_copies(step);
         let is_thin_bf16 =
             step.precision().input == Dtype::Bf16 && sides(step).iter().any(|&side| side <= MAX_SIDE_TO_NARROW);
+        let (narrowing, copying) = match step {
+            Step::Gemm(gemm) if is_thin_bf16 && can_narrow(&gemm.a) && can_narrow(&gemm.b) => {
+                (NARROWING_SHARE, COPYING_PASSES * moving_time(step.bytes_moved(), target))
+            }
+            _ => (0.0, 0.0),
+        };
         let timed = tilings.iter().map(|(tiling, cost)| {
-            // Gathering patches, reading an element at a time, or a browser's checks take the registers that a second
-            // tile would.
-            let is_busy = (is_ragged && !repack) || step.name() != "gemm" || target.portable;
+            // Gathering patches, reading an element at a time, decoding, or a browser's checks take the registers that
+            // a second tile would.
+            let is_busy = (is_ragged && !repack) || step.name() != "gemm" || is_hard_to_decode(step) || target.portable;
             let ahead = if is_busy && tiling.part_m * tiling.part_n >= 64 * 64 { 1 } else { tiling.ahead };
             // Weights are decoded in runs of 32.
             let tile_k = tiling.tile_k.max(if is_quantised(step) { 32 } else { 0 });
@@ -150,8 +165,9 @@ impl Kernel for Coop {
             let time = if is_quantised(step) { time * idling.max(1.0).sqrt() } else { time };
             // Larger parts leave no registers for the conversion.
             let has_room = tiling.part_m * tiling.part_n <= 64 * 32;
-            let narrow = (is_thin_bf16 && has_room && splits <= MAX_SPLITS_TO_NARROW).into();
-            (Tiling { tile_k, ahead, splits, repack: repack.into(), narrow, ..*tiling }, time)
+            let narrow = is_thin_bf16 && has_room && splits <= MAX_SPLITS_TO_NARROW;
+            let time = if narrow { time * (1.0 + narrowing) } else { time + copying };
+            (Tiling { tile_k, ahead, splits, repack: repack.into(), narrow: narrow.into(), ..*tiling }, time)
         });
         Ok(params(fastest_first(timed)))
     }

@@ -118,8 +118,8 @@ impl Declared {
     fn parse(item: &str) -> Result<Self, String> {
         let (name, width) = item.split_once('*').unwrap_or((item, "1"));
         match width.trim().parse() {
-            Ok(width @ (1 | 4 | 8)) => Ok(Self { name: name.trim().to_owned(), width }),
-            _ => Err(format!("the width in `{item}` must be 4 or 8")),
+            Ok(width @ (1 | 4 | 8 | 32)) => Ok(Self { name: name.trim().to_owned(), width }),
+            _ => Err(format!("the width in `{item}` must be 4 or 8, or 32 for quantised weights")),
         }
     }
 }
