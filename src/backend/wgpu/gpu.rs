@@ -55,6 +55,8 @@ impl Gpu {
             // SAFETY: this accepts that wgpu's cooperative matrices may have bugs. It is the only
             // experimental feature asked for, and every result computed with it is checked.
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+            // Smaller blocks leave less unused beside a model's weights.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         let (device, queue) = match super::executable::open(adapter, &descriptor) {
