@@ -93,6 +93,16 @@ fn null_in_a_config_switches_off_what_an_absent_key_leaves_on() {
 }
 
 #[test]
+fn scaled_rope_that_cannot_be_followed_is_named() {
+    let sandbox = Sandbox::new();
+    for (scaling, words) in [(r#""rope_type": "dynamic", "#, "of type `dynamic`"), ("", "names no `rope_type`")] {
+        sandbox.write("c.json", tiny_with(&format!(r#""rope_scaling": {{{scaling}"factor": 2}}"#)));
+        let row = sandbox.ok_row("model c.json --prompt 0 --generate 1");
+        assert!(row["warnings"].to_string().contains(words), "{row:#}");
+    }
+}
+
+#[test]
 fn every_preset_is_a_model_whose_id_names_it() {
     for name in wgbench::Workload::presets() {
         let workload: wgbench::Workload = format!("model/f16/model={name},prompt=512").parse().unwrap();

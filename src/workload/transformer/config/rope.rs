@@ -34,7 +34,11 @@ impl Config<'_> {
             real("original_max_position_embeddings")?.unwrap_or(if kind == "phi3" { 4096.0 } else { longest });
         let factor = real("factor")?.unwrap_or(longest / original);
         let or = |key: &str, default: f64| real(key).map(|value| value.unwrap_or(default));
-        let named = holder("rope_type").word("rope_type")?.or(holder("type").word("type")?).unwrap_or("default");
+        let named = holder("rope_type").word("rope_type")?.or(holder("type").word("type")?);
+        if named.is_none() && real("factor")?.is_some() {
+            not_modelled.push("scaled RoPE that names no `rope_type` (plain RoPE runs in its place)".to_owned());
+        }
+        let named = named.unwrap_or("default");
         let (name, numbers) = match named {
             "default" => return Ok(spec),
             "linear" => (named, vec![factor]),
