@@ -73,6 +73,7 @@ impl Sandbox {
         let (root, line) = (env!("CARGO_MANIFEST_DIR"), line.split_once(' ').unwrap_or((line, "")));
         let mut python = Command::new(rig::folder(rig)?.join("bin/python"));
         python.arg(format!("{root}/tests/cli/{}", line.0)).args(line.1.split_whitespace()).current_dir(&self.folder);
+        python.env("OMP_NUM_THREADS", "1");
         let ran = finished(python.env("PYTHONPATH", format!("{root}/scripts")), line.0);
         assert_eq!(ran.code, 0, "{}", ran.stderr);
         Some(ran.stdout)

@@ -105,6 +105,15 @@ mod hip {
     }
 
     #[test]
+    fn a_compiler_that_never_ends_is_given_up_on() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
+        let sandbox = Sandbox::on(rig.with("EMULATE_FAULT", "hang"));
+        sandbox.write("mine.hip", include_str!("../../examples/kernels/gemm.hip").to_owned() + "// Never compiled.\n");
+        let row = sandbox.rows("gemm 8 --kernel mine.hip --no-baseline --timeout 2", 1).remove(0);
+        assert!(row["status"] == "failed" && row["reason"].as_str().unwrap().contains("within 2 s"), "{row:#}");
+    }
+
+    #[test]
     fn hipblaslt_stands_beside_rocblas_with_an_algorithm_that_it_will_run() {
         let Some((rig, _folder)) = Rig::system().with_shim("emulate+lt") else { return };
         let shape = "gemm 9 20 7 --dtype f16 --batch 2 --trans-b --beta 2";
@@ -186,6 +195,8 @@ fn pytorch_runs_a_records_workloads_on_the_same_inputs() {
     let python = |args: &[&str]| {
         let mut command = Command::new(torch.join("bin/python"));
         command.env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts")).env("PYTHONDONTWRITEBYTECODE", "1");
+        // On tensors this small, PyTorch's threads would only spin.
+        command.env("OMP_NUM_THREADS", "1");
         let output = command.args(args).current_dir(sandbox.path("")).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     };

@@ -217,10 +217,12 @@ hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, con
 
 hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int, const char**) {
     if (fault("compile")) return HIPRTC_ERROR_COMPILATION;
+    while (fault("hang") && strstr(program->source, "// Never compiled.")) pause();
     static int serial;
     char path[512], command[1024];
     snprintf(path, sizeof path, "%s/kernel-%d-%d.so", getenv("ROCM_PATH"), getpid(), serial++);
-    snprintf(command, sizeof command, "g++ -std=c++17 -Og -w -shared -fPIC -fno-gnu-unique -DBARRIERS=%d -D__GFX%.2s__ -x c++ - -o '%s'",
+    // The processor's own instructions for f16 and for fma are many times as fast as the library's.
+    snprintf(command, sizeof command, "g++ -std=c++17 -Og -march=native -ffp-contract=off -w -shared -fPIC -fno-gnu-unique -DBARRIERS=%d -D__GFX%.2s__ -x c++ - -o '%s'",
              strstr(program->source, "__syncthreads") != nullptr, architecture() + 3, path);
     FILE* compiler = popen(command, "w");
     fprintf(compiler, "%s%s%s%s", PRELUDE, MATRIX_UNITS, program->source, LAUNCHER);
