@@ -9,7 +9,7 @@ use crate::{DeviceInfo, DeviceKind, Error, Options, Result, Schedule, Spec, Suit
 /// A visitor will wait about this long. A row is left out only if it would not fit in what remains.
 const BUDGET: Duration = Duration::from_secs(30);
 /// On a GPU a row takes two or three seconds whatever its size, and the scores need them all.
-const GPU_BUDGET: Duration = Duration::from_secs(45);
+const GPU_BUDGET: Duration = Duration::from_secs(60);
 
 /// These run a second time where the browser offers the matrix units.
 const ON_MATRIX_UNITS: [&str; 4] = [

@@ -145,7 +145,10 @@ test("a row is held against a reference that kept to the same rules, and against
   faster(2, false);
   faster(4, true);
   faster(2000, true);
-  assert.deepEqual(JSON.parse(core.sections()).results.match(/(?<=>)[\d.]+×[^<]*/g), ["0.25×", "2000× slower"]);
+  const [row] = record.results;
+  const both = [{ ...row, tflops: 8 * row.tflops, storage: "packed" }, { ...row, tflops: 5 * row.tflops }];
+  core.addReference("both.json", JSON.stringify({ ...record, results: both }));
+  assert.deepEqual(JSON.parse(core.sections()).results.match(/(?<=>)[\d.]+×[^<]*/g), ["0.25×", "2000× slower", "0.20×"]);
 });
 
 test("the staircase, which only GPUs are given, runs to a finding or says why it has none", async () => {

@@ -212,7 +212,10 @@ fn for_a_visitor(text: &str) -> String {
 fn against(row: &Row, reference: &Record) -> Option<String> {
     let rules = |row: &Row| (row.portable, row.cache, is_on_matrix_units(row));
     let like = |other: &&Row| other.id == row.id && rules(other) == rules(row);
-    let theirs = select::each_kind(reference).into_iter().chain(&reference.peaks).find(like)?;
+    // A reference may have f16 both packed and not, from a browser without `shader-f16` and from one with it.
+    let stored_alike = reference.results.iter().filter(like).filter(|other| other.storage == row.storage);
+    let any = || select::each_kind(reference).into_iter().chain(&reference.peaks).find(like);
+    let theirs = select::first(stored_alike.filter(|other| select::kind(other) == select::kind(row))).or_else(any)?;
     // This goes by rate, since a peak's row sizes its work to the device.
     let speeds = [figures::tflops, |row: &Row| figures::checked(row, row.gbps)];
     let ratio = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
