@@ -115,7 +115,8 @@ impl<'a> Group<'a> {
         let key = |&(_, row): &(&Run, &Row)| {
             // A user's file keeps its name from edit to edit.
             let edit = (row.shader_hash.as_ref().filter(|_| row.is_users()), row.runtime_checks);
-            format!("{} {} {:?}", row.id, source(row), (&row.params, mode(row), edit, row.is_emulated()))
+            // Rungs stay apart, or a ladder would lose some, and a rung could take the place of a default row.
+            format!("{} {} {:?}", row.id, source(row), (&row.params, mode(row), edit, row.is_emulated(), &row.rung))
         };
         for peers in grouped(rows, key) {
             let mut timed: Vec<_> =
