@@ -187,7 +187,8 @@ mod tests {
 
     #[test]
     fn a_kernel_that_runs_only_by_name_never_stands_for_the_default() {
-        let mut record = Record::from_json(include_str!("../../results/reference/nvidia-h200-ladder.json")).unwrap();
+        let mut record =
+            Record::from_json(include_str!("../../results/reference/nvidia-h100-80gb-hbm3-ladder.json")).unwrap();
         let default = record.results.iter().find(|row| row.rung.as_deref() == Some("run-time checks off")).unwrap();
         let by_name = Row { kernel: Some("split-f16".to_owned()), rung: None, median_ms: Some(1.0), ..default.clone() };
         record.results.insert(0, by_name);
@@ -199,7 +200,8 @@ mod tests {
 
     #[test]
     fn a_rung_that_holds_a_kernel_back_never_stands_for_it() {
-        let record = Record::from_json(include_str!("../../results/reference/nvidia-h200-ladder.json")).unwrap();
+        let record =
+            Record::from_json(include_str!("../../results/reference/nvidia-h100-80gb-hbm3-ladder.json")).unwrap();
         let standing = first(record.results.iter().filter(|row| row.portable)).unwrap();
         assert_eq!(standing.rung.as_deref(), Some("vectorised and unrolled"));
     }

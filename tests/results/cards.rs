@@ -120,6 +120,20 @@ fn the_reference_records_are_built_in_fit_to_publish_and_in_the_manual() {
 }
 
 #[test]
+fn a_cards_other_suites_leave_its_scores_alone_and_its_ladder_whole() {
+    let (sandbox, card) = (Sandbox::new(), "reference:nvidia-h100-80gb-hbm3");
+    let f32_score = |records: &str| {
+        let table = sandbox.stdout(&format!("report {records} --format scores"));
+        let line = table.lines().find(|line| line.contains("H100") && line.contains("native")).unwrap();
+        line.split('|').nth(4).unwrap().trim().parse::<f64>().unwrap()
+    };
+    assert!((f32_score("reference") / f32_score(card) - 1.0).abs() < 0.02);
+    let whole = sandbox.stdout("report reference --format markdown");
+    assert_says(&whole, &["run-time checks off", "cooperative matrices", "vendor library, f32"]);
+    assert_says(&sandbox.stdout(&format!("report {card}-chrome --format html")), &["f16 score, experimental"]);
+}
+
+#[test]
 fn a_record_is_named_for_the_folder_or_told_why_it_cannot_join() {
     let sandbox = holding(&[&card("Made-up GPU 9", 1.0), &card("Made-up GPU 9", 2.0)]);
     for (file, name) in [("a", "made-up-gpu-9.json"), ("b", "made-up-gpu-9-2.json"), ("a", "made-up-gpu-9.json")] {
