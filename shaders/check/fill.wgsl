@@ -1,4 +1,4 @@
-// Fills part of a tensor, a word for each invocation. `src/workload/input.rs` is the host's twin.
+// Fills part of a tensor, a word of each of its copies for each invocation. `src/workload/input.rs` is the host's twin.
 // Values are rounded in integers, since devices may round a conversion either way.
 
 struct Args {
@@ -10,14 +10,15 @@ struct Args {
     // Where the second and the third start, or 0 if two take turns.
     starts: vec2<u32>,
     format: u32,
-    // Element i of the binding is at place (first + i) % period, counted from row `first_row`.
+    // Element i of the binding is at place first + i, counted from row `first_row`.
     first: u32,
-    period: u32,
     first_row: u32,
     rows: u32,
     cols: u32,
     ld: u32,
+    // The binding holds `copies` times as many words as this.
     words: u32,
+    copies: u32,
 }
 
 @group(0) @binding(0) var<storage, read_write> words: array<u32>;
@@ -98,7 +99,7 @@ fn value_at(row: u32, col: u32) -> f32 {
 }
 
 fn element(i: u32) -> u32 {
-    let place = (args.first + i) % args.period;
+    let place = args.first + i;
     let row = args.first_row + place / args.ld;
     let col = place % args.ld;
     // Padding is poisoned too, so that a kernel which reads it cannot pass.
@@ -113,9 +114,13 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     if id.x >= args.words {
         return;
     }
+    var word: u32;
     if args.format == F32 {
-        words[id.x] = element(id.x);
+        word = element(id.x);
     } else {
-        words[id.x] = (element(2u * id.x) & 0xffffu) | (element(2u * id.x + 1u) << 16u);
+        word = (element(2u * id.x) & 0xffffu) | (element(2u * id.x + 1u) << 16u);
+    }
+    for (var copy = 0u; copy < args.copies; copy++) {
+        words[copy * args.words + id.x] = word;
     }
 }

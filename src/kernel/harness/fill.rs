@@ -69,26 +69,29 @@ fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: &[u32], target: &Ta
     static PROGRAM: LazyLock<Result<Arc<Program>>> = LazyLock::new(|| wgsl::standalone("check/fill.wgsl", &json!({})));
     let program = PROGRAM.clone()?;
     let chunk = chunk_bytes(target);
-    let (total, pitch) = (tensor.pitch() * copies, tensor.format.elements(tensor.pitch()));
-    let launch = |start: u64| {
-        let end = total.min(start + chunk);
-        let element = tensor.format.elements(start);
-        // Several copies are small enough to count in 32 bits; a single one may not be.
-        let [first, period, first_row] = if copies > 1 {
-            [element % pitch, pitch, 0]
-        } else {
-            [element % tensor.ld, u32::MAX.into(), element / tensor.ld]
-        };
-        let words = (end - start) / 4;
-        let sizes = [first, period, first_row, tensor.rows(), tensor.cols(), tensor.ld, words];
+    let pitch = tensor.pitch();
+    // A launch fills as many whole copies as fit a chunk, or else one chunk of one copy.
+    let together = (chunk / pitch).max(1);
+    let launch = |copy: u64, offset: u64| {
+        let (bytes, count) = (chunk.min(pitch - offset), together.min(copies - copy));
+        let (start, element) = (copy * pitch + offset, tensor.format.elements(offset));
+        let sizes =
+            [element % tensor.ld, element / tensor.ld, tensor.rows(), tensor.cols(), tensor.ld, bytes / 4, count];
         let sizes = sizes.map(|size| u32::try_from(size).unwrap_or(u32::MAX));
         Launch::Dispatch(Dispatch {
             program: program.clone(),
             entry: "main".to_owned(),
-            bindings: vec![Binding { group: 0, slot: 0, tensor: id, bytes: start..end, written: true }],
+            bindings: vec![Binding {
+                group: 0,
+                slot: 0,
+                tensor: id,
+                bytes: start..start + count * bytes,
+                written: true,
+            }],
             args: vec![Args::uniform(1, what.iter().copied().chain(sizes).collect())],
-            grid: [words.div_ceil(THREADS.into()) as u32, 1, 1],
+            grid: [(bytes / 4).div_ceil(THREADS.into()) as u32, 1, 1],
         })
     };
-    Ok((0..total).step_by(chunk as usize).map(launch).collect())
+    let chunks_of = |copy| (0..pitch).step_by(chunk as usize).map(move |offset| launch(copy, offset));
+    Ok((0..copies).step_by(together as usize).flat_map(chunks_of).collect())
 }
