@@ -41,6 +41,8 @@ impl Rig {
             .with("XDG_RUNTIME_DIR", env::temp_dir())
             // Lavapipe would spend far longer on optimising each shader than the tests spend running it.
             .with("GALLIVM_PERF", "nopt")
+            // A panic keeps its backtrace, but libraries need not take one for each allocation.
+            .with("RUST_LIB_BACKTRACE", "0")
             .with("CUDA_VISIBLE_DEVICES", "-1")
             .with("HIP_VISIBLE_DEVICES", "-1")
     }

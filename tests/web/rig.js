@@ -9,7 +9,8 @@ export const site = process.env.WGBENCH_SITE;
 
 const drivers = join(process.env.WGBENCH_RIGS, "lavapipe/share/vulkan/icd.d");
 const driver = join(drivers, readdirSync(drivers).find((name) => name.startsWith("lvp_icd")));
-export const lavapipe = { VK_ICD_FILENAMES: driver, VK_DRIVER_FILES: driver };
+// Lavapipe would spend far longer on optimising each shader than the tests spend running it.
+export const lavapipe = { VK_ICD_FILENAMES: driver, VK_DRIVER_FILES: driver, GALLIVM_PERF: "nopt" };
 
 // With no Vulkan driver at all. Throws unless the command succeeds.
 export function wgbench(...args) {
