@@ -79,7 +79,9 @@ pub fn models(runs: &[Run]) -> Vec<Group<'_>> {
 /// As [`models`], but two records with a workload in common stand side by side: their median would hide one.
 pub fn groups(runs: &[Run]) -> Vec<Group<'_>> {
     let split = models(runs).into_iter().flat_map(|group| match group.runs[..] {
-        [first, second] if overlap(&first.record, &second.record) => vec![Group::alone(first), Group::alone(second)],
+        [first, second] if overlap(&first.record, &second.record) => {
+            vec![Group::alone(first, second), Group::alone(second, first)]
+        }
         _ => vec![group],
     });
     let mut groups: Vec<_> = split.collect();
@@ -101,10 +103,14 @@ fn overlap(first: &Record, second: &Record) -> bool {
 }
 
 impl<'a> Group<'a> {
-    /// Under a name that tells it from its twin.
-    fn alone(run: &'a Run) -> Self {
+    /// Under a name that tells it from its `twin`. The folders and words that both their names start with are left out.
+    fn alone(run: &'a Run, twin: &Run) -> Self {
+        let words = |name: &'_ str| name.split_inclusive(['/', '\\', '-']).map(str::to_owned).collect::<Vec<_>>();
+        let (own, other) = (words(&run.name), words(&twin.name));
+        let shared = own.iter().zip(&other).take_while(|(a, b)| a == b).count().min(own.len().saturating_sub(1));
+        let short = Run { name: own[shared..].concat(), record: run.record.clone() };
         let mut group = Self::new(vec![run]);
-        group.typical.device.name += &format!(" · {}", run.title());
+        group.typical.device.name += &format!(" · {}", short.title());
         group
     }
 

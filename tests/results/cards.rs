@@ -128,8 +128,9 @@ fn a_cards_other_suites_leave_its_scores_alone_and_its_ladder_whole() {
         line.split('|').nth(4).unwrap().trim().parse::<f64>().unwrap()
     };
     assert!((f32_score("reference") / f32_score(card) - 1.0).abs() < 0.02);
-    let whole = sandbox.stdout("report reference --format markdown");
+    let whole = sandbox.stdout("report reference --format table");
     assert_says(&whole, &["run-time checks off", "cooperative matrices", "vendor library, f32"]);
+    assert_says(&sandbox.stdout("report reference --format markdown"), &["HBM3 · chrome |", "HBM3 · chrome-no-flag |"]);
     assert_says(&sandbox.stdout(&format!("report {card}-chrome --format html")), &["f16 score, experimental"]);
 }
 
