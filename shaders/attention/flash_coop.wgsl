@@ -63,6 +63,20 @@
 {% endfor %}
 {% endfor %}
 {% endmacro %}
+{#- The same as a loop, which cannot hold the queries in registers and so fetches them again. Where matrices are
+    emulated, the time to compile the unrolled form grows with the square of the head's size. -#}
+{% macro multiply_keys_in_a_loop() %}
+{{ unroll.variables("score", across, down, "Sums()", 12) | chomp }}
+            for (var block = 0u; block < {{ blocks }}u; block++) {
+                stage_query(row, sharer, working, fetch_query(q_start(batch, head), position, sharer, block));
+{% for j in range(across) %}
+                let k_{{ j }} = coopLoad<Right>(&k_tile[(step + {{ j * side }}u) * K_PITCH + block * (SIDE / 4u)], K_PITCH);
+{% for i in range(down) %}
+                score_{{ j }}_{{ i }} = coopMultiplyAdd(weight_matrix(part + {{ i * side }}u, 0u), k_{{ j }}, score_{{ j }}_{{ i }});
+{% endfor %}
+{% endfor %}
+            }
+{% endmacro %}
 {% macro store_scores() %}
 {% for j in range(across) %}
 {% for i in range(down) %}
@@ -292,11 +306,13 @@ fn attend(
 
     let first_tile = min(begin, (KV_SEQ - 1u) / KEYS * KEYS);
 {{ fetch_tiles("first_tile", 4, true) }}
-{{ unroll.variables("query", blocks, down, "Left()") -}}
+{{ "" if looped else unroll.variables("query", blocks, down, "Left()") -}}
 {{ unroll.variables("out", v_blocks, down, "Sums()") | chomp }}
+{% if not looped %}
     if has_part {
 {{ load_queries() | chomp }}
     }
+{% endif %}
 
     var maximum = NO_MAXIMUM;
     var sum = 0.0;
@@ -316,7 +332,7 @@ fn attend(
             }
 
             // 1. Scores.
-{{ multiply_keys() -}}
+{{ multiply_keys_in_a_loop() if looped else multiply_keys() -}}
 {{ store_scores() | chomp }}
             sync_part();
 

@@ -264,11 +264,12 @@ fn every_attention_kernel_has_windows_caps_and_heads_of_other_sizes() {
     let rows = [
         "op='attention';heads=4;kv_heads=2;seq=21;kv_seq=90;head_dim=16;v_head_dim=24;window=30;soft_cap=2;dtype='f16'",
         "op='attention';heads=1;seq=2;kv_seq=5;head_dim=576;v_head_dim=512;kernel='split-kv'",
+        "op='attention';heads=1;seq=9;kv_seq=20;head_dim=576;v_head_dim=24;dtype='f16';kernel='flash-coop'",
         "op='attention';heads=1;seq=19;head_dim=16;window=1;dtype='bf16';kernel='flash-coop'",
     ];
     sandbox.write("s.toml", suite(rows).replacen("soft_cap=2", "soft_cap=2\nkernel='all'", 1));
     let rows = sandbox.rows("run s.toml --cache hot", 0);
-    assert!(rows.len() == 6 && rows.iter().all(|row| row["status"] == "ok"), "{rows:#?}");
+    assert!(rows.len() == 7 && rows.iter().all(|row| row["status"] == "ok"), "{rows:#?}");
     // Each query has a full window, of two products of 16 and of 24 terms.
     let flops = rows[0]["tflops"].as_f64().unwrap() * rows[0]["median_ms"].as_f64().unwrap() * 1e9;
     assert_eq!(flops.round(), f64::from(4 * 21 * 30 * 2 * (16 + 24)));

@@ -79,6 +79,9 @@ fn most_columns(head_dim: u32, target: &Target) -> u32 {
 /// A workgroup has at least this many subgroups to fetch the keys, however few its queries are.
 const FETCHERS: u32 = 4;
 
+/// Where matrices are emulated, a wider head takes too long to compile unless its products are a loop.
+const MAX_UNROLLED_HEAD: u32 = 128;
+
 pub struct FlashCoop;
 
 impl Kernel for FlashCoop {
@@ -86,11 +89,11 @@ impl Kernel for FlashCoop {
         // Copying bf16 takes four more launches, and reads the keys twice.
         let is_small_bf16 =
             step.precision().input == Dtype::Bf16 && (step.flops() < 3e8 || step.output().1.rows() < 16);
-        // The widest heads take half a minute to compile where matrices are emulated.
-        let is_slow_to_compile = target.is_software() && head_dim(step) > 256;
+        // Where matrices are emulated, the widest heads take dozens of slices, and each computes the scores again.
+        let has_many_slices = target.is_software() && head_dim(step) > 256;
         // RDNA 3 keeps each query and key twice, so heads of 192 spill however their columns are sliced.
         let spills = target.is_from("AMD") && head_dim(step) > 128;
-        is_small_bf16 || is_slow_to_compile || spills
+        is_small_bf16 || has_many_slices || spills
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
@@ -143,6 +146,12 @@ impl Kernel for FlashCoop {
         Ok(params(tilings.into_iter().chain(any.map(|tiling| split(tiling, 1, 1024)))))
     }
 
+    fn loop_trips(&self, step: &Step) -> u64 {
+        // The loop over a wide head takes a trip for each 8 columns of each 8 keys.
+        let head = head_dim(step);
+        step.depth() * u64::from(2 + if head > MAX_UNROLLED_HEAD { head.div_ceil(64) } else { 0 })
+    }
+
     fn range_of(&self, key: &str) -> RangeInclusive<u32> {
         u32::from(key != "helpers")..=1024
     }
@@ -158,6 +167,7 @@ impl Kernel for FlashCoop {
         let counts = [attention.q.shape[View::HEAD], attention.first_head, attention.group];
         let fold = Some(params["fold"]).filter(|&fold| counts.iter().all(|count| count.is_multiple_of(fold.into())));
         let params = with(&with(params, "side", matrix_side(step, target)?), "fold", fold.unwrap_or(1));
+        let params = with(&params, "looped", (target.is_software() && head_dim(step) > MAX_UNROLLED_HEAD).into());
         let mut launches = Repacker::new(target, tensors);
         let mut copy = |view: View, powers| {
             let padded = [view.rows(), view.cols().next_multiple_of(8)];
