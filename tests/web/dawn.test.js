@@ -96,12 +96,15 @@ test("with Chrome's subgroup matrices the matrix kernels verify, and their rows 
     "op=gemm&m=70&n=40&k=72&dtype=f16",
     "op=gemm&m=70&n=41&k=33&dtype=f16&trans_a=true&trans_b=true",
     "op=attention&heads=2&seq=70&head_dim=16&causal=true&dtype=f16",
+    "op=attention&heads=1&seq=9&head_dim=136&dtype=f16&kernel=flash-coop",
+    "op=gemm&m=20&n=9&k=256&dtype=f16&weights=q4_0",
     "op=peak&kind=matrix&dtype=f16",
     "op=gemm&m=33",
   ];
   const { results } = await recordOf(shapes, []);
   const marks = results.map((row) => [row.portable, row.warnings.some((warning) => warning.code === "experimental")]);
-  assert.deepEqual(marks, [...Array(4).fill([false, true]), [true, false]]);
+  // The quantised row brings its f16 row with it.
+  assert.deepEqual(marks, [...Array(7).fill([false, true]), [true, false]]);
   assert.match(core.wgsl(0), /subgroupMatrixMultiplyAccumulate/);
 });
 
