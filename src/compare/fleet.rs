@@ -27,7 +27,11 @@ pub struct Run {
 impl Run {
     /// The name, after the user's label if there is one.
     pub fn title(&self) -> String {
-        self.record.label().map_or_else(|| self.name.clone(), |label| format!("{label} ({})", self.name))
+        self.titled(&self.name)
+    }
+
+    fn titled(&self, name: &str) -> String {
+        self.record.label().map_or_else(|| name.to_owned(), |label| format!("{label} ({name})"))
     }
 }
 
@@ -105,12 +109,10 @@ fn overlap(first: &Record, second: &Record) -> bool {
 impl<'a> Group<'a> {
     /// Under a name that tells it from its `twin`. The folders and words that both their names start with are left out.
     fn alone(run: &'a Run, twin: &Run) -> Self {
-        let words = |name: &'_ str| name.split_inclusive(['/', '\\', '-']).map(str::to_owned).collect::<Vec<_>>();
-        let (own, other) = (words(&run.name), words(&twin.name));
+        let [own, other] = [run, twin].map(|it| it.name.split_inclusive(['/', '\\', '-']).collect::<Vec<_>>());
         let shared = own.iter().zip(&other).take_while(|(a, b)| a == b).count().min(own.len().saturating_sub(1));
-        let short = Run { name: own[shared..].concat(), record: run.record.clone() };
         let mut group = Self::new(vec![run]);
-        group.typical.device.name += &format!(" · {}", short.title());
+        group.typical.device.name += &format!(" · {}", run.titled(&own[shared..].concat()));
         group
     }
 

@@ -60,8 +60,9 @@ impl<'a> Repacker<'a> {
         let threads = (block[0] * block[1] / 16).next_power_of_two().clamp(32, most.into());
         let blocks = padded[0].div_ceil(block[0]) * padded[1].div_ceil(block[1]);
         let trips = block[0] * block[1] / (16 * threads);
-        let idle = 4 * u64::from(self.target.compute_units) / (batch * heads * blocks);
-        let shares = if scaled && trips >= TRIPS_TO_SHARE && idle >= 4 { idle.min(trips).min(threads) } else { 1 };
+        // This many workgroups for each block would give every compute unit four.
+        let wanted = 4 * u64::from(self.target.compute_units) / (batch * heads * blocks);
+        let shares = if scaled && trips >= TRIPS_TO_SHARE && wanted >= 4 { wanted.min(trips).min(threads) } else { 1 };
         let call = Call {
             inputs: vec![("x", x)],
             output: Some(("y", y)),

@@ -30,6 +30,11 @@ fn figure(score: &Score) -> Option<String> {
     Some(format!("{} {} ({})", significant(score.value.ok()?), score.list.rate.unit(), kernels.join(", ")))
 }
 
+/// A browser's rows are `portable` unless they use an experimental feature.
+pub fn is_experimental(record: &Record, portable: bool) -> bool {
+    record.device.api == "WebGPU" && !portable
+}
+
 /// Why a score is not shown.
 pub fn lack(score: &Score) -> Option<String> {
     let id = score.value.err()?;
@@ -54,9 +59,9 @@ pub fn table(groups: &[crate::compare::fleet::Group]) -> Table {
         column("card", false, &kinds, |(group, _)| Some(summary::title(group))),
         column("API", false, &kinds, |(group, _)| Some(group.typical.device.api.clone())),
         column(&format!("scores v{}", LISTS.version), false, &kinds, |(group, scores)| {
-            // A browser's rows are portable unless they use an experimental feature.
-            let other = if group.typical.device.api == "WebGPU" { "experimental" } else { "native" };
-            Some(if scores[0].portable { "portable" } else { other }.to_owned())
+            let portable = scores[0].portable;
+            let usual = if portable { "portable" } else { "native" };
+            Some(if is_experimental(&group.typical, portable) { "experimental" } else { usual }.to_owned())
         }),
     ];
     Table::new(cards.into_iter().chain(figures).collect())

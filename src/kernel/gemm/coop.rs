@@ -120,7 +120,8 @@ fn can_narrow(view: &View) -> bool {
     view.format == Format::Bf16 && is_aligned(view)
 }
 
-/// Of the formats of weights, only q4_k and q8_0 leave the largest parts room to fetch two tiles ahead.
+/// With most formats of weights, the largest parts are faster if they fetch only one tile ahead, and q6_k spills if
+/// they fetch two. q4_k is faster with two, and q8_0 has been timed only with two.
 fn is_hard_to_decode(step: &Step) -> bool {
     is_quantised(step) && !matches!(step, Step::Gemm(gemm) if [Format::Q4K, Format::Q8_0].contains(&gemm.b.format))
 }

@@ -107,9 +107,8 @@ fn section(group: &Group) -> Result<Value> {
 /// Each is a figure, its unit and what it measures: the scores, the best WGSL rates, and then the peaks. Their order
 /// is the same for every device.
 fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
-    // A browser's rows are portable unless they use an experimental feature.
     let marked = |name: String, portable: bool| {
-        if record.device.api == "WebGPU" && !portable { name + ", experimental" } else { name }
+        if super::scores::is_experimental(record, portable) { name + ", experimental" } else { name }
     };
     let scores = scores::of(record).into_iter().map(|score| match (score.value, score.list.rate) {
         (Ok(rate), Rate::Tflops) => (scaled(rate).0, scaled(rate).1, marked(score.name(), score.portable)),
