@@ -129,6 +129,13 @@ need_lavapipe() {
   fi
 }
 
+# The library that makes lavapipe compile faster. The tests are only slower without it.
+quick_llvm=$WGBENCH_RIGS/quick_llvm.so
+build_quick_llvm() {
+  local source=$root/tests/rig/quick_llvm.c
+  [[ $quick_llvm -nt $source ]] || cc -shared -fPIC -Wall "$source" -o "$quick_llvm" -ldl
+}
+
 need_python() { python3 -c 'import ensurepip' 2>/dev/null || provide python3-venv; }
 
 # Makes the Python environment NAME among the rigs, with the pip packages that follow.

@@ -14,11 +14,15 @@ use std::{
 #[derive(Clone)]
 pub struct Rig(pub Vec<(&'static str, OsString)>);
 
-/// The folder of the rig `name`. If it is missing the test must return: it has been reported as skipped.
-pub fn folder(name: &str) -> Option<PathBuf> {
+fn among_rigs(name: &str) -> Option<PathBuf> {
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
     let rigs = env::var_os("WGBENCH_RIGS").map(PathBuf::from).or_else(|| Some(cache?.join("wgbench/rigs")));
-    let folder = rigs.map(|rigs| rigs.join(name)).filter(|folder| folder.join(".ready").exists());
+    Some(rigs?.join(name))
+}
+
+/// The folder of the rig `name`. If it is missing the test must return: it has been reported as skipped.
+pub fn folder(name: &str) -> Option<PathBuf> {
+    let folder = among_rigs(name).filter(|folder| folder.join(".ready").exists());
     if folder.is_none() {
         let why = format!("the `{name}` rig is missing; scripts/test sets it up");
         assert!(env::var_os("WGBENCH_REQUIRE_RIGS").is_none(), "{why}");
@@ -37,10 +41,13 @@ fn lavapipe_under(prefix: &Path) -> Option<PathBuf> {
 
 impl Rig {
     fn of(driver: PathBuf) -> Self {
+        // The loader would split a path at a space.
+        let quick_llvm = among_rigs("quick_llvm.so").filter(|it| it.exists() && !it.to_string_lossy().contains(' '));
         Self(vec![("VK_ICD_FILENAMES", driver.clone().into()), ("VK_DRIVER_FILES", driver.into())])
             .with("XDG_RUNTIME_DIR", env::temp_dir())
             // Lavapipe would spend far longer on optimising each shader than the tests spend running it.
             .with("GALLIVM_PERF", "nopt")
+            .with("LD_PRELOAD", quick_llvm.unwrap_or_default())
             // A panic keeps its backtrace, but libraries need not take one for each allocation.
             .with("RUST_LIB_BACKTRACE", "0")
             .with("CUDA_VISIBLE_DEVICES", "-1")
