@@ -230,6 +230,7 @@ fn the_tilings_meant_for_gpus_are_right_too() {
         (gemm, "register --param tile_m=128,tile_n=128,tile_k=16,thread_m=8,thread_n=16"),
         (gemm, "register --param tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,buffers=2 --trans-a --trans-b"),
         (gemm, "coop --dtype f16 --param tile_m=64,tile_n=128,tile_k=32,part_m=32,part_n=32,buffers=2,vector=4"),
+        ("gemm 70 65 33", "softfloat --param tile_m=64,tile_n=64,thread_m=4,thread_n=4"),
         ("gemm 8 264 600", "gemv --dtype f16 --param rows=8,lanes=4,slices=128,unroll=4"),
         ("gemm 3 70 600 --trans-b", "gemv --param rows=3,lanes=1,slices=128,unroll=2"),
         (attention, "flash --param rows=64,keys=64,thread_rows=8,across=8,depth=16,v_keys=8"),

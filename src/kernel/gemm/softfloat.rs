@@ -22,10 +22,12 @@ struct Tiling {
 pub struct Softfloat;
 
 impl Kernel for Softfloat {
-    fn candidates(&self, step: &Step, _: &Target) -> Result<Vec<Params>> {
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        // A software adapter is given small products, of which a large tile would be mostly padding.
+        let (tile, thread) = if target.is_software() { (16, 2) } else { (64, 4) };
         match step {
             Step::Gemm(gemm) if gemm.input == Dtype::F32 && gemm.alpha == 1.0 && gemm.c_in.is_none() => {
-                Ok(params([Tiling { tile_m: 64, tile_n: 64, tile_k: 8, thread_m: 4, thread_n: 4 }]))
+                Ok(params([Tiling { tile_m: tile, tile_n: tile, tile_k: 8, thread_m: thread, thread_n: thread }]))
             }
             _ => unsupported("needs f32 inputs, with α = 1 and β = 0"),
         }
