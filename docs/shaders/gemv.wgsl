@@ -107,21 +107,22 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let b0_1 = b_read32(b_first, col + 1u, k0, vec2(TILE_N, REACH));
         let b0_2 = b_read32(b_first, col + 2u, k0, vec2(TILE_N, REACH));
         let b0_3 = b_read32(b_first, col + 3u, k0, vec2(TILE_N, REACH));
+        let halves0 = b_column(k0, REACH) + vec2(0u, B_APART);
         let run0_0 = b_decode_run(b0_0);
         let run0_1 = b_decode_run(b0_1);
         let run0_2 = b_decode_run(b0_2);
         let run0_3 = b_decode_run(b0_3);
         {
-            let loaded0 = a_read8(a_first, row + 0u, k0 + 0u, vec2(ROWS, REACH));
+            let loaded0 = a_read8(a_first, row + 0u, halves0[0] + 0u, vec2(ROWS, REACH));
             let a0 = vec4<f32>(loaded0[0]);
             let a1 = vec4<f32>(loaded0[1]);
-            let loaded1 = a_read8(a_first, row + 0u, k0 + 8u, vec2(ROWS, REACH));
+            let loaded1 = a_read8(a_first, row + 0u, halves0[0] + 8u, vec2(ROWS, REACH));
             let a2 = vec4<f32>(loaded1[0]);
             let a3 = vec4<f32>(loaded1[1]);
-            let loaded2 = a_read8(a_first, row + 0u, k0 + 16u, vec2(ROWS, REACH));
+            let loaded2 = a_read8(a_first, row + 0u, halves0[1] + 0u, vec2(ROWS, REACH));
             let a4 = vec4<f32>(loaded2[0]);
             let a5 = vec4<f32>(loaded2[1]);
-            let loaded3 = a_read8(a_first, row + 0u, k0 + 24u, vec2(ROWS, REACH));
+            let loaded3 = a_read8(a_first, row + 0u, halves0[1] + 8u, vec2(ROWS, REACH));
             let a6 = vec4<f32>(loaded3[0]);
             let a7 = vec4<f32>(loaded3[1]);
             let terms = array(a0, a1, a2, a3, a4, a5, a6, a7, );
@@ -273,11 +274,24 @@ fn b_codes(word: u32, mask: u32) -> vec4<f32> {
     return vec4(unpack2x16float(word & both), unpack2x16float((word >> 8u) & both)).xzyw;
 }
 
-// A run of 32 weights. Each is its code times `scale`, less `least`; those two hold for 16 weights each.
+// A run is two halves of 16 weights. A weight is its code times its half's `scale`, less its half's `least`.
 struct B_Run {
     codes: array<vec4<f32>, 8>,
     scale: vec2<f32>,
     least: vec2<f32>,
+}
+
+// The halves of a run start this far apart in the row. They are chosen to share their bytes, so that none is loaded twice.
+const B_APART = 16u;
+
+// The column of the weight that comes at `place` when a row is read in runs. A product must take its other operand in
+// the same order. Places past the row's end stay where they are; that is not tested if `reach` divides the row.
+fn b_column(place: u32, reach: u32) -> u32 {
+    if B_APART == 16u || (B_COLS % reach != 0u && place >= B_COLS) {
+        return place;
+    }
+    let within = place % (2u * B_APART);
+    return place - within + within / 32u * 16u + within / 16u % 2u * B_APART + place % 16u;
 }
 
 // GGUF's q4_0. A block of 32 weights is an f16 scale and 16 bytes. Their low nibbles are the codes of the first
@@ -329,7 +343,7 @@ fn b_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<f32> {
     return mat2x4(b_read4(start, row, col, tile), b_read4(start, row, col + 4u, tile));
 }
 
-// The bytes of the run from `col`, a multiple of 32. Past an edge it gives the last run, which needs no branch:
+// The bytes of the run at the place `col`, a multiple of 32. Past an edge it gives the last run, which needs no branch:
 // a product multiplies that by zeros, or drops its result.
 fn b_read32(start: u32, row: u32, col: u32, tile: vec2<u32>) -> B_Bytes {
     let inside_row = select(min(row, B_ROWS - 1u), row, B_ROWS % tile.x == 0u);

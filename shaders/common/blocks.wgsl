@@ -94,11 +94,24 @@ fn {{ n }}_codes(word: u32, mask: u32) -> vec4<f32> {
 {% endif %}
 }
 
-// A run of 32 weights. Each is its code times `scale`, less `least`; those two hold for 16 weights each.
+// A run is two halves of 16 weights. A weight is its code times its half's `scale`, less its half's `least`.
 struct {{ X }}_Run {
     codes: array<vec4<f32>, 8>,
     scale: vec2<f32>,
     least: vec2<f32>,
+}
+
+// The halves of a run start this far apart in the row. They are chosen to share their bytes, so that none is loaded twice.
+const {{ X }}_APART = {{ 32 if x.format == "q4_k" else 64 if x.format == "q6_k" else 16 }}u;
+
+// The column of the weight that comes at `place` when a row is read in runs. A product must take its other operand in
+// the same order. Places past the row's end stay where they are; that is not tested if `reach` divides the row.
+fn {{ n }}_column(place: u32, reach: u32) -> u32 {
+    if {{ X }}_APART == 16u || ({{ X }}_COLS % reach != 0u && place >= {{ X }}_COLS) {
+        return place;
+    }
+    let within = place % (2u * {{ X }}_APART);
+    return place - within + within / 32u * 16u + within / 16u % 2u * {{ X }}_APART + place % 16u;
 }
 
 {% include "formats/" ~ x.format ~ ".wgsl" %}
@@ -124,7 +137,7 @@ fn {{ n }}_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<{{ T
     return mat2x4({{ n }}_read4(start, row, col, tile), {{ n }}_read4(start, row, col + 4u, tile));
 }
 
-// The bytes of the run from `col`, a multiple of 32. Past an edge it gives the last run, which needs no branch:
+// The bytes of the run at the place `col`, a multiple of 32. Past an edge it gives the last run, which needs no branch:
 // a product multiplies that by zeros, or drops its result.
 fn {{ n }}_read32(start: u32, row: u32, col: u32, tile: vec2<u32>) -> {{ X }}_Bytes {
     let inside_row = select(min(row, {{ X }}_ROWS - 1u), row, {{ X }}_ROWS % tile.x == 0u);

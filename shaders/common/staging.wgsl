@@ -3,9 +3,10 @@
     and `cols`. An invocation moves a piece of `vector` elements at a time; a piece of 32 is a run of
     quantised weights, which is decoded on its way in. The elements are `held` in the operand's own type,
     unless another is given. Edges go untested where `whole`, by default the block, divides the operand.
-    A piece of bf16 that is to be `narrowed` stays in four words until it is staged. -#}
+    A piece of bf16 that is to be `narrowed` stays in four words until it is staged. An `order` gives the
+    row and the column to read for the place `at`. -#}
 
-{% macro declare(x, rows, cols, vector, buffers=1, held=none, whole=none, narrowed=false) %}
+{% macro declare(x, rows, cols, vector, buffers=1, held=none, whole=none, narrowed=false, order=none) %}
 {% set X = x | upper %}
 {% set T = held or X ~ "_Type" %}
 {% set piece = "mat2x4" if vector == 8 else "vec4" %}
@@ -45,7 +46,8 @@ fn {{ x }}_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> {{ X
         return {{ X }}_Piece();
     }
     let at = corner + {{ x }}_place(thread, round);
-    return {{ x }}_{{ "pairs" if narrowed else "read" }}{{ vector }}(start, at.x, at.y, {{ whole or X ~ "_BLOCK" }});
+{% set row, col = order or ["at.x", "at.y"] %}
+    return {{ x }}_{{ "pairs" if narrowed else "read" }}{{ vector }}(start, {{ row }}, {{ col }}, {{ whole or X ~ "_BLOCK" }});
 }
 
 fn {{ x }}_stage(buffer: u32, thread: u32, round: u32, piece: {{ X ~ "_Piece" if narrowed else X ~ "_Bytes" if vector == 32 else piece ~ "<" ~ T ~ ">" }}) {

@@ -116,9 +116,9 @@ alias Right = coop_mat{{ side }}x{{ side }}<Input, B>;
 alias Sums = coop_mat{{ side }}x{{ side }}<Acc, C>;
 
 {% if trans_a %}
-{{ staging.declare("a", tile_k, tile_m, vector, buffers, "Input", "vec2(REACH, TILE_M)", narrow_a) }}
+{{ staging.declare("a", tile_k, tile_m, vector, buffers, "Input", "vec2(REACH, TILE_M)", narrow_a, b_vector == 32 and ["b_column(at.x, REACH)", "at.y"]) }}
 {% else %}
-{{ staging.declare("a", tile_m, tile_k, vector, buffers, "Input", "vec2(TILE_M, REACH)", narrow_a) }}
+{{ staging.declare("a", tile_m, tile_k, vector, buffers, "Input", "vec2(TILE_M, REACH)", narrow_a, b_vector == 32 and ["at.x", "b_column(at.y, REACH)"]) }}
 {% endif %}
 {% if trans_b %}
 {{ staging.declare("b", tile_n, tile_k, b_vector, buffers, "Input", "vec2(TILE_N, REACH)", narrow_b) }}

@@ -22,11 +22,12 @@
 {#- Names the fours of row `m` of A that go with the `u`-th piece: a0, a1 and so on. -#}
 {% macro load_a(m, u) %}
 {% for p in range(piece // 4) %}
+{% set k = "k" ~ u if piece < 32 else "halves" ~ u ~ "[" ~ p // 4 ~ "]" %}
 {% if trans_a %}
-            let a{{ p }} = vec4({% for e in range(4) %}a_or_zero(batch, row + {{ m }}u, k{{ u }} + {{ 4 * p + e }}u), {% endfor %});
+            let a{{ p }} = vec4({% for e in range(4) %}a_or_zero(batch, row + {{ m }}u, {{ k }} + {{ p % 4 * 4 + e }}u), {% endfor %});
 {% else %}
 {% if 4 * p % vector == 0 %}
-            let loaded{{ 4 * p // vector }} = a_read{{ vector }}(a_first, row + {{ m }}u, k{{ u }} + {{ 4 * p }}u, vec2(ROWS, REACH));
+            let loaded{{ 4 * p // vector }} = a_read{{ vector }}(a_first, row + {{ m }}u, {{ k }} + {{ p % 4 * 4 }}u, vec2(ROWS, REACH));
 {% endif %}
             let a{{ p }} = {{ quad("loaded" ~ 4 * p // vector, p % 2) }};
 {% endif %}
@@ -57,6 +58,7 @@
 {% endfor %}
 {% endmacro %}
 {% macro multiply_runs(u) %}
+        let halves{{ u }} = b_column(k{{ u }}, REACH) + vec2(0u, B_APART);
 {% for c in range(4 * quads) %}
         let run{{ u }}_{{ c }} = b_decode_run(b{{ u }}_{{ c }});
 {% endfor %}

@@ -33,6 +33,20 @@ fn every_format_is_right_in_the_tiled_kernels_and_as_a_browser_runs_it() {
     }
 }
 
+/// q4_k and q6_k are read out of order, and A must follow them however it is stored and cut.
+#[test]
+fn a_is_read_in_the_order_of_the_weights() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    for flags in [
+        "3 21 512 --dtype f16 --weights q4_k --trans-a --kernel gemv",
+        "35 21 512 --dtype f16 --weights q6_k --trans-a --kernel coop",
+        "35 21 256 --dtype bf16 --weights q4_k --kernel coop --param tile_k=96",
+    ] {
+        sandbox.ok_row(&format!("gemm {flags}"));
+    }
+}
+
 #[test]
 fn a_quantised_row_counts_its_stored_bytes_and_stands_beside_f16() {
     let sandbox = Sandbox::new();

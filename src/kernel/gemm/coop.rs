@@ -120,12 +120,6 @@ fn can_narrow(view: &View) -> bool {
     view.format == Format::Bf16 && is_aligned(view)
 }
 
-/// With most formats of weights, the largest parts are faster if they fetch only one tile ahead, and q6_k spills if
-/// they fetch two. q4_k is faster with two, and q8_0 has been timed only with two.
-fn is_hard_to_decode(step: &Step) -> bool {
-    is_quantised(step) && !matches!(step, Step::Gemm(gemm) if [Format::Q4K, Format::Q8_0].contains(&gemm.b.format))
-}
-
 pub struct Coop;
 
 impl Kernel for Coop {
@@ -155,7 +149,7 @@ impl Kernel for Coop {
         let timed = tilings.iter().map(|(tiling, cost)| {
             // Gathering patches, reading an element at a time, decoding, or a browser's checks take the registers that
             // a second tile would.
-            let is_busy = (is_ragged && !repack) || step.name() != "gemm" || is_hard_to_decode(step) || target.portable;
+            let is_busy = (is_ragged && !repack) || step.name() != "gemm" || is_quantised(step) || target.portable;
             let ahead = if is_busy && tiling.part_m * tiling.part_n >= 64 * 64 { 1 } else { tiling.ahead };
             // Weights are decoded in runs of 32.
             let tile_k = tiling.tile_k.max(if is_quantised(step) { 32 } else { 0 });
