@@ -43,7 +43,7 @@ fn a_is_read_in_the_order_of_the_weights() {
         "35 21 512 --dtype f16 --weights q6_k --trans-a --kernel coop",
         "35 21 256 --dtype bf16 --weights q4_k --kernel coop --param tile_k=96",
     ] {
-        sandbox.ok_row(&format!("gemm {flags}"));
+        sandbox.ok_row(&format!("gemm {flags} --no-baseline"));
     }
 }
 
