@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     scores::{LISTS, Rate},
-    select::Stack,
+    select::{self, Stack},
 };
 use crate::{DeviceKind, Record, Row};
 
@@ -47,6 +47,10 @@ pub fn problems(record: &Record, others: &[&Record]) -> Vec<String> {
     for (breaks, why) in rules {
         found.extend(record.results.iter().find(|row| breaks(row)).map(|row| format!("the row {} {why}", row.id)));
     }
+    // The built-in suites set parameters only for a ladder's rungs, for emulation, and beside a default row.
+    let is_quoted = |row: &&Row| row.overridden == Some(true) && row.rung.is_none() && !row.is_emulated();
+    let overridden = select::each_kind(record).into_iter().find(is_quoted);
+    found.extend(overridden.map(|row| format!("the row {} has parameters of your own; leave --param out", row.id)));
     let json = serde_json::to_value(record).unwrap_or_default();
     if json["device"]["overrides"].as_object().is_some_and(|overrides| !overrides.is_empty()) {
         found.push("it was run with --compute-units or --wave-size; leave those out".to_owned());

@@ -107,6 +107,7 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
             row.cache != Cache::Cold,
             row.input_range != 1.0,
             order,
+            row.overridden == Some(true),
             // A ladder climbs toward a kernel's own parameters, so its last rung is the nearest to them.
             row.rung.as_ref().map(|_| std::cmp::Reverse(index)),
         )
@@ -136,7 +137,6 @@ pub fn grouped<T, K: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>, k
 
 /// The default row of each stack for each workload. It may be of any mode, which whoever shows it must name.
 #[cfg(feature = "cli")]
-#[cfg(any(feature = "cli", wgbench_page, test))]
 pub fn defaults(record: &Record) -> Vec<&Row> {
     grouped(&record.results, |&row| (&row.id, Stack::of(row))).into_iter().filter_map(first).collect()
 }
@@ -196,6 +196,13 @@ mod tests {
         let kernels: Vec<_> = wgsl.filter_map(|row| row.kernel.as_deref()).collect();
         assert_eq!(kernels[..2], ["register", "coop"]);
         assert!(!kernels.contains(&"split-f16"));
+    }
+
+    #[test]
+    fn a_row_with_other_parameters_gives_way_to_the_kernels_own() {
+        let own = Row { kernel: Some("register".to_owned()), ..Row::default() };
+        let other = Row { overridden: Some(true), ..own.clone() };
+        assert_eq!([first([&other, &own]), first([&own, &other]), first([&other])], [&own, &own, &other].map(Some));
     }
 
     #[test]

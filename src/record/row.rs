@@ -43,6 +43,8 @@ pub struct Row {
     pub sweep: Vec<String>,
     /// Whether the parameters came from `wgbench tune`.
     pub tuned: Option<bool>,
+    /// Whether `--param`, a sweep or a suite replaced any of a built-in kernel's own parameters.
+    pub overridden: Option<bool>,
     /// Its name in a ladder.
     pub rung: Option<String>,
     /// The rung that its gain is measured from.

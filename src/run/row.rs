@@ -34,6 +34,7 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
         runtime_checks: (request.kernel.is_users() && backend == Backend::Wgpu)
             .then(|| options.checks() != Checks::None),
         params: params(&request.params),
+        overridden: (!request.params.is_empty() && !request.kernel.is_users()).then_some(true),
         typical_bound: typical_bound(&request.graph, options.input_range),
         calls: request.calls,
         seed: options.seed,

@@ -23,11 +23,12 @@ fn tuned_parameters_are_used_and_named_unless_refused_stale_or_damaged() {
     let tuned = |args: &str| {
         let row = sandbox.ok_row(args);
         assert_eq!(row["tuned"] == true, row["params"]["tile_k"] == 4, "{row:#}");
+        assert_eq!(row["overridden"] == true, args.contains("--param"), "{row:#}");
         row["tuned"] == true
     };
     assert_eq!(
-        ["gemm 33", "gemm 33 --no-tuned", "gemm 33 --portable", "gemm 64"].map(tuned),
-        [true, false, false, false]
+        ["gemm 33", "gemm 33 --no-tuned", "gemm 33 --portable", "gemm 64", "gemm 33 --param tile_k=8"].map(tuned),
+        [true, false, false, false, false]
     );
     assert!(sandbox.stdout("gemm 33 --iters 1").contains("`wgbench tune` found"));
 

@@ -55,6 +55,7 @@ fn a_score_is_a_geometric_mean_of_one_kind_of_row_or_says_which_row_it_lacks() {
     for (key, value, why) in [
         ("portable", json!(true), "missing"),
         ("cache", json!("hot"), "missing"),
+        ("overridden", json!(true), "missing"),
         ("status", json!("skipped"), "skipped"),
     ] {
         let mut changed = record.clone();
@@ -143,13 +144,14 @@ fn a_record_is_named_for_the_folder_or_told_why_it_cannot_join() {
     sandbox.stdout("contribute --check results/reference");
     sandbox.refuses("contribute --check a.json", 1, &["must start with `made-up-gpu-9`"]);
     type Change = fn(&mut Value);
-    let changes: [(Change, &str); 8] = [
+    let changes: [(Change, &str); 9] = [
         (|it| rows(it).retain(|row| row["id"] != F32_ROWS[1]), "not whole"),
         (|it| it["device"]["kind"] = json!("software"), "real GPU"),
         (|it| it["host"]["label"] = json!("my-desk"), "`host.label`"),
         (|it| it["results"][0]["reason"] = json!("in /home/me/x"), "path of your machine"),
         (|it| it["results"][0]["cache"] = json!("hot"), "--cache"),
         (|it| it["results"][0]["stopped_by"] = json!("iters"), "--iters"),
+        (|it| it["results"][0]["overridden"] = json!(true), "--param"),
         (|it| it["results"][0]["kernel"] = json!("mine.wgsl"), "your own kernel"),
         (|it| it["results"][0]["status"] = json!("wrong"), "wrong or failed"),
     ];
