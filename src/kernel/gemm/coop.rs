@@ -83,6 +83,13 @@ const NVIDIA: &[(Tiling, Cost)] = &[
     (Tiling { tile_k: 128, early: 0, ..THINNEST },                Cost::new(3, 1.0, 3.9, 1.5)),
     (Tiling { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },    Cost::new(2, 1.2, 2.2, 0.5)),
 ];
+/// With quantised weights and one matrix of rows, decoding sets the pace. These costs were fitted to q4 on an H100.
+#[rustfmt::skip]
+const NVIDIA_DECODING: &[(Tiling, Cost)] = &[
+    (Tiling { tile_n: 64, part_n: 32, ..THINNEST },               Cost::new(3, 2.0, 6.5, 2.0)),
+    (Tiling { teams: 1, ..THINNEST },                             Cost::new(5, 3.0, 5.3, 1.0)),
+    (Tiling { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },    Cost::new(2, 1.0, 2.3, 0.3)),
+];
 /// These are for GPUs with 16 × 16 matrices that we have not timed. They need fewer registers.
 const OTHER_GPUS: &[(Tiling, Cost)] = &[
     (Tiling { part_n: 32, ..LARGE }, Cost::new(2, 4.0, 23.0, 8.0)),
@@ -130,9 +137,11 @@ impl Kernel for Coop {
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        let is_mostly_decoding = is_quantised(step) && sides(step)[0] <= THINNEST.tile_m.into();
         let tilings = match matrix_side(step, target)? {
             _ if target.is_software() => SOFTWARE,
             8 => SMALL_MATRICES,
+            _ if target.is_from("NVIDIA") && is_mostly_decoding => NVIDIA_DECODING,
             _ if target.is_from("NVIDIA") => NVIDIA,
             _ => OTHER_GPUS,
         };
