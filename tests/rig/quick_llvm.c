@@ -15,11 +15,18 @@ static void *original(void *caller, const char *name) {
     return function;
 }
 
-// Under GALLIVM_PERF=nopt Mesa asks for `mem2reg` alone. These few cheap passes, all among its usual ones, leave the
-// code generator far less to do.
+#define CHEAP_PASSES "function(sroa,early-cse,simplifycfg,instsimplify)"
+
+// Under GALLIVM_PERF=nopt Mesa splits a shader at its barriers with `default<O0>`, and then asks for `mem2reg` alone.
+// A few cheap passes, all among its usual ones, leave the split and the code generator far less to do.
 void *LLVMRunPasses(void *module, const char *passes, void *machine, void *options) {
     __typeof__(&LLVMRunPasses) run = original(__builtin_return_address(0), __func__);
-    return run(module, strcmp(passes, "mem2reg") ? passes : "sroa,early-cse,simplifycfg,instsimplify", machine, options);
+    if (strcmp(passes, "default<O0>") == 0) {
+        passes = CHEAP_PASSES ",default<O0>";
+    } else if (strcmp(passes, "mem2reg") == 0) {
+        passes = CHEAP_PASSES;
+    }
+    return run(module, passes, machine, options);
 }
 
 #ifdef __x86_64__
