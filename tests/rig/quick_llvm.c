@@ -1,5 +1,5 @@
-// Preloaded, this about halves the time that lavapipe takes to compile a shader, which is much of the tests' time.
-// It changes two of the settings that Mesa gives LLVM, and nothing of what a shader must compute.
+// Preloaded, this cuts the time that lavapipe takes to compile a shader, which is much of the tests' time.
+// It changes the settings that Mesa gives LLVM, and nothing of what a shader must compute.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
