@@ -48,7 +48,9 @@ pub fn problems(record: &Record, others: &[&Record]) -> Vec<String> {
         found.extend(record.results.iter().find(|row| breaks(row)).map(|row| format!("the row {} {why}", row.id)));
     }
     // The built-in suites set parameters only for a ladder's rungs, for emulation, and beside a default row.
-    let is_quoted = |row: &&Row| row.overridden == Some(true) && row.rung.is_none() && !row.is_emulated();
+    // A sweep has been refused above, with its own remedy.
+    let is_quoted =
+        |row: &&Row| row.overridden == Some(true) && row.sweep.is_empty() && row.rung.is_none() && !row.is_emulated();
     let overridden = select::each_kind(record).into_iter().find(is_quoted);
     found.extend(overridden.map(|row| format!("the row {} has parameters of your own; leave --param out", row.id)));
     let json = serde_json::to_value(record).unwrap_or_default();

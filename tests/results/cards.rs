@@ -162,4 +162,9 @@ fn a_record_is_named_for_the_folder_or_told_why_it_cannot_join() {
         sandbox.refuses("contribute a.json", 1, &[why]);
         assert!(!sandbox.path("results").exists());
     }
+    let mut swept = card("Other", 1.0);
+    swept["results"][0]["sweep"] = json!(["tile_k"]);
+    swept["results"][0]["overridden"] = json!(true);
+    let ran = holding(&[&swept]).run("contribute a.json");
+    assert!(ran.code == 1 && ran.stderr.contains("--sweep") && !ran.stderr.contains("--param"), "{ran:?}");
 }

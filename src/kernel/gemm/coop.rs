@@ -83,7 +83,7 @@ const NVIDIA: &[(Tiling, Cost)] = &[
     (Tiling { tile_k: 128, early: 0, ..THINNEST },                Cost::new(3, 1.0, 3.9, 1.5)),
     (Tiling { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },    Cost::new(2, 1.2, 2.2, 0.5)),
 ];
-/// With quantised weights and one matrix of rows, decoding sets the pace. These costs were fitted to q4 on an H100.
+/// With quantised weights and at most 16 rows of A, decoding sets the pace. These costs were fitted to q4 on an H100.
 #[rustfmt::skip]
 const NVIDIA_DECODING: &[(Tiling, Cost)] = &[
     (Tiling { tile_n: 64, part_n: 32, ..THINNEST },               Cost::new(3, 2.0, 6.5, 2.0)),
