@@ -164,7 +164,7 @@ impl Job {
     }
 
     /// Sends `data` from the host to the start of a tensor, and waits for it to arrive.
-    async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {
+    pub async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {
         match &mut self.engine {
             Engine::Wgpu(job) => job.write(tensor, data).await,
             #[cfg(any(feature = "hip", feature = "cuda"))]

@@ -6,10 +6,11 @@ use super::{place::Placed, plan::Sizing, runner::Runner, speeds::Speeds, *};
 use rig::Rig;
 
 use crate::{
-    Cache, DeviceInfo, Error, Row, Status, Workload,
+    Cache, DeviceInfo, Error, Row, Status, Stop, Workload,
+    backend::Job,
     device::Target,
-    kernel::{Choice, Launch, UserKernel},
-    workload::{AttentionStep, Dtype, Fill, Format, Graph, Role, Step, Tensor},
+    kernel::{Choice, Expected, Launch, Summary, UserKernel, harness},
+    workload::{AttentionStep, Dtype, Fill, Format, Graph, Role, Step, Tensor, Tensors, View},
 };
 
 pub(super) fn runner() -> Runner {
@@ -158,6 +159,41 @@ fn f16_is_packed_where_shaders_lack_it() {
         ("attention/f16/heads=1,seq=9,head_dim=7", "flash"),
     ] {
         assert_eq!(ok_row(&mut runner, &request(id, kernel)).storage.as_deref(), Some("packed"));
+    }
+}
+
+#[test]
+fn the_comparison_reads_every_16_bit_number_exactly() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let runner = runner();
+    let connection = block_on(runner.connect()).unwrap();
+    let patterns: Vec<u16> = (0..=u16::MAX).collect();
+    for (dtype, not_finite) in [(Dtype::F16, 2048), (Dtype::Bf16, 256)] {
+        let mut tensors = Tensors::default();
+        let [got, expected] =
+            [dtype, Dtype::F32].map(|it| tensors.add(Tensor::new("t", it, &[256, 256], Role::Output)));
+        let mut job = Job::new(&connection, tensors, Options::default().checks(), Stop::default());
+        let bytes = bytemuck::cast_slice(&patterns);
+        let mut values: Vec<f32> = (0..1 << 16).map(|index| got.format.decode(bytes, index)).collect();
+        // One element, in column 3, is off by its last bit.
+        values[0x3c03] = values[0x3c03].next_up();
+        let mut summary = |columns| {
+            let [got, view] = [got, expected].map(|view| view.narrow(View::COL, &columns));
+            let exactly = Expected { view, bound: 0.0, scale: f32::MIN_POSITIVE, by_row: false, flushed: 0.0 };
+            let (launches, summary) = harness::compare(got, Some(&exactly), &runner.target, &mut job.tensors).unwrap();
+            block_on(job.prepare(&[])).unwrap();
+            block_on(job.write(got.tensor, bytes)).unwrap();
+            block_on(job.write(view.tensor, bytemuck::cast_slice(&values))).unwrap();
+            block_on(job.run_once(&launches)).unwrap();
+            let Summary { seen, wrong, not_finite, .. } =
+                Summary::decode(&block_on(job.read(summary, 0..Summary::BYTES)).unwrap());
+            [seen, wrong - not_finite, not_finite]
+        };
+        assert_eq!(summary(0..256), [1 << 16, 1, not_finite], "{dtype}");
+        assert_eq!(summary(3..4)[..2], [256, 1], "{dtype}");
+        assert_eq!(summary(5..256)[..2], [251 * 256, 0], "{dtype}");
     }
 }
 

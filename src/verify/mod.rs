@@ -22,7 +22,7 @@ use crate::{
     Result,
     backend::Job,
     device::Target,
-    kernel::{Arithmetic, Expected, Summary, harness, planner},
+    kernel::{Arithmetic, Expected, Launch, Summary, harness, planner},
     workload::{ALIGN_BYTES, Exact, Fill, HostInput, Inputs, Step, TensorId, View},
 };
 
@@ -62,13 +62,22 @@ pub struct Verifier {
     flops_per_launch: f64,
     /// The tensors that the host can recompute, since no launch has written them, and the seed of each.
     generated: HashMap<TensorId, (Fill, u64)>,
+    /// The last step that the reference computed, and its launches. A row checks the same step several times.
+    last_reference: Option<(Step, Vec<Launch>)>,
     /// The work that the reference kernel has done, in FLOPs and milliseconds.
     pub reference_work: (f64, f64),
 }
 
 impl Verifier {
     pub fn new(target: Target, seed: u64, flops_per_launch: f64) -> Self {
-        Self { target, seed, flops_per_launch, generated: HashMap::new(), reference_work: (0.0, 0.0) }
+        Self {
+            target,
+            seed,
+            flops_per_launch,
+            generated: HashMap::new(),
+            last_reference: None,
+            reference_work: (0.0, 0.0),
+        }
     }
 
     /// Fills the first `copies` copies of a tensor. Poison marks it as one that a launch will write.
@@ -147,9 +156,7 @@ impl Verifier {
         let expected = job.tensors.scratch("expected", got.shape);
         let reference = band.as_reference(expected);
         self.fill(job, expected.tensor, 1, Fill::Poison).await?;
-        let launches = harness::reference(&reference, &self.target, &mut job.tensors, self.flops_per_launch)?;
-        self.reference_work.1 += job.run_once(&launches).await?;
-        self.reference_work.0 += reference.flops();
+        self.run_reference(job, &reference).await?;
 
         let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, inputs, self.seed).into_iter().unzip();
         let (mut answers, mut twins) = (Vec::new(), Vec::new());
@@ -188,6 +195,17 @@ impl Verifier {
         };
         let error = (summary.not_finite < summary.seen).then_some(summary.worst.into());
         Ok(Verdict { error, bound, fault, subnormals: None })
+    }
+
+    async fn run_reference(&mut self, job: &mut Job, step: &Step) -> Result<()> {
+        let launches = match self.last_reference.take() {
+            Some((last, launches)) if last == *step => launches,
+            _ => harness::reference(step, &self.target, &mut job.tensors, self.flops_per_launch)?,
+        };
+        self.reference_work.1 += job.run_once(&launches).await?;
+        self.reference_work.0 += step.flops();
+        self.last_reference = Some((step.clone(), launches));
+        Ok(())
     }
 
     async fn host_inputs(&self, job: &mut Job, step: &Step) -> Result<Vec<HostInput>> {

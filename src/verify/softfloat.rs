@@ -7,7 +7,7 @@
 //! 2. The term with the lower exponent is shifted right to meet the other, and loses what falls off.
 //! 3. The magnitudes are added or subtracted, and rounded to 24 bits: to nearest, ties to even.
 
-use crate::workload::{GemmStep, HostInput, Operation};
+use crate::workload::{GemmStep, HostInput};
 
 const BITS: u32 = 24;
 const PRODUCT_LOSES: u32 = 18;
@@ -75,8 +75,7 @@ fn dot(pairs: impl Iterator<Item = (f32, f32)>) -> f32 {
 
 /// op(A)·op(B), in the order of [`crate::workload::View::positions`].
 pub fn product(step: &GemmStep, inputs: &[HostInput]) -> Vec<f64> {
-    let element = |at| dot((0..step.depth()).map(|k| step.factors(inputs, at, k)));
-    step.c.positions().map(element).map(f64::from).collect()
+    step.each_element(inputs, |_, left, rights| dot(left.iter().copied().zip(rights[0].iter().copied())).into())
 }
 
 #[cfg(test)]

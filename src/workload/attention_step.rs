@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Constant, Dtype, Exact, HostInput, Operand, Operation, Precision, Round, Step, View, rounds};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct AttentionStep {
     pub q: View,
     pub k: View,

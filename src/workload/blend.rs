@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Constant, Dtype, Exact, Fill, HostInput, Inputs, Operand, Operation, Precision, Round, Step, View};
 
 /// y = residual + Σ weight · outputs, over the experts that were picked. The weights are a softmax of the `logits`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct BlendStep {
     /// The router's score for each token and expert.
     pub logits: View,

@@ -18,7 +18,7 @@ pub(super) const KIND: Kind = Kind {
 /// Of a filter's side, and so of its stride and padding. Far above real use.
 const MAX_FILTER: u64 = 255;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 struct Conv {
     batch: u64,
     height: u64,
@@ -121,7 +121,7 @@ impl Shape for Conv {
 }
 
 /// Shaders see a GEMM with a transposed B, whose operand `a` is the images.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ConvStep {
     conv: Conv,
     /// As [image, y, x, channel].

@@ -8,7 +8,7 @@ use super::{
 };
 
 /// y = scale · table[token] + places[position] + segment + carry.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct EmbedStep {
     /// One column of whole numbers in f32.
     pub tokens: View,

@@ -45,7 +45,7 @@ fn erf(x: f64) -> f64 {
 }
 
 /// The bias is added first, and the activation follows.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Epilogue {
     /// One row, with a value for each column of B.
     pub bias: Option<View>,

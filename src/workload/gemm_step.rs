@@ -13,7 +13,7 @@ const ACTIVATION_GAIN: f64 = 1.25;
 const GATE_GAIN: f64 = 4.0;
 
 /// c = epilogue(α·(op(a)·op(b) + carry)) + β·c_in. The views are of the matrices as stored.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct GemmStep {
     pub a: View,
     pub b: View,
@@ -47,14 +47,35 @@ impl GemmStep {
         self.c.cols() * self.epilogue.sums()
     }
 
-    /// The two factors of term `k` of the product's element `at`.
-    pub fn factors(&self, inputs: &[HostInput], [batch, head, row, col]: [u64; 4], k: u64) -> (f32, f32) {
+    /// The rows of op(a) and the columns of op(b) in one product of the batch.
+    fn factors(&self, inputs: &[HostInput], batch: u64, head: u64) -> [Vec<Vec<f32>>; 2] {
         let at = |head, r, c, transposed: bool| if transposed { [batch, head, c, r] } else { [batch, head, r, c] };
         let scales = 2 + usize::from(self.c_in.is_some());
         let pick = scales + usize::from(self.b_scales.is_some());
         let expert = self.pick.map_or(head, |_| inputs[pick]([batch, 0, 0, 0]) as u64);
-        let scale = self.b.format.scale_group().map_or(1.0, |group| inputs[scales]([batch, expert, col, k / group]));
-        (inputs[0](at(head, row, k, self.trans_a)), inputs[1](at(expert, k, col, self.trans_b)) * scale)
+        let group = self.b.format.scale_group();
+        let scale = |col, k: u64| group.map_or(1.0, |group| inputs[scales]([batch, expert, col, k / group]));
+        let row = |row| (0..self.depth()).map(|k| inputs[0](at(head, row, k, self.trans_a))).collect();
+        let col =
+            |col| (0..self.depth()).map(|k| inputs[1](at(expert, k, col, self.trans_b)) * scale(col, k)).collect();
+        [(0..self.c.rows()).map(row).collect(), (0..self.cols()).map(col).collect()]
+    }
+
+    /// Every element of the output in order, from its place, its row of op(a), and its column of op(b), or two under a gate.
+    pub fn each_element<T>(
+        &self,
+        inputs: &[HostInput],
+        element: impl Fn([u64; 4], &[f32], &[Vec<f32>]) -> T,
+    ) -> Vec<T> {
+        let mut elements = Vec::new();
+        for [batch, head, ..] in self.c.narrow(View::ROW, &(0..1)).narrow(View::COL, &(0..1)).positions() {
+            let [rows, cols] = self.factors(inputs, batch, head);
+            for (row, left) in (0..).zip(&rows) {
+                let rights = (0..).zip(cols.chunks(self.epilogue.sums() as usize));
+                elements.extend(rights.map(|(col, rights)| element([batch, head, row, col], left, rights)));
+            }
+        }
+        elements
     }
 
     fn with_b_narrowed(&self, dim: usize, range: &Range<u64>) -> Self {
@@ -200,19 +221,18 @@ impl Operation for GemmStep {
             (f64::from(self.alpha), f64::from(self.beta), self.epilogue);
         let bias = bias.and(self.inputs().iter().position(|(name, _)| *name == "bias"));
         // An element of the product with its bias, and the sum of the squares of its terms.
-        let sum = |at: [u64; 4]| {
-            let factors = (0..self.depth()).map(|k| self.factors(inputs, at, k));
-            let products = factors.map(|(a, b)| alpha * f64::from(a) * f64::from(b));
-            let terms = products.chain(bias.map(|bias| f64::from(inputs[bias]([0, 0, 0, at[View::COL]]))));
+        let sum = |left: &[f32], right: &[f32], col: u64| {
+            let products = left.iter().zip(right).map(|(&a, &b)| alpha * f64::from(a) * f64::from(b));
+            let terms = products.chain(bias.map(|bias| f64::from(inputs[bias]([0, 0, 0, col]))));
             terms.fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term))
         };
-        let element = |at @ [batch, head, row, col]: [u64; 4]| {
-            let (first, squares) = sum([batch, head, row, col * self.epilogue.sums()]);
-            let (second, more) = if gated { sum([batch, head, row, 2 * col + 1]) } else { (1.0, 1.0) };
+        let element = |at @ [.., col]: [u64; 4], left: &[f32], rights: &[Vec<f32>]| {
+            let (first, squares) = sum(left, &rights[0], col * self.epilogue.sums());
+            let (second, more) = if gated { sum(left, &rights[1], 2 * col + 1) } else { (1.0, 1.0) };
             let added = self.c_in.map_or(0.0, |_| beta * f64::from(inputs[2](at)));
             (activation.map_or(first, |it| it.of(first)) * second + added, (squares * more + added * added).sqrt())
         };
         let gain = activation.map_or(0.0, |_| if gated { GATE_GAIN } else { ACTIVATION_GAIN });
-        Exact { gain, ..Exact::of_elements(self.c.positions().map(element)) }
+        Exact { gain, ..Exact::of_elements(self.each_element(inputs, element).into_iter()) }
     }
 }

@@ -69,7 +69,7 @@ impl Shape for Norm {
 }
 
 /// y = x / √(mean(x²) + eps) · weight. With a `bias` it is LayerNorm: x less its mean, and the bias added.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct NormStep {
     pub x: View,
     pub weight: View,

@@ -14,7 +14,7 @@ pub enum Function {
     Add,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct PointwiseStep {
     pub function: Function,
     pub x: View,

@@ -9,7 +9,7 @@ use super::{Constant, Dtype, Exact, HostInput, Operand, Operation, Precision, St
 
 const TURN: f64 = (1u64 << 32) as f64;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct RopeStep {
     /// As [batch, head, position, column], with an even number of columns.
     pub x: View,

@@ -86,7 +86,7 @@ impl Graph {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Step {
     Gemm(GemmStep),
     Attention(AttentionStep),

@@ -6,7 +6,7 @@ use super::{Constant, Dtype, Exact, Fill, HostInput, Inputs, Operand, Operation,
 
 /// Each row of `y` gets the columns of the largest values in that row of `x`, the largest first. Of equal values, the
 /// earlier comes first.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct TopStep {
     pub x: View,
     /// Whole numbers in f32.

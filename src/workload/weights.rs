@@ -18,7 +18,7 @@ const FACTOR_RMS: f32 = 2.4;
 const INT4_RMS: f32 = 4.6;
 
 /// A matrix of weights, with its scales where those are stored apart.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Weights {
     pub values: View,
     pub scales: Option<View>,

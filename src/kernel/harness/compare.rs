@@ -1,5 +1,7 @@
 //! Comparing every element of an output with the reference's.
 
+use std::sync::{Arc, LazyLock};
+
 use serde_json::json;
 
 use super::{THREADS, fill, format_number};
@@ -7,11 +9,14 @@ use crate::{
     Result,
     device::{Backend, Target},
     kernel::{
-        Launch, Params, Task,
-        lang::{Call, Source, hip, wgsl},
+        Args, Binding, Dispatch, Launch, Program, Task,
+        lang::{hip, wgsl},
     },
-    workload::{Constant, Fill, TensorId, Tensors, View},
+    workload::{Fill, TensorId, Tensors, View},
 };
+
+/// An invocation compares up to this many elements of one row.
+const ELEMENTS_EACH: u64 = 32;
 
 /// What an output is compared with, and how closely. `verify::bounds::Tolerance` explains the fields.
 #[derive(Debug, Clone, Copy)]
@@ -63,7 +68,7 @@ pub fn compare(
             let words = [&sizes[..], &got.strides, &how.map(u64::from)].concat();
             let pointers =
                 vec![Some(hip::pointer(&got)), Some((summary, 0)), expected.map(|it| hip::pointer(&it.view))];
-            let blocks = (lines * cols.div_ceil(32)).div_ceil(THREADS.into()) as u32;
+            let blocks = (lines * cols.div_ceil(ELEMENTS_EACH)).div_ceil(THREADS.into()) as u32;
             launches.push(Launch::Hip(hip::standalone(
                 "check/compare",
                 &json!({}),
@@ -71,20 +76,37 @@ pub fn compare(
                 [blocks, THREADS],
             )?));
         }
-        Backend::Wgpu => {
-            let call = Call {
-                inputs: [("got", got)].into_iter().chain(expected.map(|it| ("expected", it.view))).collect(),
-                output: None,
-                constants: vec![
-                    ("BATCH", Constant::Size(got.shape[View::BATCH])),
-                    ("HEADS", Constant::Size(got.shape[View::HEAD])),
-                    ("HAS_EXPECTED", Constant::Flag(expected.is_some())),
-                ],
-                args: how.to_vec(),
-            };
-            let source = Source::built_in("check/compare.wgsl", &call.context(&Params::new(), target))?;
-            launches.extend(wgsl::launches(&source, &call, target, tensors)?);
-        }
+        Backend::Wgpu => launches.push(in_wgsl(got, expected.map(|it| it.view), summary, how)?),
     }
     Ok((launches, summary))
+}
+
+/// `how` is the bound, and the three arguments that follow it in the shader.
+fn in_wgsl(got: View, expected: Option<View>, summary: TensorId, how: [u32; 4]) -> Result<Launch> {
+    /// The shader's workgroup size, and the most workgroups in a row of its grid.
+    const GROUP: u64 = 64;
+    const GROUPS_ACROSS: u64 = 1024;
+    static PROGRAM: LazyLock<Result<Arc<Program>>> =
+        LazyLock::new(|| wgsl::standalone("check/compare.wgsl", &json!({})));
+
+    let [batch, heads, rows, cols] = got.shape;
+    let (lines, sharers) = (batch * heads * rows, cols.div_ceil(ELEMENTS_EACH));
+    let groups = (lines * sharers).div_ceil(GROUP);
+    let across = groups.min(GROUPS_ACROSS);
+    // A binding cannot be left empty, so `got` stands in for a missing `expected`.
+    let views = [got, expected.unwrap_or(got)];
+    // A stride too large for a word is one that is never taken.
+    let layouts = views.iter().flat_map(|view| view.strides.into_iter().chain([wgsl::offset(view)]));
+    let sizes = [format_number(got.format).into(), lines, heads, rows, cols, sharers, across * GROUP];
+    let words = layouts.chain(how.map(u64::from)).chain(sizes).chain([expected.is_some().into()]);
+    let read = views.iter().map(|view| (view.tensor, wgsl::binding_range(view), false));
+    let bindings = (0..).zip(read.chain([(summary, 0..Summary::BYTES, true)]));
+    let binding = |(slot, (tensor, bytes, written))| Binding { group: 0, slot, tensor, bytes, written };
+    Ok(Launch::Dispatch(Dispatch {
+        program: PROGRAM.clone()?,
+        entry: "main".to_owned(),
+        bindings: bindings.map(binding).collect(),
+        args: vec![Args::uniform(3, words.map(|word| word as u32).collect())],
+        grid: [across as u32, groups.div_ceil(across) as u32, 1],
+    }))
 }
