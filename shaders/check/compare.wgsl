@@ -39,20 +39,21 @@ struct Summary {
 @group(0) @binding(0) var<storage, read> got: array<u32>;
 @group(0) @binding(1) var<storage, read> expected: array<u32>;
 @group(0) @binding(2) var<storage, read_write> summary: Summary;
-@group(0) @binding(3) var<uniform> args: Args;
+// Lavapipe 22 would compile the shader again for each value of a uniform, and leak some memory each time.
+@group(0) @binding(3) var<storage, read> given: Args;
 
 const F32 = 0u;
 const F16 = 1u;
 const INFINITY = 0x7f800000u;
 
 // An element of `got`, as the bits of an f32. It is widened in integers, since a device may flush a subnormal f16.
-fn got_bits(i: u32) -> u32 {
-    let word = got[select(i / 2u, i, args.format == F32)];
-    if args.format == F32 {
+fn got_bits(i: u32, format: u32) -> u32 {
+    let word = got[select(i / 2u, i, format == F32)];
+    if format == F32 {
         return word;
     }
     let half = (word >> (i % 2u * 16u)) & 0xffffu;
-    if args.format != F16 {
+    if format != F16 {
         return half << 16u;
     }
     let size = half & 0x7fffu;
@@ -67,6 +68,7 @@ fn is_finite(bits: u32) -> bool {
 
 @compute @workgroup_size(64)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    let args = given;
     let index = id.y * args.across + id.x;
     let line = index / args.sharers;
     if line >= args.lines {
@@ -91,7 +93,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     var not_finite = 0u;
     var worst = 0.0;
     for (var col = index % args.sharers; col < args.cols; col += args.sharers) {
-        let bits = got_bits(got_row + col);
+        let bits = got_bits(got_row + col, args.format);
         var right = !is_finite(bits);
         if args.has_expected != 0u {
             let wanted_bits = expected[expected_row + col];

@@ -146,6 +146,23 @@ pub fn each_kind(record: &Record) -> Vec<&Row> {
     grouped(&record.results, |&row| (&row.id, Stack::of(row), mode(row))).into_iter().filter_map(first).collect()
 }
 
+/// Whether a browser ran it on subgroup matrices.
+#[cfg(wgbench_page)]
+pub fn is_on_matrix_units(row: &Row) -> bool {
+    row.warnings.iter().any(|warning| warning.code == "experimental")
+}
+
+/// The row of `reference` that did the work of `row` under the same rules.
+#[cfg(wgbench_page)]
+pub fn counterpart<'a>(row: &Row, reference: &'a Record) -> Option<&'a Row> {
+    let rules = |row: &Row| (row.portable, row.cache, is_on_matrix_units(row));
+    let like = |other: &&Row| other.id == row.id && rules(other) == rules(row);
+    // A reference may have f16 both packed and not, from a browser without `shader-f16` and from one with it.
+    let stored_alike = reference.results.iter().filter(like).filter(|other| other.storage == row.storage);
+    let any = || each_kind(reference).into_iter().chain(&reference.peaks).find(like);
+    first(stored_alike.filter(|other| kind(other) == kind(row))).or_else(any)
+}
+
 /// For each workload, the row that a predictor would model. It is one with default settings, in the workload's real
 /// type and by no user's kernel, unless the filter asks for a kernel.
 #[cfg(feature = "cli")]

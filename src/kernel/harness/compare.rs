@@ -9,7 +9,7 @@ use crate::{
     Result,
     device::{Backend, Target},
     kernel::{
-        Args, Binding, Dispatch, Launch, Program, Task,
+        Args, Binding, Dispatch, Launch, Program, Space, Task,
         lang::{hip, wgsl},
     },
     workload::{Fill, TensorId, Tensors, View},
@@ -99,6 +99,7 @@ fn in_wgsl(got: View, expected: Option<View>, summary: TensorId, how: [u32; 4]) 
     let layouts = views.iter().flat_map(|view| view.strides.into_iter().chain([wgsl::offset(view)]));
     let sizes = [format_number(got.format).into(), lines, heads, rows, cols, sharers, across * GROUP];
     let words = layouts.chain(how.map(u64::from)).chain(sizes).chain([expected.is_some().into()]);
+    let words = words.map(|word| word as u32).collect();
     let read = views.iter().map(|view| (view.tensor, wgsl::binding_range(view), false));
     let bindings = (0..).zip(read.chain([(summary, 0..Summary::BYTES, true)]));
     let binding = |(slot, (tensor, bytes, written))| Binding { group: 0, slot, tensor, bytes, written };
@@ -106,7 +107,7 @@ fn in_wgsl(got: View, expected: Option<View>, summary: TensorId, how: [u32; 4]) 
         program: PROGRAM.clone()?,
         entry: "main".to_owned(),
         bindings: bindings.map(binding).collect(),
-        args: vec![Args::uniform(3, words.map(|word| word as u32).collect())],
+        args: vec![Args { space: Space::Storage { written: false }, ..Args::uniform(3, words) }],
         grid: [across as u32, groups.div_ceil(across) as u32, 1],
     }))
 }

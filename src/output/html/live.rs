@@ -7,7 +7,7 @@ use crate::{
     DeviceInfo, Record, Result, Row, Status,
     compare::{
         fleet::{self, Run},
-        select::{self, grouped},
+        select::{self, grouped, is_on_matrix_units},
     },
     output::{
         plain,
@@ -67,10 +67,6 @@ fn reference_name(record: &Record) -> String {
 /// The unit for a column of `rates`, which are in TFLOPS, and what to multiply them by.
 fn flops_unit(rates: impl Iterator<Item = f64>) -> (&'static str, f64) {
     if rates.fold(0.0, f64::max) < 1.0 { ("GFLOPS", 1e3) } else { ("TFLOPS", 1.0) }
-}
-
-fn is_on_matrix_units(row: &Row) -> bool {
-    row.warnings.iter().any(|warning| warning.code == "experimental")
 }
 
 fn label(row: &Row) -> String {
@@ -210,12 +206,7 @@ fn for_a_visitor(text: &str) -> String {
 
 /// The speed of `row` over the reference's, on the same workload and under the same rules.
 fn against(row: &Row, reference: &Record) -> Option<String> {
-    let rules = |row: &Row| (row.portable, row.cache, is_on_matrix_units(row));
-    let like = |other: &&Row| other.id == row.id && rules(other) == rules(row);
-    // A reference may have f16 both packed and not, from a browser without `shader-f16` and from one with it.
-    let stored_alike = reference.results.iter().filter(like).filter(|other| other.storage == row.storage);
-    let any = || select::each_kind(reference).into_iter().chain(&reference.peaks).find(like);
-    let theirs = select::first(stored_alike.filter(|other| select::kind(other) == select::kind(row))).or_else(any)?;
+    let theirs = select::counterpart(row, reference)?;
     // This goes by rate, since a peak's row sizes its work to the device.
     let speeds = [figures::tflops, |row: &Row| figures::checked(row, row.gbps)];
     let ratio = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
