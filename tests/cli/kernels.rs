@@ -226,10 +226,14 @@ fn the_tilings_meant_for_gpus_are_right_too() {
     let sandbox = Sandbox::on(rig);
     let (gemm, attention) =
         ("gemm 136 264 72", "attention --heads 2 --seq 130 --kv-seq 150 --head-dim 64 --causal --input-range 8");
+    let thin = "gemm 13 72 768 --dtype f16";
     for (shape, code) in [
         (gemm, "register --param tile_m=128,tile_n=128,tile_k=16,thread_m=8,thread_n=16"),
         (gemm, "register --param tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,buffers=2 --trans-a --trans-b"),
         (gemm, "coop --dtype f16 --param tile_m=64,tile_n=128,tile_k=32,part_m=32,part_n=32,buffers=2,vector=4"),
+        (thin, "coop --weights q4_k --param tile_m=16,tile_n=64,tile_k=64,part_m=16,part_n=32,teams=2,ahead=2,early=1"),
+        (thin, "coop --weights q6_k --param tile_m=16,tile_n=32,tile_k=64,part_m=16,ahead=2,early=1,splits=2"),
+        (thin, "coop --weights q4_0 --param tile_m=16,tile_n=16,tile_k=256,part_m=16,teams=4,ahead=2,early=1"),
         ("gemm 70 65 33", "softfloat --param tile_m=64,tile_n=64,thread_m=4,thread_n=4"),
         ("gemm 8 264 600", "gemv --dtype f16 --param rows=8,lanes=4,slices=128,unroll=4"),
         ("gemm 3 70 600 --trans-b", "gemv --param rows=3,lanes=1,slices=128,unroll=2"),
