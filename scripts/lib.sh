@@ -116,6 +116,13 @@ need_rust() {
   ((${#packages[@]} == 0)) || install_packages "${packages[@]}" || can_link || exit 2
 }
 
+# Runs `cargo test` with these arguments on all but the examples in the documentation. The unit tests are a second
+# build of the whole crate, and spend their time in drivers, so optimising them would cost more than it saves.
+cargo_test_targets() {
+  cargo test --locked --test '*' --bins --examples "$@" &&
+    cargo test --locked --lib --config profile.dev.package.wgbench.opt-level=0 "$@"
+}
+
 need_vulkan_loader() {
   [[ $(PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null) == *libvulkan.so.1* ]] || provide libvulkan1
 }
