@@ -65,6 +65,7 @@ const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, part_m: 16, part_n: 16, t
 const THIN: Tiling =
     Tiling { tile_m: 32, tile_n: 64, tile_k: 64, part_m: 32, part_n: 16, teams: 2, ahead: 2, early: 1, ..LARGE };
 const THINNEST: Tiling = Tiling { tile_m: 16, tile_n: 32, part_m: 16, ..THIN };
+const TALLER: Tiling = Tiling { tile_m: 64, part_m: 64, part_n: 32, ..THIN };
 
 #[rustfmt::skip]
 const NVIDIA: &[(Tiling, Cost)] = &[
@@ -73,7 +74,7 @@ const NVIDIA: &[(Tiling, Cost)] = &[
     (Tiling { tile_k: 64, part_n: 32, ..LARGE },                  Cost::new(1, 2.8, 15.9, 0.0)),
     (Tiling { tile_n: 128, tile_k: 64, ahead: 2, ..MEDIUM },      Cost::new(1, 1.4, 11.7, 0.0)),
     (Tiling { tile_m: 128, tile_k: 64, ahead: 2, ..MEDIUM },      Cost::new(1, 1.5, 11.7, 0.0)),
-    (Tiling { tile_m: 64, part_m: 64, part_n: 32, ..THIN },       Cost::new(2, 2.1, 7.8, 3.6)),
+    (TALLER,                                                      Cost::new(2, 2.1, 7.8, 3.6)),
     (Tiling { tile_k: 128, teams: 2, ahead: 2, ..MEDIUM },        Cost::new(1, 1.4, 6.5, 0.0)),
     (Tiling { ahead: 2, ..MEDIUM },                               Cost::new(3, 2.4, 14.2, 2.8)),
     (THIN,                                                        Cost::new(2, 1.2, 6.5, 1.8)),
@@ -83,12 +84,22 @@ const NVIDIA: &[(Tiling, Cost)] = &[
     (Tiling { tile_k: 128, early: 0, ..THINNEST },                Cost::new(3, 1.0, 3.9, 1.5)),
     (Tiling { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },    Cost::new(2, 1.2, 2.2, 0.5)),
 ];
-/// With quantised weights and at most 16 rows of A, decoding sets the pace. These costs were fitted to q4 on an H100.
+/// With quantised weights and few rows of A, decoding sets the pace. These two tables are for up to 16 rows and up to
+/// 64, and their costs were fitted to q4 on an H100.
 #[rustfmt::skip]
-const NVIDIA_DECODING: &[(Tiling, Cost)] = &[
+const NVIDIA_DECODING_16: &[(Tiling, Cost)] = &[
     (Tiling { tile_n: 64, part_n: 32, ..THINNEST },               Cost::new(3, 2.0, 6.5, 2.0)),
     (Tiling { teams: 1, ..THINNEST },                             Cost::new(5, 3.0, 5.3, 1.0)),
     (Tiling { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },    Cost::new(2, 1.0, 2.3, 0.3)),
+];
+#[rustfmt::skip]
+const NVIDIA_DECODING_64: &[(Tiling, Cost)] = &[
+    (Tiling { part_n: 32, ..THIN },                               Cost::new(2, 2.5, 7.6, 1.4)),
+    (Tiling { part_n: 32, teams: 1, ..THIN },                     Cost::new(3, 3.5, 7.4, 2.6)),
+    (Tiling { tile_n: 32, tile_k: 128, ..THIN },                  Cost::new(2, 2.5, 3.7, 1.4)),
+    (TALLER,                                                      Cost::new(2, 2.5, 10.6, 1.2)),
+    (Tiling { tile_n: 128, teams: 1, ..TALLER },                  Cost::new(1, 2.0, 12.4, 0.0)),
+    (Tiling { tile_n: 128, tile_k: 32, teams: 1, ..TALLER },      Cost::new(2, 3.0, 15.9, 7.9)),
 ];
 /// These are for GPUs with 16 × 16 matrices that we have not timed. They need fewer registers.
 const OTHER_GPUS: &[(Tiling, Cost)] = &[
@@ -137,12 +148,14 @@ impl Kernel for Coop {
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
-        let is_mostly_decoding = is_quantised(step) && sides(step)[0] <= THINNEST.tile_m.into();
         let tilings = match matrix_side(step, target)? {
             _ if target.is_software() => SOFTWARE,
             8 => SMALL_MATRICES,
-            _ if target.is_from("NVIDIA") && is_mostly_decoding => NVIDIA_DECODING,
-            _ if target.is_from("NVIDIA") => NVIDIA,
+            _ if target.is_from("NVIDIA") => match sides(step)[0] {
+                ..=16 if is_quantised(step) => NVIDIA_DECODING_16,
+                ..=64 if is_quantised(step) => NVIDIA_DECODING_64,
+                _ => NVIDIA,
+            },
             _ => OTHER_GPUS,
         };
         let is_ragged = matches!(step, Step::Gemm(gemm) if !is_aligned(&gemm.a) || !is_aligned(&gemm.b));
