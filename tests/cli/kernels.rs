@@ -226,7 +226,7 @@ fn the_tilings_meant_for_gpus_are_right_too() {
     let sandbox = Sandbox::on(rig);
     let (gemm, attention) =
         ("gemm 136 264 72", "attention --heads 2 --seq 130 --kv-seq 150 --head-dim 64 --causal --input-range 8");
-    let thin = "gemm 13 72 768 --dtype f16";
+    let thin = "gemm 13 72 768 --dtype f16 --no-baseline";
     for (shape, code) in [
         (gemm, "register --param tile_m=128,tile_n=128,tile_k=16,thread_m=8,thread_n=16"),
         (gemm, "register --param tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,buffers=2 --trans-a --trans-b"),
