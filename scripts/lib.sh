@@ -119,8 +119,9 @@ need_rust() {
 # Runs `cargo test` with these arguments on all but the examples in the documentation. The unit tests are a second
 # build of the whole crate, and spend their time in drivers, so optimising them would cost more than it saves.
 cargo_test_targets() {
-  cargo test --locked --test '*' --bins --examples "$@" &&
-    cargo test --locked --lib --config profile.dev.package.wgbench.opt-level=0 "$@"
+  local status=0
+  cargo test --locked --test '*' --bins --examples "$@" || status=$?
+  cargo test --locked --lib --config profile.dev.package.wgbench.opt-level=0 "$@" && return $status
 }
 
 need_vulkan_loader() {
