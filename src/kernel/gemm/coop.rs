@@ -98,8 +98,9 @@ const NVIDIA_DECODING_64: &[(Tiling, Cost)] = &[
     (Tiling { part_n: 32, teams: 1, ..THIN },                     Cost::new(3, 3.5, 7.4, 2.6)),
     (Tiling { tile_n: 32, tile_k: 128, ..THIN },                  Cost::new(2, 2.5, 3.7, 1.4)),
     (TALLER,                                                      Cost::new(2, 2.5, 10.6, 1.2)),
-    (Tiling { tile_n: 128, teams: 1, ..TALLER },                  Cost::new(1, 2.0, 12.4, 0.0)),
-    (Tiling { tile_n: 128, tile_k: 32, teams: 1, ..TALLER },      Cost::new(2, 3.0, 15.9, 7.9)),
+    (Tiling { tile_n: 128, teams: 1, ..TALLER },                  Cost::new(1, 3.5, 11.8, 0.0)),
+    (Tiling { tile_n: 128, tile_k: 32, teams: 1, ..TALLER },      Cost::new(2, 3.0, 15.9, 8.4)),
+    (Tiling { tile_k: 128, teams: 2, ahead: 2, ..MEDIUM },        Cost::new(1, 1.0, 9.5, 0.0)),
 ];
 /// These are for GPUs with 16 × 16 matrices that we have not timed. They need fewer registers.
 const OTHER_GPUS: &[(Tiling, Cost)] = &[
