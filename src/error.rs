@@ -47,3 +47,8 @@ impl Error {
         Self::Input(format!("unknown {what} `{name}`; choose from: {}", valid.join(", ")))
     }
 }
+
+/// The error of a device or a kernel that lacks what the work needs.
+pub fn unsupported<T>(why: &str) -> Result<T> {
+    Err(Error::Unsupported(why.to_owned()))
+}

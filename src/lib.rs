@@ -26,11 +26,17 @@ mod cli;
 mod compare;
 mod device;
 mod error;
+mod fields;
+mod format;
 mod kernel;
 mod measure;
 mod output;
+mod own_kernel;
+mod plan;
+mod probe;
 mod record;
 mod run;
+mod shader;
 mod stop;
 mod suite;
 mod units;
@@ -42,12 +48,13 @@ mod workload;
 #[cfg(feature = "cli")]
 pub use self::cli::main;
 pub use self::{
-    device::{Backend, DeviceInfo, DeviceKind, Sensors, Subgroup},
+    device::{Backend, DeviceInfo, DeviceKind, Resources, Sensors, Subgroup},
     error::{Error, Result},
-    kernel::{Origin, lang::wgsl::ShaderLanguage},
+    kernel::Origin,
     output::report::{Changes, ReportFormat, report},
-    record::{Accuracy, Cache, Note, Record, Resources, Row, Status, StepResult},
+    record::{Accuracy, Cache, Note, Record, Row, Status, StepResult},
     run::{Control, Device, Event, Options, Outcome, Phase, Schedule, Shader, Tuned},
+    shader::wgsl::ShaderLanguage,
     stop::Stop,
     suite::{Kernels, Suite},
     workload::{Spec, Workload},

@@ -4,7 +4,7 @@ use std::{sync::mpsc, thread, time::Duration};
 
 use crate::{Error, Result};
 
-/// Room for the deepest shader that `kernel::lang::wgsl::depth` lets through.
+/// Room for the deepest shader that `own_kernel::depth` lets through.
 const STACK_BYTES: usize = 64 << 20;
 
 /// Runs `work` on a thread of its own. No compiler can be interrupted, so one that is late is left running.

@@ -12,7 +12,7 @@ use super::{Checks, Connection, Executable, wgpu};
 use crate::{
     Result, Stop,
     device::{DeviceTime, Timing},
-    kernel::Launch,
+    shader::Launch,
     workload::{TensorId, Tensors, Turns},
 };
 

@@ -111,7 +111,7 @@ fn foreign_launch() -> Error {
 }
 
 impl Checks {
-    pub fn cover(self, program: &crate::kernel::Program) -> bool {
+    pub fn cover(self, program: &crate::shader::Program) -> bool {
         self == Self::All || (self == Self::UsersOnly && !program.built_in)
     }
 }
@@ -119,6 +119,6 @@ impl Checks {
 /// What a driver's compiler made of a kernel.
 #[derive(Debug, Clone, Default)]
 pub struct Executable {
-    pub resources: crate::Resources,
+    pub resources: crate::device::Resources,
     pub machine_code: Option<String>,
 }

@@ -15,9 +15,10 @@ use crate::{
     DeviceInfo, Options, Record, Result, Schedule, Suite, Workload,
     compare::{Comparison, fleet::Run, predictions::Predictions, select::Filter},
     device::{Backend, Target},
-    kernel::{Choice, UserKernel},
+    kernel::Choice,
     output,
-    run::{Plan, Request},
+    own_kernel::UserKernel,
+    plan::{Plan, Request},
     workload::Spec,
 };
 
@@ -210,7 +211,7 @@ fn kernels() {
         ),
     ] {
         survives(1000, good, |text| {
-            let kernel = Choice::User(UserKernel::new(name, text)?.into());
+            let kernel = Choice::User(std::sync::Arc::new(UserKernel::new(name, text)?));
             let request = Request::new("gemm/f32/m=40".parse()?, 1.0)?.with_kernel(kernel);
             Plan::new(&request, &target, None).map(drop)
         });
@@ -225,7 +226,8 @@ fn damaged_manifests_and_logs_are_refused_or_read() {
     );
     let plan = |toml: &str, wgsl: &str| {
         let kernel = UserKernel::from_manifest("k.toml", toml, &mut |name| Ok((name.to_owned(), wgsl.to_owned())))?;
-        let request = Request::new("gemm/f32/m=40".parse()?, 1.0)?.with_kernel(Choice::User(kernel.into()));
+        let request =
+            Request::new("gemm/f32/m=40".parse()?, 1.0)?.with_kernel(Choice::User(std::sync::Arc::new(kernel)));
         Plan::new(&request, &Target::new(&DeviceInfo::default(), None).restricted(true, false), None).map(drop)
     };
     survives(300, toml, |text| plan(text, wgsl));

@@ -30,7 +30,7 @@ use clap::{CommandFactory, Parser};
 use self::command::{Cli, Command};
 use crate::{Error, Record, Result, backend::process, output::terminal::printable};
 
-/// Room for the deepest shader that `kernel::lang::wgsl::depth` lets through.
+/// Room for the deepest shader that `own_kernel::depth` lets through.
 const STACK_BYTES: usize = 64 << 20;
 
 /// A message may quote the input, which may be anything.

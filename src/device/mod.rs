@@ -3,6 +3,7 @@
 mod info;
 mod known;
 mod native;
+mod resources;
 mod sensors;
 mod subgroup;
 mod target;
@@ -15,6 +16,7 @@ pub use native::Backend;
 pub(crate) use native::NativeInfo;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 pub(crate) use native::pci_address;
+pub use resources::Resources;
 pub use sensors::Sensors;
 pub(crate) use subgroup::Observation;
 pub use subgroup::Subgroup;

@@ -1,6 +1,6 @@
 //! The back ends by name, and what a vendor's own runtime says of a card.
 
-use crate::workload::Dtype;
+use crate::format::Dtype;
 
 /// A back end: the API through which a kernel reaches a device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Backend, DeviceInfo, DeviceKind, MatrixShape};
-use crate::workload::Dtype;
+use crate::format::Dtype;
 
 /// llvmpipe silently ends an invocation's loops after 65,535 trips in all. This leaves some over
 /// for the loops around a kernel's main one.

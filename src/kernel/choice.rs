@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Arithmetic, Entry, Launch, Origin, Params, UserKernel, planner::Planner, registry::kernels_for, tuned};
+use super::{Entry, Origin, Supplied, planner::Planner, registry::kernels_for, tuned};
 use crate::{
     Error, Result,
     device::{Backend, Target},
+    shader::{Arithmetic, Launch, Params},
     workload::{Graph, Step, Tensors},
 };
 
@@ -15,7 +16,7 @@ pub enum Choice {
     #[default]
     Best,
     Named(String),
-    User(Arc<UserKernel>),
+    User(Arc<dyn Supplied>),
 }
 
 /// The launches of one step, and the kernel that they came from.

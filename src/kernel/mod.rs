@@ -4,8 +4,6 @@ mod attention;
 mod choice;
 mod gemm;
 pub mod harness;
-pub mod lang;
-mod launch;
 mod ops;
 pub mod planner;
 pub mod registry;
@@ -14,28 +12,22 @@ pub mod synthetic;
 mod tiling;
 pub mod tuned;
 mod twin;
-mod user;
 mod vendor;
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::ops::RangeInclusive;
 
 pub use self::{
     choice::{Choice, Lowered, default_names, names, vendors_for},
-    harness::{Expected, Summary},
-    launch::{
-        Args, Binding, Dispatch, HipLaunch, Launch, LibraryCall, Program, Space, Task, Uses, programs, source_hash,
-    },
-    registry::{Arithmetic, Entry, Origin},
-    user::UserKernel,
+    harness::Summary,
+    registry::{Entry, Origin},
 };
 use crate::{
-    Error, Result,
+    Result,
     device::Target,
+    error::unsupported,
+    shader::{Launch, Params},
     workload::{GemmStep, Step, Tensors, View},
 };
-
-/// A kernel's tunable sizes, by name.
-pub type Params = BTreeMap<String, u32>;
 
 /// How one family of code runs a step. [`registry`] says what each is for.
 pub trait Kernel: Send + Sync {
@@ -73,8 +65,19 @@ pub trait Kernel: Send + Sync {
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>>;
 }
 
-fn unsupported<T>(why: &str) -> Result<T> {
-    Err(Error::Unsupported(why.to_owned()))
+/// A kernel that is not in the [`registry`], since it comes from a user's file.
+pub trait Supplied: std::fmt::Debug + Send + Sync {
+    /// What the registry would say of it.
+    fn entry(&self) -> Entry<'_>;
+
+    /// Whether it is for the operation of `step`, and could be given all that the step has.
+    fn computes(&self, step: &Step) -> bool;
+
+    /// The file's own spelling of the constant `name`.
+    fn spelling<'a>(&'a self, name: &'a str) -> &'a str;
+
+    /// What it would have to name to be right on `step`, and never does.
+    fn overlooked(&self, step: &Step) -> Vec<String>;
 }
 
 /// The GEMM that `step` is, for code that has a batch dimension but none for heads.

@@ -3,10 +3,11 @@
 
 use serde::Serialize;
 
+use super::{Kernel, tiling::params};
 use crate::{
     Result,
     device::Target,
-    kernel::{Kernel, Launch, Params, lang::wgsl, tiling::params},
+    shader::{Launch, Params, wgsl},
     workload::{Step, Tensors},
 };
 

@@ -3,10 +3,11 @@
 
 use std::ops::Range;
 
-use super::{Kernel, Launch, Params, lang::wgsl::binding_range};
+use super::Kernel;
 use crate::{
     Error, Result,
     device::Target,
+    shader::{Launch, Params, wgsl::binding_range},
     units,
     workload::{Step, Tensors, View},
 };

@@ -5,15 +5,13 @@
 
 use serde_json::json;
 
-use super::{
-    Launch, Params,
-    lang::{Call, Source, wgsl},
-};
 use crate::{
     Error, Result,
     device::Target,
+    format::{Dtype, Format},
+    shader::{Call, Launch, Params, Source, wgsl},
     units,
-    workload::{Constant, Dtype, Format, Operand, Tensors, View},
+    workload::{Constant, Operand, Tensors, View},
 };
 
 pub const SHADER: &str = "ops/repack.wgsl";

@@ -2,12 +2,7 @@
 
 use serde::Serialize;
 
-use super::Params;
-use crate::{
-    Error, Result,
-    device::Target,
-    workload::{Dtype, Step},
-};
+use crate::{Error, Result, device::Target, format::Dtype, shader::Params, workload::Step};
 
 /// Turns each struct of whole numbers into parameters that are named as its fields are.
 pub fn params<T: Serialize>(tilings: impl IntoIterator<Item = T>) -> Vec<Params> {

@@ -5,7 +5,11 @@ pub mod stats;
 mod timer;
 mod warning;
 
-pub use self::{protocol::Protocol, timer::Timer, warning::Warning};
+pub use self::{
+    protocol::Protocol,
+    timer::{Timer, now_ms},
+    warning::Warning,
+};
 use crate::{Result, device::Timing};
 
 /// A sample holds at most this many repeats: recording more would take longer than running them.

@@ -1,5 +1,9 @@
 //! Which clock to believe.
 
+use std::sync::LazyLock;
+
+use web_time::Instant;
+
 use super::{Load, MAX_REPEATS, Protocol, Warning};
 use crate::{
     Error, Result,
@@ -78,4 +82,10 @@ impl Timer {
         *self = Self::Wall(if ratio > 0.0 { Warning::TimerDisagrees { ratio } } else { Warning::BadTimestamps });
         Ok(())
     }
+}
+
+/// The wall clock, in milliseconds since it was first read.
+pub fn now_ms() -> f64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_secs_f64() * 1e3
 }

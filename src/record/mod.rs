@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
 
-pub use self::row::{Accuracy, Cache, Note, Resources, Row, Status, StepResult};
+pub use self::row::{Accuracy, Cache, Note, Row, Status, StepResult};
 use crate::{DeviceInfo, Error, Result, Suite};
 
 /// The version of the format. It rises only with a change that an older reader would misread.

@@ -7,8 +7,10 @@ use serde_with::skip_serializing_none;
 
 use crate::{
     Workload,
-    device::Sensors,
-    kernel::{Arithmetic, Origin, registry},
+    device::{Resources, Sensors},
+    kernel::{Origin, registry},
+    measure::Warning,
+    shader::Arithmetic,
 };
 
 /// One workload, run by one kernel on one back end. Only a row that is [`Status::Ok`] has times
@@ -136,28 +138,6 @@ pub struct Row {
     pub steps: Vec<StepResult>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
-}
-
-/// What a compiled kernel takes. A figure is left out where the driver does not tell it.
-#[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Resources {
-    /// The registers of one invocation. On AMD these are the vector registers.
-    pub registers: Option<u64>,
-    /// The memory that holds what did not fit the registers.
-    pub spill_bytes: Option<u64>,
-    /// The workgroup memory of one workgroup.
-    pub workgroup_bytes: Option<u64>,
-    #[serde(flatten)]
-    pub(crate) unknown: Map<String, Value>,
-}
-
-impl Resources {
-    /// The bytes that it spills, if it spills any.
-    pub(crate) fn spills(&self) -> Option<u64> {
-        self.spill_bytes.filter(|&bytes| bytes > 0)
-    }
 }
 
 impl Row {
@@ -299,4 +279,10 @@ pub struct StepResult {
     pub error: Option<Accuracy>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
+}
+
+impl From<Warning> for Note {
+    fn from(warning: Warning) -> Self {
+        Self { code: warning.code().to_owned(), message: warning.to_string(), unknown: Map::new() }
+    }
 }

@@ -1,9 +1,5 @@
 //! How a caller watches and stops a run.
 
-use std::sync::LazyLock;
-
-use web_time::Instant;
-
 use super::Outcome;
 use crate::{Row, Stop, Workload};
 
@@ -65,10 +61,4 @@ impl<'a> Control<'a> {
     pub(super) fn enter(&self, phase: Phase) {
         (self.emit)(Event::Phase(phase));
     }
-}
-
-/// The wall clock, in milliseconds since it was first read.
-pub fn now_ms() -> f64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_secs_f64() * 1e3
 }

@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 
 use super::{
-    Control, Event, Options, Request, Schedule,
-    control::now_ms,
-    execute,
+    Control, Event, Options, Schedule, execute,
     place::{Allowance, Placed, Placement},
     runner::Runner,
 };
-use crate::{Backend, DeviceInfo, DeviceKind, Error, Record, Result, Row, Suite, Workload, backend};
+use crate::{
+    Backend, DeviceInfo, DeviceKind, Error, Record, Result, Row, Suite, Workload, backend, measure::now_ms,
+    plan::Request,
+};
 
 const NO_DEVICE: &str = "no GPU adapter was found. On Debian or Ubuntu, install the Vulkan loader (libvulkan1) and a \
     driver: mesa-vulkan-drivers for AMD and Intel, which also has a software one, or NVIDIA's own. In a container, \

@@ -1,23 +1,20 @@
 //! The one path that every figure takes: compile, check, warm up, sample, and check again.
 
 use super::{
-    Control, Options, Phase, Plan, Request, Shader,
-    control::now_ms,
-    dump,
-    loaded::{FirstRun, Loaded},
+    Control, Options, Phase, Shader,
     place::{Allowance, Placed},
-    plan::Sizing,
     roofline, row,
     runner::{Open, Runner},
-    sensors::{Readings, Watched},
-    speeds::Speeds,
 };
 use crate::{
     Error, Result, Row, Status,
     backend::Copies,
-    kernel::{self, Launch, Origin, harness::REFERENCE_EFFICIENCY},
-    measure::{Measurement, Protocol, Timer, Warning, measure},
-    verify::Failure,
+    kernel::{Origin, harness::REFERENCE_EFFICIENCY},
+    measure::{Measurement, Protocol, Timer, Warning, measure, now_ms},
+    plan::{FirstRun, Loaded, Plan, Request, Sizing, Speeds, dump},
+    probe::{Readings, Watched},
+    shader::{self, Launch},
+    verify::{Failure, Verifier},
 };
 
 /// Work is split finer at most this often when a launch proves too long.
@@ -92,6 +89,7 @@ impl Outcome {
 /// A row on its way along the path. The peaks take each stage together, so that they share one warm-up.
 pub struct Running {
     loaded: Loaded,
+    verifier: Verifier,
     first_ms: f64,
     check_ms: f64,
     /// What the discriminating inputs showed to be wrong.
@@ -131,9 +129,7 @@ impl Running {
                 row::describe(row, &plan);
             }
             control.enter(Phase::Compiling);
-            let reference_flops = share * open.speeds.flops_per_launch(op, REFERENCE, REFERENCE_EFFICIENCY);
-            let mut loaded =
-                Loaded::new(&open.connection, plan.clone(), options, reference_flops, &control.stop).await?;
+            let mut loaded = Loaded::new(&open.connection, plan.clone(), options.setup(), &control.stop).await?;
             match loaded.first_run(replans < REPLANS && !plan.is_synthetic()).await? {
                 FirstRun::Took { wall_ms } => break (loaded, wall_ms),
                 FirstRun::Overran { ms } => share = finer_share(&plan, &open.speeds, share, ms),
@@ -142,10 +138,20 @@ impl Running {
         };
         control.enter(Phase::Checking);
         let start_ms = now_ms();
-        let failure = loaded.discriminate().await?;
+        let mut verifier = Verifier::new(share * open.speeds.flops_per_launch(op, REFERENCE, REFERENCE_EFFICIENCY));
+        let failure = verifier.discriminate(&mut loaded).await?;
         let check_ms = now_ms() - start_ms;
         loaded.reset(Copies::Rotate).await?;
-        Ok(Self { loaded, first_ms, check_ms, failure, times: None, device_ms: None, readings: Readings::default() })
+        Ok(Self {
+            loaded,
+            verifier,
+            first_ms,
+            check_ms,
+            failure,
+            times: None,
+            device_ms: None,
+            readings: Readings::default(),
+        })
     }
 
     /// Warms up and samples. Nothing may compile or verify in here, since the device's clock would drop.
@@ -183,10 +189,10 @@ impl Running {
         control: &Control<'_>,
         Outcome { row, dump, shaders }: &mut Outcome,
     ) -> Result<()> {
-        let Self { mut loaded, first_ms, check_ms, mut failure, times, device_ms, readings } = self;
+        let Self { mut loaded, mut verifier, first_ms, check_ms, mut failure, times, device_ms, readings } = self;
         control.enter(Phase::Checking);
         let start_ms = now_ms();
-        let real = loaded.check().await?;
+        let real = verifier.check(&mut loaded).await?;
         let check_ms = check_ms + now_ms() - start_ms;
         if options.dump {
             *dump = Some(dump::safetensors(&mut loaded, &row.id).await?);
@@ -197,17 +203,17 @@ impl Running {
             && !loaded.plan.is_synthetic()
             && real.iter().all(|verdict| verdict.fault.is_none())
         {
-            failure = loaded.check_unseen(whole).await?;
+            failure = verifier.check_unseen(&mut loaded, whole).await?;
         }
         row.check_ms = Some(check_ms + now_ms() - start_ms).filter(|&ms| ms > 0.0);
         let is_wrong = failure.is_some() || real.iter().any(|verdict| verdict.fault.is_some());
-        let was_cut_short = is_wrong && request.kernel.is_users() && loaded.meets_loop_cap().await?;
+        let was_cut_short = is_wrong && request.kernel.is_users() && verifier.meets_loop_cap(&mut loaded).await?;
         let (plan, open) = (&loaded.plan, runner.open(control).await?);
-        *shaders = kernel::programs(&plan.launches()).into_iter().map(|it| Shader::new(it, plan, options)).collect();
+        *shaders = shader::programs(&plan.launches()).into_iter().map(|it| Shader::new(it, plan, options)).collect();
         row.resources = loaded.resources(times.as_ref().map_or(&[], |(_, steps_ms)| steps_ms));
         let spills = row.resources.as_ref().and_then(|resources| resources.spills());
-        row.warnings.extend(spills.map(|bytes| row::note(&Warning::Spills { bytes })));
-        let (reference_flops, reference_ms) = loaded.verifier.reference_work;
+        row.warnings.extend(spills.map(|bytes| Warning::Spills { bytes }.into()));
+        let (reference_flops, reference_ms) = verifier.reference_work;
         open.speeds.learn(request.workload.op(), REFERENCE, reference_flops, reference_ms);
         row::verdicts(row, plan, &real, failure);
         if was_cut_short {

@@ -2,14 +2,13 @@
 
 use rig::Rig;
 
-use super::{
-    tests::{best, ok_row, outcome, request, runner},
-    *,
-};
+use super::tests::{best, ok_row, outcome, request, runner};
 use crate::{
     Status,
     device::Target,
-    workload::{Fill, Format, Graph, Role, TensorId},
+    format::Format,
+    plan::Plan,
+    workload::{Fill, Graph, Role, TensorId},
 };
 
 fn h100() -> Target {

@@ -3,29 +3,20 @@
 //! `device` takes a `schedule` of requests. For each, `plan` makes the tensors and launches, `execute`
 //! compiles, checks and times them, and `row` writes the outcome down.
 
-mod clock_watch;
 mod control;
 mod device;
-mod dump;
 mod execute;
-mod loaded;
-mod lowerings;
 mod options;
 #[cfg(not(target_arch = "wasm32"))]
 mod overrides;
 mod place;
-mod plan;
 mod probe;
 mod roofline;
 mod row;
 mod runner;
 mod schedule;
-mod sensors;
 mod shaders;
-mod speeds;
 mod tune;
-mod turns;
-mod unseen;
 
 pub use self::{
     control::{Control, Event, Phase},
@@ -36,7 +27,6 @@ pub use self::{
     shaders::Shader,
     tune::Tuned,
 };
-pub(crate) use self::{plan::Plan, schedule::Request};
 
 #[cfg(test)]
 mod kernel_tests;

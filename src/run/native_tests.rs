@@ -7,9 +7,8 @@ use super::{
     tests::{best, ok_row, request},
     *,
 };
+use crate::{DeviceKind, Kernels, Suite, device::Backend, plan::Request, shader::Params, workload::Spec};
 use rig::Rig;
-
-use crate::{DeviceKind, Kernels, Suite, device::Backend, kernel::Params, workload::Spec};
 
 #[test]
 fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Cache, Error, Kernels, Result, backend::Checks, units::decimal};
+use crate::{Cache, Error, Kernels, Result, backend::Checks, plan::Setup, units::decimal};
 
 /// Far above real use; a typo past these would run for days.
 const MAX_ITERS: u32 = 100_000;
@@ -73,6 +73,10 @@ impl Options {
             (false, false) => Checks::UsersOnly,
             (false, true) => Checks::None,
         }
+    }
+
+    pub(super) fn setup(&self) -> Setup {
+        Setup { seed: self.seed, checks: self.checks(), cold: self.cache == Cache::Cold }
     }
 
     pub(super) fn validate(&self) -> Result<()> {

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::{Control, Device, Plan, Request, probe, runner::Runner};
+use super::{Control, Device, runner::Runner};
 use crate::{
     Error, Result, Stop,
     backend::{self, Adapter, Card, Checks, Job},
     device::Backend,
     kernel::Choice,
+    plan::{Plan, Request},
+    probe,
 };
 
 /// What a vendor's library is first tried on.
@@ -98,7 +100,7 @@ impl Device {
             }
             if backend == Backend::Wgpu {
                 runner.radv_wave_32 = size == 32;
-                let seen = probe::observe_subgroups(&runner.connect().await?, &runner.target, control).await?;
+                let seen = probe::observe_subgroups(&runner.connect().await?, &runner.target, &control.stop).await?;
                 if let Some(other) = seen.iter().find(|seen| seen.workgroup % 64 != 0 && seen.ballot != size) {
                     return refuse(format!("the driver was asked for {size}, and a shader got {}", other.ballot));
                 }

@@ -2,11 +2,12 @@
 
 use std::cell::OnceCell;
 
-use super::{Options, Plan, Request, Schedule, row, runner::Runner};
+use super::{Options, Schedule, row, runner::Runner};
 use crate::{
     Error, Result, Row, Status,
     device::Backend,
     kernel::{self, Choice, synthetic},
+    plan::{Plan, Request},
     suite::Budget,
     workload::Synthetic,
 };

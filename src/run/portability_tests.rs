@@ -7,7 +7,9 @@ use super::{tests::request, *};
 use crate::{
     Kernels, ShaderLanguage, Status, Suite,
     device::Target,
-    kernel::{self, harness, lang::wgsl},
+    kernel::{self, harness},
+    plan::Plan,
+    shader::{self, wgsl},
 };
 
 /// Between them, these have a step for every kernel.
@@ -63,7 +65,7 @@ fn translated(target: &Target, language: ShaderLanguage) -> Vec<(String, String)
         )
         .unwrap()
     };
-    kernel::programs(&launches).into_iter().map(|program| (program.label.clone(), translate(program))).collect()
+    shader::programs(&launches).into_iter().map(|program| (program.label.clone(), translate(program))).collect()
 }
 
 /// The files of the kernels' folders that `shaders` lack.

@@ -1,16 +1,16 @@
 //! The device's own roofline: measuring its peaks briefly, and saying where a row stands under them.
 
-use super::{
-    Control, Device, Event, Options, Outcome, Plan, Request, execute::Running, place::Placed, plan::Answer, row,
-    runner::Runner,
-};
+use super::{Control, Device, Event, Options, Outcome, execute::Running, place::Placed, row, runner::Runner};
 use crate::{
     Cache, Error, Result, Row, Status,
     device::Backend,
-    kernel::{Arithmetic, Origin},
+    format::Dtype,
+    kernel::Origin,
     measure::{Protocol, Warning},
+    plan::{Answer, Plan, Request},
     record::figures,
-    workload::{Dtype, Step},
+    shader::Arithmetic,
+    workload::Step,
 };
 
 /// A peak that follows another finds the clock up, and needs only this long to warm up and to sample.
@@ -178,7 +178,7 @@ fn place_with(row: &mut Row, steps: &[(&Step, Arithmetic, [f64; 2])], launches: 
     if !(by_memory && row.cache == Cache::Hot) {
         let share = (computing_ms + moving_ms) / row.median_ms?;
         row.peak_share = Some(share);
-        row.warnings.extend((share > MAX_SHARE).then(|| row::note(&Warning::AbovePeak { share })));
+        row.warnings.extend((share > MAX_SHARE).then(|| Warning::AbovePeak { share }.into()));
     }
     Some(())
 }

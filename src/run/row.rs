@@ -2,14 +2,16 @@
 
 use serde_json::{Map, Value};
 
-use super::{Options, Plan, Request};
+use super::Options;
 use crate::{
     Accuracy, Note, Row, Status,
     backend::Checks,
     device::Backend,
-    kernel::{self, Choice, Params},
+    kernel::Choice,
     measure::{Measurement, Warning, stats},
+    plan::{Plan, Request},
     record::StepResult,
+    shader::{self, Params},
     units,
     verify::{Failure, Fault, Verdict, typical_bound},
     workload::{Graph, Items, Synthetic},
@@ -41,7 +43,7 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
         input_range: units::decimal(options.input_range),
         cache: options.cache,
         portable: options.portable && backend == Backend::Wgpu,
-        warnings: caveats.chain(unproven.then_some(Warning::NoBrowser)).map(|warning| note(&warning)).collect(),
+        warnings: caveats.chain(unproven.then_some(Warning::NoBrowser)).map(Note::from).collect(),
         rung: request.rung.as_ref().map(|rung| rung.name.clone()),
         rung_base: request.rung.as_ref().and_then(|rung| rung.base.clone()),
         ..Row::default()
@@ -62,10 +64,10 @@ pub fn describe(row: &mut Row, plan: &Plan) {
         }
     }
     let launches = plan.launches();
-    (row.kernel, row.shader_hash) = (Some(names.join("+")), kernel::source_hash(&launches));
-    if row.portable && kernel::programs(&launches).iter().any(|program| program.uses.matrices) {
+    (row.kernel, row.shader_hash) = (Some(names.join("+")), shader::source_hash(&launches));
+    if row.portable && shader::programs(&launches).iter().any(|program| program.uses.matrices) {
         row.portable = false;
-        row.warnings.push(note(&Warning::Experimental));
+        row.warnings.push(Warning::Experimental.into());
     }
     if plan.is_synthetic() {
         return;
@@ -155,7 +157,7 @@ pub fn times(row: &mut Row, plan: &Plan, measurement: &Measurement, first_ms: f6
     (row.wall_ms, row.first_ms, row.compile_ms) = (known(measurement.wall_ms), known(first_ms), known(compile_ms));
     row.tflops = (flops > 0.0).then(|| flops / median_ms / 1e9);
     row.gbps = (bytes > 0.0).then(|| bytes / median_ms / 1e6);
-    row.warnings.extend(measurement.warnings.iter().map(note));
+    row.warnings.extend(measurement.warnings.iter().cloned().map(Note::from));
 }
 
 /// What follows from the row's time, and the times of its steps.
@@ -170,8 +172,4 @@ pub fn breakdown(row: &mut Row, items: Option<Items>, steps_ms: &[f64]) {
         step.median_ms = Some(ms);
     }
     row.steps_sum_ms = (!steps_ms.is_empty()).then(|| steps_ms.iter().sum());
-}
-
-pub fn note(warning: &Warning) -> Note {
-    Note { code: warning.code().to_owned(), message: warning.to_string(), unknown: Map::new() }
 }

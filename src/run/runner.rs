@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Control, Options, Phase, Plan, clock_watch::ClockWatch, speeds::Speeds};
+use super::{Control, Options, Phase};
 use crate::{
     Error, Result, Row,
     backend::{Adapter, Connection, Monitor},
     device::{Backend, Target},
-    kernel::{self, Origin, registry},
+    kernel::{Origin, registry},
     measure::{Protocol, Timer},
+    plan::{Plan, Speeds},
+    probe::ClockWatch,
+    shader,
 };
 
 /// Submissions are sized to half a second. One that takes this long will never end.
@@ -74,7 +77,7 @@ impl Runner {
             let mut kernels = plan.steps.iter().map(|step| step.code.kernel.as_str());
             kernels.find(|name| registry::origin_of(name) == Some(Origin::Vendor)).map(trial).transpose()?;
         }
-        if self.radv_wave_32 && kernel::programs(&plan.launches()).iter().any(|it| it.uses.works_across_lanes()) {
+        if self.radv_wave_32 && shader::programs(&plan.launches()).iter().any(|it| it.uses.works_across_lanes()) {
             let why = "RADV keeps waves of 64 for subgroup and matrix operations, whatever --wave-size says; \
                 use --no-matrix, or another --kernel";
             return Err(Error::Unsupported(why.to_owned()));
@@ -101,7 +104,7 @@ impl Runner {
                 let monitor = self.adapter.monitor();
                 let protocol = self.protocol(&Options::default());
                 let clock_watch =
-                    ClockWatch::calibrate(&connection, &self.target, &mut timer, &protocol, control).await?;
+                    ClockWatch::calibrate(&connection, &self.target, &mut timer, &protocol, &control.stop).await?;
                 let emulated = self.target.is_software() && self.target.backend == Backend::Wgpu;
                 let speeds = Speeds::new(clock_watch.flops_per_ms(), emulated);
                 Open { connection, timer, clock_watch, speeds, monitor }

@@ -1,18 +1,18 @@
 //! The code that a row runs, for people to read or to take away.
 
-use super::{Device, Options, Plan, Schedule};
+use super::{Device, Options, Schedule};
 use crate::{
     DeviceInfo, Error, Result, ShaderLanguage, Stop,
     backend::Job,
     device::Target,
-    kernel::{
-        self, Dispatch, Launch, Program,
-        lang::{
-            Header,
-            wgsl::{self, spirv},
-        },
+    format::Dtype,
+    kernel,
+    plan::{Plan, Request},
+    shader::{
+        self, Dispatch, Header, Launch, Program,
+        wgsl::{self, spirv},
     },
-    workload::{Dtype, Tensors},
+    workload::Tensors,
 };
 
 /// The complete source of one kernel, with the sizes of its workload filled in.
@@ -46,7 +46,7 @@ impl Shader {
 
     /// A WGSL shader in another language. SPIR-V is binary, and the others are UTF-8.
     pub fn translate(&self, language: ShaderLanguage) -> Result<Vec<u8>> {
-        if self.program.language == kernel::lang::text::Language::Hip {
+        if self.program.language == shader::text::Language::Hip {
             return Err(Error::Input("a HIP or CUDA kernel prints as HIP only; leave --format out".to_owned()));
         }
         wgsl::translate(&self.program, language, self.settings)
@@ -59,7 +59,7 @@ impl Device {
         let placed = self.place_one(schedule.only_request(ONE_AT_A_TIME)?);
         let plan = placed.plan(&self.runners[placed.runner], &schedule.options)?;
         let shader = |program: &Program| Shader::new(program, &plan, &schedule.options);
-        Ok(kernel::programs(&plan.launches()).into_iter().map(shader).collect())
+        Ok(shader::programs(&plan.launches()).into_iter().map(shader).collect())
     }
 
     /// The driver's machine code for the first step of the schedule's one request.
@@ -89,14 +89,14 @@ impl Schedule {
     }
 }
 
-fn web_shader(request: &super::Request) -> Result<String> {
+fn web_shader(request: &Request) -> Result<String> {
     // Packed storage needs no feature. Only summing in f16 does.
     let needs_f16 = request.workload.precision().acc == Dtype::F16;
     let features = needs_f16.then(|| "shader-f16".to_owned()).into_iter().collect();
     let target = Target::new(&DeviceInfo { features, ..DeviceInfo::default() }, None).restricted(true, false);
     let plan = Plan::new(request, &target, None)?;
     let launches = plan.launches();
-    let programs = kernel::programs(&launches);
+    let programs = shader::programs(&launches);
     let [program] = programs[..] else {
         return Err(Error::Input(format!(
             "at WebGPU's default limits this work takes {} shaders; choose one operation, at a smaller size",

@@ -2,16 +2,19 @@
 
 use pollster::block_on;
 
-use super::{place::Placed, plan::Sizing, runner::Runner, speeds::Speeds, *};
-use rig::Rig;
-
+use super::{place::Placed, runner::Runner, *};
 use crate::{
     Cache, DeviceInfo, Error, Row, Status, Stop, Workload,
     backend::Job,
     device::Target,
-    kernel::{Choice, Expected, Launch, Summary, UserKernel, harness},
-    workload::{AttentionStep, Dtype, Fill, Format, Graph, Role, Step, Tensor, Tensors, View},
+    format::{Dtype, Format},
+    kernel::{Choice, Summary, harness},
+    own_kernel::UserKernel,
+    plan::{Plan, Request, Sizing, Speeds},
+    shader::{Expected, Launch},
+    workload::{AttentionStep, Fill, Graph, Role, Step, Tensor, Tensors, View},
 };
+use rig::Rig;
 
 pub(super) fn runner() -> Runner {
     block_on(Device::best()).unwrap().runners.remove(0)
@@ -63,7 +66,7 @@ fn each_step_of_a_chain_is_checked_from_its_own_inputs() {
     assert_eq!((row.status, row.kernel.as_deref(), row.steps.len()), (Status::Ok, Some("register+flash"), 2));
 
     let faulty = include_str!("../../tests/fixtures/two_passes.wgsl").replace("= sum;", "= 1.01 * sum;");
-    let kernel = Choice::User(UserKernel::new("faulty.wgsl", &faulty).unwrap().into());
+    let kernel = Choice::User(std::sync::Arc::new(UserKernel::new("faulty.wgsl", &faulty).unwrap()));
     let row = run_graph(&mut runner, &graph, &Request { kernel, ..first });
     assert!(row.reason.unwrap().starts_with("in step `gemm`"));
     let within = row.steps.iter().map(|step| step.error.as_ref().is_some_and(|error| error.value < Some(error.bound)));
@@ -231,7 +234,7 @@ fn no_launch_is_planned_to_outlast_a_submission() {
 fn a_users_kernel_is_cut_only_in_ways_that_it_knows_of() {
     let plain = include_str!("../../examples/kernels/gemm.wgsl");
     let grids = |id: &str, text: &str| {
-        let kernel = Choice::User(UserKernel::new("mine.wgsl", text).unwrap().into());
+        let kernel = Choice::User(std::sync::Arc::new(UserKernel::new("mine.wgsl", text).unwrap()));
         let request = Request { kernel, ..best(id) };
         let sizing = Sizing { speeds: &Speeds::new(1.0, false), share: 1.0, seed: 0 };
         let launches = Plan::new(&request, &plain_gpu(), Some(sizing))?.launches();

@@ -5,11 +5,14 @@
 
 use std::time::Duration;
 
-use super::{Control, Device, Event, Options, Request, Schedule, control::now_ms, execute, place::Placed};
+use super::{Control, Device, Event, Options, Schedule, execute, place::Placed};
 use crate::{
     Error, Result, Row,
     device::Backend,
-    kernel::{self, Choice, Params},
+    kernel::{self, Choice},
+    measure::now_ms,
+    plan::Request,
+    shader::{self, Params},
     workload::Step,
 };
 
@@ -40,7 +43,7 @@ pub struct Tuned {
 impl Tuned {
     /// A hash of every built-in shader. Parameters that suit one version of the shaders say little of the next.
     pub fn shaders_version() -> String {
-        kernel::lang::templates::version()
+        shader::templates::version()
     }
 }
 
@@ -121,7 +124,7 @@ impl Candidates for OnDevice<'_> {
         self.control.stop.check()?;
         let placed = Placed::new(0, Request { params: params.clone(), ..self.request.clone() });
         let Ok(plan) = placed.plan(&self.device.runners[0], self.options) else { return Ok(None) };
-        let code = kernel::source_hash(&plan.launches());
+        let code = shader::source_hash(&plan.launches());
         if !in_full && self.codes.contains(&code) {
             return Ok(None);
         }
@@ -212,7 +215,7 @@ mod tests {
             let median_ms = (self.time)(params["x"], params["y"], in_full);
             let status = if median_ms.is_some() { Status::Ok } else { Status::Wrong };
             let resources =
-                Some(crate::Resources { spill_bytes: Some(u64::from(params["y"] > 16)), ..Default::default() });
+                Some(crate::device::Resources { spill_bytes: Some(u64::from(params["y"] > 16)), ..Default::default() });
             Ok((params["x"] <= 64).then(|| Row { median_ms, status, resources, ..Row::default() }))
         }
 

@@ -9,8 +9,10 @@ use toml::Spanned;
 use super::{Budget, Kernels, Rung, Suite, SuiteRow};
 use crate::{
     Error, Result, Workload,
-    kernel::{self, Params},
-    workload::{Fields, MAX_ROWS, Spec, SpecError},
+    fields::SpecError,
+    kernel,
+    shader::Params,
+    workload::{MAX_ROWS, Spec},
 };
 
 const DEFAULT_ROW_BUDGET_S: f64 = 60.0;
@@ -80,7 +82,7 @@ impl Suite {
             fields.sort_by_key(|(key, _)| key.span().start);
             let fields = fields.into_iter().map(|(key, value)| (key.get_ref(), value)).chain(&overrides.0);
             for spec in expand(fields, MAX_ROWS - rows.len()).map_err(locate)? {
-                if overrides.0.is_empty() || !Fields(&spec).flag(ONLY_UNCHANGED).map_err(locate)? {
+                if overrides.0.is_empty() || !spec.fields().flag(ONLY_UNCHANGED).map_err(locate)? {
                     rows.push(SuiteRow {
                         place: Some(place(row.span().start)),
                         ..SuiteRow::new(spec).map_err(locate)?
@@ -137,7 +139,7 @@ impl SuiteRow {
                 );
             }
         }
-        let fields = Fields(&spec);
+        let fields = spec.fields();
         let (base, portable, native) = (fields.text("base"), fields.flag("portable")?, fields.flag("native")?);
         let rung = fields.text("rung").map(|name| Rung { name, base, portable, native });
         let calls = fields.count("calls", 1..=u64::MAX)?;

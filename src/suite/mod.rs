@@ -11,10 +11,9 @@ use std::{
 
 use crate::{
     Error, Result, Spec, Workload,
-    kernel::{
-        Choice, Params, UserKernel,
-        lang::{Source, wgsl::manifest},
-    },
+    kernel::Choice,
+    own_kernel::{UserKernel, manifest},
+    shader::{Params, Source},
 };
 
 const BUILT_IN: &[(&str, &str)] = &[

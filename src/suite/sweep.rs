@@ -1,10 +1,6 @@
 //! The parameters that a run gives its kernel: some fixed, and some tried in every combination.
 
-use crate::{
-    Error, Result,
-    kernel::{Choice, Params},
-    workload::MAX_ROWS,
-};
+use crate::{Error, Result, kernel::Choice, shader::Params, workload::MAX_ROWS};
 
 pub struct Sweep<'a> {
     pub fixed: &'a [(String, u32)],

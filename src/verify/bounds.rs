@@ -5,8 +5,9 @@
 
 use crate::{
     device::Backend,
-    kernel::Arithmetic,
-    workload::{AttentionStep, Dtype, Exact, Graph, Inputs, Operation, Precision, Step},
+    format::{Dtype, Precision},
+    shader::Arithmetic,
+    workload::{AttentionStep, Exact, Graph, Inputs, Operation, Step},
 };
 
 /// An all-zero output has an error of 1, so no bound may come near that.

@@ -1,43 +1,30 @@
 //! Checks a synthetic load, whose every result the host knows beforehand.
 
-use super::{Fault, Verdict, Verifier};
+use super::{Fault, Verdict};
 use crate::{
     Result,
     backend::Job,
     kernel::synthetic::{KnownAnswer, Words},
-    workload::Fill,
 };
 
-impl Verifier {
-    /// Writes the load's inputs, and poisons whatever it writes.
-    pub async fn reset_known(&mut self, job: &mut Job, answer: &KnownAnswer) -> Result<()> {
-        job.run_once(&answer.inputs).await?;
-        job.downloaded.clear();
-        for &tensor in answer.outputs.iter().chain(&answer.results) {
-            self.fill(job, tensor, 1, Fill::Poison).await?;
+/// Checks what the last of `runs` runs since the reset left behind.
+pub async fn check_known(job: &mut Job, answer: &KnownAnswer, runs: u32) -> Result<Verdict> {
+    job.run_once(&answer.summaries).await?;
+    let mut verdict = Verdict::default();
+    for &tensor in &answer.results {
+        let held = job.read(tensor, 0..job.tensors[tensor].bytes()).await?;
+        (verdict.fault, verdict.subnormals) = match &answer.words {
+            Words::Fixed(word) => (mismatch(&held, &**word), None),
+            Words::Downloaded(word) => (mismatch(&job.downloaded, &**word), None),
+            Words::CountOfRuns => (mismatch(&held, &|_| runs.wrapping_sub(1)), None),
+            Words::Subnormal { flushed, .. } if mismatch(&held, &**flushed).is_none() => (None, Some("flushed")),
+            Words::Subnormal { kept, .. } => (mismatch(&held, &**kept), Some("kept")),
+        };
+        if verdict.fault.is_some() {
+            return Ok(verdict);
         }
-        Ok(())
     }
-
-    /// Checks what the last of `runs` runs since the reset left behind.
-    pub async fn check_known(&self, job: &mut Job, answer: &KnownAnswer, runs: u32) -> Result<Verdict> {
-        job.run_once(&answer.summaries).await?;
-        let mut verdict = Verdict::default();
-        for &tensor in &answer.results {
-            let held = job.read(tensor, 0..job.tensors[tensor].bytes()).await?;
-            (verdict.fault, verdict.subnormals) = match &answer.words {
-                Words::Fixed(word) => (mismatch(&held, &**word), None),
-                Words::Downloaded(word) => (mismatch(&job.downloaded, &**word), None),
-                Words::CountOfRuns => (mismatch(&held, &|_| runs.wrapping_sub(1)), None),
-                Words::Subnormal { flushed, .. } if mismatch(&held, &**flushed).is_none() => (None, Some("flushed")),
-                Words::Subnormal { kept, .. } => (mismatch(&held, &**kept), Some("kept")),
-            };
-            if verdict.fault.is_some() {
-                return Ok(verdict);
-            }
-        }
-        Ok(Verdict { error: Some(0.0), ..verdict })
-    }
+    Ok(Verdict { error: Some(0.0), ..verdict })
 }
 
 fn mismatch(bytes: &[u8], expected: &dyn Fn(u32) -> u32) -> Option<Fault> {

@@ -8,10 +8,11 @@ mod fault;
 mod host;
 mod known;
 mod locate;
+mod loop_cap;
 mod pattern;
 mod softfloat;
-
-use std::collections::HashMap;
+mod steps;
+mod unseen;
 
 use self::{
     bounds::Tolerance,
@@ -21,13 +22,15 @@ pub use self::{bounds::typical_bound, fault::Fault};
 use crate::{
     Result,
     backend::Job,
-    device::Target,
-    kernel::{Arithmetic, Expected, Launch, Summary, harness, planner},
+    kernel::{
+        Summary,
+        harness::{self, BAND_ELEMENTS},
+        planner,
+    },
+    plan::Loaded,
+    shader::{Arithmetic, Expected, Launch},
     workload::{ALIGN_BYTES, Exact, Fill, HostInput, Inputs, Step, TensorId, View},
 };
-
-/// The output is checked in bands of at most this many elements, which bounds the reference's memory.
-pub const BAND_ELEMENTS: u64 = 1 << 26;
 
 /// What a check found.
 #[derive(Debug, Clone, Default)]
@@ -57,11 +60,7 @@ pub struct Failure {
 }
 
 pub struct Verifier {
-    target: Target,
-    seed: u64,
     flops_per_launch: f64,
-    /// The tensors that the host can recompute, since no launch has written them, and the seed of each.
-    generated: HashMap<TensorId, (Fill, u64)>,
     /// The last step that the reference computed, and its launches. A row checks the same step several times.
     last_reference: Option<(Step, Vec<Launch>)>,
     /// The work that the reference kernel has done, in FLOPs and milliseconds.
@@ -69,63 +68,25 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub fn new(target: Target, seed: u64, flops_per_launch: f64) -> Self {
-        Self {
-            target,
-            seed,
-            flops_per_launch,
-            generated: HashMap::new(),
-            last_reference: None,
-            reference_work: (0.0, 0.0),
-        }
-    }
-
-    /// Fills the first `copies` copies of a tensor. Poison marks it as one that a launch will write.
-    pub async fn fill(&mut self, job: &mut Job, tensor: TensorId, copies: u64, fill: Fill) -> Result<()> {
-        let launches = harness::fill(&job.tensors, tensor, copies, fill, self.seed, &self.target)?;
-        job.run_once(&launches).await?;
-        match fill {
-            Fill::Poison => self.generated.remove(&tensor),
-            _ => self.generated.insert(tensor, (fill, self.seed)),
-        };
-        Ok(())
-    }
-
-    /// Gives the generated inputs of `step` their values again.
-    pub async fn restore_inputs(&self, job: &mut Job, step: &Step) -> Result<()> {
-        for (_, view) in step.inputs() {
-            if let Some(&(fill, seed)) = self.generated.get(&view.tensor) {
-                let launches = harness::fill(&job.tensors, view.tensor, 1, fill, seed, &self.target)?;
-                job.run_once(&launches).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// From now on, fills give values that no launch has seen.
-    pub fn take_new_seed(&mut self) {
-        self.seed = self.seed.wrapping_add(1);
-    }
-
-    /// Notes that a launch will write part of a tensor, so that the host must read it.
-    pub fn forget(&mut self, tensor: TensorId) {
-        self.generated.remove(&tensor);
+    /// `flops_per_launch` is the most work that one launch of the reference kernel may hold.
+    pub fn new(flops_per_launch: f64) -> Self {
+        Self { flops_per_launch, last_reference: None, reference_work: (0.0, 0.0) }
     }
 
     /// Checks what `step` last wrote, from the inputs as they now stand. `unit` is that of its kernel.
-    pub async fn check(
+    async fn check_output(
         &mut self,
-        job: &mut Job,
+        loaded: &mut Loaded,
         step: &Step,
         unit: Option<Arithmetic>,
         inputs: Inputs,
     ) -> Result<Verdict> {
-        let binding_bytes = self.target.limits.binding_bytes;
+        let binding_bytes = loaded.plan.target.limits.binding_bytes;
         let bands = planner::bands(step, BAND_ELEMENTS.min((binding_bytes - ALIGN_BYTES) / 4), binding_bytes);
         let mut verdict = Verdict::default();
         let mut mismatch = Mismatch { shape: step.output().1.shape, ..Mismatch::default() };
         for (origin, band) in bands {
-            let found = self.check_band(job, (&band, origin), unit, inputs, &mut mismatch).await?;
+            let found = self.check_band(loaded, (&band, origin), unit, inputs, &mut mismatch).await?;
             // Bounds differ a little from band to band. The record gets the tightest squeeze.
             if verdict.error.is_none() || found.share_of_bound() > verdict.share_of_bound() {
                 (verdict.error, verdict.bound) = (found.error, found.bound);
@@ -137,7 +98,7 @@ impl Verifier {
         verdict.error = verdict.error.filter(|_| mismatch.not_finite == 0);
         mismatch.worst = verdict.error.map(|error| [error, verdict.bound]);
         verdict.fault = match mismatch.wrong {
-            0 => self.check_padding(job, step.output().1.tensor).await?,
+            0 => self.check_padding(loaded, step.output().1.tensor).await?,
             _ => Some(Fault::Mismatch(Box::new(mismatch))),
         };
         Ok(verdict)
@@ -146,89 +107,90 @@ impl Verifier {
     /// Elements past the bound go into `mismatch`; any other fault into the verdict.
     async fn check_band(
         &mut self,
-        job: &mut Job,
+        loaded: &mut Loaded,
         (band, origin): (&Step, [u64; 4]),
         unit: Option<Arithmetic>,
         inputs: Inputs,
         mismatch: &mut Mismatch,
     ) -> Result<Verdict> {
         let got = band.output().1;
-        let expected = job.tensors.scratch("expected", got.shape);
+        let expected = loaded.job.tensors.scratch("expected", got.shape);
         let reference = band.as_reference(expected);
-        self.fill(job, expected.tensor, 1, Fill::Poison).await?;
-        self.run_reference(job, &reference).await?;
+        loaded.fill(expected.tensor, 1, Fill::Poison).await?;
+        self.run_reference(loaded, &reference).await?;
 
-        let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, inputs, self.seed).into_iter().unzip();
+        let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, inputs, loaded.seed).into_iter().unzip();
         let (mut answers, mut twins) = (Vec::new(), Vec::new());
         for part in &parts {
-            let values = self.host_inputs(job, part).await?;
+            let values = self.host_inputs(loaded, part).await?;
             answers.push(part.exact(&values));
             if let (Some(Arithmetic::SoftFloat), Step::Gemm(gemm)) = (unit, part) {
                 twins.push(Exact { values: softfloat::product(gemm, &values), ..Exact::default() });
             }
         }
-        let tolerance = Tolerance::new(band, inputs, unit, &answers, self.target.backend);
+        let tolerance = Tolerance::new(band, inputs, unit, &answers, loaded.plan.target.backend);
         let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault), subnormals: None });
         let sampled = Sampled { origin, blocks: &blocks, answers: &answers };
-        let of_reference = Tolerance::new(&reference, inputs, None, &answers, self.target.backend);
-        if let Some(element) = sampled.first_wrong(job, expected, &of_reference, 1.0).await? {
+        let of_reference = Tolerance::new(&reference, inputs, None, &answers, loaded.plan.target.backend);
+        if let Some(element) = sampled.first_wrong(&mut loaded.job, expected, &of_reference, 1.0).await? {
             return failed(Fault::Reference(element));
         }
 
         let Tolerance { bound, scale, by_row, flushed } = tolerance;
         let against =
             Expected { view: expected, bound: bound as f32, scale: scale as f32, by_row, flushed: flushed as f32 };
-        let summary = self.compare(job, got, Some(&against)).await?;
+        let summary = self.compare(loaded, got, Some(&against)).await?;
         if summary.seen != got.elements() {
             return failed(Fault::Unseen { seen: summary.seen, total: got.elements() });
         }
         let fault = if summary.wrong > 0 {
             mismatch.wrong += summary.wrong;
             mismatch.not_finite += summary.not_finite;
-            locate::add_places(job, ([got, expected], origin), &tolerance, mismatch).await?;
+            locate::add_places(&mut loaded.job, ([got, expected], origin), &tolerance, mismatch).await?;
             None
         } else {
             // The output is within one bound of the reference, and that within one of the answer.
-            let missed = sampled.first_wrong(job, got, &tolerance, 2.0).await?;
-            let inexact = Sampled { answers: &twins, ..sampled }.first_wrong(job, got, &tolerance, 0.0).await?;
+            let missed = sampled.first_wrong(&mut loaded.job, got, &tolerance, 2.0).await?;
+            let inexact =
+                Sampled { answers: &twins, ..sampled }.first_wrong(&mut loaded.job, got, &tolerance, 0.0).await?;
             missed.map(Fault::Missed).or(inexact.map(Fault::Inexact))
         };
         let error = (summary.not_finite < summary.seen).then_some(summary.worst.into());
         Ok(Verdict { error, bound, fault, subnormals: None })
     }
 
-    async fn run_reference(&mut self, job: &mut Job, step: &Step) -> Result<()> {
+    async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step) -> Result<()> {
         let launches = match self.last_reference.take() {
             Some((last, launches)) if last == *step => launches,
-            _ => harness::reference(step, &self.target, &mut job.tensors, self.flops_per_launch)?,
+            _ => harness::reference(step, &loaded.plan.target, &mut loaded.job.tensors, self.flops_per_launch)?,
         };
-        self.reference_work.1 += job.run_once(&launches).await?;
+        self.reference_work.1 += loaded.job.run_once(&launches).await?;
         self.reference_work.0 += step.flops();
         self.last_reference = Some((step.clone(), launches));
         Ok(())
     }
 
-    async fn host_inputs(&self, job: &mut Job, step: &Step) -> Result<Vec<HostInput>> {
+    async fn host_inputs(&self, loaded: &mut Loaded, step: &Step) -> Result<Vec<HostInput>> {
         let mut inputs = Vec::new();
         for (_, view) in step.inputs() {
-            job.stop.check()?;
-            inputs.push(match self.generated.get(&view.tensor) {
-                Some(&(fill, seed)) => host::recompute(job, view, fill, seed, step.flops() as u64),
-                None => host::read(job, view).await?,
+            loaded.job.stop.check()?;
+            inputs.push(match loaded.generated.get(&view.tensor) {
+                Some(&(fill, seed)) => host::recompute(&loaded.job, view, fill, seed, step.flops() as u64),
+                None => host::read(&mut loaded.job, view).await?,
             });
         }
         Ok(inputs)
     }
 
-    async fn compare(&self, job: &mut Job, got: View, expected: Option<&Expected>) -> Result<Summary> {
-        let (launches, summary) = harness::compare(got, expected, &self.target, &mut job.tensors)?;
-        job.run_once(&launches).await?;
-        Ok(Summary::decode(&job.read(summary, 0..Summary::BYTES).await?))
+    async fn compare(&self, loaded: &mut Loaded, got: View, expected: Option<&Expected>) -> Result<Summary> {
+        let (launches, summary) = harness::compare(got, expected, &loaded.plan.target, &mut loaded.job.tensors)?;
+        loaded.job.run_once(&launches).await?;
+        Ok(Summary::decode(&loaded.job.read(summary, 0..Summary::BYTES).await?))
     }
 
     /// The elements between a tensor's rows belong to someone else, and must still be poison.
-    async fn check_padding(&self, job: &mut Job, id: TensorId) -> Result<Option<Fault>> {
-        let tensor = job.tensors[id].clone();
+    async fn check_padding(&self, loaded: &mut Loaded, id: TensorId) -> Result<Option<Fault>> {
+        let tensor = loaded.job.tensors[id].clone();
         let (rows, cols, ld) = (tensor.rows(), tensor.cols(), tensor.ld);
         if ld == cols {
             return Ok(None);
@@ -240,11 +202,11 @@ impl Verifier {
             shape: [1, 1, rows, ld - cols],
             strides: [0, 0, ld],
         };
-        let band = (BAND_ELEMENTS.min((self.target.limits.binding_bytes - 2 * ALIGN_BYTES) / 4) / ld).max(1);
+        let band = (BAND_ELEMENTS.min((loaded.plan.target.limits.binding_bytes - 2 * ALIGN_BYTES) / 4) / ld).max(1);
         let mut overwritten = 0;
         for first in (0..rows).step_by(band as usize) {
             overwritten +=
-                self.compare(job, padding.narrow(View::ROW, &(first..rows.min(first + band))), None).await?.wrong;
+                self.compare(loaded, padding.narrow(View::ROW, &(first..rows.min(first + band))), None).await?.wrong;
         }
         Ok((overwritten > 0).then_some(Fault::Padding(overwritten)))
     }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{
-    AttentionStep, Field, Fields, Fill, Graph, Kind, Precision, Role, Shape, SpecError, Step, Tensor, Tensors,
-    check_representable,
+use super::{AttentionStep, Fill, Graph, Kind, Role, Shape, Step, Tensor, Tensors, check_representable};
+use crate::{
+    Error, Result,
+    fields::{Field, Fields, SpecError},
+    format::Precision,
+    units::decimal,
 };
-use crate::{Error, Result, units::decimal};
 
 pub(super) const KIND: Kind = Kind {
     name: "attention",

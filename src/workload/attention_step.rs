@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Constant, Dtype, Exact, HostInput, Operand, Operation, Precision, Round, Step, View, rounds};
+use super::{Constant, Exact, HostInput, Operand, Operation, Round, Step, View, rounds};
+use crate::format::{Dtype, Precision};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct AttentionStep {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Constant, Dtype, Exact, Fill, HostInput, Inputs, Operand, Operation, Precision, Round, Step, View};
+use super::{Constant, Exact, Fill, HostInput, Inputs, Operand, Operation, Round, Step, View};
+use crate::format::{Dtype, Precision};
 
 /// y = residual + Σ weight · outputs, over the experts that were picked. The weights are a softmax of the `logits`.
 #[derive(Debug, Clone, PartialEq)]

@@ -4,10 +4,14 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Constant, Exact, Field, Fields, Fill, Graph, HostInput, Items, Kind, Operand, Operation, Precision, Role, Round,
-    Shape, SpecError, Step, Tensor, Tensors, View, check_representable, rounds::Product, spec::MAX_DIMENSION,
+    Constant, Exact, Fill, Graph, HostInput, Items, Kind, Operand, Operation, Role, Round, Shape, Step, Tensor,
+    Tensors, View, check_representable, rounds::Product,
 };
-use crate::{Result, workload::Dtype};
+use crate::{
+    Result,
+    fields::{Field, Fields, MAX_DIMENSION, SpecError},
+    format::{Dtype, Precision},
+};
 
 pub(super) const KIND: Kind = Kind {
     name: "conv2d",

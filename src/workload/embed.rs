@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{
-    Constant, Dtype, Exact, Fill, HostInput, Inputs, Operand, Operation, Precision, Round, Step, View, Weights,
-    weights::scales_for,
+    Constant, Exact, Fill, HostInput, Inputs, Operand, Operation, Round, Step, View, Weights, weights::scales_for,
 };
+use crate::format::{Dtype, Precision};
 
 /// y = scale · table[token] + places[position] + segment + carry.
 #[derive(Debug, Clone, PartialEq)]

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{
-    Epilogue, Field, Fields, Fill, Format, GemmStep, Graph, Kind, Precision, Role, Shape, SpecError, Step, Tensor,
-    Tensors, Weights, check_representable,
+use super::{Epilogue, Fill, GemmStep, Graph, Kind, Role, Shape, Step, Tensor, Tensors, Weights, check_representable};
+use crate::{
+    Result,
+    fields::{Field, Fields, SpecError},
+    format::{Format, Precision},
+    units::decimal,
 };
-use crate::{Result, units::decimal};
 
 pub(super) const KIND: Kind = Kind {
     name: "gemm",

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    Constant, Dtype, Epilogue, Exact, Fill, HostInput, Inputs, Operand, Operation, Precision, Round, Step, View,
-    Weights, rounds::Product, weights::scales_for,
+    Constant, Epilogue, Exact, Fill, HostInput, Inputs, Operand, Operation, Round, Step, View, Weights,
+    rounds::Product, weights::scales_for,
 };
+use crate::format::{Dtype, Precision};
 
 /// No activation's slope is steeper than this.
 const ACTIVATION_GAIN: f64 = 1.25;

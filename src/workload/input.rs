@@ -2,7 +2,7 @@
 //! so every back end gets the same data and the host can recompute any element without holding it.
 //! `shaders/check/fill.wgsl` is the device's twin, and `shaders/hip/check/fill.hip` that in HIP.
 
-use super::Dtype;
+use crate::format::Dtype;
 
 /// What a tensor holds before a launch.
 #[derive(Debug, Clone, Copy, PartialEq)]

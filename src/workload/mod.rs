@@ -4,10 +4,8 @@ mod attention;
 mod attention_step;
 mod blend;
 mod conv;
-mod dtype;
 mod embed;
 mod epilogue;
-mod format;
 mod gemm;
 mod gemm_step;
 mod input;
@@ -33,24 +31,26 @@ pub(crate) use self::{
     attention_step::AttentionStep,
     blend::BlendStep,
     conv::ConvStep,
-    dtype::{Dtype, Precision},
     embed::EmbedStep,
     epilogue::{Activation, Epilogue},
-    format::Format,
     gemm_step::GemmStep,
     input::{Fill, Joined, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
     rope::RopeStep,
     rounds::{Inputs, Round},
-    spec::{Fields, MAX_ROWS, SpecError},
+    spec::MAX_ROWS,
     step::{Constant, Dumped, Exact, Graph, HostInput, Operand, Operation, Step, Turns},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
     top::TopStep,
     weights::{BlockFill, Weights},
 };
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    fields::{Field, Fields, SpecError},
+    format::{Dtype, Format, Precision},
+};
 
 /// Keys that every operation takes.
 const COMMON_KEYS: [&str; 4] = ["op", "dtype", "acc", "out_dtype"];
@@ -114,24 +114,6 @@ pub(crate) enum Items {
     Images(u64),
 }
 
-/// One entry of a shape.
-struct Field {
-    key: &'static str,
-    value: Value,
-    in_id: bool,
-}
-
-impl Field {
-    fn always(key: &'static str, value: impl Into<Value>) -> Self {
-        Self { key, value: value.into(), in_id: true }
-    }
-
-    /// Left out of the id at its `default`, so that a new option changes no old id.
-    fn unless<T: Into<Value> + PartialEq>(key: &'static str, value: T, default: T) -> Self {
-        Self { key, in_id: value != default, value: value.into() }
-    }
-}
-
 /// A valid piece of work to measure. It parses from its id, and prints as it.
 ///
 /// ```
@@ -148,7 +130,7 @@ pub struct Workload {
 
 impl Workload {
     pub(crate) fn from_spec(spec: &Spec) -> Result<Self, SpecError> {
-        let fields = Fields(spec);
+        let fields = spec.fields();
         let names = || KINDS.iter().map(|kind| kind.name);
         let op = fields.text("op").ok_or_else(|| {
             SpecError::new("op", format!("`op` is missing; choose from: {}", names().collect::<Vec<_>>().join(", ")))
@@ -157,8 +139,8 @@ impl Workload {
         let kind = kind.ok_or_else(|| SpecError::new("op", Error::unknown("op", &op, names())))?;
         fields.only(&[&COMMON_KEYS, kind.keys].concat())?;
         let whole_model =
-            (kind.name == transformer::MODEL.name).then(|| transformer::with_stored_types(&fields)).transpose()?;
-        let fields = Fields(whole_model.as_ref().unwrap_or(spec));
+            (kind.name == transformer::MODEL.name).then(|| transformer::with_stored_types(spec)).transpose()?;
+        let fields = whole_model.as_ref().unwrap_or(spec).fields();
         let precision = parse_precision(&fields)?;
         Ok(Self { op: kind.name, precision, shape: (kind.parse)(&fields, precision)? })
     }
@@ -271,7 +253,7 @@ impl FromStr for Workload {
 }
 
 impl Precision {
-    fn require_f32_acc(self, op: &str) -> Result<(), SpecError> {
+    pub(crate) fn require_f32_acc(self, op: &str) -> Result<(), SpecError> {
         (self.acc == Dtype::F32)
             .then_some(())
             .ok_or_else(|| SpecError::new("acc", format!("{op} accumulates in f32 only; leave `acc` out")))
@@ -279,9 +261,9 @@ impl Precision {
 }
 
 fn parse_precision(fields: &Fields) -> Result<Precision, SpecError> {
-    let input = fields.dtype("dtype")?.unwrap_or(Dtype::F32);
-    let acc = fields.dtype("acc")?.unwrap_or(Dtype::F32);
-    let output = fields.dtype("out_dtype")?.unwrap_or(input.stored());
+    let input = fields.named::<Dtype>("dtype")?.unwrap_or(Dtype::F32);
+    let acc = fields.named::<Dtype>("acc")?.unwrap_or(Dtype::F32);
+    let output = fields.named::<Dtype>("out_dtype")?.unwrap_or(input.stored());
     let check = |key: &str, given: Dtype, narrow: Dtype| {
         if given == Dtype::F32 || given == narrow {
             return Ok(());

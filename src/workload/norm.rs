@@ -3,10 +3,13 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Constant, Dtype, Exact, Field, Fields, Fill, Graph, HostInput, Kind, Operand, Operation, Precision, Role, Shape,
-    SpecError, Step, Tensor, Tensors, View,
+    Constant, Exact, Fill, Graph, HostInput, Kind, Operand, Operation, Role, Shape, Step, Tensor, Tensors, View,
 };
-use crate::Result;
+use crate::{
+    Result,
+    fields::{Field, Fields, SpecError},
+    format::{Dtype, Precision},
+};
 
 pub(super) const KIND: Kind = Kind { name: "norm", keys: &["rows", "hidden", "kind"], parse: Norm::parse };
 

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Constant, Dtype, Exact, HostInput, Operand, Operation, Precision, Step, View};
+use super::{Constant, Exact, HostInput, Operand, Operation, Step, View};
+use crate::format::{Dtype, Precision};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Function {

@@ -5,7 +5,8 @@
 
 use std::{f64::consts::TAU, ops::Range, sync::Arc};
 
-use super::{Constant, Dtype, Exact, HostInput, Operand, Operation, Precision, Step, View};
+use super::{Constant, Exact, HostInput, Operand, Operation, Step, View};
+use crate::format::{Dtype, Precision};
 
 const TURN: f64 = (1u64 << 32) as f64;
 

@@ -3,7 +3,8 @@
 //! The timed inputs are mild. They lie between −1 and 1, their sums are long, and they give attention a flat
 //! softmax. Each round takes away one of those comforts. `docs/method.md` lists what each one catches.
 
-use super::{AttentionStep, Dtype, Fill, Precision, View, gemm::LARGEST_OVER_RMS};
+use super::{AttentionStep, Fill, View, gemm::LARGEST_OVER_RMS};
+use crate::format::{Dtype, Precision};
 
 /// One launch on inputs of its own.
 #[derive(Debug, Clone)]

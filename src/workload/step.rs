@@ -6,9 +6,10 @@ use std::{
 };
 
 use super::{
-    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, Precision, Role, RopeStep, Round,
-    TensorId, Tensors, TopStep, View, rounds,
+    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, Role, RopeStep, Round, TensorId,
+    Tensors, TopStep, View, rounds,
 };
+use crate::format::Precision;
 
 /// The tensors of a workload, and the steps over them in order.
 #[derive(Debug, Clone, Default)]

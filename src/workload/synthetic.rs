@@ -7,8 +7,12 @@ use std::{str::FromStr, sync::Arc};
 
 use strum::VariantNames;
 
-use super::{Dtype, Field, Fields, Graph, Kind, Precision, Shape, SpecError, Workload};
-use crate::Result;
+use super::{Graph, Kind, Shape, Workload};
+use crate::{
+    Result,
+    fields::{Field, Fields, SpecError},
+    format::{Dtype, Precision},
+};
 
 pub(super) const PEAK: Kind = Kind { name: "peak", keys: &["kind"], parse: peak };
 pub(super) const SUBNORMAL: Kind = Kind { name: "subnormal", keys: &["inputs"], parse: subnormal };

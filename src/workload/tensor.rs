@@ -2,7 +2,8 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::{Dtype, Fill, Format, Joined};
+use super::{Fill, Joined};
+use crate::format::{Dtype, Format};
 
 /// Every copy of a tensor starts at a multiple of this: the coarsest binding alignment that
 /// WebGPU allows a device.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Constant, Dtype, Exact, Fill, HostInput, Inputs, Operand, Operation, Precision, Round, Step, View};
+use super::{Constant, Exact, Fill, HostInput, Inputs, Operand, Operation, Round, Step, View};
+use crate::format::{Dtype, Precision};
 
 /// Each row of `y` gets the columns of the largest values in that row of `x`, the largest first. Of equal values, the
 /// earlier comes first.

@@ -6,7 +6,8 @@
 
 use half::f16;
 
-use super::{Dtype, Fill, Format, Role, Tensor, Tensors, View, mix};
+use super::{Fill, Role, Tensor, Tensors, View, mix};
+use crate::format::{Dtype, Format};
 
 /// An f16 factor is one of this many neighbouring numbers, which span two powers of two.
 const HALF_SPAN: u32 = 2048;

@@ -6,15 +6,20 @@ use std::{
 };
 
 /// Each may import only those before it. With each are the names that `lib.rs` exports from it.
-const LAYERS: [(&str, &[&str]); 13] = [
+const LAYERS: [(&str, &[&str]); 18] = [
+    ("format", &[]),
     ("workload", &["Spec", "Workload"]),
-    ("device", &["Backend", "DeviceInfo", "DeviceKind", "Sensors", "Subgroup"]),
-    ("kernel", &["Origin", "ShaderLanguage"]),
+    ("device", &["Backend", "DeviceInfo", "DeviceKind", "Resources", "Sensors", "Subgroup"]),
+    ("shader", &["ShaderLanguage"]),
+    ("kernel", &["Origin"]),
+    ("own_kernel", &[]),
     ("suite", &["Kernels", "Suite"]),
     ("backend", &[]),
     ("measure", &[]),
+    ("plan", &[]),
     ("verify", &[]),
     ("record", &["Accuracy", "Cache", "Note", "Record", "Row", "Status", "StepResult"]),
+    ("probe", &[]),
     ("compare", &[]),
     ("output", &["Changes", "ReportFormat", "report"]),
     ("run", &["Control", "Device", "Event", "Options", "Outcome", "Phase", "Schedule", "Shader", "Tuned"]),

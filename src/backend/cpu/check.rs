@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::memory::{Memory, encode};
 use crate::{
-    kernel::Expected,
+    shader::Expected,
     workload::{Fill, TensorId, View},
 };
 

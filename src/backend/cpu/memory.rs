@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use crate::{
     Result,
     backend::out_of_memory,
-    workload::{Dtype, Tensors, View},
+    format::Dtype,
+    workload::{Tensors, View},
 };
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use super::{Copies, Prepared, foreign_launch};
 use crate::{
     DeviceInfo, DeviceKind, Result,
     device::{DeviceTime, Timing},
-    kernel::{Launch, Task},
+    shader::{Launch, Task},
     workload::{TensorId, Tensors},
 };
 

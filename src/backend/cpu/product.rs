@@ -5,7 +5,10 @@ use gemm::Parallelism;
 use rayon::prelude::*;
 
 use super::memory::{Memory, encode};
-use crate::workload::{Dtype, GemmStep, Operation, View};
+use crate::{
+    format::Dtype,
+    workload::{GemmStep, Operation, View},
+};
 
 /// The reference sums K in runs this long, to keep its own rounding error small.
 const RUN: usize = 64;

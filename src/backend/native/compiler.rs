@@ -10,7 +10,7 @@ use super::{
     api::{Handle, Rtc, text},
     search::Found,
 };
-use crate::{Error, Result, device::Backend, kernel::Program};
+use crate::{Error, Result, device::Backend, shader::Program};
 
 /// The start of a log says what went wrong; the rest follows from that.
 const LOG_CHARACTERS: usize = 600;

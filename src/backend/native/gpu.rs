@@ -18,7 +18,7 @@ use super::{
     compiler::{Compiler, c_string},
     vendor::Libraries,
 };
-use crate::{Error, Result, kernel::Program};
+use crate::{Error, Result, shader::Program};
 
 /// Waits up to this long spin, since a sleep would leave the device idle between samples.
 const SPIN: Duration = Duration::from_millis(50);

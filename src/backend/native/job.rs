@@ -10,10 +10,10 @@ use super::{
     vendor::Call,
 };
 use crate::{
-    Error, Resources, Result,
+    Error, Result,
     backend::{Copies, Executable, Prepared, foreign_launch},
-    device::{DeviceTime, Timing},
-    kernel::{HipLaunch, Launch, lang::hip::hold},
+    device::{DeviceTime, Resources, Timing},
+    shader::{HipLaunch, Launch, hip::hold},
     workload::{TensorId, Tensors, View},
 };
 

@@ -8,14 +8,15 @@ use super::{
     library, search,
     vendor::{cudnn, lt},
 };
-use rig::float_instructions;
-
 use crate::{
     DeviceInfo, Error, Result, Workload,
     device::{Backend, NativeInfo, Target},
-    kernel::{self, Choice, Launch, Params, Program, UserKernel, harness, lang::hip, synthetic::Builder},
+    kernel::{Choice, harness, synthetic::Builder},
+    own_kernel::UserKernel,
+    shader::{self, Launch, Params, Program, hip},
     workload::{Fill, TensorId},
 };
+use rig::float_instructions;
 
 /// Two functions are called alike if each argument has the same size and is as much a pointer, or a float.
 const SAME_CALL: &str = "
@@ -170,7 +171,7 @@ fn every_program(target: Target) -> Vec<Program> {
         let load = builder.lower(workload.synthetic().unwrap(), workload.precision()).unwrap();
         launches.extend([load.launches, load.answer.inputs, load.answer.summaries].concat());
     }
-    let programs: Vec<_> = kernel::programs(&launches).into_iter().cloned().collect();
+    let programs: Vec<_> = shader::programs(&launches).into_iter().cloned().collect();
     let folders = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/hip")).unwrap().flatten();
     let kernels = folders.filter(|folder| folder.file_name() != "common").flat_map(|f| fs::read_dir(f.path()).unwrap());
     let left_out = if target.has_matrices() { 0 } else { ["coop", "matrix"].len() };
@@ -227,7 +228,7 @@ fn coop_uses_each_amd_cards_matrix_instruction_and_spills_nothing() {
         let lowered = Choice::Best.lower(step, &Params::new(), &target, &mut graph.tensors, &|_| f64::MAX).unwrap();
         let wave_size = architecture.starts_with("gfx1").then_some(wave);
         let compiler = Compiler::new(&found, Backend::Hip, architecture).unwrap().with_wave_size(wave_size);
-        let code = compiler.compile(kernel::programs(&lowered.launches)[0]).unwrap();
+        let code = compiler.compile(shader::programs(&lowered.launches)[0]).unwrap();
         assert!(disassembled(&hip, &code).contains(instruction), "{architecture} lacks {instruction}");
         // In the code object's MessagePack notes, a small number is one byte after its key.
         let note = b".vgpr_spill_count\0";
@@ -280,7 +281,7 @@ fn compiled(compiler: &Compiler, id: &str, kernel: Choice, params: &Params) -> R
     let (target, mut graph) =
         (Target::native(&DeviceInfo::default(), Backend::Hip, 60), id.parse::<Workload>()?.graph(1.0)?);
     let lowered = kernel.lower(&graph.steps[0].1, params, &target, &mut graph.tensors, &|_| f64::MAX)?;
-    compiler.compile(kernel::programs(&lowered.launches)[0])
+    compiler.compile(shader::programs(&lowered.launches)[0])
 }
 
 #[test]
@@ -313,7 +314,12 @@ fn both_compilers_take_the_examples_and_place_a_users_mistakes() {
         (Compiler::new(&nvrtc.unwrap(), Backend::Cuda, "sm_90").unwrap(), "mine.hip(14)"),
     ] {
         let compile = |id: &str, text: &str| {
-            compiled(&compiler, id, Choice::User(UserKernel::new("dir/mine.hip", text)?.into()), &Params::new())
+            compiled(
+                &compiler,
+                id,
+                Choice::User(std::sync::Arc::new(UserKernel::new("dir/mine.hip", text)?)),
+                &Params::new(),
+            )
         };
         let refusal = |id: &str, old: &str, new: &str| match compile(id, &gemm.replace(old, new)) {
             Err(Error::Input(why)) => why,

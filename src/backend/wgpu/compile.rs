@@ -3,7 +3,7 @@
 
 use crate::{
     backend::Checks,
-    kernel::{Dispatch, Program, Space},
+    shader::{Dispatch, Program, Space},
 };
 
 #[derive(Clone)]
@@ -73,10 +73,10 @@ fn source<'a>(_: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> 
 fn source<'a>(device: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
     let adapter = device.adapter_info();
     if adapter.backend == wgpu::Backend::Metal && program.uses.matrices {
-        return wgpu::ShaderSource::Wgsl(crate::kernel::lang::wgsl::matrices::for_metal(&program.source).into());
+        return wgpu::ShaderSource::Wgsl(crate::shader::wgsl::matrices::for_metal(&program.source).into());
     }
     let for_vulkan = adapter.backend == wgpu::Backend::Vulkan;
-    match for_vulkan.then(|| crate::kernel::lang::wgsl::spirv::corrected(program, is_nvidia(device))).flatten() {
+    match for_vulkan.then(|| crate::shader::wgsl::spirv::corrected(program, is_nvidia(device))).flatten() {
         Some(module) => wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(module)),
         None => wgpu::ShaderSource::Wgsl(program.source.as_str().into()),
     }

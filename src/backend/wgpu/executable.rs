@@ -10,9 +10,9 @@ use ash::{khr::pipeline_executable_properties as extension, vk};
 use wgpu::hal::api::Vulkan;
 
 use crate::{
-    Resources,
     backend::{Checks, Executable},
-    kernel::{Dispatch, Space, lang::wgsl::spirv},
+    device::Resources,
+    shader::{Dispatch, Space, wgsl::spirv},
 };
 
 /// What NVIDIA's, AMD's and Mesa's drivers call each figure.

@@ -15,7 +15,7 @@ use super::compile::{Pipeline, compile};
 use crate::{
     Error, Result,
     backend::{Checks, out_of_memory},
-    kernel::Dispatch,
+    shader::Dispatch,
 };
 
 /// A software adapter compiles a shader within its first submission, and may take minutes over our largest.

@@ -10,7 +10,7 @@ use crate::{
     Result, Stop,
     backend::{Checks, Copies, Executable, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
-    kernel::{Dispatch, Launch, Program, Space},
+    shader::{Dispatch, Launch, Program, Space},
     workload::{TensorId, Tensors, Turns},
 };
 

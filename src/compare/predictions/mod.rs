@@ -13,7 +13,7 @@ use super::select::{self, Filter};
 use crate::{
     DeviceKind, Error, Record, Result, Row, Suite, Workload,
     measure::stats,
-    workload::{Fields, MAX_ROWS, Spec},
+    workload::{MAX_ROWS, Spec},
 };
 
 /// Room for a thousand columns.
@@ -102,7 +102,7 @@ impl Predictions {
                 ));
             }
             let mut row = fields(&sheet.columns, cells, &style);
-            calls.push(Fields(&row).count("calls", 0..=u64::MAX).map_err(|error| at(error.message))?);
+            calls.push(row.fields().count("calls", 0..=u64::MAX).map_err(|error| at(error.message))?);
             let mut unsaid = false;
             if is_blas && row.0.contains_key("m") {
                 unsaid = !row.0.contains_key("dtype") && !overrides.0.contains_key("dtype");

@@ -8,13 +8,15 @@ use super::{flash, head_dim, tiles, time, value_dim};
 use crate::{
     Result,
     device::Target,
+    error::unsupported,
+    format::Dtype,
     kernel::{
-        Kernel, Launch, Params,
+        Kernel,
         repack::Repacker,
         tiling::{Cost, fastest_first, matrix_side, params, with},
-        unsupported,
     },
-    workload::{AttentionStep, Dtype, Step, Tensors, View},
+    shader::{Launch, Params},
+    workload::{AttentionStep, Step, Tensors, View},
 };
 
 /// `shaders/attention/flash_coop.wgsl` draws these.

@@ -6,7 +6,8 @@ use super::{head_dim, value_dim};
 use crate::{
     Result,
     device::Target,
-    kernel::{Kernel, Launch, Params, lang::wgsl, tiling::params},
+    kernel::{Kernel, tiling::params},
+    shader::{Launch, Params, wgsl},
     workload::{Step, Tensors},
 };
 

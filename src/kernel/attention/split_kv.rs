@@ -8,13 +8,14 @@ use super::{head_dim, value_dim};
 use crate::{
     Result,
     device::Target,
+    error::unsupported,
+    format::Dtype,
     kernel::{
-        Kernel, Launch, Params,
-        lang::wgsl,
+        Kernel,
         tiling::{matrix_side, params, vector, with},
-        unsupported,
     },
-    workload::{Dtype, Step, Tensors},
+    shader::{Launch, Params, wgsl},
+    workload::{Step, Tensors},
 };
 
 /// One workgroup takes at most this many queries at once.

@@ -8,13 +8,15 @@ use super::{best_splits, is_quantised, register, sides};
 use crate::{
     Result,
     device::Target,
+    error::unsupported,
+    format::{Dtype, Format},
     kernel::{
-        Kernel, Launch, Params,
+        Kernel,
         repack::{Repacker, is_aligned},
         tiling::{Cost, fastest_first, matrix_side, moving_time, params, with},
-        unsupported,
     },
-    workload::{Dtype, Format, GemmStep, Operation, Step, Tensors, View},
+    shader::{Launch, Params},
+    workload::{GemmStep, Operation, Step, Tensors, View},
 };
 
 /// This many rows of A, or columns of B, share a power of two when bf16 is scaled into f16.

@@ -5,8 +5,11 @@ use serde::Serialize;
 use crate::{
     Result,
     device::Target,
-    kernel::{Kernel, Launch, Params, lang::wgsl, tiling::params, unsupported},
-    workload::{Dtype, Step, Tensors},
+    error::unsupported,
+    format::Dtype,
+    kernel::{Kernel, tiling::params},
+    shader::{Launch, Params, wgsl},
+    workload::{Step, Tensors},
 };
 
 #[derive(Clone, Copy, Serialize)]

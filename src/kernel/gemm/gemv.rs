@@ -6,13 +6,14 @@ use super::is_quantised;
 use crate::{
     Result,
     device::Target,
+    error::unsupported,
+    format::Dtype,
     kernel::{
-        Kernel, Launch, Params,
-        lang::wgsl,
+        Kernel,
         tiling::{matrix_side, params, vector, with},
-        unsupported,
     },
-    workload::{Dtype, Step, Tensors},
+    shader::{Launch, Params, wgsl},
+    workload::{Step, Tensors},
 };
 
 /// Past this many rows the arithmetic outweighs the reading, and a tiled kernel does better.

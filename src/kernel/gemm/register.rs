@@ -7,10 +7,10 @@ use crate::{
     Result,
     device::Target,
     kernel::{
-        Kernel, Launch, Params,
-        lang::wgsl,
+        Kernel,
         tiling::{Cost, fastest_first, params},
     },
+    shader::{Launch, Params, wgsl},
     workload::{Step, Tensors},
 };
 

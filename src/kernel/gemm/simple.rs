@@ -8,10 +8,10 @@ use crate::{
     Result,
     device::Target,
     kernel::{
-        Kernel, Launch, Params,
-        lang::wgsl,
+        Kernel,
         tiling::{params, with},
     },
+    shader::{Launch, Params, wgsl},
     workload::{Step, Tensors},
 };
 

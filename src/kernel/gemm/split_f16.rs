@@ -5,13 +5,14 @@ use serde::Serialize;
 use crate::{
     Error, Result,
     device::Target,
+    error::unsupported,
+    format::Dtype,
     kernel::{
-        Kernel, Launch, Params,
-        lang::wgsl,
+        Kernel,
         tiling::{params, with},
-        unsupported,
     },
-    workload::{Dtype, Step, Tensors},
+    shader::{Launch, Params, wgsl},
+    workload::{Step, Tensors},
 };
 
 /// The fields mean what they do in `coop`.

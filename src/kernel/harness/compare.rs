@@ -8,26 +8,12 @@ use super::{THREADS, fill, format_number};
 use crate::{
     Result,
     device::{Backend, Target},
-    kernel::{
-        Args, Binding, Dispatch, Launch, Program, Space, Task,
-        lang::{hip, wgsl},
-    },
+    shader::{Args, Binding, Dispatch, Expected, Launch, Program, Space, Task, hip, wgsl},
     workload::{Fill, TensorId, Tensors, View},
 };
 
 /// An invocation compares up to this many elements of one row.
 const ELEMENTS_EACH: u64 = 32;
-
-/// What an output is compared with, and how closely. `verify::bounds::Tolerance` explains the fields.
-#[derive(Debug, Clone, Copy)]
-pub struct Expected {
-    /// It is dense f32.
-    pub view: View,
-    pub bound: f32,
-    pub scale: f32,
-    pub by_row: bool,
-    pub flushed: f32,
-}
 
 /// What the comparison found. The fields are those of `Summary` in `shaders/check/compare.wgsl`.
 #[derive(Debug, Clone, Copy)]

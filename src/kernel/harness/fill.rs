@@ -8,10 +8,7 @@ use super::{THREADS, format_number};
 use crate::{
     Result,
     device::{Backend, Target},
-    kernel::{
-        Args, Binding, Dispatch, Launch, Program, Task,
-        lang::{hip, wgsl},
-    },
+    shader::{Args, Binding, Dispatch, Launch, Program, Task, hip, wgsl},
     workload::{ALIGN_BYTES, BlockFill, Fill, Tensor, TensorId, Tensors, tensor_key},
 };
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::THREADS;
 use crate::{
     Result,
-    kernel::{Args, Binding, Dispatch, Launch, Program, lang::wgsl},
+    shader::{Args, Binding, Dispatch, Launch, Program, wgsl},
     workload::{BlockFill, Tensor, TensorId},
 };
 

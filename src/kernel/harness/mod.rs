@@ -6,11 +6,14 @@ mod fill_blocks;
 mod reference;
 
 pub use self::{
-    compare::{Expected, Summary, compare},
+    compare::{Summary, compare},
     fill::fill,
     reference::{REFERENCE_EFFICIENCY, reference},
 };
-use crate::workload::Format;
+use crate::format::Format;
+
+/// The output is checked in bands of at most this many elements, which bounds the reference's memory.
+pub const BAND_ELEMENTS: u64 = 1 << 26;
 
 /// The size of a workgroup in the kernels that take their sizes as arguments.
 const THREADS: u32 = 256;

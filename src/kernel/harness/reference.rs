@@ -3,11 +3,8 @@
 use crate::{
     Result,
     device::{Backend, Target},
-    kernel::{
-        Kernel, Launch, Params, Task, as_gemm,
-        lang::{hip, wgsl},
-        planner::Planner,
-    },
+    kernel::{Kernel, as_gemm, planner::Planner},
+    shader::{Launch, Params, Task, hip, wgsl},
     workload::{Step, Tensors},
 };
 

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::{Builder, Load, OUTPUT, Word, Words};
 use crate::{
     Error, Result,
-    workload::{Chains, Dtype, Precision},
+    format::{Dtype, Precision},
+    workload::Chains,
 };
 
 pub(super) const THREADS: u32 = 256;

@@ -8,7 +8,7 @@ use super::{Builder, KnownAnswer, Load, OUTPUT, RESULTS, SOURCE, Words};
 use crate::{
     Result,
     device::Target,
-    kernel::Launch,
+    shader::Launch,
     workload::{Peak, TensorId},
 };
 

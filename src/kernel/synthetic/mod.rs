@@ -13,14 +13,12 @@ use serde_json::{Value, json};
 
 use self::arithmetic::Lanes;
 pub use self::arithmetic::{CLOCK_WATCH, chain_flops};
-use super::{
-    Args, Binding, Dispatch, Launch,
-    lang::{hip, wgsl},
-};
 use crate::{
     Error, Result,
     device::{Backend, Target},
-    workload::{Dtype, Peak, Precision, Role, Synthetic, Tensor, TensorId, Tensors},
+    format::{Dtype, Precision},
+    shader::{Args, Binding, Dispatch, Launch, hip, wgsl},
+    workload::{Peak, Role, Synthetic, Tensor, TensorId, Tensors},
 };
 
 /// The slots of the kernels in `shaders/probe/` and `shaders/hip/probe/`.

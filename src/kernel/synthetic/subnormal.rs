@@ -8,10 +8,7 @@ use super::{
     Builder, Load, OUTPUT, Word, Words,
     arithmetic::{CHAINS, STEPS_PER_TRIP, THREADS},
 };
-use crate::{
-    Error, Result,
-    workload::{Dtype, Numbers},
-};
+use crate::{Error, Result, format::Dtype, workload::Numbers};
 
 /// A chain starts below 80 and climbs by 896: it stays among the 1,023 subnormal numbers of f16.
 const TRIPS: u32 = 56;

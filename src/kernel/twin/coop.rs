@@ -7,9 +7,10 @@ use crate::{
     Result,
     device::Target,
     kernel::{
-        Kernel, Launch, Params,
+        Kernel,
         tiling::{Cost, fastest_first, params},
     },
+    shader::{Launch, Params},
     workload::{Step, Tensors, View},
 };
 

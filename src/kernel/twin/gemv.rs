@@ -6,7 +6,8 @@ use super::{check_supported, lower};
 use crate::{
     Result,
     device::Target,
-    kernel::{Kernel, Launch, Params, as_gemm, tiling::params},
+    kernel::{Kernel, as_gemm, tiling::params},
+    shader::{Launch, Params},
     workload::{Step, Tensors},
 };
 

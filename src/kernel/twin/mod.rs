@@ -4,11 +4,14 @@ mod coop;
 mod gemv;
 
 pub use self::{coop::Coop, gemv::Gemv};
-use super::{Kernel, Launch, Params, as_gemm, attention, gemm, lang::hip, unsupported};
+use super::{Kernel, as_gemm, attention, gemm};
 use crate::{
     Result,
     device::Target,
-    workload::{Dtype, Step, Tensors},
+    error::unsupported,
+    format::Dtype,
+    shader::{Launch, Params, hip},
+    workload::{Step, Tensors},
 };
 
 pub const NAIVE_GEMM: Twin = Twin { file: "gemm/naive", wgsl: &gemm::Naive };

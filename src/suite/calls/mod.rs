@@ -11,10 +11,7 @@ use std::{
 
 use self::{lines::Form, product::Product};
 use super::Suite;
-use crate::{
-    Error, Result, Spec, Workload, units,
-    workload::{Dtype, MAX_ROWS},
-};
+use crate::{Error, Result, Spec, Workload, format::Dtype, units, workload::MAX_ROWS};
 
 /// The libraries' longest lines take a thousand bytes. A file with one past this is no log.
 const MAX_LINE_BYTES: usize = 4 << 20;

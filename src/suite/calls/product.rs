@@ -1,6 +1,6 @@
 //! A matrix product as a library or a framework describes it, and how that becomes one of our workloads.
 
-use crate::{Spec, workload::Dtype};
+use crate::{Spec, format::Dtype};
 
 /// C = α·op(A)·op(B) + β·C, row-major.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,8 +1,9 @@
 //! Adds named tensors and steps to a graph. Activations are [batch, 1, tokens, columns].
 
 use super::{formats::Formats, linear::Linear};
-use crate::workload::{
-    Dtype, Dumped, Epilogue, Fill, Function, GemmStep, Graph, NormStep, PointwiseStep, Role, Step, Tensor, View,
+use crate::{
+    format::Dtype,
+    workload::{Dumped, Epilogue, Fill, Function, GemmStep, Graph, NormStep, PointwiseStep, Role, Step, Tensor, View},
 };
 
 /// Small beside activations of size 1, as trained biases are, yet large enough that losing one shows.

@@ -7,7 +7,10 @@ use super::{
     linear::{Linear, Stored},
     model::{Experts, Mlp},
 };
-use crate::workload::{Activation, BlendStep, Dtype, Epilogue, Function, GemmStep, RopeStep, Step, TopStep, View};
+use crate::{
+    format::Dtype,
+    workload::{Activation, BlendStep, Epilogue, Function, GemmStep, RopeStep, Step, TopStep, View},
+};
 
 pub(super) struct FfnWeights {
     /// The gate, where it is a product of its own.

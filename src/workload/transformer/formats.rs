@@ -5,7 +5,10 @@
 
 use strum::VariantNames;
 
-use crate::workload::{Field, Fields, Format, SpecError};
+use crate::{
+    fields::{Field, Fields, SpecError},
+    format::Format,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString, VariantNames)]
 #[strum(serialize_all = "snake_case")]

@@ -4,7 +4,10 @@ use super::{
     builder::{BIAS_RANGE, Builder, UNIT_RANGE},
     formats::Matrix,
 };
-use crate::workload::{Activation, Epilogue, Fill, Format, Joined, Role, Tensor, View, Weights};
+use crate::{
+    format::Format,
+    workload::{Activation, Epilogue, Fill, Joined, Role, Tensor, View, Weights},
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct Linear {

@@ -22,8 +22,12 @@ use self::{
     model::{Decoder, Mlp},
 };
 pub use self::{model::preset_names, whole::with_stored_types};
-use super::{Field, Fields, Graph, Items, Kind, Precision, Shape, Spec, SpecError};
-use crate::{Error, Result};
+use super::{Graph, Items, Kind, Shape, Spec};
+use crate::{
+    Error, Result,
+    fields::{Field, Fields, SpecError},
+    format::Precision,
+};
 
 /// All three take all of these, so that any model's figures suit each. `docs/models.md` explains them.
 #[rustfmt::skip]
@@ -71,7 +75,7 @@ fn check_blocks(formats: &Formats, decoder: &Decoder, layers: u64) -> Result<(),
 const LEFT_TO_MODEL: [&str; 4] = ["rope_scaling", "rotary_dim", "sliding_window", "full_layers"];
 
 fn as_first_released(spec: &Spec) -> Spec {
-    let is_plain = Mlp::parse(&Fields(spec)).is_ok_and(|mlp| mlp.is_plain());
+    let is_plain = Mlp::parse(&spec.fields()).is_ok_and(|mlp| mlp.is_plain());
     LEFT_TO_MODEL.into_iter().filter(|_| is_plain).fold(spec.clone(), Spec::without)
 }
 
@@ -147,7 +151,7 @@ impl Ffn {
             ));
         }
         let spec = model::with_preset(fields)?;
-        let fields = Fields(&spec);
+        let fields = spec.fields();
         let tokens = Tokens::parse(&fields, precision, FFN.name)?;
         let (mlp, formats) = (Mlp::parse(&fields)?, Formats::parse(&fields)?);
         check_ffn_blocks(&formats, &mlp, 1)?;
@@ -205,7 +209,7 @@ struct Forward {
 impl Forward {
     fn parse(fields: &Fields, precision: Precision) -> Result<Arc<dyn Shape>, SpecError> {
         let spec = model::with_preset(fields)?;
-        let fields = Fields(&spec);
+        let fields = spec.fields();
         let tokens = Tokens::parse(&fields, precision, FORWARD.name)?;
         let kv_seq = fields.size("kv_seq")?.unwrap_or(tokens.seq);
         if kv_seq < tokens.seq {
@@ -216,7 +220,7 @@ impl Forward {
         }
         let layers = fields.size_up_to("layers", MAX_LAYERS)?.unwrap_or(1);
         let kept = as_first_released(&spec);
-        let (decoder, formats) = (Decoder::parse(&Fields(&kept), kv_seq)?, Formats::parse(&fields)?);
+        let (decoder, formats) = (Decoder::parse(&kept.fields(), kv_seq)?, Formats::parse(&fields)?);
         if decoder.family() == family::Family::Bert && kv_seq > tokens.seq {
             return Err(SpecError::new("kv_seq", "BERT is an encoder and has no cache; leave `kv_seq` out"));
         }
@@ -269,7 +273,7 @@ impl Shape for Forward {
 /// over the same weights and cache, which writes `y`.
 #[cfg(test)]
 pub fn prefill_then_decode(spec: &super::Spec, seq: u64) -> Graph {
-    let decoder = Decoder::parse(&Fields(spec), seq).unwrap();
+    let decoder = Decoder::parse(&spec.fields(), seq).unwrap();
     let mut builder = Builder::new(super::Dtype::F32, &Formats::default(), false);
     let x = builder.input("x", &[2, seq, decoder.mlp.hidden], 1.0);
     let weights = Layer::new(&mut builder, &decoder, "", 0);

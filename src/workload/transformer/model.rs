@@ -11,8 +11,9 @@ use super::{
 };
 use crate::{
     Error,
+    fields::{Field, Fields, SpecError},
     units::decimal,
-    workload::{Activation, Field, Fields, Spec, SpecError, attention, norm},
+    workload::{Activation, Spec, attention, norm},
 };
 
 static PRESETS: LazyLock<Vec<(String, Spec)>> = LazyLock::new(|| {
@@ -26,10 +27,11 @@ pub fn preset_names() -> impl Iterator<Item = &'static str> {
 
 /// The spec with the figures of its `model` under its own.
 pub(super) fn with_preset(fields: &Fields) -> Result<Spec, SpecError> {
-    let Some(name) = fields.text("model") else { return Ok(fields.0.clone()) };
+    let own = Spec(fields.0.clone());
+    let Some(name) = fields.text("model") else { return Ok(own) };
     let preset = PRESETS.iter().find(|(preset, _)| preset.eq_ignore_ascii_case(&name));
     let (_, preset) = preset.ok_or_else(|| SpecError::new("model", Error::unknown("model", &name, preset_names())))?;
-    Ok(fields.0.over_model(preset))
+    Ok(own.over_model(preset))
 }
 
 impl Spec {
@@ -257,7 +259,7 @@ impl Decoder {
 
     /// The preset that it is, or its main figures.
     pub fn label(&self) -> String {
-        let is_it = |spec: &Spec| Self::parse(&Fields(spec), self.tokens).is_ok_and(|preset| preset == *self);
+        let is_it = |spec: &Spec| Self::parse(&spec.fields(), self.tokens).is_ok_and(|preset| preset == *self);
         let preset = PRESETS.iter().find(|(_, spec)| is_it(spec) || is_it(&super::as_first_released(spec)));
         preset.map_or_else(|| format!("{} {}h", self.mlp.sizes(), self.heads), |(name, _)| name.clone())
     }

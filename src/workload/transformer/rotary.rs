@@ -11,8 +11,9 @@
 use std::{f64::consts::TAU, sync::Arc};
 
 use crate::{
+    fields::{Field, Fields, SpecError},
     units::decimal,
-    workload::{Field, Fields, RopeStep, SpecError, View, rope::in_turns},
+    workload::{RopeStep, View, rope::in_turns},
 };
 
 pub(super) const DEFAULT_THETA: f32 = 1e4;

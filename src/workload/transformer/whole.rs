@@ -13,10 +13,12 @@ use super::{
 };
 use crate::{
     Result,
+    fields::{Field, Fields, SpecError},
+    format::{Dtype, Precision},
     units::decimal,
     workload::{
-        Activation, Dtype, EmbedStep, Epilogue, Field, Fields, Fill, Graph, Items, Precision, Role, Shape, Spec,
-        SpecError, Step, Tensor, TopStep, Turns, View, Weights, attention,
+        Activation, EmbedStep, Epilogue, Fill, Graph, Items, Role, Shape, Spec, Step, Tensor, TopStep, Turns, View,
+        Weights, attention,
     },
 };
 
@@ -25,9 +27,9 @@ const USUAL_PROMPT: u64 = 512;
 const USUAL_GENERATED: u64 = 128;
 
 /// The spec with its preset, and with the types that the model is stored in, unless it gives others.
-pub fn with_stored_types(fields: &Fields) -> Result<Spec, SpecError> {
-    let mut spec = model::with_preset(fields)?;
-    let stored = |spec: &Spec, key: &str| Fields(spec).text(&format!("stored_{key}"));
+pub fn with_stored_types(spec: &Spec) -> Result<Spec, SpecError> {
+    let mut spec = model::with_preset(&spec.fields())?;
+    let stored = |spec: &Spec, key: &str| spec.fields().text(&format!("stored_{key}"));
     if !spec.0.contains_key("dtype") {
         spec = spec.clone().with("dtype", stored(&spec, "dtype").unwrap_or_else(|| Dtype::F16.to_string()));
     }
@@ -35,7 +37,7 @@ pub fn with_stored_types(fields: &Fields) -> Result<Spec, SpecError> {
         return Ok(spec.without("stored_note"));
     }
     Ok(["weights", "group_size", "mix"].into_iter().fold(spec, |spec, key| {
-        let value = Fields(&spec).text(key).or(stored(&spec, key));
+        let value = spec.fields().text(key).or(stored(&spec, key));
         spec.with(key, value)
     }))
 }
@@ -44,11 +46,11 @@ impl Spec {
     /// For a `model`, the spec of each row: reading the prompt, and generating. A count of 0 leaves its row out, and
     /// one that is not given is llama-bench's. Any other spec is its own one row.
     pub(crate) fn rows(&self) -> Result<Vec<Self>, SpecError> {
-        if !Fields(self).text("op").is_some_and(|op| op.eq_ignore_ascii_case(super::MODEL.name)) {
+        if !self.fields().text("op").is_some_and(|op| op.eq_ignore_ascii_case(super::MODEL.name)) {
             return Ok(vec![self.clone()]);
         }
-        let whole = model::with_preset(&Fields(self))?;
-        let (fields, range) = (Fields(&whole), || 0..=crate::workload::spec::MAX_DIMENSION);
+        let whole = model::with_preset(&self.fields())?;
+        let (fields, range) = (whole.fields(), || 0..=crate::fields::MAX_DIMENSION);
         let is_encoder = model::Mlp::parse(&fields)?.family == Family::Bert;
         let longest = fields.size("positions")?.unwrap_or(u64::MAX);
         let prompt = fields.count("prompt", range())?.unwrap_or(USUAL_PROMPT.min(longest));
@@ -90,8 +92,7 @@ impl Model {
         if let Some(key) = ["seq", "kv_seq"].into_iter().find(|key| fields.text(key).is_some()) {
             return Err(SpecError::new(key, format!("`{key}` is for `forward`; a model has `prompt` or `generate`")));
         }
-        let count =
-            |key| Ok::<_, SpecError>(fields.count(key, 0..=crate::workload::spec::MAX_DIMENSION)?.filter(|&it| it > 0));
+        let count = |key| Ok::<_, SpecError>(fields.count(key, 0..=crate::fields::MAX_DIMENSION)?.filter(|&it| it > 0));
         let (key, tokens) = match (count("prompt")?, count("generate")?) {
             (Some(tokens), None) => ("prompt", tokens),
             (None, Some(tokens)) => ("generate", tokens),

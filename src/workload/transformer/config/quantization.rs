@@ -3,10 +3,7 @@
 use serde_json::Value;
 
 use super::Config;
-use crate::{
-    Result,
-    workload::{Dtype, Spec},
-};
+use crate::{Result, format::Dtype, workload::Spec};
 
 /// Adds what the first of `configs` that has each key says.
 pub(super) fn with_stored_types(spec: Spec, configs: [Config; 2]) -> Result<Spec> {

@@ -11,10 +11,7 @@ use super::{
     config,
     formats::{DENSE, Matrix, layers_text},
 };
-use crate::{
-    Error, Result,
-    workload::{Format, Spec},
-};
+use crate::{Error, Result, format::Format, workload::Spec};
 
 /// Each of GGUF's architectures, with Hugging Face's `model_type` for it.
 const ARCHITECTURES: [(&str, &str); 9] = [

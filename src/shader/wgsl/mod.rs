@@ -1,0 +1,98 @@
+//! From WGSL to launches. The harness appends the sizes, and the load and store functions.
+
+pub mod bind;
+pub mod generate;
+pub mod matrices;
+pub mod reflect;
+pub mod spirv;
+mod translate;
+
+use std::{ops::Range, sync::Arc};
+
+pub use self::{
+    generate::offset,
+    reflect::Module,
+    translate::{ShaderLanguage, translate},
+};
+use super::{Args, Call, Dispatch, Header, Launch, Params, Program, Source};
+use crate::{
+    Error, Result,
+    device::Target,
+    format::Dtype,
+    workload::{ALIGN_BYTES, Step, Tensors, View},
+};
+
+/// The widest vector through which a shader reads a binding.
+const VECTOR_BYTES: u64 = 16;
+
+/// The name in a header of the uniform that holds [`Call::args`].
+const ARGS: &str = "args";
+
+/// The bytes to bind for `view`: from the aligned address at or before it, to a whole vector.
+pub fn binding_range(view: &View) -> Range<u64> {
+    let Range { start, end } = view.byte_range();
+    // It must also start with a whole block.
+    let block = view.format.block_bytes();
+    let step = block * ALIGN_BYTES / (1 << block.trailing_zeros()).min(ALIGN_BYTES);
+    start / step * step..end.next_multiple_of(VECTOR_BYTES)
+}
+
+/// Lowers `step` with the built-in shader at `path`, whose template sees `params`.
+pub fn lower(path: &str, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+    let call = call(step, target)?;
+    launches(&Source::built_in(path, &call.context(params, target))?, &call, target, tensors)
+}
+
+/// A built-in shader that declares all it needs itself, from a template that sees the fields of `context`.
+pub fn standalone(path: &str, context: &serde_json::Value) -> Result<Arc<Program>> {
+    let source = Source::built_in(path, context)?;
+    Ok(Module::parse(&source.label, &source.text, &source.text)?.program(true))
+}
+
+/// What a shader is given for `step`, if WGSL has its types.
+pub fn call(step: &Step, target: &Target) -> Result<Call> {
+    let precision = step.precision();
+    if precision.input == Dtype::Tf32 {
+        return Err(Error::Unsupported("cannot run tf32, which WGSL lacks; use --dtype f32".to_owned()));
+    }
+    if precision.acc == Dtype::F16 && !target.shader_f16 {
+        return Err(Error::Unsupported("needs the shader-f16 feature to accumulate in f16".to_owned()));
+    }
+    Ok(Call::of(step))
+}
+
+/// The launches of a shader that is trusted as it stands.
+pub fn launches(source: &Source, call: &Call, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+    checked_launches(source, call, target, tensors, |_, _| Ok(()))
+}
+
+/// The launches of a shader, unless `check` refuses it once it is complete.
+pub fn checked_launches(
+    source: &Source,
+    call: &Call,
+    target: &Target,
+    tensors: &mut Tensors,
+    check: impl FnOnce(&Module, &Header) -> Result<()>,
+) -> Result<Vec<Launch>> {
+    let header = call.header_of(source)?;
+    if header.threads.is_some() {
+        return Err(source.error("`threads` is for HIP; WGSL has @workgroup_size"));
+    }
+    let text = generate::complete(&source.text, &header, call, target)?;
+    let module = Module::parse(&source.label, &text, &source.text)?;
+    check(&module, &header)?;
+    module.check_needs(target)?;
+    let bindings = bind::storage(&module, &header, call, target, tensors)?;
+    let args = Vec::from_iter(header.slot(ARGS).map(|slot| Args::uniform(slot, call.args.clone())));
+    let program = module.program(source.built_in);
+    let dispatches = header.grids.iter().map(|grid| {
+        Ok(Launch::Dispatch(Dispatch {
+            program: program.clone(),
+            entry: module.entry(grid.entry.as_deref(), &target.limits)?,
+            bindings: bindings.clone(),
+            args: args.clone(),
+            grid: grid.sides.evaluate(&|name| module.constant(name)).map_err(|why| source.error(why))?,
+        }))
+    });
+    dispatches.collect()
+}
