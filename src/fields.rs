@@ -37,6 +37,22 @@ pub struct SpecError {
 }
 
 impl SpecError {
+    pub fn missing(key: &str) -> Self {
+        Self::new(key, format!("`{key}` is missing; give it a size"))
+    }
+
+    /// Refuses a number of KV heads that does not divide the query heads.
+    pub fn unless_divides(kv_heads: u64, heads: u64) -> Result<(), Self> {
+        if heads.is_multiple_of(kv_heads) {
+            return Ok(());
+        }
+        let divisors: Vec<_> =
+            (1..=heads).filter(|&n| heads.is_multiple_of(n)).take(32).map(|n| n.to_string()).collect();
+        let why =
+            format!("{heads} heads are not divisible by `kv_heads` {kv_heads}; choose from: {}", divisors.join(", "));
+        Err(Self::new("kv_heads", why))
+    }
+
     pub fn new(key: &str, message: impl ToString) -> Self {
         Self { key: key.to_owned(), message: message.to_string() }
     }
@@ -58,6 +74,10 @@ impl Fields<'_> {
             Some(key) => Err(SpecError::new(key, Error::unknown("key", key, valid))),
             None => Ok(()),
         }
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
@@ -90,7 +110,7 @@ impl Fields<'_> {
     }
 
     pub fn required_size(&self, key: &str) -> Result<u64, SpecError> {
-        self.size(key)?.ok_or_else(|| SpecError::new(key, format!("`{key}` is missing; give it a size")))
+        self.size(key)?.ok_or_else(|| SpecError::missing(key))
     }
 
     pub fn real(&self, key: &str) -> Result<Option<f32>, SpecError> {
@@ -99,12 +119,16 @@ impl Fields<'_> {
     }
 
     pub fn flag(&self, key: &str) -> Result<bool, SpecError> {
+        self.flag_or(key, false)
+    }
+
+    pub fn flag_or(&self, key: &str, default: bool) -> Result<bool, SpecError> {
         let parse = |text: &str| match text.to_lowercase().as_str() {
             "true" | "1" => Some(true),
             "false" | "0" => Some(false),
             _ => None,
         };
-        Ok(self.parsed(key, "true or false", parse)?.unwrap_or(false))
+        Ok(self.parsed(key, "true or false", parse)?.unwrap_or(default))
     }
 
     /// One of the names that `T` has for its variants.

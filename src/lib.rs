@@ -30,6 +30,7 @@ mod fields;
 mod format;
 mod kernel;
 mod measure;
+mod model;
 mod output;
 mod own_kernel;
 mod plan;

@@ -1,52 +1,108 @@
-//! bindings: x, y{{ ", args" if listed is defined and listed > 0 else "" }}{{ ", rest" if "rest" in given else "" }}{{ more_bindings }}
+//! bindings: x*4, y*4, args{{ ", weight*4" if "weight" in given else "" }}{{ more_bindings }}{{ ", k*4, keys*4, v*4, values*4" if "k" in given else "" }}{{ ", k_weight*4" if "k_weight" in given else "" }}
 //! include: rope
-//! grid: PAIRS / THREADS, HEADS / TOGETHER, BATCH
+//! grid: QUADS / THREADS, 1, BATCH
 //
-// Rotary position embedding. An invocation turns one pair of columns in TOGETHER heads, which share its angle.
-// Columns past the last pair that turns, and the heads of `rest`, are copied two at a time.
+// Rotary position embedding, after an RMSNorm of each head if there is a `weight`. An invocation writes four columns
+// of TOGETHER heads, which share their angles. Columns past the last pair that turns are copied.
+//
+// One launch can take a whole layer: the queries `x` go to `y`, the keys `k` turn on their way into the cache `keys`,
+// and the values `v` are copied to the cache `values`. Their heads are numbered in that order.
 
 const THREADS = {{ threads }}u;
+const CACHED_HEADS = {{ "KV_HEADS" if "k" in given else "0u" }};
+const ALL_HEADS = HEADS + 2u * CACHED_HEADS;
 // With few rows, more invocations finish sooner.
-const TOGETHER = select(1u, 8u, BATCH * X_ROWS >= 64u);
-const ROW_PAIRS = (X_COLS + 1u) / 2u;
-const PAIRS = X_ROWS * ROW_PAIRS;
+const TOGETHER = select(1u, 4u, BATCH * X_ROWS >= 64u);
+const GROUPS = (ALL_HEADS + TOGETHER - 1u) / TOGETHER;
+const ROW_QUADS = (X_COLS + 3u) / 4u;
+const QUADS = X_ROWS * GROUPS * ROW_QUADS;
+const INSIDE = vec2(1u, 4u);
 
-fn fetch(batch: u32, head: u32, row: u32, cols: vec2<u32>, by: vec2<f32>) -> vec2<f32> {
-{% if "rest" in given %}
-    if head >= TURNED_HEADS {
-        let at = rest_start(batch, head - TURNED_HEADS) + row * REST_LD + cols;
-        return vec2(f32(rest_load(at.x)), f32(rest_load(at.y)));
+// Four columns of a head, from a multiple of four.
+fn read(batch: u32, head: u32, row: u32, col: u32) -> vec4<f32> {
+{% if "k" in given %}
+    if head >= HEADS + KV_HEADS {
+        return vec4<f32>(v_read4(v_start(batch, head - HEADS - KV_HEADS), row, col, INSIDE));
+    }
+    if head >= HEADS {
+        return vec4<f32>(k_read4(k_start(batch, head - HEADS), row, col, INSIDE));
     }
 {% endif %}
-    let at = x_start(batch, head) + row * X_LD + cols;
-    return f32(x_load(at.x)) * by + f32(x_load(at.y)) * vec2(-by.y, by.x);
+    return vec4<f32>(x_read4(x_start(batch, head), row, col, INSIDE));
+}
+
+// The same, times the weights of the head's norm.
+fn weighted(batch: u32, head: u32, row: u32, col: u32) -> vec4<f32> {
+    var weights = vec4(1.0);
+{% if "weight" in given %}
+    weights = vec4<f32>(weight_read4(WEIGHT_OFFSET, 0u, col, INSIDE));
+{% endif %}
+{% if "k_weight" in given %}
+    weights = select(weights, vec4<f32>(k_weight_read4(K_WEIGHT_OFFSET, 0u, col, INSIDE)), head >= HEADS);
+{% endif %}
+    return read(batch, head, row, col) * weights;
+}
+
+// What the head's norm multiplies it by. Reading all of the head from the cache is quicker than sharing the sum.
+fn norm_scale(batch: u32, head: u32, row: u32) -> f32 {
+{% if "weight" in given %}
+    var squares = vec4<f32>();
+    for (var quad = 0u; quad < ROW_QUADS; quad++) {
+        let value = read(batch, head, row, 4u * quad);
+        squares += value * value;
+    }
+    return inverseSqrt(dot(squares, vec4(1.0)) / f32(X_COLS) + EPS);
+{% else %}
+    return 1.0;
+{% endif %}
+}
+
+// A cache is written at the position, and from its start again when it is full.
+fn write(batch: u32, head: u32, row: u32, col: u32, value: vec4<f32>) {
+{% if "k" in given %}
+    let place = select(row, first_position() % KEYS_ROWS, KEYS_ROWS > X_ROWS);
+    if head >= HEADS + KV_HEADS {
+        values_write4(values_start(batch, head - HEADS - KV_HEADS), place, col, value);
+        return;
+    }
+    if head >= HEADS {
+        keys_write4(keys_start(batch, head - HEADS), place, col, value);
+        return;
+    }
+{% endif %}
+    y_write4(y_start(batch, head), select(row, first_position() % Y_ROWS, Y_ROWS > X_ROWS), col, value);
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    if id.x >= PAIRS {
+    if id.x >= QUADS {
         return;
     }
-    let row = id.x / ROW_PAIRS;
-    let pair = id.x % ROW_PAIRS;
-    var cols = min(2u * pair + vec2(0u, 1u), vec2(X_COLS - 1u));
-    var by = vec2(1.0, 0.0);
-    if pair < HALF {
-        cols = vec2(pair, pair + HALF);
-        by = turn(row, pair);
+    let row = id.x / (GROUPS * ROW_QUADS);
+    let first_head = id.x / ROW_QUADS % GROUPS * TOGETHER;
+    let col = id.x % ROW_QUADS * 4u;
+    let cols = col + vec4(0u, 1u, 2u, 3u);
+    let is_low = cols < vec4(HALF);
+    let turns = cols < vec4(2u * HALF);
+    let partners = select(cols, select(cols - HALF, cols + HALF, is_low), turns);
+    let pairs = select(vec4(0u), min(cols, partners), turns);
+    var own_speeds = speeds[pairs.x / 4u];
+    for (var e = 0u; e < select(4u, 0u, HALF % 4u == 0u); e++) {
+        own_speeds[e] = speeds[pairs[e] / 4u][pairs[e] % 4u];
     }
-{% if "position" in given %}
-    let y_row = row + min(u32(position_load(POSITION_OFFSET)), Y_ROWS - X_ROWS);
-{% else %}
-    let y_row = row;
-{% endif %}
-    for (var i = 0u; i < TOGETHER; i++) {
-        let head = id.y * TOGETHER + i;
-        if HEADS % TOGETHER == 0u || head < HEADS {
-            let values = fetch(id.z, head, row, cols, by);
-            let at = y_start(id.z, head) + y_row * Y_LD + cols;
-            y_store(at.x, values.x);
-            y_store(at.y, values.y);
+    let by = turn(own_speeds * (first_position() + row));
+    let cosines = select(vec4(1.0), by[0], turns);
+    let sines = select(vec4(0.0), select(by[1], -by[1], is_low), turns);
+
+    for (var head = first_head; head < min(first_head + TOGETHER, ALL_HEADS); head++) {
+        var value = read(id.z, head, row, col);
+        if head < HEADS + CACHED_HEADS {
+            var others = weighted(id.z, head, row, partners.x / 4u * 4u);
+            for (var e = 0u; e < select(4u, 0u, HALF % 4u == 0u); e++) {
+                others[e] = weighted(id.z, head, row, partners[e] / 4u * 4u)[partners[e] % 4u];
+            }
+            value = (weighted(id.z, head, row, col) * cosines + others * sines) * norm_scale(id.z, head, row);
         }
+        write(id.z, head, row, col, value);
     }
 }

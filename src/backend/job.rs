@@ -13,7 +13,7 @@ use crate::{
     Result, Stop,
     device::{DeviceTime, Timing},
     shader::Launch,
-    workload::{TensorId, Tensors, Turns},
+    workload::{TensorId, Tensors},
 };
 
 /// Dropping a job frees its memory and its code.
@@ -124,19 +124,34 @@ impl Job {
         }
     }
 
-    /// Runs a whole model, whose launches are `submissions`. `sent` holds the first turn's tokens, and gains each later one's.
-    pub async fn take_turns(
-        &mut self,
-        submissions: &[Range<usize>],
-        turns: Turns,
-        timed: bool,
-        sent: &mut Vec<Vec<u8>>,
-    ) -> Result<Timing> {
+    /// A way to submit its launches without waiting for them.
+    pub fn queue(&mut self) -> Result<wgpu::Queue<'_>> {
         match &mut self.engine {
-            // Such a job has only kernels, so the engine's numbers for them are the job's.
-            Engine::Wgpu(job) => job.take_turns((&self.tensors, &self.stop), submissions, turns, timed, sent).await,
+            // A job that has a queue has only kernels, so the engine's numbers for them are the job's.
+            Engine::Wgpu(job) => Ok(wgpu::Queue::new(job, &self.tensors, &self.stop)),
             #[cfg(not(target_arch = "wasm32"))]
             _ => Err(super::foreign_launch()),
+        }
+    }
+
+    /// Runs `launches` before whatever comes next, and waits for them only where the back end must.
+    pub async fn start(&mut self, launches: Range<usize>) -> Result<()> {
+        for launch in launches {
+            match (&self.engine, &self.launches[launch]) {
+                (Engine::Wgpu(_), &Ready::Kernel(kernel)) => self.queue()?.start(kernel..kernel + 1)?,
+                _ => drop(self.run(launch..launch + 1, 1, Copies::First).await?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves each of the tensors to the start of the one beside it.
+    pub fn rehome(&mut self, homes: &[(TensorId, TensorId)]) {
+        homes.iter().for_each(|&(id, home)| self.tensors[id].home = Some((home, 0)));
+        match &mut self.engine {
+            Engine::Wgpu(job) => job.unbind(),
+            #[cfg(not(target_arch = "wasm32"))]
+            _ => {}
         }
     }
 
@@ -156,17 +171,34 @@ impl Job {
     /// Prepares `launches` and runs each once, in a submission of its own. Returns the time that
     /// they ran for, in milliseconds.
     pub async fn run_once(&mut self, launches: &[Launch]) -> Result<f64> {
-        let mut total_ms = 0.0;
-        for launch in self.prepare(launches).await?.launches {
+        let (launches, mut total_ms) = (self.prepare(launches).await?.launches, 0.0);
+        for launch in launches.clone() {
             total_ms += self.run(launch..launch + 1, 1, Copies::First).await?.best_guess_ms();
         }
+        self.forget_from(launches.start);
         Ok(total_ms)
+    }
+
+    /// Likewise, but as [`Self::start`] does, and so untimed.
+    pub async fn start_once(&mut self, launches: &[Launch]) -> Result<()> {
+        let launches = self.prepare(launches).await?.launches;
+        self.start(launches.clone()).await?;
+        self.forget_from(launches.start);
+        Ok(())
+    }
+
+    /// Drops the launches from `first` on. A check makes tens of thousands, and each holds objects of the driver's.
+    fn forget_from(&mut self, first: usize) {
+        if let (Engine::Wgpu(job), Some(&Ready::Kernel(kernel))) = (&mut self.engine, self.launches.get(first)) {
+            job.forget_from(kernel);
+            self.launches.truncate(first);
+        }
     }
 
     /// Sends `data` from the host to the start of a tensor, and waits for it to arrive.
     pub async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {
         match &mut self.engine {
-            Engine::Wgpu(job) => job.write(tensor, data).await,
+            Engine::Wgpu(job) => job.write(&self.tensors, tensor, data).await,
             #[cfg(any(feature = "hip", feature = "cuda"))]
             Engine::Native(job) => job.write(&self.tensors, tensor, data),
             #[cfg(not(target_arch = "wasm32"))]
@@ -174,11 +206,15 @@ impl Job {
         }
     }
 
+    pub async fn read_all(&mut self, tensor: TensorId) -> Result<Vec<u8>> {
+        self.read(tensor, 0..self.tensors[tensor].bytes()).await
+    }
+
     /// Reads `bytes` of the first copy of a tensor.
     pub async fn read(&mut self, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
         self.stop.check()?;
         match &mut self.engine {
-            Engine::Wgpu(job) => job.read(tensor, bytes).await,
+            Engine::Wgpu(job) => job.read(&self.tensors, tensor, bytes).await,
             #[cfg(any(feature = "hip", feature = "cuda"))]
             Engine::Native(job) => job.read(&self.tensors, tensor, bytes),
             #[cfg(not(target_arch = "wasm32"))]

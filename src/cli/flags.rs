@@ -118,6 +118,9 @@ pub struct RunFlags {
     /// Take exactly this many samples [default: until the median is steady]
     #[arg(long, value_name = "N", help_heading = "Measuring")]
     iters: Option<u32>,
+    /// How many of a model's tokens may be submitted and not yet read back; llama-bench waits for each, as 1 does
+    #[arg(long, value_name = "N", default_value_t = Options::default().in_flight, help_heading = "Measuring")]
+    in_flight: u32,
     /// Whether the timed launches read small inputs from memory, or may find them in the cache
     #[arg(long, default_value = "cold", help_heading = "Measuring")]
     #[arg(value_parser = PossibleValuesParser::new(["cold", "hot"]).map(|it| if it == "hot" { Cache::Hot } else { Cache::Cold }))]
@@ -148,8 +151,20 @@ pub struct RunFlags {
 
 impl RunFlags {
     pub fn options(&self) -> Result<Options> {
-        let Self { seed, input_range, cache, warmup, iters, no_runtime_checks, no_baseline, .. } = *self;
+        let Self { seed, input_range, cache, warmup, iters, in_flight, no_runtime_checks, no_baseline, .. } = *self;
         let (dump, sweep, rest) = (self.dump.is_some(), self.sweep.concat(), self.kernel.read_options(!self.json)?);
-        Ok(Options { seed, input_range, cache, warmup, iters, dump, sweep, no_runtime_checks, no_baseline, ..rest })
+        Ok(Options {
+            seed,
+            input_range,
+            cache,
+            warmup,
+            iters,
+            in_flight,
+            dump,
+            sweep,
+            no_runtime_checks,
+            no_baseline,
+            ..rest
+        })
     }
 }

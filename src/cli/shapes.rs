@@ -273,12 +273,18 @@ fn is_gguf(path: &Path) -> bool {
 pub struct WholeModelShape {
     #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("A Hugging Face config, a GGUF file, or a preset: {}", Workload::presets().join(", ")))]
     model: String,
-    /// Tokens to read at once; 0 leaves the row out [default: 512]
+    /// Tokens to read; 0 leaves the row out [default: 512]
     #[arg(long, value_name = "N")]
     prompt: Option<String>,
-    /// Tokens to generate, from an empty cache; 0 leaves the row out [default: 128]
+    /// Tokens to generate; 0 leaves the row out [default: 128]
     #[arg(long, value_name = "N")]
     generate: Option<String>,
+    /// Tokens that are in the cache already [default: 0]
+    #[arg(long, value_name = "N")]
+    context: Option<String>,
+    /// Read a prompt this many tokens at a time [default: up to 2048, as memory allows]
+    #[arg(long, value_name = "N")]
+    prompt_chunk: Option<String>,
     /// Independent sequences [default: 1]
     #[arg(long, value_name = "N")]
     batch: Option<String>,

@@ -113,7 +113,7 @@ impl Choice {
     }
 
     /// Whether it names a kernel for `step` on any back end.
-    fn is_for(&self, step: &Step) -> bool {
+    pub fn is_for(&self, step: &Step) -> bool {
         let backends = [Backend::Wgpu, Backend::Hip, Backend::Cuda, Backend::Cpu];
         backends.into_iter().any(|backend| self.named(step, backend).is_some())
     }
@@ -128,6 +128,12 @@ impl Choice {
         let steps = || graph.steps.iter().map(|(_, step)| step);
         steps().all(|step| !kernels_for(step, backend).is_empty())
             && (matches!(self, Self::Best) || steps().any(|step| self.named(step, backend).is_some()))
+    }
+
+    /// Whether the kernel that would run the plain `step` on `backend` accepts it fused with others.
+    pub fn fuses(&self, step: &Step, backend: Backend) -> bool {
+        let default = || kernels_for(step, backend).into_iter().next();
+        self.named(step, backend).or_else(default).is_some_and(|entry| entry.fuses)
     }
 
     /// The kernels to try for `step`, in order: the named one, or the defaults if the choice is for another operation.
@@ -174,6 +180,11 @@ fn lower_with(
     flops_per_launch: f64,
 ) -> Result<Lowered> {
     let Entry { name, kernel, least_efficiency, .. } = *entry;
+    // A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
+    let step = &match step {
+        Step::Attention(attention) if entry.origin != Origin::User => Step::Attention(attention.without_unseen_keys()),
+        _ => step.clone(),
+    };
     let mut attempt = |mut params: Params, overrides: &Params, tuned: bool| {
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {

@@ -2,6 +2,7 @@
 
 mod attention;
 mod choice;
+pub mod fuse;
 mod gemm;
 pub mod harness;
 mod ops;

@@ -24,9 +24,9 @@ static KERNELS: &[Entry] = {
     use Origin::Vendor;
     use Unit::{Fixed, Matrix, Scalar, Unknown};
     &[
-        Entry::new("gemv",        GEMM,           WGSL, Some(10), Fixed(F32),            &gemm::Gemv,           0.005),
-        Entry::new("coop",        GEMM_AND_CONV,  WGSL, Some(20), Matrix,                &gemm::Coop,           0.5),
-        Entry::new("register",    GEMM_AND_CONV,  WGSL, Some(30), Scalar,                &gemm::Register,       0.25),
+        Entry::new("gemv",        GEMM,           WGSL, Some(10), Fixed(F32),            &gemm::Gemv,           0.005).fusing(),
+        Entry::new("coop",        GEMM_AND_CONV,  WGSL, Some(20), Matrix,                &gemm::Coop,           0.5).fusing(),
+        Entry::new("register",    GEMM_AND_CONV,  WGSL, Some(30), Scalar,                &gemm::Register,       0.25).fusing(),
         Entry::new("tiled",       GEMM_AND_CONV,  WGSL, Some(40), Scalar,                &gemm::Tiled,          0.03),
         Entry::new("naive",       GEMM_AND_CONV,  WGSL, Some(50), Scalar,                &gemm::Naive,          0.005),
         Entry::new("coop-scalar", GEMM,           WGSL, None,     Fixed(F32),            &gemm::CoopScalar,     0.1),
@@ -36,12 +36,12 @@ static KERNELS: &[Entry] = {
         Entry::new("flash-coop",  ATTENTION,      WGSL, Some(20), Matrix,                &attention::FlashCoop, 0.25),
         Entry::new("flash",       ATTENTION,      WGSL, Some(30), Fixed(F32),            &attention::Flash,     0.1),
         Entry::new("naive",       ATTENTION,      WGSL, Some(50), Fixed(F32),            &attention::Naive,     0.005),
-        Entry::new("norm",        &["norm"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
-        Entry::new("pointwise",   &["pointwise"], WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
-        Entry::new("rope",        &["rope"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("norm",        &["norm"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
+        Entry::new("pointwise",   &["pointwise"], WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
+        Entry::new("rope",        &["rope"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("embed",       &["embed"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("top",         &["top"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
-        Entry::new("blend",       &["blend"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("blend",       &["blend"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
 
         Entry::new("gemv",        GEMM,           HIP,  Some(10), Fixed(F32),            &twin::Gemv,           0.005),
         Entry::new("coop",        GEMM_AND_CONV,  HIP,  Some(20), Matrix,                &twin::Coop,           0.5),
@@ -81,6 +81,8 @@ pub struct Entry<'a> {
     /// A low guess at its speed, as a share of the device's f32 FMA rate. It sizes the first
     /// submission, before anything has been measured.
     pub least_efficiency: f64,
+    /// Whether it accepts the steps that [`super::fuse`] makes. Any other kernel gets a model's plain steps.
+    pub fuses: bool,
 }
 
 /// Who wrote the code that a row ran.
@@ -118,7 +120,11 @@ impl<'a> Entry<'a> {
         kernel: &'a dyn Kernel,
         least_efficiency: f64,
     ) -> Self {
-        Self { name, ops, backends, origin: Origin::BuiltIn, rank, unit, kernel, least_efficiency }
+        Self { name, ops, backends, origin: Origin::BuiltIn, rank, unit, kernel, least_efficiency, fuses: false }
+    }
+
+    const fn fusing(self) -> Self {
+        Self { fuses: true, ..self }
     }
 
     pub const fn by(self, origin: Origin) -> Self {

@@ -63,7 +63,7 @@ impl<'a> Repacker<'a> {
         let shares = if scaled && trips >= TRIPS_TO_SHARE && wanted >= 4 { wanted.min(trips).min(threads) } else { 1 };
         let call = Call {
             inputs: vec![("x", x)],
-            output: Some(("y", y)),
+            outputs: vec![("y", y)],
             constants: vec![("BATCH", Constant::Size(batch)), ("HEADS", Constant::Size(heads))],
             args: Vec::new(),
         };

@@ -8,7 +8,7 @@ use crate::{
     backend::Job,
     format::Format,
     units,
-    workload::{Dumped, Graph, Role, Tensor, TensorId, View},
+    workload::{Graph, Named, Tensor, TensorId, View},
 };
 
 /// A dump is built in host memory, which briefly holds it twice.
@@ -17,19 +17,19 @@ const MAX_BYTES: u64 = 8 << 30;
 /// A tensor of the file: its name, type, shape and bytes.
 type Entry = (String, Dtype, Vec<u64>, Vec<u8>);
 
-/// The tensors that a dump holds as they are stored: inputs, weights, caches and results, but not what only passes
-/// from step to step. Of a whole model it holds only the weights, so that the file loads as a checkpoint.
+/// The tensors that a dump holds as they are stored, beside the named ones: inputs and results, but not what only passes
+/// from step to step. Of a whole model it holds none, so that the file loads as a checkpoint.
 fn kept(graph: &Graph) -> impl Iterator<Item = (TensorId, &Tensor)> {
-    let in_parts: std::collections::HashSet<_> = graph.dumped.iter().map(|it| it.view.tensor).collect();
-    let is_wanted = |id, tensor: &Tensor| match graph.turns {
-        Some(_) => matches!(tensor.role, Role::Input(_)),
-        None => !graph.is_intermediate(id),
-    };
-    graph.tensors.iter().filter(move |&(id, tensor)| is_wanted(id, tensor) && !in_parts.contains(&id))
+    let in_parts: std::collections::HashSet<_> = graph.named.iter().map(|it| it.view.tensor).collect();
+    let activations = graph.activations();
+    graph
+        .tensors
+        .iter()
+        .filter(move |(id, _)| graph.turns.is_none() && !activations.contains(id) && !in_parts.contains(id))
 }
 
 pub fn check_size(graph: &Graph) -> Result<()> {
-    let parts = graph.dumped.iter().map(|it| it.view.format.bytes(it.view.elements()));
+    let parts = graph.named.iter().map(|it| it.view.format.bytes(it.view.elements()));
     let bytes = kept(graph).map(|(_, tensor)| tensor.bytes()).chain(parts).fold(0, u64::saturating_add);
     let (size, limit) = (units::bytes(bytes), units::bytes(MAX_BYTES));
     if bytes > MAX_BYTES {
@@ -42,15 +42,27 @@ pub fn check_size(graph: &Graph) -> Result<()> {
 
 /// A tensor's last dimension is its leading dimension, padding included. A quantised one's counts bytes.
 pub async fn safetensors(loaded: &mut Loaded, id: &str) -> Result<Vec<u8>> {
-    let (Loaded { job, plan, sent_tokens, .. }, mut entries) = (loaded, Vec::new());
+    let (Loaded { job, plan, tokens: produced, .. }, mut entries) = (loaded, Vec::new());
     for (id, tensor) in kept(&plan.graph) {
         let shape = [&tensor.shape[..tensor.shape.len() - 1], &[tensor.ld]].concat();
-        entries.push(entry(&tensor.name, tensor.format, shape, job.read(id, 0..tensor.bytes()).await?));
+        entries.push(entry(&tensor.name, tensor.format, shape, job.read_all(id).await?));
     }
-    for part in &plan.graph.dumped {
-        entries.push(gathered(job, part).await?);
+    for part in &plan.graph.named {
+        let (name, dtype, shape, bytes) = gathered(job, part).await?;
+        match entries.iter_mut().find(|entry| entry.0 == name) {
+            Some((_, _, earlier_shape, earlier)) => {
+                earlier_shape[0] += shape[0];
+                earlier.extend(bytes);
+            }
+            None => entries.push((name, dtype, shape, bytes)),
+        }
     }
-    entries.extend(plan.graph.turns.map(|turns| tokens(sent_tokens, plan.graph.tensors[turns.tokens].shape[0])));
+    entries.extend(
+        plan.graph
+            .turns
+            .iter()
+            .map(|turns| tokens(&produced[..turns.count as usize], plan.graph.tensors[turns.tokens].shape[0])),
+    );
 
     let views = entries.iter().map(|(name, dtype, shape, bytes)| {
         Ok((name, TensorView::new(*dtype, shape.iter().map(|&n| n as usize).collect(), bytes)?))
@@ -76,7 +88,7 @@ fn entry(name: &str, format: Format, mut shape: Vec<u64>, bytes: Vec<u8>) -> Ent
 }
 
 /// The rows of a part, one after the other.
-async fn gathered(job: &mut Job, Dumped { name, view, shape, less_one }: &Dumped) -> Result<Entry> {
+async fn gathered(job: &mut Job, Named { name, view, shape, less_one }: &Named) -> Result<Entry> {
     let stored = job.read(view.tensor, view.byte_range()).await?;
     let row = |at| {
         &stored[view.format.bytes(view.index(at) - view.offset) as usize..][..view.format.bytes(view.cols()) as usize]

@@ -12,7 +12,7 @@ impl Loaded {
     /// Fills the first `copies` copies of a tensor. Poison marks it as one that a launch will write.
     pub async fn fill(&mut self, tensor: TensorId, copies: u64, fill: Fill) -> Result<()> {
         let launches = harness::fill(&self.job.tensors, tensor, copies, fill, self.seed, &self.plan.target)?;
-        self.job.run_once(&launches).await?;
+        self.job.start_once(&launches).await?;
         match fill {
             Fill::Poison => self.generated.remove(&tensor),
             _ => self.generated.insert(tensor, (fill, self.seed)),
@@ -36,22 +36,45 @@ impl Loaded {
         self.seed = self.seed.wrapping_add(1);
     }
 
+    /// Gives a tensor what it holds before a run.
+    pub async fn refill(&mut self, id: TensorId) -> Result<()> {
+        let role = self.job.tensors[id].role;
+        self.fill(id, 1, if let Role::Input(fill) | Role::State(fill) = role { fill } else { Fill::Poison }).await?;
+        // A launch will write part of it, so the host must read it.
+        if matches!(role, Role::State(_)) {
+            self.generated.remove(&id);
+        }
+        Ok(())
+    }
+
+    /// Likewise for all that a run reads and writes, such as a cache.
+    pub async fn refill_state(&mut self) -> Result<()> {
+        for id in self.plan.graph.tensors.ids() {
+            if matches!(self.job.tensors[id].role, Role::State(_)) {
+                self.refill(id).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Gives the inputs their real values, and poisons the outputs.
     pub async fn reset(&mut self, copies: Copies) -> Result<()> {
-        for (id, tensor) in self.plan.graph.clone().tensors.iter() {
-            let fill = if let Role::Input(fill) | Role::State(fill) = tensor.role { fill } else { Fill::Poison };
-            let copies = if copies == Copies::Rotate { self.job.tensors[id].copies } else { 1 };
-            self.fill(id, copies, fill).await?;
-            if matches!(tensor.role, Role::State(_)) {
-                self.generated.remove(&id);
+        for id in self.plan.graph.tensors.ids() {
+            let tensor = &self.job.tensors[id];
+            match tensor.role {
+                Role::Input(fill) => {
+                    self.fill(id, if copies == Copies::Rotate { tensor.copies } else { 1 }, fill).await?
+                }
+                // An activation's buffer holds whatever the one before left there.
+                _ if tensor.home.is_some() => drop(self.generated.remove(&id)),
+                _ => self.refill(id).await?,
             }
         }
-        for step in &self.plan.steps.clone() {
-            if let Answer::Known(answer) = &step.answer {
-                self.reset_known(answer).await?;
-            }
+        // A synthetic load is its plan's only step.
+        if let Some(Answer::Known(answer)) = self.plan.steps.first().map(|step| step.answer.clone()) {
+            self.reset_known(&answer).await?;
         }
-        self.runs = 0;
+        (self.runs, self.position) = (0, self.plan.graph.position_in(self.plan.graph.passes() - 1));
         Ok(())
     }
 
@@ -69,7 +92,7 @@ impl Loaded {
     pub async fn fill_inputs(&mut self) -> Result<()> {
         for (id, tensor) in self.plan.graph.clone().tensors.iter() {
             let fill = match tensor.role {
-                Role::Output | Role::Scratch | Role::State(Fill::Poison) => continue,
+                Role::Output | Role::Scratch | Role::Shared | Role::State(Fill::Poison) => continue,
                 // Zeros are the same under every seed.
                 Role::Input(Fill::Zero) => Fill::Uniform { range: 1.0 },
                 Role::Input(fill) | Role::State(fill) => fill,
@@ -86,9 +109,10 @@ impl Loaded {
     pub async fn clear(&mut self) -> Result<()> {
         for (id, tensor) in self.plan.tensors.clone().iter() {
             match tensor.role {
+                Role::Output if tensor.home.is_some() => continue,
                 Role::Output | Role::State(Fill::Poison) => self.fill(id, 1, Fill::Poison),
                 Role::Scratch => self.fill(id, 1, Fill::Zero),
-                Role::Input(_) | Role::State(_) => continue,
+                Role::Input(_) | Role::State(_) | Role::Shared => continue,
             }
             .await?;
         }

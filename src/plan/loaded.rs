@@ -1,17 +1,13 @@
 //! A plan that has been loaded on a device: its tensors allocated, and its launches compiled and ready to run.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-};
+use std::{collections::HashMap, ops::Range};
 
-use super::{Answer, Plan};
+use super::Plan;
 use crate::{
     Result, Stop,
     backend::{Checks, Connection, Copies, Job},
     device::{Resources, Timing},
     measure::{Load, Measurement, Protocol, Timer, now_ms, stats},
-    shader,
     workload::{Fill, TensorId},
 };
 
@@ -22,6 +18,7 @@ const STEP_TIMING_MS: f64 = 250.0;
 pub struct Loaded {
     pub plan: Plan,
     pub job: Job,
+    pub(super) setup: Setup,
     /// Picks the values that fills give.
     pub seed: u64,
     /// The tensors that the host can recompute, since no launch has written them, and the seed of each.
@@ -31,8 +28,10 @@ pub struct Loaded {
     pub steps: Vec<Range<usize>>,
     /// All launches, in groups that each fit one submission.
     pub(super) submissions: Vec<Range<usize>>,
-    /// For a whole model, what each turn of the last run was sent.
-    pub sent_tokens: Vec<Vec<u8>>,
+    /// For a whole model, the tokens that the last run was sent, and then those that each of its turns chose.
+    pub tokens: Vec<Vec<u8>>,
+    /// The position that the device holds.
+    pub position: u64,
     /// How often the whole plan has run since its last reset.
     pub runs: u32,
 }
@@ -44,11 +43,13 @@ pub struct Setup {
     pub checks: Checks,
     /// Whether launches rotate through copies of their inputs, so that none finds them in the cache.
     pub cold: bool,
+    /// How many of a model's tokens may be submitted and not yet read back.
+    pub in_flight: u32,
 }
 
 impl Setup {
     /// For a load that tells of the device, and has no inputs to speak of.
-    pub const PROBE: Self = Self { seed: 0, checks: Checks::UsersOnly, cold: false };
+    pub const PROBE: Self = Self { seed: 0, checks: Checks::UsersOnly, cold: false, in_flight: 1 };
 }
 
 pub enum FirstRun {
@@ -81,7 +82,9 @@ impl Loaded {
             compile_ms,
             steps,
             submissions: Vec::new(),
-            sent_tokens: Vec::new(),
+            tokens: Vec::new(),
+            position: 0,
+            setup,
             runs: 0,
         })
     }
@@ -115,7 +118,7 @@ impl Loaded {
     }
 
     /// Runs `launches` once, in as many submissions as they need.
-    async fn submit_part(&mut self, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
+    pub(super) async fn submit_part(&mut self, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
         let mut total = Timing::ZERO;
         for submission in &self.submissions {
             let part = launches.start.max(submission.start)..launches.end.min(submission.end);
@@ -134,10 +137,10 @@ impl Loaded {
     /// Runs the whole plan `repeats` times.
     pub async fn submit(&mut self, repeats: u32, copies: Copies) -> Result<Timing> {
         self.runs = self.runs.wrapping_add(repeats);
-        if let Some(turns) = self.plan.graph.turns {
+        if let Some(turns) = self.plan.graph.turns.clone() {
             let mut total = Timing::ZERO;
             for _ in 0..repeats {
-                total = total.then(self.take_turns(turns, false).await?);
+                total = total.then(self.run_turns(&turns).await?);
             }
             return Ok(total);
         }
@@ -180,17 +183,6 @@ impl Loaded {
             }
         }
         Ok(times.iter().map(|times| stats::median(times)).collect())
-    }
-
-    /// The first of each set of steps that run the same code, as a model's layers do. It stands for them all.
-    pub fn distinct_steps(&self) -> Vec<usize> {
-        let mut seen = HashSet::new();
-        let is_new = |&index: &usize| match (&self.plan.steps[index].answer, &self.plan.steps[index].code) {
-            (Answer::Computed(step), code) => shader::source_hash(&code.launches)
-                .is_none_or(|code| seen.insert((code, format!("{:?}", step.constants())))),
-            (Answer::Known(_), _) => true,
-        };
-        (0..self.steps.len()).filter(is_new).collect()
     }
 }
 

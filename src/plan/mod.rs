@@ -2,30 +2,34 @@
 
 pub mod dump;
 mod fill;
+mod fit;
 mod loaded;
 mod lowerings;
+pub mod memory;
 mod request;
 mod speeds;
 mod tokens;
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use self::lowerings::Lowerings;
 pub use self::{
+    fit::band_elements,
     loaded::{FirstRun, Loaded, Setup},
+    lowerings::Lowerings,
     request::Request,
     speeds::Speeds,
+    tokens::Produced,
 };
+use self::{fit::spare_memory, memory::Sharing};
 use crate::{
     Error, Result,
     device::Target,
     kernel::{
         Entry, Lowered,
-        harness::BAND_ELEMENTS,
+        fuse::{self, JOINTS, Joint},
         synthetic::{Builder, KnownAnswer, Load},
     },
     shader::Launch,
-    units,
     workload::{Graph, Role, Step, Tensors, tensor_key},
 };
 
@@ -38,16 +42,16 @@ const SOFTWARE_ROTATION_BYTES: u64 = 4 << 20;
 /// Inputs so small that this many stay in the cache are timed by launch latency anyway.
 const MAX_COPIES: u64 = 2048;
 
-/// The driver and the desktop need the rest of a device's memory.
-const USABLE_MEMORY: f64 = 0.9;
-
 #[derive(Clone)]
 pub struct Plan {
+    /// The request's, as far fused as its kernels accept.
     pub graph: Arc<Graph>,
     pub target: Target,
     /// The graph's tensors, followed by the kernels' scratch.
     pub tensors: Tensors,
     pub steps: Vec<PlannedStep>,
+    /// It is empty unless the plan is a whole model's.
+    pub sharing: Arc<Sharing>,
 }
 
 #[derive(Clone)]
@@ -59,14 +63,22 @@ pub struct PlannedStep {
     pub bytes: f64,
     pub code: Lowered,
     pub answer: Answer,
+    /// Whether it is the first of the steps that run the same code, as a model's layers do. It stands for them all.
+    pub is_distinct: bool,
+}
+
+impl PlannedStep {
+    /// What its launches compute.
+    pub fn parts(&self) -> &[Step] {
+        if let Answer::Computed(parts) = &self.answer { parts } else { &[] }
+    }
 }
 
 /// How the verifier learns what a step should have written.
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "nearly every step is of the large kind")]
 pub enum Answer {
-    /// It computes the step again with a reference kernel.
-    Computed(Step),
+    /// It computes these again with a reference kernel. There are several where one launch computes them together.
+    Computed(Vec<Step>),
     Known(KnownAnswer),
 }
 
@@ -83,26 +95,16 @@ pub struct Sizing<'a> {
 impl Plan {
     /// Work is split to fit the device's limits. With a `sizing` it is also split so that no launch takes too long.
     pub fn new(request: &Request, target: &Target, sizing: Option<Sizing>) -> Result<Self> {
-        let (Request { workload, kernel, params, .. }, graph) = (request, request.graph_on(target.backend));
+        let (workload, accepts) = (&request.workload, |step: &Step| request.fuses(step, target.backend));
+        let graph = if request.graph.steps.len() > 1 {
+            Arc::new(fuse::fuse(&request.graph, &accepts))
+        } else {
+            request.graph.clone()
+        };
         // This comes before lowering, which would cut an absurd size into countless pieces.
-        let fits = |tensors: &Tensors| spare_memory(tensors, target).map_err(|error| with_remedy(error, graph));
-        fits(&graph.tensors)?;
-        let (mut tensors, mut steps) = (graph.tensors.clone(), Vec::new());
-        let mut earlier = Lowerings::default();
-        for (name, step) in &graph.steps {
-            let flops_per_launch = |entry: &Entry| {
-                sizing.map_or(f64::INFINITY, |it| {
-                    it.share * it.speeds.flops_per_launch(step.name(), entry.name, entry.least_efficiency)
-                })
-            };
-            let code =
-                earlier.reuse_or(step, || kernel.lower(step, params, target, &mut tensors, &flops_per_launch))?;
-            // A step whose position moves on costs what it does half way, and is checked at the end.
-            let at = |position| step.at(position).unwrap_or_else(|| step.clone());
-            let (usual, last) = (at((graph.passes() - 1) / 2), at(graph.passes() - 1));
-            let (flops, bytes, answer) = (usual.flops(), usual.bytes_moved(), Answer::Computed(last));
-            steps.push(PlannedStep { name: name.clone(), op: step.name(), flops, bytes, code, answer });
-        }
+        fit::check_roughly(&graph, target)?;
+        let mut tensors = graph.tensors.clone();
+        let mut steps = lower(request, &graph, target, sizing, &mut tensors)?;
         if let Some(load) = workload.synthetic() {
             let (flops_per_ms, seed) = sizing.map_or((0.0, 0), |it| (it.share * it.speeds.fma_flops_per_ms, it.seed));
             let mut builder = Builder { target, tensors: &mut tensors, flops_per_ms, key: tensor_key(seed, "peak") };
@@ -115,10 +117,16 @@ impl Plan {
                 bytes,
                 code,
                 answer: Answer::Known(answer),
+                is_distinct: true,
             });
         }
-        fits(&tensors)?;
-        Ok(Self { graph: graph.clone(), target: target.clone(), tensors, steps })
+        let mut sharing = Sharing::default();
+        if graph.turns.is_some() {
+            memory::pack_small_inputs(&mut tensors);
+            sharing = Sharing::new(&mut tensors, &steps, &memory::lifetimes(&graph, &steps));
+        }
+        spare_memory(&graph, &tensors, target)?;
+        Ok(Self { graph, target: target.clone(), tensors, steps, sharing: sharing.into() })
     }
 
     pub fn is_synthetic(&self) -> bool {
@@ -142,6 +150,11 @@ impl Plan {
         self.steps.iter().flat_map(|step| step.code.launches.iter().cloned()).collect()
     }
 
+    /// The kernels' working memory.
+    pub fn scratch_bytes(&self) -> u64 {
+        self.tensors.iter().filter(|(_, it)| it.role == Role::Scratch).map(|(_, it)| it.bytes()).sum()
+    }
+
     pub fn flops(&self) -> f64 {
         self.graph.passes() as f64 * self.steps.iter().map(|step| step.flops).sum::<f64>()
     }
@@ -156,7 +169,7 @@ impl Plan {
         let inputs: Vec<_> = tensors.ids().filter(|&id| matches!(tensors[id].role, Role::Input(_))).collect();
         let pitches = || inputs.iter().map(|&id| self.tensors[id].pitch());
         let wanted = if target.is_software() { SOFTWARE_ROTATION_BYTES } else { ROTATION_BYTES };
-        let room = wanted.min(spare_memory(&tensors, target)? / 2);
+        let room = wanted.min(spare_memory(&self.graph, &tensors, target)? / 2);
         let copies = pitches()
             .map(|pitch| target.limits.buffer_bytes / pitch)
             .fold(room / pitches().sum::<u64>().max(1), u64::min);
@@ -167,44 +180,56 @@ impl Plan {
     }
 }
 
-/// For a whole model that does not fit, says what would make it.
-fn with_remedy(error: Error, graph: &Graph) -> Error {
-    let (Error::TooLarge(why), Some(_)) = (&error, graph.turns) else { return error };
-    let is_quantised = graph.tensors.iter().any(|(_, tensor)| tensor.format.is_quantised());
-    let weights = if is_quantised { "a smaller model" } else { "--weights q4_0" };
-    let why = why.replace("this size", "this model");
-    Error::TooLarge(
-        why.replace(
-            "choose a smaller one",
-            &format!("try {weights}, fewer --layers, or a smaller --prompt or --batch"),
-        ),
-    )
-}
-
-/// The memory left when the device holds `tensors` and the verifier's band.
-fn spare_memory(tensors: &Tensors, target: &Target) -> Result<u64> {
-    let outputs = tensors.iter().filter(|(_, tensor)| tensor.role == Role::Output);
-    let band = outputs.map(|(_, tensor)| 4 * tensor.rows().saturating_mul(tensor.cols()).min(BAND_ELEMENTS)).max();
-    let needed = tensors.bytes().saturating_add(band.unwrap_or(0));
-    let too_large = |limit: String| {
-        let amount = format!("{}{}", if needed == u64::MAX { "over " } else { "" }, units::bytes(needed));
-        Err(Error::TooLarge(format!("this size needs {amount} of memory, {limit}; choose a smaller one")))
-    };
-    let usable = target.memory_bytes.map_or(u64::MAX, |bytes| (bytes as f64 * USABLE_MEMORY) as u64);
-    if needed > usable {
-        return too_large(format!("and the device can spare {}", units::bytes(usable)));
+/// The launches of every step of `graph`. Their scratch is added to `tensors`.
+fn lower(
+    request: &Request,
+    graph: &Graph,
+    target: &Target,
+    sizing: Option<Sizing>,
+    tensors: &mut Tensors,
+) -> Result<Vec<PlannedStep>> {
+    let (Request { kernel, params, .. }, mut rest) = (request, &graph.steps[..]);
+    let (mut planned, mut earlier, mut seen) = (Vec::new(), Lowerings::default(), HashSet::new());
+    while let Some((_, step)) = rest.first() {
+        let first = |count| Some(rest.get(..count)?.iter().map(|(_, step)| step).collect::<Vec<_>>());
+        // A kernel that was named, or given parameters, runs its steps itself.
+        let is_free = |step: &&Step| request.fuses(step, target.backend) && !kernel.is_for(step) && params.is_empty();
+        let suited = |joint: &'static Joint| {
+            Some((joint, first(joint.count).filter(|it| it.iter().all(is_free) && (joint.suits)(it, target))?))
+        };
+        let mut joined = JOINTS.iter().filter_map(suited).map(|(joint, parts)| {
+            earlier.reuse_or(&parts, || (joint.lower)(&parts, target, tensors)).map(|code| (joint.name, parts, code))
+        });
+        let (name, parts, code) = match joined.find(|it| !matches!(it, Err(Error::Unsupported(_)))) {
+            Some(joined) => joined?,
+            None => {
+                let flops_per_launch = |entry: &Entry| {
+                    sizing.map_or(f64::INFINITY, |it| {
+                        it.share * it.speeds.flops_per_launch(step.name(), entry.name, entry.least_efficiency)
+                    })
+                };
+                (
+                    None,
+                    vec![step],
+                    earlier.reuse_or(&[step], || kernel.lower(step, params, target, tensors, &flops_per_launch))?,
+                )
+            }
+        };
+        let (own_name, last) = &rest[parts.len() - 1];
+        let layer = &own_name[..own_name.find('.').map_or(0, |dot| dot + 1)];
+        // A step whose position moves on costs what it does half way.
+        let usual: Vec<_> =
+            parts.iter().map(|part| part.placed_at(graph.position_in((graph.passes() - 1) / 2))).collect();
+        planned.push(PlannedStep {
+            name: name.map_or_else(|| own_name.clone(), |name| format!("{layer}{name}")),
+            op: last.name(),
+            flops: usual.iter().map(|part| part.flops()).sum(),
+            bytes: usual.iter().map(|part| part.bytes_moved()).sum(),
+            is_distinct: seen.insert(lowerings::signature(&parts).1),
+            answer: Answer::Computed(parts.iter().copied().cloned().collect()),
+            code,
+        });
+        rest = &rest[parts.len()..];
     }
-    for (_, tensor) in tensors.iter() {
-        if tensor.pitch() > target.limits.buffer_bytes {
-            let (size, limit) = (units::bytes(tensor.bytes()), units::bytes(target.limits.buffer_bytes));
-            return too_large(format!(
-                "of which {size} for `{}`, and the device's limit for one buffer is {limit}",
-                tensor.name
-            ));
-        }
-        if tensor.rows() >= u32::MAX.into() {
-            return too_large(format!("and `{}` has more rows than the limit of {}", tensor.name, u32::MAX));
-        }
-    }
-    Ok(usable - needed)
+    Ok(planned)
 }

@@ -2,17 +2,24 @@
 
 use std::sync::Arc;
 
-use crate::{Error, Result, Workload, device::Backend, kernel::Choice, shader::Params, suite::Rung, workload::Graph};
+use crate::{
+    Error, Result, Workload,
+    device::Backend,
+    kernel::Choice,
+    shader::Params,
+    suite::Rung,
+    workload::{Graph, Step},
+};
 
 /// One row that a run will try.
 #[derive(Debug, Clone)]
 pub struct Request {
     pub workload: Workload,
-    /// The workload's steps and tensors. Every request of one workload shares them.
+    /// The workload's plain steps and tensors. Every request of one workload shares them.
     pub graph: Arc<Graph>,
-    /// The same work in fewer steps, where it has such a form.
-    pub fused: Option<Arc<Graph>>,
     pub kernel: Choice,
+    /// The kernels that its row will be compared with, and their back ends. It is fused no further than they are.
+    pub rivals: Vec<(Choice, Backend)>,
     /// These replace the kernel's own parameters.
     pub params: Params,
     /// The names of those that a sweep varies.
@@ -29,11 +36,10 @@ impl Request {
     /// Asks for the default kernel, on inputs in (−`input_range`, `input_range`).
     pub fn new(workload: Workload, input_range: f32) -> Result<Self> {
         let graph = Arc::new(workload.graph(input_range)?);
-        let fused = workload.fused_graph(input_range)?.map(Arc::new);
         Ok(Self {
             workload,
             graph,
-            fused,
+            rivals: Vec::new(),
             kernel: Choice::Best,
             params: Params::new(),
             swept: Vec::new(),
@@ -44,10 +50,15 @@ impl Request {
         })
     }
 
-    /// The steps that it runs on `backend`. Only the default WGSL kernels get the fused ones.
-    pub fn graph_on(&self, backend: Backend) -> &Arc<Graph> {
-        let may_fuse = backend == Backend::Wgpu && matches!(self.kernel, Choice::Best);
-        self.fused.as_ref().filter(|_| may_fuse).unwrap_or(&self.graph)
+    /// Whether its own kernel on `backend`, and those of its rivals, all accept `step` fused with others.
+    pub(super) fn fuses(&self, step: &Step, backend: Backend) -> bool {
+        self.kernel.fuses(step, backend) && self.rivals.iter().all(|(kernel, backend)| kernel.fuses(step, *backend))
+    }
+
+    /// Whether its rivals keep it from a fusion that its own kernel on `backend` would accept.
+    pub fn is_held_back(&self, backend: Backend) -> bool {
+        let is_kept_plain = |(_, step): &(_, Step)| self.kernel.fuses(step, backend) && !self.fuses(step, backend);
+        !self.rivals.is_empty() && self.graph.steps.iter().any(is_kept_plain)
     }
 
     /// The same workload under another kernel, with that kernel's own parameters.

@@ -60,8 +60,7 @@ impl ClockWatch {
         timer.check(&mut watch.loaded, warm_ms, protocol).await?;
         // Readings are by the wall clock, so that a timer with the wrong period cannot skew them.
         watch.baseline_ms = watch.reading().await?;
-        watch.is_right =
-            Verifier::new(f64::INFINITY).check(&mut watch.loaded).await?.iter().all(|verdict| verdict.fault.is_none());
+        watch.is_right = Verifier::is_right(&mut watch.loaded).await?;
         // The watch outlives the run that opened the device, and that run's stop must not end a later one.
         watch.loaded.job.stop = Stop::default();
         Ok(watch)

@@ -110,7 +110,7 @@ pub async fn find(connection: &Connection, target: &Target, stop: &Stop) -> Resu
     let mut stairs = OnDevice { loaded, chains, trips: FIRST_TRIPS, burst_repeats: 1 };
     stairs.loaded.first_run(false).await?;
     let has_timer = matches!(stairs.loaded.run(1).await?.device, DeviceTime::Read { .. });
-    if Verifier::new(f64::INFINITY).check(&mut stairs.loaded).await?.iter().any(|verdict| verdict.fault.is_some()) {
+    if !Verifier::is_right(&mut stairs.loaded).await? {
         return Ok(Err("the driver is not running shaders correctly".to_owned()));
     }
     let start_ms = now_ms();

@@ -46,17 +46,23 @@ pub fn tokens_per_s(row: &Row) -> Option<f64> {
     checked(row, row.tokens_per_s)
 }
 
+/// Whether `row` ran a model, and `--layers` left none of its layers out.
+fn is_whole_model(row: &Row) -> bool {
+    let size = |key| row.shape.get(key).and_then(serde_json::Value::as_u64);
+    row.op == "model" && size("depth").is_none_or(|depth| size("layers") >= Some(depth))
+}
+
 /// The tokens a second that a user of the whole model gets.
 pub fn model_tokens_per_s(row: &Row) -> Option<f64> {
-    tokens_per_s(row).filter(|_| row.op == "model")
+    tokens_per_s(row).filter(|_| is_whole_model(row))
 }
 
 /// The title of [`layer_tokens_per_s`], which must not pass for a model's.
 pub const LAYER_TOKENS: &str = "layer tok/s";
 
-/// The tokens a second through an FFN, or through the few layers of a `forward`.
+/// The tokens a second through an FFN, through the few layers of a `forward`, or through only some of a model's.
 pub fn layer_tokens_per_s(row: &Row) -> Option<f64> {
-    tokens_per_s(row).filter(|_| row.op != "model")
+    tokens_per_s(row).filter(|_| !is_whole_model(row))
 }
 
 pub fn step_ms(step: &StepResult) -> Option<f64> {

@@ -47,6 +47,8 @@ pub struct Row {
     pub tuned: Option<bool>,
     /// Whether `--param`, a sweep or a suite replaced any of a built-in kernel's own parameters.
     pub overridden: Option<bool>,
+    /// Whether it ran some of a model's steps unfused, as the user's kernel or the HIP twin beside it had to.
+    pub unfused: Option<bool>,
     /// Its name in a ladder.
     pub rung: Option<String>,
     /// The rung that its gain is measured from.
@@ -103,6 +105,10 @@ pub struct Row {
     pub wall_ms: Option<f64>,
     /// For a whole model, whose time is the wall clock's: the part of it for which the device worked.
     pub device_ms: Option<f64>,
+    /// For a model that generates, how many tokens could be submitted and not yet read back. Early records had 1.
+    pub tokens_in_flight: Option<u32>,
+    /// For a model's prompt, the most tokens that went through the layers at once. Early records had all of them.
+    pub prompt_chunk: Option<u64>,
     /// The very first run.
     pub first_ms: Option<f64>,
     /// Compiling its kernels.

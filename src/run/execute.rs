@@ -11,7 +11,7 @@ use crate::{
     backend::Copies,
     kernel::{Origin, harness::REFERENCE_EFFICIENCY},
     measure::{Measurement, Protocol, Timer, Warning, measure, now_ms},
-    plan::{FirstRun, Loaded, Plan, Request, Sizing, Speeds, dump},
+    plan::{FirstRun, Loaded, Plan, Produced, Request, Sizing, Speeds, dump},
     probe::{Readings, Watched},
     shader::{self, Launch},
     verify::{Failure, Verifier},
@@ -56,7 +56,7 @@ pub async fn run(
     let path = async {
         let mut running = Running::start(runner, placed, options, allowance, control, &mut outcome.row).await?;
         if options.check_only {
-            running.loaded.submit(1, Copies::First).await?;
+            running.run_untimed().await?;
         } else {
             running.measure(runner.open(control).await?, &protocol, control).await?;
         }
@@ -98,6 +98,8 @@ pub struct Running {
     times: Option<(Measurement, Vec<f64>)>,
     /// For a whole model, the part of its time that the device worked.
     device_ms: Option<f64>,
+    /// For a whole model, what its last timed run gave.
+    produced: Option<Produced>,
     readings: Readings,
 }
 
@@ -150,14 +152,21 @@ impl Running {
             failure,
             times: None,
             device_ms: None,
+            produced: None,
             readings: Readings::default(),
         })
+    }
+
+    async fn run_untimed(&mut self) -> Result<()> {
+        self.loaded.submit(1, Copies::First).await?;
+        self.produced = self.loaded.produced().await?;
+        Ok(())
     }
 
     /// Warms up and samples. Nothing may compile or verify in here, since the device's clock would drop.
     pub async fn measure(&mut self, open: &mut Open, protocol: &Protocol, control: &Control<'_>) -> Result<()> {
         if self.failure.is_some() {
-            return self.loaded.submit(1, Copies::First).await.map(drop);
+            return self.run_untimed().await;
         }
         control.enter(Phase::Measuring);
         // A load that leaves the arithmetic units idle lets their clock drop, and is none the slower for it.
@@ -168,6 +177,7 @@ impl Running {
         let mut load = Watched::new(&mut self.loaded, open.monitor.as_ref(), &mut open.clock_watch);
         let mut whole = measure(&mut load, timer, &Protocol { watch_clock, ..protocol.clone() }).await?;
         self.readings = load.readings();
+        self.produced = self.loaded.produced().await?;
         // The wall clock is the right one for a transfer or a whole model, so using it is no cause for a warning.
         whole.warnings.retain(|warning| !involves_host || *warning != Warning::NoTimer);
         whole.warnings.extend((!open.clock_watch.is_right).then_some(Warning::ClockUnchecked));
@@ -189,10 +199,12 @@ impl Running {
         control: &Control<'_>,
         Outcome { row, dump, shaders }: &mut Outcome,
     ) -> Result<()> {
-        let Self { mut loaded, mut verifier, first_ms, check_ms, mut failure, times, device_ms, readings } = self;
+        let Self { mut loaded, mut verifier, first_ms, check_ms, mut failure, times, device_ms, produced, readings } =
+            self;
         control.enter(Phase::Checking);
         let start_ms = now_ms();
-        let real = verifier.check(&mut loaded).await?;
+        let (real, as_a_whole) = verifier.check(&mut loaded, produced.as_ref()).await?;
+        failure = failure.or(as_a_whole);
         let check_ms = check_ms + now_ms() - start_ms;
         if options.dump {
             *dump = Some(dump::safetensors(&mut loaded, &row.id).await?);
@@ -200,6 +212,7 @@ impl Running {
         let start_ms = now_ms();
         // A synthetic load has no inputs to change, and its answer already counts its runs.
         if let Some((whole, _)) = &times
+            && failure.is_none()
             && !loaded.plan.is_synthetic()
             && real.iter().all(|verdict| verdict.fault.is_none())
         {
@@ -219,7 +232,7 @@ impl Running {
         if was_cut_short {
             row::blame_loop_cap(row);
         } else {
-            row::hint(row, &plan.graph, &request.kernel, &real);
+            row::hint(row, plan, &request.kernel, &real);
         }
         if let (Status::Ok, Some((whole, steps_ms))) = (row.status, times) {
             for (step, &ms) in plan.steps.iter().zip(steps_ms.iter().chain([&whole.median_ms])) {

@@ -30,6 +30,8 @@ pub use self::{
 
 #[cfg(test)]
 mod kernel_tests;
+#[cfg(test)]
+mod model_tests;
 #[cfg(all(test, feature = "hip"))]
 mod native_tests;
 #[cfg(test)]

@@ -8,6 +8,10 @@ use crate::{Cache, Error, Kernels, Result, backend::Checks, plan::Setup, units::
 const MAX_ITERS: u32 = 100_000;
 const MAX_WARMUP: u64 = 100_000_000;
 
+/// This many tokens cover a browser's round trip, and are too few for a reader of the stream to notice.
+const DEFAULT_IN_FLIGHT: u32 = 8;
+const MAX_IN_FLIGHT: u32 = 64;
+
 /// Below this, f16 inputs lose their precision; above it, their products overflow.
 const INPUT_RANGES: RangeInclusive<f32> = 1e-3..=1e4;
 
@@ -29,6 +33,8 @@ pub struct Options {
     pub warmup: u64,
     /// A fixed number of samples, in place of sampling until the median is steady.
     pub iters: Option<u32>,
+    /// How many of a model's tokens may be submitted and not yet read back. With 1 the host waits for each.
+    pub in_flight: u32,
     /// Check each answer, and time nothing. The rows then have a status, but no figures.
     pub check_only: bool,
     /// Keep the tensors in [`crate::Outcome::dump`].
@@ -55,6 +61,7 @@ impl Default for Options {
             no_matrix: false,
             warmup: 0,
             iters: None,
+            in_flight: DEFAULT_IN_FLIGHT,
             check_only: false,
             dump: false,
             no_runtime_checks: false,
@@ -76,7 +83,7 @@ impl Options {
     }
 
     pub(super) fn setup(&self) -> Setup {
-        Setup { seed: self.seed, checks: self.checks(), cold: self.cache == Cache::Cold }
+        Setup { seed: self.seed, checks: self.checks(), cold: self.cache == Cache::Cold, in_flight: self.in_flight }
     }
 
     pub(super) fn validate(&self) -> Result<()> {
@@ -86,6 +93,9 @@ impl Options {
         match self.iters {
             Some(iters) if !(1..=MAX_ITERS).contains(&iters) => {
                 refuse("--iters", 1.0, MAX_ITERS.into(), iters.to_string())
+            }
+            _ if !(1..=MAX_IN_FLIGHT).contains(&self.in_flight) => {
+                refuse("--in-flight", 1.0, MAX_IN_FLIGHT.into(), self.in_flight.to_string())
             }
             _ if self.warmup > MAX_WARMUP => refuse("--warmup", 0.0, MAX_WARMUP as f64, self.warmup.to_string()),
             _ if !INPUT_RANGES.contains(&self.input_range) => refuse(

@@ -76,6 +76,7 @@ impl Placement {
             let expected = (0..runners.len()).filter(|&index| runners[index].named || index + placed.len() == 0);
             placed
                 .extend(expected.filter(idle).map(|index| Placed::new(index, requests[0].clone())).collect::<Vec<_>>());
+            fuse_alike(&mut placed, runners);
             placed.sort_by_key(|it| (!it.request.kernel.is_users(), it.runner));
             rows.extend(placed);
         }
@@ -126,6 +127,22 @@ fn place(requests: &[Request], runners: &[Runner]) -> Result<Vec<Placed>> {
             })
         }
         _ => Ok(placed),
+    }
+}
+
+/// A user's kernel or a HIP twin gets a model's plain steps. So then do the rows beside it, or their gap would be fusion's.
+fn fuse_alike(placed: &mut [Placed], runners: &[Runner]) {
+    let kernels = placed.iter().map(|it| (it.request.kernel.clone(), runners[it.runner].target.backend));
+    let graph = placed.first().map(|it| it.request.graph.clone()).unwrap_or_default();
+    let can_run = |kernel: &Choice, backend| {
+        kernel.runs_on(&graph, backend)
+            && (backend == Backend::Wgpu || graph.steps.iter().all(|it| it.1.extra().is_none()))
+    };
+    let rivals: Vec<_> = kernels
+        .filter(|(kernel, backend)| (kernel.is_users() || *backend != Backend::Wgpu) && can_run(kernel, *backend))
+        .collect();
+    for it in placed.iter_mut().filter(|_| graph.steps.len() > 1 && !rivals.is_empty()) {
+        *it = Placed::new(it.runner, Request { rivals: rivals.clone(), ..it.request.clone() });
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     format::Dtype,
     kernel::Origin,
     measure::{Protocol, Warning},
-    plan::{Answer, Plan, Request},
+    plan::{Plan, Request},
     record::figures,
     shader::Arithmetic,
     workload::Step,
@@ -54,9 +54,7 @@ impl Device {
         let mut ids = Vec::new();
         for Placed { runner, request, .. } in rows.iter().filter(|it| on_gpu(&self.runners[it.runner])) {
             let target = self.runners[*runner].target(&request.options(options));
-            for (_, step) in
-                request.graph_on(target.backend).steps.iter().filter(|_| request.kernel.origin() != Origin::Vendor)
-            {
+            for (_, step) in request.graph.steps.iter().filter(|_| request.kernel.origin() != Origin::Vendor) {
                 let mut entries = request.kernel.entries(step, &target).into_iter();
                 let chosen = entries
                     .find(|it| it.check_needs(step, &target).is_ok() && it.kernel.candidates(step, &target).is_ok());
@@ -136,11 +134,12 @@ async fn briefly(
 /// Gives a timed row its share of the `peaks`, if it is known which unit each of its steps ran on.
 pub fn place(row: &mut Row, plan: &Plan, peaks: &[Row]) {
     let passes = plan.graph.passes() as f64;
-    let steps = plan.steps.iter().map(|planned| match &planned.answer {
-        Answer::Computed(step) => {
-            Some((step, planned.code.arithmetic?, [planned.flops, planned.bytes].map(|work| passes * work)))
-        }
-        Answer::Known(_) => None,
+    let steps = plan.steps.iter().map(|planned| {
+        Some((
+            planned.parts().last()?,
+            planned.code.arithmetic?,
+            [planned.flops, planned.bytes].map(|work| passes * work),
+        ))
     });
     steps
         .collect::<Option<Vec<_>>>()

@@ -14,7 +14,7 @@ use crate::{
     shader::{self, Params},
     units,
     verify::{Failure, Fault, Verdict, typical_bound},
-    workload::{Graph, Items, Synthetic},
+    workload::{Items, Synthetic},
 };
 
 pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
@@ -39,6 +39,8 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
         overridden: (!request.params.is_empty() && !request.kernel.is_users()).then_some(true),
         typical_bound: typical_bound(&request.graph, options.input_range),
         calls: request.calls,
+        unfused: request.is_held_back(backend).then_some(true),
+        tokens_in_flight: request.graph.turns.as_ref().filter(|it| it.position.is_some()).map(|_| options.in_flight),
         seed: options.seed,
         input_range: units::decimal(options.input_range),
         cache: options.cache,
@@ -72,11 +74,12 @@ pub fn describe(row: &mut Row, plan: &Plan) {
     if plan.is_synthetic() {
         return;
     }
-    let scratch_bytes = plan.tensors.bytes() - plan.graph.tensors.bytes();
+    let scratch_bytes = plan.scratch_bytes();
     row.launches = Some(launches.len() as u64);
     row.storage = plan.tensors.iter().any(|(_, it)| plan.target.packs(it.format.dtype())).then(|| "packed".to_owned());
     row.peak_mem_mb = Some(plan.graph.peak_bytes().saturating_add(scratch_bytes) as f64 / f64::from(1 << 20));
     row.tuned = plan.steps.iter().any(|step| step.code.tuned).then_some(true);
+    row.prompt_chunk = plan.graph.turns.as_ref().and_then(|turns| turns.prompt_chunk);
     row.intensity = Some(plan.flops() / plan.bytes());
     if let [only] = &plan.steps[..] {
         row.params = params(&only.code.params);
@@ -117,9 +120,10 @@ const OVERLOOKED_SHARE: f64 = 1.0 / 3.0;
 
 /// Adds to a wrong row's reason what its user's file does not know of, if that could explain the fault.
 /// `real` are the verdicts on the timed inputs, where such a fault would show.
-pub fn hint(row: &mut Row, graph: &Graph, kernel: &Choice, real: &[Verdict]) {
+pub fn hint(row: &mut Row, plan: &Plan, kernel: &Choice, real: &[Verdict]) {
     let (Choice::User(kernel), Some(reason)) = (kernel, &mut row.reason) else { return };
-    let wrong = graph.steps.iter().zip(real).find_map(|((_, step), verdict)| Some((step, verdict.fault.as_ref()?)));
+    let wrong =
+        plan.steps.iter().zip(real).find_map(|(step, verdict)| Some((step.parts().last()?, verdict.fault.as_ref()?)));
     let Some((step, Fault::Mismatch(found))) = wrong.filter(|(step, _)| kernel.computes(step)) else { return };
     let most = OVERLOOKED_SHARE * step.output().1.elements() as f64;
     let mut names = kernel.overlooked(step);

@@ -7,7 +7,7 @@ use crate::{
     Cache, DeviceInfo, Error, Row, Status, Stop, Workload,
     backend::Job,
     device::Target,
-    format::{Dtype, Format},
+    format::Dtype,
     kernel::{Choice, Summary, harness},
     own_kernel::UserKernel,
     plan::{Plan, Request, Sizing, Speeds},
@@ -71,32 +71,6 @@ fn each_step_of_a_chain_is_checked_from_its_own_inputs() {
     assert!(row.reason.unwrap().starts_with("in step `gemm`"));
     let within = row.steps.iter().map(|step| step.error.as_ref().is_some_and(|error| error.value < Some(error.bound)));
     assert_eq!(within.collect::<Vec<_>>(), [false, true], "the second step is right, given what the first handed it");
-}
-
-#[test]
-fn a_decode_step_equals_the_last_position_of_the_prefill() {
-    if !Rig::system().enter() {
-        return;
-    }
-    let (seq, hidden) = (9, 32);
-    let model = crate::workload::Spec::from_id("forward/f32/hidden=32,intermediate=40,heads=4,kv_heads=2").unwrap();
-    let graph = crate::workload::transformer::prefill_then_decode(&model, seq as u64);
-    let outcome = outcome(&mut runner(), &graph, &best("gemm/f32/m=1"), true);
-    assert_eq!(outcome.row.status, Status::Ok, "{:?}", outcome.row.reason);
-    assert!(
-        ["flash", "split-kv", "register", "gemv"].iter().all(|name| outcome
-            .row
-            .kernel
-            .as_ref()
-            .unwrap()
-            .contains(name))
-    );
-    let dump = outcome.dump.unwrap();
-    let dump = safetensors::SafeTensors::deserialize(&dump).unwrap();
-    let at = |name, index| Format::F32.decode(dump.tensor(name).unwrap().data(), index as u64);
-    for (batch, col) in (0..2 * hidden).map(|index| (index / hidden, index % hidden)) {
-        assert!((at("y", batch * hidden + col) - at("prefill", (batch * seq + seq - 1) * hidden + col)).abs() < 1e-4);
-    }
 }
 
 #[test]

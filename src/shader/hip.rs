@@ -35,7 +35,7 @@ pub fn standalone(
 ) -> Result<HipLaunch> {
     let source = Source::built_in(&format!("hip/{name}.hip"), context)?;
     let header = Header { includes: vec!["storage".to_owned()], ..Header::default() };
-    let call = Call { inputs: Vec::new(), output: None, constants: Vec::new(), args: Vec::new() };
+    let call = Call { inputs: Vec::new(), outputs: Vec::new(), constants: Vec::new(), args: Vec::new() };
     let program = complete(&source, &header, &call, threads)?;
     Ok(HipLaunch { program, entry: ENTRY.to_owned(), pointers, words, grid: [blocks, 1, 1], threads: [threads, 1, 1] })
 }

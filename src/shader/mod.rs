@@ -78,18 +78,18 @@ impl Source {
 /// What one run of a kernel is given.
 pub struct Call {
     pub inputs: Vec<Operand>,
-    pub output: Option<Operand>,
+    pub outputs: Vec<Operand>,
     pub constants: Vec<(&'static str, Constant)>,
     pub args: Vec<u32>,
 }
 
 impl Call {
     pub fn of(step: &Step) -> Self {
-        Self { inputs: step.inputs(), output: Some(step.output()), constants: step.constants(), args: step.args() }
+        Self { inputs: step.inputs(), outputs: vec![step.output()], constants: step.constants(), args: step.args() }
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.inputs.iter().chain(&self.output)
+        self.inputs.iter().chain(&self.outputs)
     }
 
     pub fn operand(&self, name: &str) -> Option<&Operand> {
@@ -97,7 +97,7 @@ impl Call {
     }
 
     pub fn writes(&self, name: &str) -> bool {
-        self.output.is_some_and(|(output, _)| output == name)
+        self.outputs.iter().any(|(output, _)| *output == name)
     }
 
     /// The header of `source`, if it binds every operand.

@@ -36,6 +36,11 @@ pub enum Fault {
     )]
     SkippedWork { slowdown: f64 },
     #[error(
+        "the run gave {logits} other logits{}; an activation was overwritten too early, or a kernel has a race",
+        turn.map(|turn| format!(", and other tokens from token {turn} on")).unwrap_or_default()
+    )]
+    Unrepeated { logits: usize, turn: Option<usize> },
+    #[error(
         "{wrong} of {total} results are wrong (result {index}: expected {expected:#x}, got {got:#x}); the driver is not running shaders correctly"
     )]
     Words { wrong: usize, total: usize, index: u32, expected: u32, got: u32 },

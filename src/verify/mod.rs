@@ -13,6 +13,7 @@ mod pattern;
 mod softfloat;
 mod steps;
 mod unseen;
+mod walk;
 
 use self::{
     bounds::Tolerance,
@@ -22,13 +23,9 @@ pub use self::{bounds::typical_bound, fault::Fault};
 use crate::{
     Result,
     backend::Job,
-    kernel::{
-        Summary,
-        harness::{self, BAND_ELEMENTS},
-        planner,
-    },
-    plan::Loaded,
-    shader::{Arithmetic, Expected, Launch},
+    kernel::{Lowered, Summary, harness, planner},
+    plan::{Loaded, Lowerings, band_elements},
+    shader::{Arithmetic, Expected},
     workload::{ALIGN_BYTES, Exact, Fill, HostInput, Inputs, Step, TensorId, View},
 };
 
@@ -59,10 +56,18 @@ pub struct Failure {
     pub verdict: Verdict,
 }
 
+impl Failure {
+    /// The first of `verdicts`, which are those of a plan's steps, that has a fault.
+    fn first_of(verdicts: Vec<Verdict>, when: &str) -> Option<Self> {
+        let (step, verdict) = verdicts.into_iter().enumerate().find(|(_, verdict)| verdict.fault.is_some())?;
+        Some(Self { step: Some(step), when: when.to_owned(), verdict })
+    }
+}
+
 pub struct Verifier {
     flops_per_launch: f64,
-    /// The last step that the reference computed, and its launches. A row checks the same step several times.
-    last_reference: Option<(Step, Vec<Launch>)>,
+    /// A row checks the same step several times, and a model has the same steps in each layer.
+    references: Lowerings,
     /// The work that the reference kernel has done, in FLOPs and milliseconds.
     pub reference_work: (f64, f64),
 }
@@ -70,7 +75,7 @@ pub struct Verifier {
 impl Verifier {
     /// `flops_per_launch` is the most work that one launch of the reference kernel may hold.
     pub fn new(flops_per_launch: f64) -> Self {
-        Self { flops_per_launch, last_reference: None, reference_work: (0.0, 0.0) }
+        Self { flops_per_launch, references: Lowerings::default(), reference_work: (0.0, 0.0) }
     }
 
     /// Checks what `step` last wrote, from the inputs as they now stand. `unit` is that of its kernel.
@@ -82,7 +87,11 @@ impl Verifier {
         inputs: Inputs,
     ) -> Result<Verdict> {
         let binding_bytes = loaded.plan.target.limits.binding_bytes;
-        let bands = planner::bands(step, BAND_ELEMENTS.min((binding_bytes - ALIGN_BYTES) / 4), binding_bytes);
+        let bands = planner::bands(
+            step,
+            band_elements(&loaded.plan.graph).min((binding_bytes - ALIGN_BYTES) / 4),
+            binding_bytes,
+        );
         let mut verdict = Verdict::default();
         let mut mismatch = Mismatch { shape: step.output().1.shape, ..Mismatch::default() };
         for (origin, band) in bands {
@@ -160,13 +169,12 @@ impl Verifier {
     }
 
     async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step) -> Result<()> {
-        let launches = match self.last_reference.take() {
-            Some((last, launches)) if last == *step => launches,
-            _ => harness::reference(step, &loaded.plan.target, &mut loaded.job.tensors, self.flops_per_launch)?,
-        };
+        let Loaded { plan, job, .. } = loaded;
+        let mut lower = || harness::reference(step, &plan.target, &mut job.tensors, self.flops_per_launch);
+        let Lowered { launches, .. } =
+            self.references.reuse_or(&[step], || Ok(Lowered { launches: lower()?, ..Lowered::default() }))?;
         self.reference_work.1 += loaded.job.run_once(&launches).await?;
         self.reference_work.0 += step.flops();
-        self.last_reference = Some((step.clone(), launches));
         Ok(())
     }
 
@@ -184,7 +192,7 @@ impl Verifier {
 
     async fn compare(&self, loaded: &mut Loaded, got: View, expected: Option<&Expected>) -> Result<Summary> {
         let (launches, summary) = harness::compare(got, expected, &loaded.plan.target, &mut loaded.job.tensors)?;
-        loaded.job.run_once(&launches).await?;
+        loaded.job.start_once(&launches).await?;
         Ok(Summary::decode(&loaded.job.read(summary, 0..Summary::BYTES).await?))
     }
 
@@ -202,7 +210,10 @@ impl Verifier {
             shape: [1, 1, rows, ld - cols],
             strides: [0, 0, ld],
         };
-        let band = (BAND_ELEMENTS.min((loaded.plan.target.limits.binding_bytes - 2 * ALIGN_BYTES) / 4) / ld).max(1);
+        let band = (band_elements(&loaded.plan.graph)
+            .min((loaded.plan.target.limits.binding_bytes - 2 * ALIGN_BYTES) / 4)
+            / ld)
+            .max(1);
         let mut overwritten = 0;
         for first in (0..rows).step_by(band as usize) {
             overwritten +=

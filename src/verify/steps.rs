@@ -4,42 +4,116 @@ use super::{Failure, Verdict, Verifier, known::check_known, loop_cap};
 use crate::{
     Result,
     backend::Copies,
-    plan::{Answer, Loaded},
+    plan::{Answer, Loaded, PlannedStep, Produced},
     shader::Launch,
-    workload::{Fill, Inputs, Step, Turns},
+    workload::{Fill, Inputs, Role, Round, Step, TensorId, Tensors},
 };
+
+/// Which steps a check takes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Depth {
+    /// All of them, on the inputs that they were timed on.
+    Every,
+    /// Those that stand for the others, on new inputs.
+    Distinct,
+}
+
+impl Depth {
+    /// What is known of the inputs of `step`, if it is to be checked.
+    pub fn inputs(self, step: &PlannedStep) -> Option<Inputs> {
+        match self {
+            Self::Every => Some(if step.is_distinct { Inputs::Timed } else { Inputs::TimedAgain }),
+            Self::Distinct => step.is_distinct.then_some(Inputs::Ordinary),
+        }
+    }
+}
 
 impl Verifier {
     /// Checks what `step` last wrote, from its inputs as they now stand.
-    pub async fn check_step(&mut self, loaded: &mut Loaded, step: usize, inputs: Inputs) -> Result<Verdict> {
-        let step = &loaded.plan.steps[step].clone();
-        match &step.answer {
-            Answer::Computed(computed) => {
-                // A kernel that changed its inputs must not change the reference's answer with them.
-                if step.code.launches.iter().any(|launch| may_write_inputs(launch, computed)) {
-                    loaded.restore_inputs(computed).await?;
-                }
-                self.check_output(loaded, computed, step.code.arithmetic, inputs).await
+    pub(super) async fn check_step(&mut self, loaded: &mut Loaded, step: usize, inputs: Inputs) -> Result<Verdict> {
+        let PlannedStep { answer, code, .. } = loaded.plan.steps[step].clone();
+        let parts = match answer {
+            Answer::Known(answer) => return check_known(&mut loaded.job, &answer, loaded.runs).await,
+            Answer::Computed(parts) => parts,
+        };
+        let mut worst = Verdict::default();
+        for part in parts.iter().map(|part| part.placed_at(loaded.position)).collect::<Vec<_>>() {
+            // A kernel that changed its inputs must not change the reference's answer with them.
+            if code.launches.iter().any(|launch| may_write_inputs(launch, &part)) {
+                loaded.restore_inputs(&part).await?;
             }
-            Answer::Known(answer) => check_known(&mut loaded.job, answer, loaded.runs).await,
-        }
-    }
-
-    /// Checks what the last run wrote, each step from its own real inputs.
-    pub async fn check(&mut self, loaded: &mut Loaded) -> Result<Vec<Verdict>> {
-        let (distinct, mut verdicts) = (loaded.distinct_steps(), Vec::new());
-        for step in 0..loaded.steps.len() {
-            let inputs = if distinct.contains(&step) { Inputs::Timed } else { Inputs::TimedAgain };
-            verdicts.push(self.check_step(loaded, step, inputs).await?);
-        }
-        Ok(verdicts)
-    }
-
-    pub(super) async fn check_distinct_steps(&mut self, loaded: &mut Loaded, when: &str) -> Result<Option<Failure>> {
-        for step in loaded.distinct_steps() {
-            let verdict = self.check_step(loaded, step, Inputs::Ordinary).await?;
+            let verdict = self.check_output(loaded, &part, code.arithmetic, inputs).await?;
             if verdict.fault.is_some() {
-                return Ok(Some(Failure { step: Some(step), when: when.to_owned(), verdict }));
+                return Ok(verdict);
+            }
+            worst = if verdict.share_of_bound() >= worst.share_of_bound() { verdict } else { worst };
+        }
+        Ok(worst)
+    }
+
+    /// The verdict on each step of the last run, from its own real inputs. A whole model's run has `produced` something,
+    /// and may also fail as a whole.
+    pub async fn check(
+        &mut self,
+        loaded: &mut Loaded,
+        produced: Option<&Produced>,
+    ) -> Result<(Vec<Verdict>, Option<Failure>)> {
+        self.check_to(loaded, produced, Depth::Every).await
+    }
+
+    async fn check_to(
+        &mut self,
+        loaded: &mut Loaded,
+        produced: Option<&Produced>,
+        depth: Depth,
+    ) -> Result<(Vec<Verdict>, Option<Failure>)> {
+        if let Some((turns, produced)) = loaded.plan.graph.turns.clone().zip(produced) {
+            return self.walk(loaded, &turns, produced, depth).await;
+        }
+        let mut verdicts = Vec::new();
+        for step in 0..loaded.steps.len() {
+            verdicts.push(match depth.inputs(&loaded.plan.steps[step]) {
+                Some(inputs) => self.check_step(loaded, step, inputs).await?,
+                None => Verdict::default(),
+            });
+        }
+        Ok((verdicts, None))
+    }
+
+    /// Whether a load that tells of the device has given the right answer.
+    pub async fn is_right(loaded: &mut Loaded) -> Result<bool> {
+        let (verdicts, _) = Self::new(f64::INFINITY).check(loaded, None).await?;
+        Ok(verdicts.iter().all(|verdict| verdict.fault.is_none()))
+    }
+
+    /// Checks the run that has just ended, which was on other inputs than the timed ones.
+    pub(super) async fn check_distinct_steps(&mut self, loaded: &mut Loaded, when: &str) -> Result<Option<Failure>> {
+        let produced = loaded.produced().await?;
+        let (verdicts, whole) = self.check_to(loaded, produced.as_ref(), Depth::Distinct).await?;
+        Ok(Failure::first_of(verdicts, when).or(whole))
+    }
+
+    /// Runs each distinct step alone on the inputs of its rounds, up to the first that fails. It overwrites the inputs.
+    pub async fn discriminate(&mut self, loaded: &mut Loaded) -> Result<Option<Failure>> {
+        if loaded.plan.is_synthetic() {
+            loaded.run_untimed().await?;
+            return Ok(Failure::first_of(self.check(loaded, None).await?.0, "before the timing"));
+        }
+        for index in 0..loaded.steps.len() {
+            let step = &loaded.plan.steps[index];
+            let parts: Vec<_> =
+                step.parts().iter().filter(|_| step.is_distinct).map(|it| it.placed_at(loaded.position)).collect();
+            for round in parts.first().map(|first| first.rounds()).unwrap_or_default() {
+                let poison = parts.iter().map(|part| (part.output().1.tensor, Fill::Poison));
+                for (tensor, fill) in poison.chain(fills(&parts, &round, &loaded.plan.tensors)) {
+                    loaded.fill(tensor, 1, fill).await?;
+                }
+                loaded.run_step(index, Copies::First).await?;
+                let verdict = self.check_step(loaded, index, round.inputs).await?;
+                if verdict.fault.is_some() {
+                    let when = format!("on the discriminating inputs ({})", round.name);
+                    return Ok(Some(Failure { step: Some(index), when, verdict }));
+                }
             }
         }
         Ok(None)
@@ -63,56 +137,6 @@ impl Verifier {
         loaded.job.run_once(&tested).await?;
         Ok(loaded.job.read(flag, 0..4).await? != [0; 4])
     }
-
-    /// Runs each distinct step alone on the inputs of its rounds, up to the first that fails. It overwrites the inputs.
-    pub async fn discriminate(&mut self, loaded: &mut Loaded) -> Result<Option<Failure>> {
-        let failure = |step, when, verdict: Verdict| {
-            verdict.fault.is_some().then_some(Failure { step: Some(step), when, verdict })
-        };
-        for index in loaded.distinct_steps() {
-            let Answer::Computed(step) = loaded.plan.steps[index].answer.clone() else {
-                loaded.run_untimed().await?;
-                return Ok(failure(
-                    index,
-                    "before the timing".to_owned(),
-                    self.check_step(loaded, index, Inputs::Timed).await?,
-                ));
-            };
-            for round in step.rounds() {
-                let inputs = step.inputs().into_iter().map(|(_, view)| view.tensor).zip(round.fills);
-                for (tensor, fill) in inputs.chain([(step.output().1.tensor, Fill::Poison)]) {
-                    loaded.fill(tensor, 1, fill).await?;
-                }
-                loaded.run_step(index, Copies::First).await?;
-                let when = format!("on the discriminating inputs ({})", round.name);
-                if let Some(failure) = failure(index, when, self.check_step(loaded, index, round.inputs).await?) {
-                    return Ok(Some(failure));
-                }
-            }
-        }
-        self.check_early_turn(loaded).await
-    }
-
-    /// Every other check finds the cache full. This one stops a third of the way, and checks the steps that depend on
-    /// the position.
-    pub(super) async fn check_early_turn(&mut self, loaded: &mut Loaded) -> Result<Option<Failure>> {
-        let graph = loaded.plan.graph.clone();
-        let Some(turns) = graph.turns.filter(|turns| turns.count > 1) else { return Ok(None) };
-        let position = turns.count / 3;
-        loaded.reset(Copies::First).await?;
-        loaded.take_turns(Turns { count: position + 1, ..turns }, false).await?;
-        for index in loaded.distinct_steps() {
-            let planned = &loaded.plan.steps[index].clone();
-            let (Some(step), Answer::Computed(_)) = (graph.steps[index].1.at(position), &planned.answer) else {
-                continue;
-            };
-            let verdict = self.check_output(loaded, &step, planned.code.arithmetic, Inputs::Ordinary).await?;
-            if verdict.fault.is_some() {
-                return Ok(Some(Failure { step: Some(index), when: format!("at token {position}"), verdict }));
-            }
-        }
-        Ok(None)
-    }
 }
 
 /// Only a user's kernel can, and in WGSL only through a binding that allows it.
@@ -122,4 +146,15 @@ fn may_write_inputs(launch: &Launch, step: &Step) -> bool {
         Launch::Dispatch(dispatch) => dispatch.bindings.iter().any(|it| it.written && is_input(it.tensor)),
         _ => launch.code().is_some_and(|(program, _)| !program.built_in),
     }
+}
+
+/// What `round` gives the inputs of `parts`. Where a launch computes several steps, the round is the first one's. Every
+/// activation that comes from outside then gets its first fill, and weights keep their size, so that nothing overflows.
+fn fills(parts: &[Step], round: &Round, tensors: &Tensors) -> Vec<(TensorId, Fill)> {
+    let inputs = parts.iter().flat_map(|part| part.inputs()).map(|(_, view)| view.tensor);
+    if parts.len() == 1 {
+        return inputs.zip(round.fills.iter().copied()).collect();
+    }
+    let from_outside = inputs.filter(|&id| parts.iter().all(|part| part.output().1.tensor != id));
+    from_outside.map(|id| (id, if let Role::Input(fill) = tensors[id].role { fill } else { round.fills[0] })).collect()
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 
-use crate::{DeviceInfo, DeviceKind, Error, Options, Result, Schedule, Spec, Suite, Workload};
+use crate::{DeviceInfo, DeviceKind, Error, Options, Result, Schedule, Spec, Suite, Workload, model::Model};
 
 /// A visitor will wait about this long. A row is left out only if it would not fit in what remains.
 const BUDGET: Duration = Duration::from_secs(30);
@@ -51,14 +51,13 @@ pub fn default_run(device: &DeviceInfo) -> Result<Vec<Schedule>> {
 }
 
 /// `fields` is a JSON object of texts, with the keys of a suite's row. It runs however long it takes.
-/// The key `config` holds a model's figures as JSON, in place of a preset. `weights` may be `dense`.
+/// The key `config` holds a model's figures as JSON, in place of a preset.
 pub fn one(fields: &str) -> Result<Schedule> {
     let mut fields: BTreeMap<String, String> =
         serde_json::from_str(fields).map_err(|error| Error::Input(format!("not a form's fields: {error}")))?;
-    fields.retain(|key, text| (key.as_str(), text.as_str()) != ("weights", "dense"));
-    let config = fields.remove("config").map(|text| serde_json::from_str::<Spec>(&text)).transpose();
+    let config = fields.remove("config").map(|text| Model::from_link(&text).map(Spec::of_model).ok_or(())).transpose();
     let config =
-        config.map_err(|_| Error::Input("the link's model is damaged; drop its config.json here again".to_owned()))?;
+        config.map_err(|()| Error::Input("the link's model is damaged; drop its config.json here again".to_owned()))?;
     let value = |text: String| text.parse::<u64>().map_or_else(|_| text.into(), Value::from);
     let spec = fields.into_iter().fold(Spec::default(), |spec, (key, text)| spec.with(&key, value(text)));
     let spec = config.map_or(spec.clone(), |model| spec.without("model").over_model(&model));

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use super::{Answer, schedules, state::State};
-use crate::{Record, Spec, Workload};
+use crate::{Record, Workload, model::Model};
 
 thread_local! {
     static STATE: RefCell<State> = RefCell::default();
@@ -100,5 +100,5 @@ pub fn weight_formats() -> Vec<String> {
 /// The figures of the model whose `config.json` has this text, as JSON that is short enough for a link.
 #[wasm_bindgen]
 pub fn figures(name: &str, text: &str) -> Answer<String> {
-    Ok(serde_json::to_string(&Spec::from_config(name, text)?)?)
+    Ok(Model::from_config(name, text)?.to_link())
 }

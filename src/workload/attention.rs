@@ -7,6 +7,7 @@ use crate::{
     Error, Result,
     fields::{Field, Fields, SpecError},
     format::Precision,
+    model::{MAX_HEAD_DIM, parse_cap},
     units::decimal,
 };
 
@@ -15,9 +16,6 @@ pub(super) const KIND: Kind = Kind {
     keys: &["batch", "heads", "kv_heads", "seq", "kv_seq", "head_dim", "causal", "window", "soft_cap", "v_head_dim"],
     parse: Attention::parse,
 };
-
-/// Kernels keep a row of the output in registers.
-pub(super) const MAX_HEAD_DIM: u64 = 576;
 
 /// Scores grow with the range squared. Past this, f32 cannot tell the leading keys apart.
 const MAX_INPUT_RANGE: f32 = 64.0;
@@ -36,34 +34,12 @@ struct Attention {
     soft_cap: Option<f32>,
 }
 
-/// The query heads, and the KV heads that divide them.
-pub(super) fn parse_heads(fields: &Fields) -> Result<(u64, u64), SpecError> {
-    let heads = fields.required_size("heads")?;
-    let kv_heads = fields.size("kv_heads")?.unwrap_or(heads);
-    if !heads.is_multiple_of(kv_heads) {
-        let divisors = (1..=heads).filter(|&n| heads.is_multiple_of(n)).take(32);
-        let divisors: Vec<String> = divisors.map(|n| n.to_string()).collect();
-        let why =
-            format!("{heads} heads are not divisible by `kv_heads` {kv_heads}; choose from: {}", divisors.join(", "));
-        return Err(SpecError::new("kv_heads", why));
-    }
-    Ok((heads, kv_heads))
-}
-
-/// The cap that `key` gives, if any.
-pub(super) fn parse_cap(fields: &Fields, key: &str) -> Result<Option<f32>, SpecError> {
-    match fields.real(key)? {
-        Some(cap) if !(1.0..=100.0).contains(&cap) => {
-            Err(SpecError::new(key, format!("`{key}` must be from 1 to 100, not {cap}; leave it out for no cap")))
-        }
-        cap => Ok(cap),
-    }
-}
-
 impl Attention {
     fn parse(fields: &Fields, precision: Precision) -> Result<Arc<dyn Shape>, SpecError> {
         precision.require_f32_acc(KIND.name)?;
-        let ((heads, kv_heads), seq) = (parse_heads(fields)?, fields.required_size("seq")?);
+        let (heads, seq) = (fields.required_size("heads")?, fields.required_size("seq")?);
+        let kv_heads = fields.size("kv_heads")?.unwrap_or(heads);
+        SpecError::unless_divides(kv_heads, heads)?;
         fields.size_up_to("head_dim", MAX_HEAD_DIM)?;
         let (head_dim, window) = (fields.required_size("head_dim")?, fields.size("window")?);
         let kv_seq = fields.size("kv_seq")?.unwrap_or(seq);
@@ -137,8 +113,8 @@ impl Shape for Attention {
             &[self.batch, self.heads, self.seq, self.v_head_dim],
             Role::Output,
         ));
-        let step = AttentionStep::new([q, k, v, o], self.causal).within(self.window);
-        let step = AttentionStep { input: precision.input, soft_cap: self.soft_cap, ..step };
+        let step = AttentionStep::new([q, k, v, o], self.causal);
+        let step = AttentionStep { input: precision.input, window: self.window, soft_cap: self.soft_cap, ..step };
         Ok(Graph { tensors, steps: vec![(KIND.name.to_owned(), Step::Attention(step))], ..Graph::default() })
     }
 }

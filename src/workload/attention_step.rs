@@ -57,12 +57,11 @@ impl AttentionStep {
         }
     }
 
-    /// The causal step under a `window`, without the keys that then no query sees.
-    pub fn within(self, window: Option<u64>) -> Self {
-        let step = Self { window, ..self };
-        match step.position {
-            Some(_) => step,
-            None => step.over_keys(&(step.visible(0).start.min(step.depth() - 1)..step.depth())),
+    /// The same step without the keys that lie before every query's window.
+    pub fn without_unseen_keys(&self) -> Self {
+        match self.position {
+            Some(_) => self.clone(),
+            None => self.over_keys(&(self.visible(0).start.min(self.depth() - 1)..self.depth())),
         }
     }
 
@@ -71,7 +70,7 @@ impl AttentionStep {
     }
 
     /// The keys that query `row` sees.
-    fn visible(&self, row: u64) -> Range<u64> {
+    pub(super) fn visible(&self, row: u64) -> Range<u64> {
         let Some(diagonal) = self.diagonal else { return 0..self.depth() };
         let end = (row + 1).saturating_add_signed(diagonal);
         self.window.map_or(0, |window| end.saturating_sub(window)).min(self.depth())..end.min(self.depth())
@@ -132,9 +131,16 @@ impl Operation for AttentionStep {
         has.into_iter().find(|it| it.0).map(|it| it.1)
     }
 
+    fn bytes_moved(&self) -> f64 {
+        self.without_unseen_keys().operands().iter().map(|(_, view)| view.distinct_bytes()).sum()
+    }
+
     fn at(&self, position: u64) -> Option<Step> {
-        let fixed = Self { position: None, diagonal: self.position.and(Some(position as i64)), ..self.clone() };
-        self.position.map(|_| Step::Attention(fixed.over_keys(&(0..position + 1)).within(self.window)))
+        // A cache that keeps only a window stops growing when it is full.
+        let last = self.position.map(|_| position.min(self.depth() - 1))?;
+        Some(Step::Attention(
+            Self { position: None, diagonal: Some(last as i64), ..self.clone() }.over_keys(&(0..last + 1)),
+        ))
     }
 
     fn constants(&self) -> Vec<(&'static str, Constant)> {

@@ -129,12 +129,12 @@ impl Shape for Conv {
 pub struct ConvStep {
     conv: Conv,
     /// As [image, y, x, channel].
-    images: View,
+    pub(super) images: View,
     /// A row for each output channel.
-    filters: View,
-    carry: Option<View>,
+    pub(super) filters: View,
+    pub(super) carry: Option<View>,
     /// A row for each output pixel.
-    y: View,
+    pub(super) y: View,
     /// Where the first row of `y` lies in the first of `images`.
     first_pixel: u64,
     /// Where the first column of `filters` lies in a whole filter.

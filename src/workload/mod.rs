@@ -8,6 +8,7 @@ mod embed;
 mod epilogue;
 mod gemm;
 mod gemm_step;
+mod graph;
 mod input;
 mod norm;
 mod pointwise;
@@ -18,7 +19,7 @@ mod step;
 mod synthetic;
 mod tensor;
 mod top;
-pub(crate) mod transformer;
+mod transformer;
 
 mod weights;
 
@@ -32,15 +33,16 @@ pub(crate) use self::{
     blend::BlendStep,
     conv::ConvStep,
     embed::EmbedStep,
-    epilogue::{Activation, Epilogue},
+    epilogue::Epilogue,
     gemm_step::GemmStep,
+    graph::{Graph, Named, Turns},
     input::{Fill, Joined, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
     rope::RopeStep,
     rounds::{Inputs, Round},
     spec::MAX_ROWS,
-    step::{Constant, Dumped, Exact, Graph, HostInput, Operand, Operation, Step, Turns},
+    step::{Constant, Exact, HostInput, Operand, Operation, Step},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
     top::TopStep,
@@ -67,9 +69,6 @@ type ParseShape = fn(&Fields, Precision) -> Result<Arc<dyn Shape>, SpecError>;
 const KINDS: &[Kind] = &[
     gemm::KIND,
     attention::KIND,
-    transformer::FFN,
-    transformer::FORWARD,
-    transformer::MODEL,
     norm::KIND,
     conv::KIND,
     synthetic::PEAK,
@@ -100,11 +99,6 @@ trait Shape: fmt::Debug + Send + Sync {
 
     /// The work, on inputs in (−range, range). Refuses a range that the types cannot hold.
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph>;
-
-    /// The same work in fewer steps, which only the built-in WGSL kernels can run.
-    fn fused_graph(&self, _precision: Precision, _range: f32) -> Result<Option<Graph>> {
-        Ok(None)
-    }
 }
 
 /// What one run gets through, in the unit that its users count.
@@ -131,17 +125,17 @@ pub struct Workload {
 impl Workload {
     pub(crate) fn from_spec(spec: &Spec) -> Result<Self, SpecError> {
         let fields = spec.fields();
-        let names = || KINDS.iter().map(|kind| kind.name);
+        let names = || KINDS.iter().map(|kind| kind.name).chain(transformer::names());
         let op = fields.text("op").ok_or_else(|| {
             SpecError::new("op", format!("`op` is missing; choose from: {}", names().collect::<Vec<_>>().join(", ")))
         })?;
+        if let Some(workload) = transformer::parse(&op, spec) {
+            return workload;
+        }
         let kind = KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(&op));
         let kind = kind.ok_or_else(|| SpecError::new("op", Error::unknown("op", &op, names())))?;
         fields.only(&[&COMMON_KEYS, kind.keys].concat())?;
-        let whole_model =
-            (kind.name == transformer::MODEL.name).then(|| transformer::with_stored_types(spec)).transpose()?;
-        let fields = whole_model.as_ref().unwrap_or(spec).fields();
-        let precision = parse_precision(&fields)?;
+        let precision = parse_precision(&fields, Dtype::F32)?;
         Ok(Self { op: kind.name, precision, shape: (kind.parse)(&fields, precision)? })
     }
 
@@ -180,12 +174,14 @@ impl Workload {
 
     /// The bytes of device memory that its inputs, weights and outputs take.
     pub fn memory_bytes(&self) -> Result<u64> {
-        Ok(self.graph(1.0)?.tensors.bytes())
+        let graph = self.graph(1.0)?;
+        // A whole model's activations share their memory.
+        Ok(if graph.turns.is_some() { graph.peak_bytes() } else { graph.tensors.bytes() })
     }
 
     /// The names of the models that `model` in a spec may name.
     pub fn presets() -> Vec<&'static str> {
-        transformer::preset_names().collect()
+        crate::model::preset_names().collect()
     }
 
     pub(crate) fn items(&self) -> Option<Items> {
@@ -202,10 +198,6 @@ impl Workload {
 
     pub(crate) fn graph(&self, input_range: f32) -> Result<Graph> {
         self.shape.graph(self.precision, input_range)
-    }
-
-    pub(crate) fn fused_graph(&self, input_range: f32) -> Result<Option<Graph>> {
-        self.shape.fused_graph(self.precision, input_range)
     }
 
     /// The same work with f16 throughout, if its weights are quantised.
@@ -260,8 +252,9 @@ impl Precision {
     }
 }
 
-fn parse_precision(fields: &Fields) -> Result<Precision, SpecError> {
-    let input = fields.named::<Dtype>("dtype")?.unwrap_or(Dtype::F32);
+/// The inputs are of the `usual` type, unless `fields` give another.
+fn parse_precision(fields: &Fields, usual: Dtype) -> Result<Precision, SpecError> {
+    let input = fields.named::<Dtype>("dtype")?.unwrap_or(usual);
     let acc = fields.named::<Dtype>("acc")?.unwrap_or(Dtype::F32);
     let output = fields.named::<Dtype>("out_dtype")?.unwrap_or(input.stored());
     let check = |key: &str, given: Dtype, narrow: Dtype| {

@@ -9,14 +9,10 @@ use crate::{
     Result,
     fields::{Field, Fields, SpecError},
     format::{Dtype, Precision},
+    model::{DEFAULT_EPS, MAX_HIDDEN},
 };
 
 pub(super) const KIND: Kind = Kind { name: "norm", keys: &["rows", "hidden", "kind"], parse: Norm::parse };
-
-/// One workgroup takes a whole row.
-pub(super) const MAX_HIDDEN: u64 = 1 << 20;
-
-pub(super) const DEFAULT_EPS: f32 = 1e-5;
 
 /// Below this many columns, a row's values can all lie close to their mean by chance.
 const MIN_COLS_FOR_SPREAD: u64 = 8;

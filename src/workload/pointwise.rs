@@ -3,16 +3,19 @@
 use std::ops::Range;
 
 use super::{Constant, Exact, HostInput, Operand, Operation, Step, View};
-use crate::format::{Dtype, Precision};
+use crate::{
+    format::{Dtype, Precision},
+    model::Activation,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Function {
-    /// silu(x) · other
-    GatedSilu,
-    /// GELU by its tanh approximation, as GPT-2 has it.
-    Gelu,
+    Copy,
     /// x + other
     Add,
+    Activate(Activation),
+    /// activation(x) · other
+    Gate(Activation),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -44,9 +47,23 @@ impl Operation for PointwiseStep {
         self.y.elements() as f64
     }
 
+    fn extra(&self) -> Option<&'static str> {
+        use Activation::{GeluTanh, Silu};
+        let is_common = matches!(
+            self.function,
+            Function::Copy | Function::Add | Function::Gate(Silu) | Function::Activate(GeluTanh)
+        );
+        (!is_common).then_some("this activation")
+    }
+
     fn constants(&self) -> Vec<(&'static str, Constant)> {
-        let is = |function| Constant::Flag(self.function == function);
-        [Constant::outer(&self.y), [("GATED_SILU", is(Function::GatedSilu)), ("GELU", is(Function::Gelu))]].concat()
+        let (activation, is_gate) = match self.function {
+            Function::Copy | Function::Add => (None, false),
+            Function::Activate(activation) => (Some(activation), false),
+            Function::Gate(activation) => (Some(activation), true),
+        };
+        let own = Constant::outer(&self.y).into_iter().chain([("IS_GATE", Constant::Flag(is_gate))]);
+        own.chain(activation.into_iter().flat_map(Activation::constants)).collect()
     }
 
     fn narrow(&self, dim: usize, range: &Range<u64>) -> Option<Step> {
@@ -61,14 +78,11 @@ impl Operation for PointwiseStep {
     fn exact(&self, inputs: &[HostInput]) -> Exact {
         Exact::of_elements(self.y.positions().map(|at| {
             let (x, other) = (f64::from(inputs[0](at)), inputs.get(1).map_or(0.0, |other| f64::from(other(at))));
-            let value = match self.function {
-                Function::GatedSilu => x / (1.0 + (-x).exp()) * other,
-                Function::Gelu => {
-                    0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
-                }
-                Function::Add => x + other,
-            };
-            (value, if self.function == Function::GatedSilu { x * other } else { x.hypot(other) })
+            match self.function {
+                Function::Copy | Function::Add => (x + other, x.hypot(other)),
+                Function::Activate(activation) => (activation.of(x), x),
+                Function::Gate(activation) => (activation.of(x) * other, x * other),
+            }
         }))
     }
 }

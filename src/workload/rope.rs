@@ -6,9 +6,15 @@
 use std::{f64::consts::TAU, ops::Range, sync::Arc};
 
 use super::{Constant, Exact, HostInput, Operand, Operation, Step, View};
-use crate::format::{Dtype, Precision};
+use crate::{
+    format::{Dtype, Precision},
+    model::Rope,
+};
 
 const TURN: f64 = (1u64 << 32) as f64;
+
+/// The speeds of this many columns can be worked out from theta alone.
+const MAX_PLAIN_COLUMNS: u64 = 256;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct RopeStep {
@@ -22,25 +28,41 @@ pub struct RopeStep {
     pub speeds: Option<Arc<[u32]>>,
     /// What the turned columns are multiplied by.
     pub gain: f32,
-    /// More heads, which are copied to `y` after those of `x`. That is how the values get into the cache with the keys.
-    pub rest: Option<View>,
-    /// Holds the first position on the device. If `y` has more rows than `x` it is a cache, and is written from there.
+    /// With this, each head first goes through an RMSNorm of this weight and `eps`.
+    pub weight: Option<View>,
+    pub eps: f32,
+    /// Holds the first position on the device. If `y` has more rows than `x` it is a cache, which is written from
+    /// there, and from its start again when it is full.
     pub position: Option<View>,
 }
 
-/// An angle in radians as a number of 2⁻³² turns.
-pub fn in_turns(radians: f64) -> u32 {
-    (radians / TAU * TURN).round() as u32
-}
-
 impl RopeStep {
+    /// The step that turns `x` by `rope`.
+    pub fn new(rope: &Rope, x: View, y: View, first_position: u64) -> Self {
+        let (gain, speeds) = rope.speeds(x.cols());
+        let is_listed = !rope.is_plain() || x.cols() > MAX_PLAIN_COLUMNS;
+        let speeds =
+            is_listed.then(|| speeds.into_iter().map(|radians| (radians / TAU * TURN).round() as u32).collect());
+        Self { first_position, theta: rope.theta, speeds, gain, ..Self::copy(x, y) }
+    }
+
     /// The step that only copies `x` to `y`.
     pub fn copy(x: View, y: View) -> Self {
-        Self { x, y, first_position: 0, theta: 2.0, speeds: Some(Arc::new([])), gain: 1.0, rest: None, position: None }
+        Self {
+            x,
+            y,
+            first_position: 0,
+            theta: 2.0,
+            speeds: Some(Arc::new([])),
+            gain: 1.0,
+            weight: None,
+            eps: 0.0,
+            position: None,
+        }
     }
 
     /// How many pairs of columns turn.
-    fn half(&self) -> u64 {
+    pub fn half(&self) -> u64 {
         self.speeds.as_ref().map_or(self.x.cols() / 2, |speeds| speeds.len() as u64)
     }
 
@@ -50,7 +72,7 @@ impl RopeStep {
     }
 
     /// How far `pair` turns for each position: one radian times ratio^pair, by squaring.
-    /// `shaders/common/rope.wgsl` is the device's twin.
+    /// `shaders/hip/common/rope.hip` is its twin.
     fn speed(&self, pair: u64) -> u32 {
         if let Some(speeds) = &self.speeds {
             return speeds[pair as usize];
@@ -69,7 +91,7 @@ impl Operation for RopeStep {
     }
 
     fn inputs(&self) -> Vec<Operand> {
-        let optional = [("rest", self.rest), ("position", self.position)];
+        let optional = [("weight", self.weight), ("position", self.position)];
         [("x", self.x)].into_iter().chain(optional.into_iter().filter_map(|(name, view)| Some((name, view?)))).collect()
     }
 
@@ -86,43 +108,37 @@ impl Operation for RopeStep {
     }
 
     fn extra(&self) -> Option<&'static str> {
-        (self.speeds.is_some() || self.rest.is_some() || self.position.is_some()).then_some("a fused or scaled RoPE")
+        (self.speeds.is_some() || self.weight.is_some() || self.position.is_some()).then_some("a fused or scaled RoPE")
     }
 
     fn args(&self) -> Vec<u32> {
-        let mut speeds = self.speeds.as_deref().unwrap_or_default().to_vec();
-        speeds.resize(speeds.len().next_multiple_of(4), 0);
+        let mut speeds: Vec<_> = (0..self.half()).map(|pair| self.speed(pair)).collect();
+        speeds.resize(speeds.len().max(1).next_multiple_of(4), 0);
         speeds
     }
 
     fn at(&self, position: u64) -> Option<Step> {
-        let first = if self.y.rows() > self.x.rows() { position } else { 0 };
+        let first = if self.y.rows() > self.x.rows() { position % self.y.rows() } else { 0 };
         let y = self.y.narrow(View::ROW, &(first..first + self.x.rows()));
         self.position.map(|_| Step::Rope(Self { y, first_position: position, position: None, ..self.clone() }))
     }
 
     fn constants(&self) -> Vec<(&'static str, Constant)> {
-        let own =
-            [("FIRST_POSITION", Constant::Size(self.first_position)), ("RATIO", Constant::Size(self.ratio().into()))];
-        let listed = [("LISTED", Constant::Size(self.half())), ("GAIN", Constant::Real(self.gain))];
-        let with_rest = [("TURNED_HEADS", Constant::Size(self.x.shape[View::HEAD]))];
-        let rare = [self.speeds.as_ref().map(|_| &listed[..]), self.rest.map(|_| &with_rest[..])];
-        [&Constant::outer(&self.y)[..], &own].into_iter().chain(rare.into_iter().flatten()).flatten().copied().collect()
+        let own = [
+            ("FIRST_POSITION", Constant::Size(self.first_position)),
+            ("RATIO", Constant::Size(self.ratio().into())),
+            ("TURNED_PAIRS", Constant::Size(self.half())),
+            ("GAIN", Constant::Real(self.gain)),
+            ("EPS", Constant::Real(self.eps)),
+        ];
+        [&Constant::outer(&self.y)[..], &own].concat()
     }
 
     fn narrow(&self, dim: usize, range: &Range<u64>) -> Option<Step> {
         let first_position = self.first_position + if dim == View::ROW { range.start } else { 0 };
         let cut = |view: View| view.narrow(dim, range);
-        let is_whole = [false, self.rest.is_some(), self.position.is_some(), true][dim];
-        (!is_whole).then(|| {
-            Step::Rope(Self {
-                x: cut(self.x),
-                rest: self.rest.map(cut),
-                y: cut(self.y),
-                first_position,
-                ..self.clone()
-            })
-        })
+        let is_whole = [false, false, self.position.is_some(), true][dim];
+        (!is_whole).then(|| Step::Rope(Self { x: cut(self.x), y: cut(self.y), first_position, ..self.clone() }))
     }
 
     fn as_reference(&self, output: View) -> Step {
@@ -132,19 +148,27 @@ impl Operation for RopeStep {
     fn exact(&self, inputs: &[HostInput]) -> Exact {
         let half = self.half();
         let speeds: Vec<u32> = (0..half).map(|pair| self.speed(pair)).collect();
-        Exact::of_elements(self.y.positions().map(|[batch, head, row, col]| {
-            let turned_heads = self.x.shape[View::HEAD];
-            if head >= turned_heads || col >= 2 * half {
-                let (input, head) = head.checked_sub(turned_heads).map_or((0, head), |head| (1, head));
-                let value = f64::from(inputs[input]([batch, head, row, col]));
-                return (value, value.abs());
+        let mut elements = Vec::new();
+        for [batch, head, row, _] in self.x.narrow(View::COL, &(0..1)).positions() {
+            let mut x: Vec<f64> = (0..self.x.cols()).map(|col| inputs[0]([batch, head, row, col]).into()).collect();
+            if self.weight.is_some() {
+                let deviation = (x.iter().map(|x| x * x).sum::<f64>() / x.len() as f64 + f64::from(self.eps)).sqrt();
+                (0..).zip(&mut x).for_each(|(col, x)| *x *= f64::from(inputs[1]([0, 0, 0, col])) / deviation);
             }
-            let [low, high] = [0, half]
-                .map(|side| f64::from(self.gain) * f64::from(inputs[0]([batch, head, row, col % half + side])));
-            let turned = speeds[(col % half) as usize].wrapping_mul((self.first_position + row) as u32);
-            let (sin, cos) = (f64::from(turned) / TURN * TAU).sin_cos();
-            (if col < half { low * cos - high * sin } else { high * cos + low * sin }, low.hypot(high) / 2f64.sqrt())
-        }))
+            elements.extend((0..self.x.cols()).map(|col| {
+                if col >= 2 * half {
+                    return (x[col as usize], x[col as usize].abs());
+                }
+                let [low, high] = [0, half].map(|side| f64::from(self.gain) * x[(col % half + side) as usize]);
+                let turned = speeds[(col % half) as usize].wrapping_mul((self.first_position + row) as u32);
+                let (sin, cos) = (f64::from(turned) / TURN * TAU).sin_cos();
+                (
+                    if col < half { low * cos - high * sin } else { high * cos + low * sin },
+                    low.hypot(high) / 2f64.sqrt(),
+                )
+            }));
+        }
+        Exact::of_elements(elements.into_iter())
     }
 }
 
@@ -157,8 +181,7 @@ mod tests {
     fn whole_number_speeds_are_the_textbook_frequencies() {
         for (head_dim, theta) in [(128, 1e4), (256, 1e6), (2, 1e4)] {
             let x = Tensors::default().scratch("x", [1, 1, 1, head_dim]);
-            let step =
-                RopeStep { x, y: x, first_position: 0, theta, speeds: None, gain: 1.0, rest: None, position: None };
+            let step = RopeStep { theta, speeds: None, ..RopeStep::copy(x, x) };
             for pair in 0..head_dim / 2 {
                 let radians = f64::from(theta).powf(-2.0 * pair as f64 / head_dim as f64);
                 assert!((f64::from(step.speed(pair)) / TURN * TAU - radians).abs() < 1e-8, "pair {pair} of {head_dim}");

@@ -229,17 +229,23 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
                 uniform(2f32.powi(if narrow { 15 } else { 40 })),
             ],
         ),
-        // A key of padding scores zero, and so would outweigh every real one.
+        // A key of padding scores zero, and so would outweigh every real one. Keys that lie before the last query's
+        // window count as much as its first one, so that a window which is one too wide shows.
         Round::ordinary(
             "scores far below zero, where the first and the last key decide",
             vec![
                 queries(1.0, 1.0 / skew),
-                marked(1.0, skew, [1, keys - 1], [-KEY_LEVEL - 1.0, -KEY_LEVEL]),
+                marked(
+                    1.0,
+                    skew,
+                    [step.visible(step.q.rows() - 1).start as u32 + 1, keys - 1],
+                    [-KEY_LEVEL - 1.0, -KEY_LEVEL],
+                ),
                 uniform(1.0),
             ],
         ),
     ];
-    // A fused layer keeps several of the inputs in one tensor, which can have only one fill.
+    // A layer may keep several of the inputs in one tensor, which can have only one fill.
     if step.k.tensor == step.v.tensor {
         rounds.iter_mut().for_each(|round| round.fills[2] = round.fills[1]);
     }

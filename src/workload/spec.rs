@@ -1,9 +1,11 @@
 //! The one way in. Flags, suite files and ids all become a [`Spec`], which is validated once.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Error, fields::Fields};
+use crate::{Error, fields::Fields, model::Model};
 
 /// Of a suite, a sheet or a sweep. Far above real use: at two seconds a row, over five hours.
 pub const MAX_ROWS: usize = 10_000;
@@ -20,7 +22,12 @@ pub const MAX_ROWS: usize = 10_000;
 /// ```
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Spec(pub(crate) Map<String, Value>);
+pub struct Spec(
+    pub(crate) Map<String, Value>,
+    /// The model of a file, whose figures the fields may replace.
+    #[serde(skip)]
+    pub(super) Option<Arc<Model>>,
+);
 
 impl Spec {
     /// Sets `key`, unless `value` is `None`.
@@ -40,6 +47,25 @@ impl Spec {
     pub fn without(mut self, key: &str) -> Self {
         self.0.shift_remove(key);
         self
+    }
+
+    /// A model, from the text of its Hugging Face `config.json`. Errors call the file `name`.
+    pub fn from_config(name: &str, text: &str) -> Result<Self, Error> {
+        Model::from_config(name, text).map(Self::of_model)
+    }
+
+    /// A model, from the header of a GGUF `file`. Nothing past the header is read. Errors call the file `name`.
+    pub fn from_gguf(name: &str, file: impl std::io::Read) -> Result<Self, Error> {
+        Model::from_gguf(name, file).map(Self::of_model)
+    }
+
+    pub(crate) fn of_model(model: Model) -> Self {
+        Self(Map::new(), Some(model.into()))
+    }
+
+    /// These fields, and the `model`'s for the rest.
+    pub fn over_model(&self, model: &Self) -> Self {
+        Self(model.0.clone().into_iter().chain(self.0.clone()).collect(), model.1.clone())
     }
 
     /// Reads an id such as `gemm/f16/m=64,n=64,k=64`.

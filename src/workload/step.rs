@@ -1,91 +1,12 @@
-//! Steps: single operations over views. A workload is a list of them.
+//! Steps: single operations over views.
 
-use std::{
-    collections::HashMap,
-    ops::{Deref, Range, RangeInclusive},
-};
+use std::ops::{Deref, Range};
 
 use super::{
-    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, Role, RopeStep, Round, TensorId,
-    Tensors, TopStep, View, rounds,
+    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, RopeStep, Round, TopStep, View,
+    rounds,
 };
 use crate::format::Precision;
-
-/// The tensors of a workload, and the steps over them in order.
-#[derive(Debug, Clone, Default)]
-pub struct Graph {
-    pub tensors: Tensors,
-    pub steps: Vec<(String, Step)>,
-    /// Parts of tensors under the names that a checkpoint has for them. A dump holds these in place of their tensors.
-    pub dumped: Vec<Dumped>,
-    pub turns: Option<Turns>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Dumped {
-    pub name: String,
-    pub view: View,
-    /// As the dump gives it, in elements.
-    pub shape: Vec<u64>,
-    /// Gemma's checkpoints hold a norm's weights less 1.
-    pub less_one: bool,
-}
-
-/// How the host drives a whole model. In each turn it sends tokens, submits the steps, and reads the next tokens back.
-#[derive(Debug, Clone, Copy)]
-pub struct Turns {
-    /// One for a prompt. When generating, each turn gets the tokens that the last one chose.
-    pub count: u64,
-    pub tokens: TensorId,
-    pub next: TensorId,
-    /// Where the host puts the number of the turn.
-    pub position: Option<TensorId>,
-}
-
-impl Graph {
-    /// How many times one run goes through the steps.
-    pub fn passes(&self) -> u64 {
-        self.turns.map_or(1, |turns| turns.count)
-    }
-
-    /// For each tensor, the steps from the one that first touches it to the one that last does.
-    fn lifetimes(&self) -> HashMap<TensorId, RangeInclusive<usize>> {
-        let mut lifetimes = HashMap::new();
-        for (index, (_, step)) in self.steps.iter().enumerate() {
-            for (_, view) in step.operands() {
-                lifetimes
-                    .entry(view.tensor)
-                    .and_modify(|life: &mut RangeInclusive<_>| *life = *life.start()..=index)
-                    .or_insert(index..=index);
-            }
-        }
-        lifetimes
-    }
-
-    /// Whether a tensor only passes values from step to step.
-    pub fn is_intermediate(&self, id: TensorId) -> bool {
-        self.tensors[id].role == Role::Output
-            && self.steps.iter().any(|(_, step)| step.inputs().iter().any(|(_, view)| view.tensor == id))
-    }
-
-    /// The most memory in use at once, if each activation were freed after its last use. The
-    /// harness keeps them all, to check each step.
-    pub fn peak_bytes(&self) -> u64 {
-        let (mut change, mut always) = (vec![0i128; self.steps.len() + 1], 0);
-        for (id, life) in self.lifetimes() {
-            let bytes = i128::from(self.tensors[id].bytes());
-            if self.tensors[id].role == Role::Output {
-                change[*life.start()] += bytes;
-                change[life.end() + 1] -= bytes;
-            } else {
-                always += bytes;
-            }
-        }
-        let (_, peak) =
-            change.into_iter().fold((always, always), |(live, peak), change| (live + change, peak.max(live + change)));
-        peak.try_into().unwrap_or(u64::MAX)
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
@@ -98,6 +19,41 @@ pub enum Step {
     Embed(EmbedStep),
     Top(TopStep),
     Blend(BlendStep),
+}
+
+impl Step {
+    /// Replaces each of its views by what `moved` makes of it.
+    pub fn move_views(&mut self, moved: impl Fn(View) -> View) {
+        let (always, optional): (Vec<&mut View>, Vec<&mut Option<View>>) = match self {
+            Self::Gemm(it) => (
+                vec![&mut it.a, &mut it.b, &mut it.c],
+                vec![&mut it.b_scales, &mut it.pick, &mut it.c_in, &mut it.carry, &mut it.epilogue.bias],
+            ),
+            Self::Attention(it) => {
+                (vec![&mut it.q, &mut it.k, &mut it.v, &mut it.o], vec![&mut it.carry, &mut it.position])
+            }
+            Self::Conv(it) => (vec![&mut it.images, &mut it.filters, &mut it.y], vec![&mut it.carry]),
+            Self::Norm(it) => (vec![&mut it.x, &mut it.weight, &mut it.y], vec![&mut it.bias]),
+            Self::Pointwise(it) => (vec![&mut it.x, &mut it.y], vec![&mut it.other]),
+            Self::Rope(it) => (vec![&mut it.x, &mut it.y], vec![&mut it.weight, &mut it.position]),
+            Self::Embed(it) => (
+                vec![&mut it.tokens, &mut it.table.values, &mut it.y],
+                vec![&mut it.table.scales, &mut it.places, &mut it.position, &mut it.segment, &mut it.carry],
+            ),
+            Self::Top(it) => (vec![&mut it.x, &mut it.y], vec![]),
+            Self::Blend(it) => {
+                (vec![&mut it.logits, &mut it.picks, &mut it.outputs, &mut it.y], vec![&mut it.residual])
+            }
+        };
+        for view in always.into_iter().chain(optional.into_iter().flatten()) {
+            *view = moved(*view);
+        }
+    }
+
+    /// The step as it is at `position`, which is the same unless it reads its position from the device.
+    pub fn placed_at(&self, position: u64) -> Self {
+        self.at(position).unwrap_or_else(|| self.clone())
+    }
 }
 
 impl Deref for Step {
@@ -180,7 +136,7 @@ pub trait Operation {
 
     /// The least traffic there can be: it reads its inputs and writes its output once.
     fn bytes_moved(&self) -> f64 {
-        self.operands().iter().map(|(_, view)| view.format.bytes(view.distinct_elements()) as f64).sum()
+        self.operands().iter().map(|(_, view)| view.distinct_bytes()).sum()
     }
 
     /// What it has that only the built-in WGSL kernels compute, if anything.

@@ -22,6 +22,8 @@ pub enum Role {
     State(Fill),
     /// A kernel's or the harness's working memory.
     Scratch,
+    /// Memory in which other tensors have their homes.
+    Shared,
 }
 
 /// A row-major array whose rows may be padded.
@@ -38,16 +40,32 @@ pub struct Tensor {
     pub copies: u64,
     /// The tensors whose generated values it holds, if those are not its own.
     pub joined: Option<Joined>,
+    /// The shared tensor in which it lies, and at which byte, unless it has memory of its own.
+    pub home: Option<(TensorId, u64)>,
 }
 
 impl Tensor {
     pub fn new(name: &str, format: impl Into<Format>, shape: &[u64], role: Role) -> Self {
         let ld = shape.last().copied().unwrap_or(1);
-        Self { name: name.to_owned(), format: format.into(), shape: shape.to_vec(), ld, role, copies: 1, joined: None }
+        Self {
+            name: name.to_owned(),
+            format: format.into(),
+            shape: shape.to_vec(),
+            ld,
+            role,
+            copies: 1,
+            joined: None,
+            home: None,
+        }
     }
 
     pub fn with_ld(self, ld: u64) -> Self {
         Self { ld, ..self }
+    }
+
+    /// Whether it holds what a model remembers of earlier tokens.
+    pub fn is_cache(&self) -> bool {
+        self.name.starts_with("cache.")
     }
 
     pub fn parts(&self) -> Joined {
@@ -119,9 +137,14 @@ impl Tensors {
         (0..self.0.len()).map(TensorId)
     }
 
-    /// The size of one copy of each.
+    /// The tensor whose memory holds `id`, and the byte at which it starts there.
+    pub fn home(&self, id: TensorId) -> (TensorId, u64) {
+        self[id].home.unwrap_or((id, 0))
+    }
+
+    /// The memory that one copy of each takes.
     pub fn bytes(&self) -> u64 {
-        self.0.iter().fold(0, |sum, tensor| sum.saturating_add(tensor.bytes()))
+        self.0.iter().filter(|tensor| tensor.home.is_none()).fold(0, |sum, tensor| sum.saturating_add(tensor.bytes()))
     }
 }
 
@@ -181,6 +204,10 @@ impl View {
     pub fn distinct_elements(&self) -> u64 {
         let outer = self.strides.iter().zip(self.shape).filter(|&(&stride, _)| stride > 0);
         outer.fold(self.cols(), |count, (_, extent)| count.saturating_mul(extent))
+    }
+
+    pub fn distinct_bytes(&self) -> f64 {
+        self.format.bytes(self.distinct_elements()) as f64
     }
 
     /// Where the element `at` lies in the tensor.

@@ -6,8 +6,9 @@ use std::{
 };
 
 /// Each may import only those before it. With each are the names that `lib.rs` exports from it.
-const LAYERS: [(&str, &[&str]); 18] = [
+const LAYERS: [(&str, &[&str]); 19] = [
     ("format", &[]),
+    ("model", &[]),
     ("workload", &["Spec", "Workload"]),
     ("device", &["Backend", "DeviceInfo", "DeviceKind", "Resources", "Sensors", "Subgroup"]),
     ("shader", &["ShaderLanguage"]),

@@ -19,11 +19,13 @@ KERNEL run(Args args) {
     u32 batch = blockIdx.z / HEADS, head = blockIdx.z % HEADS, row = blockIdx.y, col = blockIdx.x * BLOCK + threadIdx.x;
     if (col >= COLS) return;
     float value = x_matrix(args, batch, head).at(row, col);
-{% if gelu %}
+{% if activation is defined and not is_gate %}
     float result = gated(value, 2.0f * sqrtf(2.0f / 3.14159265359f) * value * (1.0f + 0.044715f * value * value));
-{% else %}
+{% elif "other" in given %}
     float second = other_matrix(args, batch, head).at(row, col);
-    float result = GATED_SILU ? gated(value, value) * second : value + second;
+    float result = IS_GATE ? gated(value, value) * second : value + second;
+{% else %}
+    float result = value;
 {% endif %}
     y_matrix(args, batch, head).set(row, col, result);
 }

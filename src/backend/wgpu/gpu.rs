@@ -41,6 +41,21 @@ pub struct Gpu {
     broken: Arc<OnceLock<String>>,
 }
 
+/// The start of a buffer, which the host has asked to read.
+pub(super) struct Mapping {
+    pub buffer: wgpu::Buffer,
+    bytes: u64,
+    done: oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>,
+}
+
+impl Mapping {
+    pub fn begin(buffer: &wgpu::Buffer, bytes: u64) -> Self {
+        let (sender, done) = oneshot::channel();
+        buffer.map_async(wgpu::MapMode::Read, ..bytes, move |result| sender.send(result).unwrap_or_default());
+        Self { buffer: buffer.clone(), bytes, done }
+    }
+}
+
 impl Gpu {
     pub(super) async fn open(adapter: &wgpu::Adapter, matrices: bool, timeout: Duration) -> Result<Self> {
         #[cfg(target_arch = "wasm32")]
@@ -100,7 +115,7 @@ impl Gpu {
     }
 
     /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.
-    fn without_panic<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+    pub(super) fn without_panic<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
         CATCHING_PANICS.set(true);
         // Nothing of this device is used again after an error.
         let outcome = catch_unwind(AssertUnwindSafe(calls));
@@ -119,22 +134,37 @@ impl Gpu {
     pub(super) async fn finish(&self, built_in: bool) -> Result<()> {
         let (sender, done) = oneshot::channel();
         self.queue.on_submitted_work_done(move || sender.send(()).unwrap_or_default());
-        self.wait(done, if built_in { self.built_in_timeout } else { self.timeout }).await
+        self.wait(done, None, if built_in { self.built_in_timeout } else { self.timeout }).await
     }
 
     /// The contents of a mappable buffer, once the work that writes it is done.
     pub(super) async fn contents(&self, buffer: &wgpu::Buffer, bytes: u64) -> Result<Vec<u8>> {
-        let (sender, mapped) = oneshot::channel();
-        buffer.map_async(wgpu::MapMode::Read, ..bytes, move |result| sender.send(result).unwrap_or_default());
-        self.wait(mapped, self.timeout).await?.map_err(|error| self.health().err().unwrap_or(driver(error)))?;
+        self.mapped(Mapping::begin(buffer, bytes), None).await
+    }
+
+    /// The same, once `submission` is done, if one is given.
+    pub(super) async fn mapped(
+        &self,
+        Mapping { buffer, bytes, done }: Mapping,
+        submission: Option<wgpu::SubmissionIndex>,
+    ) -> Result<Vec<u8>> {
+        // Our own launches may still be waiting before it.
+        self.wait(done, submission, self.built_in_timeout)
+            .await?
+            .map_err(|error| self.health().err().unwrap_or(driver(error)))?;
         let contents = buffer.get_mapped_range(..bytes).map_err(driver)?.to_vec();
         buffer.unmap();
         Ok(contents)
     }
 
     /// A native driver calls back while it is polled; a browser does so by itself.
-    async fn wait<T>(&self, callback: oneshot::Receiver<T>, timeout: Duration) -> Result<T> {
-        let wait = wgpu::PollType::Wait { submission_index: None, timeout: Some(timeout) };
+    async fn wait<T>(
+        &self,
+        callback: oneshot::Receiver<T>,
+        submission_index: Option<wgpu::SubmissionIndex>,
+        timeout: Duration,
+    ) -> Result<T> {
+        let wait = wgpu::PollType::Wait { submission_index, timeout: Some(timeout) };
         match self.without_panic(|| self.device.poll(wait))? {
             Err(wgpu::PollError::Timeout) => {
                 // Closing the device would wait for the work that never ends.

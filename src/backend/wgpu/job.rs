@@ -7,26 +7,30 @@ use wgpu::BufferUsages;
 
 use super::{Gpu, compile::Pipeline, gpu::buffer, stopwatch::Stopwatch};
 use crate::{
-    Result, Stop,
+    Result,
     backend::{Checks, Copies, Executable, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
     shader::{Dispatch, Launch, Program, Space},
-    workload::{TensorId, Tensors, Turns},
+    workload::{TensorId, Tensors},
 };
 
 /// Large reads go through a staging buffer of this size, a piece at a time.
 const READ_BYTES: u64 = 64 << 20;
 
 pub struct Job {
-    gpu: Gpu,
+    pub(super) gpu: Gpu,
     checks: Checks,
     stopwatch: Option<Stopwatch>,
-    /// A tensor's id is the index of its buffer.
-    buffers: Vec<wgpu::Buffer>,
+    /// A tensor's id is the index of its buffer. One whose home is in another has none.
+    buffers: Vec<Option<wgpu::Buffer>>,
     pipelines: HashMap<(Arc<Program>, String), Pipeline>,
     launches: Vec<Ready>,
     /// The buffer through which the last read went.
     staging: Option<wgpu::Buffer>,
+    /// Those through which its queue has fetched results, and which are free again.
+    pub(super) readable: Vec<wgpu::Buffer>,
+    /// Whether its queue has started launches that nobody has waited for.
+    pub(super) is_busy: bool,
 }
 
 struct Ready {
@@ -52,6 +56,8 @@ impl Job {
             pipelines: HashMap::new(),
             launches: Vec::new(),
             staging: None,
+            readable: Vec::new(),
+            is_busy: false,
         }
     }
 
@@ -59,8 +65,8 @@ impl Job {
         let gpu = self.gpu.clone();
         for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
             let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-            self.buffers
-                .push(gpu.catching(|| buffer(&gpu.device, &tensor.name, tensor.allocated_bytes(), usage)).await?);
+            let allocate = || buffer(&gpu.device, &tensor.name, tensor.allocated_bytes(), usage);
+            self.buffers.push(if tensor.home.is_none() { Some(gpu.catching(allocate).await?) } else { None });
         }
         let (first, mut compile_ms) = (self.launches.len(), 0.0);
         for launch in launches {
@@ -103,7 +109,11 @@ impl Job {
     ) -> Result<Timing> {
         let gpu = self.gpu.clone();
         let built_in = self.launches[launches.clone()].iter().all(|ready| ready.dispatch.program.built_in);
-        let commands = gpu.catching(|| self.encode(tensors, launches, repeats, copies).finish()).await?;
+        let commands = gpu.catching(|| self.encode(tensors, launches, repeats, copies, true).finish()).await?;
+        // Work that was only started must not count toward this wall time.
+        if std::mem::take(&mut self.is_busy) {
+            gpu.finish(true).await?;
+        }
         let start = Instant::now();
         gpu.catching(|| gpu.queue.submit([commands])).await?;
         gpu.finish(built_in).await?;
@@ -115,16 +125,17 @@ impl Job {
         Ok(Timing { device, wall_ms })
     }
 
-    fn encode(
+    pub(super) fn encode(
         &mut self,
         tensors: &Tensors,
         launches: Range<usize>,
         repeats: u32,
         copies: Copies,
+        timed: bool,
     ) -> wgpu::CommandEncoder {
         let device = &self.gpu.device;
         let mut encoder = device.create_command_encoder(&Default::default());
-        let timestamp_writes = self.stopwatch.as_ref().map(Stopwatch::around_pass);
+        let timestamp_writes = self.stopwatch.as_ref().filter(|_| timed).map(Stopwatch::around_pass);
         let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
         for _ in 0..repeats {
             for ready in &mut self.launches[launches.clone()] {
@@ -144,46 +155,18 @@ impl Job {
         encoder
     }
 
-    /// Each submission is recorded while the one before it runs, as an engine would. Nothing in it depends on a token.
-    pub async fn take_turns(
-        &mut self,
-        (tensors, stop): (&Tensors, &Stop),
-        submissions: &[Range<usize>],
-        turns: Turns,
-        timed: bool,
-        sent: &mut Vec<Vec<u8>>,
-    ) -> Result<Timing> {
-        let (gpu, bytes) = (self.gpu.clone(), tensors[turns.next].bytes());
-        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        let chosen = gpu.catching(|| buffer(&gpu.device, "next tokens", bytes, usage)).await?;
-        let record = |job: &mut Self, part: usize| {
-            let mut encoder = job.encode(tensors, submissions[part].clone(), 1, Copies::First);
-            encoder.copy_buffer_to_buffer(&job.buffers[turns.next.0], 0, &chosen, 0, bytes);
-            encoder.finish()
-        };
-        let (start, mut total) = (Instant::now(), Timing::ZERO);
-        let mut recorded = Some(gpu.catching(|| record(self, 0)).await?);
-        for (turn, part) in (0..turns.count).flat_map(|turn| (0..submissions.len()).map(move |part| (turn, part))) {
-            stop.check()?;
-            let (ends_turn, is_last_turn) = (part + 1 == submissions.len(), turn + 1 == turns.count);
-            let submit = || {
-                gpu.queue.write_buffer(&self.buffers[turns.tokens.0], 0, &sent[turn as usize]);
-                if let Some(position) = turns.position {
-                    gpu.queue.write_buffer(&self.buffers[position.0], 0, &(turn as f32).to_le_bytes());
-                }
-                gpu.queue.submit(recorded.take());
-                (!(ends_turn && is_last_turn)).then(|| record(self, (part + 1) % submissions.len()))
-            };
-            recorded = gpu.catching(submit).await?;
-            let tokens = gpu.contents(&chosen, bytes).await?;
-            sent.extend((ends_turn && !is_last_turn).then_some(tokens));
-            let device = match self.stopwatch.as_mut().filter(|_| timed) {
-                Some(stopwatch) => stopwatch.read(&gpu).await?,
-                None => DeviceTime::Missing,
-            };
-            total = total.then(Timing { device, wall_ms: 0.0 });
-        }
-        Ok(Timing { wall_ms: start.elapsed().as_secs_f64() * 1e3, ..total })
+    /// The buffer that holds a tensor, and the byte at which it starts there.
+    pub(super) fn place(&self, tensors: &Tensors, id: TensorId) -> (&wgpu::Buffer, u64) {
+        place(&self.buffers, tensors, id)
+    }
+
+    /// Has each launch look for its tensors afresh.
+    pub fn unbind(&mut self) {
+        self.launches.iter_mut().for_each(|ready| (ready.groups, ready.turn) = (Vec::new(), 0));
+    }
+
+    pub fn forget_from(&mut self, launch: usize) {
+        self.launches.truncate(launch);
     }
 
     /// What the compiler made of a launch that has been prepared.
@@ -191,17 +174,18 @@ impl Job {
         super::executable::inspect(&self.gpu.device, &self.launches[launch].dispatch, self.checks, with_code)
     }
 
-    pub async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {
+    pub async fn write(&mut self, tensors: &Tensors, tensor: TensorId, data: &[u8]) -> Result<()> {
         let gpu = &self.gpu;
         let send = || {
-            gpu.queue.write_buffer(&self.buffers[tensor.0], 0, data);
+            let (buffer, offset) = self.place(tensors, tensor);
+            gpu.queue.write_buffer(buffer, offset, data);
             gpu.queue.submit([])
         };
         gpu.catching(send).await?;
         gpu.finish(true).await
     }
 
-    pub async fn read(&mut self, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
+    pub async fn read(&mut self, tensors: &Tensors, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
         let gpu = &self.gpu;
         let aligned =
             bytes.start / wgpu::MAP_ALIGNMENT * wgpu::MAP_ALIGNMENT..bytes.end.next_multiple_of(wgpu::MAP_ALIGNMENT);
@@ -217,18 +201,24 @@ impl Job {
             let length = size.min(aligned.end - start);
             let copy = || {
                 let mut encoder = gpu.device.create_command_encoder(&Default::default());
-                encoder.copy_buffer_to_buffer(&self.buffers[tensor.0], start, &staging, 0, length);
+                let (source, offset) = self.place(tensors, tensor);
+                encoder.copy_buffer_to_buffer(source, offset + start, &staging, 0, length);
                 gpu.queue.submit([encoder.finish()])
             };
             gpu.catching(copy).await?;
             let piece = gpu.contents(&staging, length).await?;
             if data.is_empty() { data = piece } else { data.extend(piece) }
         }
-        self.staging = Some(staging);
+        (self.staging, self.is_busy) = (Some(staging), false);
         data.truncate((bytes.end - aligned.start) as usize);
         data.drain(..(bytes.start - aligned.start) as usize);
         Ok(data)
     }
+}
+
+fn place<'a>(buffers: &'a [Option<wgpu::Buffer>], tensors: &Tensors, id: TensorId) -> (&'a wgpu::Buffer, u64) {
+    let (home, offset) = tensors.home(id);
+    (buffers[home.0].as_ref().expect("a home has no home of its own"), offset)
 }
 
 impl Ready {
@@ -236,7 +226,7 @@ impl Ready {
         &mut self,
         device: &wgpu::Device,
         tensors: &Tensors,
-        buffers: &[wgpu::Buffer],
+        buffers: &[Option<wgpu::Buffer>],
         copies: Copies,
     ) -> &[wgpu::BindGroup] {
         let count = self.dispatch.bindings.iter().map(|binding| tensors[binding.tensor].copies).max().unwrap_or(1);
@@ -244,10 +234,10 @@ impl Ready {
         self.turn += u64::from(copies == Copies::Rotate);
         if self.groups.len() as u64 == copy {
             let storage = self.dispatch.bindings.iter().map(|binding| {
-                let tensor = &tensors[binding.tensor];
+                let (tensor, (buffer, home)) = (&tensors[binding.tensor], place(buffers, tensors, binding.tensor));
                 let part = wgpu::BufferBinding {
-                    buffer: &buffers[binding.tensor.0],
-                    offset: copy % tensor.copies * tensor.pitch() + binding.bytes.start,
+                    buffer,
+                    offset: home + copy % tensor.copies * tensor.pitch() + binding.bytes.start,
                     size: NonZeroU64::new(binding.bytes.end - binding.bytes.start),
                 };
                 (binding.group, binding.slot, wgpu::BindingResource::Buffer(part))
@@ -269,6 +259,6 @@ impl Ready {
 impl Drop for Job {
     fn drop(&mut self) {
         // A browser would otherwise hold the memory until its next garbage collection.
-        self.buffers.iter().chain(&self.staging).for_each(wgpu::Buffer::destroy);
+        self.buffers.iter().flatten().chain(&self.staging).for_each(wgpu::Buffer::destroy);
     }
 }

@@ -8,13 +8,14 @@ mod compile;
 mod executable;
 mod gpu;
 mod job;
+mod queue;
 mod stopwatch;
 #[cfg(any(target_os = "linux", target_os = "android", windows))]
 mod vulkan;
 
 #[cfg(feature = "cli")]
 pub use self::gpu::is_catching_panics;
-pub use self::{adapter::Adapter, gpu::Gpu, job::Job};
+pub use self::{adapter::Adapter, gpu::Gpu, job::Job, queue::Queue};
 
 /// What Vulkan tells of an adapter beyond what wgpu passes on.
 #[derive(Debug, Clone, Default)]

@@ -15,6 +15,9 @@ use crate::format::Format;
 /// The output is checked in bands of at most this many elements, which bounds the reference's memory.
 pub const BAND_ELEMENTS: u64 = 1 << 26;
 
+/// A whole model has little memory to spare, and gets smaller bands.
+pub const MODEL_BAND_ELEMENTS: u64 = 1 << 24;
+
 /// The size of a workgroup in the kernels that take their sizes as arguments.
 const THREADS: u32 = 256;
 

@@ -181,9 +181,7 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
             "marks": marks,
         }));
     }
-    let tokens = |row: &Row| {
-        Some((significant(figures::tokens_per_s(row).filter(|_| row.op == "model")?), "tokens/s", label(row)))
-    };
+    let tokens = |row: &Row| Some((significant(figures::model_tokens_per_s(row)?), "tokens/s", label(row)));
     let left_out = grouped(skipped, |(_, row)| row.reason.clone()).into_iter().map(|same| {
         let why = same[0].1.reason.as_deref().map(for_a_visitor);
         json!({"labels": same.iter().map(|(_, row)| row.label()).collect::<Vec<_>>(), "why": why})

@@ -204,7 +204,7 @@ impl Pass<'_> {
             let bytes = size.formula()?.size(names).map_err(|why| size.error(why))?;
             return bind::scratch(name, bytes, self.target, tensors);
         }
-        match (given, self.call.operand(name), self.call.output) {
+        match (given, self.call.operand(name), self.call.outputs.first().copied()) {
             (Some(_), Some((_, view)), _) => {
                 if self.call.writes(name) && variable.space == (AddressSpace::Storage { access: StorageAccess::LOAD }) {
                     return refuse(format!(

@@ -39,8 +39,18 @@ pub fn binding_range(view: &View) -> Range<u64> {
 
 /// Lowers `step` with the built-in shader at `path`, whose template sees `params`.
 pub fn lower(path: &str, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-    let call = call(step, target)?;
-    launches(&Source::built_in(path, &call.context(params, target))?, &call, target, tensors)
+    lower_call(path, &call(step, target)?, params, target, tensors)
+}
+
+/// Likewise for a `call` that is more than one step's.
+pub fn lower_call(
+    path: &str,
+    call: &Call,
+    params: &Params,
+    target: &Target,
+    tensors: &mut Tensors,
+) -> Result<Vec<Launch>> {
+    launches(&Source::built_in(path, &call.context(params, target))?, call, target, tensors)
 }
 
 /// A built-in shader that declares all it needs itself, from a template that sees the fields of `context`.

@@ -1,176 +1,226 @@
-//! Adds named tensors and steps to a graph. Activations are [batch, 1, tokens, columns].
+//! Adds named tensors and plain steps to a graph. An activation has a row for each token of each sequence.
 
-use super::{formats::Formats, linear::Linear};
+use std::collections::HashMap;
+
 use crate::{
-    format::Dtype,
-    workload::{Dumped, Epilogue, Fill, Function, GemmStep, Graph, NormStep, PointwiseStep, Role, Step, Tensor, View},
+    format::{Dtype, Format},
+    model::{Formats, Matrix, Model, NormKind},
+    workload::{
+        Epilogue, Fill, Function, GemmStep, Graph, Named, NormStep, PointwiseStep, Role, Step, Tensor, View, Weights,
+    },
 };
 
 /// Small beside activations of size 1, as trained biases are, yet large enough that losing one shows.
-pub(super) const BIAS_RANGE: f32 = 0.25;
+const BIAS_RANGE: f32 = 0.25;
 
 /// Uniform values in this range have a mean square of 1.
-pub(super) const UNIT_RANGE: f32 = 1.732_050_8;
+pub const UNIT_RANGE: f32 = 1.732_050_8;
 
-pub(super) struct Builder {
+pub struct Builder<'a> {
     pub graph: Graph,
-    /// The layer that new steps belong to, which prefixes their names.
-    pub layer: Option<u64>,
+    pub model: &'a Model,
     pub dtype: Dtype,
+    /// How many sequences there are.
+    pub batch: u64,
+    /// What the names of the weights start with.
+    pub root: &'static str,
+    /// The layer that new steps belong to, which prefixes their names.
+    pub layer: Option<usize>,
+    /// Those of the matrices that new steps multiply by.
     pub formats: Formats,
-    /// Whether products share a step, and take in the bias and the activation that follow them.
-    pub fused: bool,
+    /// Each chunk of a prompt goes through the same weights and caches, which are found again by their names.
+    kept: HashMap<String, Weights>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Norm {
-    weight: View,
-    bias: Option<View>,
-    eps: f32,
+/// A linear layer of a checkpoint.
+pub struct Linear {
+    pub name: String,
+    pub matrix: Matrix,
+    pub outputs: u64,
+    /// Stored as [out, in], or else as [in, out]. A quantised matrix is always the former.
+    pub transposed: bool,
+    pub bias: bool,
 }
 
-/// The kinds of norm, by their weights.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum NormKind {
-    Rms,
-    /// Gemma's RMSNorm, whose checkpoints hold each weight less 1.
-    RmsFromOne,
-    Layer,
+/// All rows of `view` as one matrix. They must lie evenly spaced.
+pub fn flat(view: View) -> View {
+    View { shape: [1, 1, view.shape[View::BATCH] * view.rows(), view.cols()], ..view }
 }
 
-/// One `row`, seen in every place of `shape`.
-fn repeated(row: View, shape: [u64; 4]) -> View {
-    View { shape, strides: [0; 3], ..row }
+/// The columns of each row as heads of `width`.
+pub fn by_head(view: View, width: u64) -> View {
+    let [batch, _, rows, cols] = view.shape;
+    View { shape: [batch, cols / width, rows, width], strides: [view.strides[0], width, view.strides[2]], ..view }
 }
 
-/// All tokens as the rows of one matrix, if they lie evenly spaced.
-fn flattened(view: View) -> Option<View> {
-    let ([batch, _, rows, cols], [batch_stride, _, row_stride]) = (view.shape, view.strides);
-    let ld = match () {
-        () if rows == 1 => batch_stride,
-        () if batch == 1 || batch_stride == rows * row_stride => row_stride,
-        () => return None,
-    };
-    Some(View { shape: [1, 1, batch * rows, cols], strides: [0, 0, ld], ..view })
-}
-
-/// The columns of each token as heads of `width`.
-pub(super) fn by_head(view: View, width: u64) -> View {
-    let [batch, _, tokens, cols] = view.shape;
-    View { shape: [batch, cols / width, tokens, width], strides: [view.strides[0], width, view.strides[2]], ..view }
-}
-
-impl Builder {
-    pub fn new(dtype: Dtype, formats: &Formats, fused: bool) -> Self {
-        Self { graph: Graph::default(), layer: None, dtype, formats: formats.clone(), fused }
+impl<'a> Builder<'a> {
+    pub fn new(model: &'a Model, dtype: Dtype, batch: u64, root: &'static str) -> Self {
+        Self {
+            graph: Graph::default(),
+            model,
+            dtype,
+            batch,
+            root,
+            layer: None,
+            formats: model.formats.clone(),
+            kept: HashMap::new(),
+        }
     }
 
-    pub fn finish(mut self, y: View) -> Graph {
-        self.graph.tensors[y.tensor].name = "y".to_owned();
-        self.graph
-    }
-
-    pub fn qualified(&self, name: &str) -> String {
+    fn qualified(&self, name: &str) -> String {
         self.layer.map_or_else(|| name.to_owned(), |layer| format!("{layer}.{name}"))
-    }
-
-    pub fn tensor(&mut self, name: &str, shape: &[u64], role: Role) -> View {
-        self.graph.tensors.add(Tensor::new(name, self.dtype, shape, role))
-    }
-
-    pub fn input(&mut self, name: &str, shape: &[u64], range: f32) -> View {
-        self.tensor(name, shape, Role::Input(Fill::Uniform { range }))
-    }
-
-    /// An activation of `cols` for each token of `like`.
-    pub fn activation(&mut self, name: &str, like: View, cols: u64) -> View {
-        self.activation_in(self.dtype, name, like, cols)
-    }
-
-    pub fn activation_in(&mut self, dtype: Dtype, name: &str, like: View, cols: u64) -> View {
-        let shape = [like.shape[View::BATCH], like.rows(), cols];
-        self.graph.tensors.add(Tensor::new(&self.qualified(name), dtype, &shape, Role::Output))
     }
 
     pub fn step(&mut self, name: &str, step: Step) {
         self.graph.steps.push((self.qualified(name), step));
     }
 
-    /// Has a dump hold `view`, as a tensor of `shape`.
-    pub fn dump_as(&mut self, name: String, view: View, shape: &[u64]) {
-        self.graph.dumped.push(Dumped { name, view, shape: shape.to_vec(), less_one: false });
+    /// The rows of an activation, sequence by sequence.
+    pub fn by_sequence(&self, view: View) -> View {
+        let (rows, ld) = (view.rows() / self.batch, view.strides[View::ROW]);
+        View { shape: [self.batch, 1, rows, view.cols()], strides: [rows * ld, 0, ld], ..view }
     }
 
-    pub fn norm_weights(&mut self, name: &str, cols: u64, kind: NormKind, eps: f32) -> Norm {
-        let weight = self.input(&format!("{name}.weight"), &[cols], UNIT_RANGE);
-        if kind == NormKind::RmsFromOne {
-            self.graph.dumped.push(Dumped {
-                name: format!("{name}.weight"),
-                view: weight,
-                shape: vec![cols],
-                less_one: true,
-            });
+    /// An activation of `cols` for each row of `like`.
+    pub fn activation(&mut self, name: &str, like: View, cols: u64) -> View {
+        self.activation_in(self.dtype, name, like.rows(), cols)
+    }
+
+    pub fn activation_in(&mut self, dtype: Dtype, name: &str, rows: u64, cols: u64) -> View {
+        let shape = [self.batch, rows / self.batch, cols];
+        flat(self.graph.tensors.add(Tensor::new(&self.qualified(name), dtype, &shape, Role::Output)))
+    }
+
+    /// Has a dump hold `view` as a tensor of `shape`.
+    pub fn name(&mut self, name: &str, view: View, shape: &[u64]) {
+        // A vector is named as a column, since fusion may move its elements apart.
+        let view =
+            if let [length] = *shape { View { shape: [1, 1, length, 1], strides: [0, 0, 1], ..view } } else { view };
+        self.graph.named.push(Named { name: name.to_owned(), view, shape: shape.to_vec(), less_one: false });
+    }
+
+    /// The one `tensor` of its name. When it is first asked for, `on_adding` is given it.
+    pub fn keep(&mut self, tensor: Tensor, on_adding: impl FnOnce(&mut Self, Weights)) -> Weights {
+        if let Some(&kept) = self.kept.get(&tensor.name) {
+            return kept;
         }
-        let bias = (kind == NormKind::Layer).then(|| self.input(&format!("{name}.bias"), &[cols], BIAS_RANGE));
-        Norm { weight, bias, eps }
+        let (name, added) = (tensor.name.clone(), Weights::add(&mut self.graph.tensors, tensor, self.dtype));
+        self.kept.insert(name, added);
+        on_adding(self, added);
+        added
     }
 
-    pub fn norm_into(&mut self, name: &str, x: View, Norm { weight, bias, eps }: Norm, y: View) {
-        self.step(name, Step::Norm(NormStep { x, weight, bias, y, eps }));
+    /// Has a dump hold `weights`, and their scales beside them, as the matrix `name`.
+    pub fn name_matrix(&mut self, name: &str, weights: Weights) {
+        for (view, suffix) in [(Some(weights.values), ""), (weights.scales, "_scales")] {
+            view.into_iter().for_each(|it| self.name(&format!("{name}{suffix}"), it, &[it.rows(), it.cols()]));
+        }
     }
 
-    pub fn norm(&mut self, name: &str, x: View, norm: Norm) -> View {
+    /// The matrix `name` of a checkpoint, with values that are uniform in (−`range`, `range`) or as large as such.
+    pub fn matrix(&mut self, name: &str, format: Format, shape: [u64; 2], range: f32) -> Weights {
+        let tensor = Tensor::new(name, format, &shape, Role::Input(Fill::Uniform { range }));
+        self.keep(tensor, |builder, added| builder.name_matrix(whole_name(name), added))
+    }
+
+    fn vector(&mut self, name: &str, length: u64, range: f32, less_one: bool) -> View {
+        let tensor = Tensor::new(name, self.dtype, &[length], Role::Input(Fill::Uniform { range }));
+        let added = self.keep(tensor, |builder, added| {
+            builder.name(whole_name(name), added.values, &[length]);
+            builder.graph.named.last_mut().into_iter().for_each(|named| named.less_one = less_one);
+        });
+        added.values
+    }
+
+    pub fn bias(&mut self, name: &str, length: u64) -> View {
+        self.vector(name, length, BIAS_RANGE, false)
+    }
+
+    pub fn format(&self, matrix: Matrix) -> Format {
+        self.formats.get(&matrix).copied().unwrap_or(self.dtype.into())
+    }
+
+    /// The step that normalises each row of `x` into `y`, by the weights whose names start with `weights`.
+    pub fn norm_into(&mut self, name: &str, weights: &str, kind: NormKind, x: View, y: View) {
+        let weight = self.vector(&format!("{weights}.weight"), x.cols(), UNIT_RANGE, kind == NormKind::RmsFromOne);
+        let bias = (kind == NormKind::Layer).then(|| self.bias(&format!("{weights}.bias"), x.cols()));
+        self.step(name, Step::Norm(NormStep { x, weight, bias, y, eps: self.model.norm_eps }));
+    }
+
+    pub fn norm(&mut self, name: &str, weights: &str, x: View) -> View {
         let y = self.activation(name, x, x.cols());
-        self.norm_into(name, x, norm, y);
+        self.norm_into(name, weights, self.model.layout.norm_kind, x, y);
         y
     }
 
     pub fn pointwise(&mut self, name: &str, function: Function, x: View, other: Option<View>) -> View {
-        let y = self.activation(name, x, x.cols());
+        let rows = x.elements() / x.cols();
+        let tensor = self.activation_in(x.dtype(), name, rows, x.cols());
+        let y = View { shape: x.shape, strides: [x.rows() * x.cols(), 0, x.cols()], ..tensor };
         self.step(name, Step::Pointwise(PointwiseStep { function, x, other, y }));
         y
     }
 
-    /// The step c = a·W + `c_in`, with the layer's epilogue.
-    pub fn product(&self, a: View, linear: Linear, c_in: Option<View>, c: View) -> GemmStep {
-        let weights = linear.weights.repeated(a.shape[View::BATCH]);
+    pub fn copy(&mut self, name: &str, x: View, y: View) {
+        self.step(name, Step::Pointwise(PointwiseStep { function: Function::Copy, x, other: None, y }));
+    }
+
+    /// Adds the one row `bias` to each of `x`.
+    pub fn add_bias(&mut self, name: &str, x: View, bias: View) -> View {
+        let repeated = View { shape: x.shape, strides: [0; 3], ..bias };
+        self.pointwise(&format!("{name}_bias"), Function::Add, x, Some(repeated))
+    }
+
+    /// The step c = a·W, with the same W for every product of the batch.
+    pub fn product(&self, a: View, weights: Weights, transposed: bool, c: View) -> GemmStep {
+        let Weights { values, scales } = weights.repeated(a.shape[View::BATCH]);
         GemmStep {
             a,
-            b: weights.values,
-            b_scales: weights.scales,
+            b: values,
+            b_scales: scales,
             pick: None,
-            c_in,
+            c_in: None,
             carry: None,
             c,
-            epilogue: linear.epilogue,
+            epilogue: Epilogue::default(),
             trans_a: false,
-            trans_b: linear.transposed,
+            trans_b: transposed,
             alpha: 1.0,
-            beta: if c_in.is_some() { 1.0 } else { 0.0 },
+            beta: 0.0,
             input: self.dtype,
             acc: Dtype::F32,
         }
     }
 
-    /// y = x·W + `added`. A plain step adds one matrix, which is the bias if nothing else is added.
-    pub fn linear_into(&mut self, name: &str, x: View, mut linear: Linear, mut added: Option<View>, y: View) {
-        if !self.fused {
-            added = added.or(linear.epilogue.bias.map(|bias| repeated(bias, y.shape)));
-            linear.epilogue = Epilogue::default();
-        }
-        let flat =
-            || Some((flattened(x)?, flattened(y)?, added.map_or(Some(None), |added| flattened(added).map(Some))?));
-        let (a, c, c_in) = flat().unwrap_or((x, y, added));
-        self.step(name, Step::Gemm(self.product(a, linear, c_in, c)));
+    /// The weights of `linear` for rows of `inputs`, and whether they are transposed. They are scaled so that outputs
+    /// are as large as inputs.
+    pub fn weights(&mut self, linear: &Linear, inputs: u64) -> (Weights, bool) {
+        let format = self.format(linear.matrix);
+        let transposed = linear.transposed || format.is_quantised();
+        let shape = if transposed { [linear.outputs, inputs] } else { [inputs, linear.outputs] };
+        (self.matrix(&with_suffix(&linear.name, "weight"), format, shape, weight_range(inputs)), transposed)
     }
 
-    /// In plain steps, a bias beside a residual takes a step of its own.
-    pub fn linear(&mut self, name: &str, x: View, linear: Linear, residual: Option<View>) -> View {
-        let y = self.activation(name, x, linear.outputs());
-        self.linear_into(name, x, linear, residual, y);
-        match linear.epilogue.bias.filter(|_| residual.is_some() && !self.fused) {
-            Some(bias) => self.pointwise(&format!("{name}_bias"), Function::Add, y, Some(repeated(bias, y.shape))),
-            None => y,
-        }
+    /// The steps of y = x·W + bias.
+    pub fn linear(&mut self, name: &str, x: View, linear: &Linear) -> View {
+        let ((weights, transposed), y) = (self.weights(linear, x.cols()), self.activation(name, x, linear.outputs));
+        self.step(name, Step::Gemm(self.product(x, weights, transposed, y)));
+        let bias = linear.bias.then(|| self.bias(&with_suffix(&linear.name, "bias"), linear.outputs));
+        bias.map_or(y, |bias| self.add_bias(name, y, bias))
     }
+}
+
+pub fn weight_range(inputs: u64) -> f32 {
+    UNIT_RANGE / (inputs as f32).sqrt()
+}
+
+/// Marks a tensor as a later part of the checkpoint's tensor whose name comes before the mark.
+pub const LATER_PART: &str = " (rest)";
+
+fn whole_name(name: &str) -> &str {
+    name.trim_end_matches(LATER_PART)
+}
+
+fn with_suffix(name: &str, suffix: &str) -> String {
+    format!("{}.{suffix}{}", whole_name(name), &name[whole_name(name).len()..])
 }

@@ -28,6 +28,17 @@ pub struct TensorInfo {
     pub kind: u32,
 }
 
+impl Header {
+    pub fn tensor(&self, name: &str) -> Option<&TensorInfo> {
+        self.tensors.iter().find(|tensor| tensor.name == name)
+    }
+
+    /// Whether the file holds all of its model, and is not the first of several parts.
+    pub fn is_whole(&self) -> bool {
+        self.keys.get("split.count").and_then(Value::as_u64).is_none_or(|parts| parts <= 1)
+    }
+}
+
 fn damaged(why: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, why.into())
 }

@@ -1,6 +1,8 @@
 //! The kernels between the products: norms, activations, RoPE and the like. Each is bound by memory, and is the
 //! only kernel for its operation.
 
+pub mod rope;
+
 use serde::Serialize;
 
 use super::{Kernel, tiling::params};

@@ -1,0 +1,81 @@
+//! One object of a `config.json`, whose values are read by their types. An error names the file, the line and the key.
+
+use serde_json::{Map, Value};
+
+use crate::{Error, Result, fields::MAX_DIMENSION};
+
+#[derive(Clone, Copy)]
+pub struct Config<'a> {
+    name: &'a str,
+    text: &'a str,
+    pub keys: &'a Map<String, Value>,
+    /// Where in `text` these keys begin.
+    from: usize,
+}
+
+impl<'a> Config<'a> {
+    /// `keys` are those of `text`. Errors call the file `name`.
+    pub fn new(name: &'a str, text: &'a str, keys: &'a Map<String, Value>) -> Self {
+        Self { name, text, keys, from: 0 }
+    }
+
+    fn offset_of(&self, key: &str) -> usize {
+        self.from + self.text[self.from..].find(&format!("\"{key}\"")).unwrap_or(0)
+    }
+
+    pub fn error(&self, key: &str, what: &str) -> Error {
+        let line = self.text[..self.offset_of(key)].matches('\n').count() + 1;
+        Error::Input(format!("{}:{line}: `{key}` {what}", self.name))
+    }
+
+    /// The keys of the object `key`.
+    pub fn within(&self, key: &str) -> Option<Self> {
+        Some(Self { keys: self.keys.get(key)?.as_object()?, from: self.offset_of(key), ..*self })
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Value> {
+        self.keys.get(key).filter(|value| !value.is_null())
+    }
+
+    pub fn typed<T>(&self, key: &str, wanted: &str, read: impl Fn(&'a Value) -> Option<T>) -> Result<Option<T>> {
+        let refuse = |value: &Value| self.error(key, &format!("must be {wanted}, not {value}"));
+        self.get(key).map(|value| read(value).ok_or_else(|| refuse(value))).transpose()
+    }
+
+    pub fn size(&self, key: &str) -> Result<Option<u64>> {
+        self.typed(key, &format!("a whole number from 1 to the limit of {MAX_DIMENSION}"), |value| {
+            value.as_u64().filter(|size| (1..=MAX_DIMENSION).contains(size))
+        })
+    }
+
+    pub fn real(&self, key: &str) -> Result<Option<f64>> {
+        self.typed(key, "a number", Value::as_f64)
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        self.typed(key, "true or false", Value::as_bool)
+    }
+
+    pub fn word(&self, key: &str) -> Result<Option<&'a str>> {
+        self.typed(key, "text", Value::as_str)
+    }
+
+    /// `default` if `key` is absent, and otherwise the value that was read, which a `null` lacks.
+    fn or_if_absent<T>(&self, key: &str, read: Option<T>, default: Option<T>) -> Option<T> {
+        if self.keys.contains_key(key) { read } else { default }
+    }
+
+    pub fn size_or(&self, key: &str, default: Option<u64>) -> Result<Option<u64>> {
+        Ok(self.or_if_absent(key, self.size(key)?, default))
+    }
+
+    pub fn real_or(&self, key: &str, default: Option<f32>) -> Result<Option<f32>> {
+        Ok(self.or_if_absent(key, self.real(key)?.map(|real| real as f32), default))
+    }
+
+    /// A figure that every config of its own has. `transformers` leaves it out of a nested one if it is the default.
+    pub fn required(&self, key: &str, nested_default: u64) -> Result<u64> {
+        let default = Some(nested_default).filter(|_| self.from > 0);
+        self.size(key)?.or(default).ok_or_else(|| self.error(key, "is missing"))
+    }
+}

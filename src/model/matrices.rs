@@ -1,0 +1,142 @@
+//! The format of each of a model's matrices.
+//!
+//! Most have the format of `weights`. The key `mix` lists the others, as a GGUF file such as a Q4_K_M has them:
+//! `v:q6_k:0+1+30;head:q6_k` gives a kind of matrix, its format, and the layers where that holds, if not all.
+
+use std::collections::BTreeMap;
+
+use strum::{VariantArray, VariantNames};
+
+use super::Model;
+use crate::{
+    fields::{Field, Fields, SpecError},
+    format::Format,
+};
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString, VariantArray, VariantNames,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Matrix {
+    Embedding,
+    Q,
+    K,
+    V,
+    Out,
+    Gate,
+    Up,
+    Down,
+    Head,
+}
+
+/// The quantised matrices. Any other has the type of the activations.
+pub type Formats = BTreeMap<Matrix, Format>;
+
+impl Matrix {
+    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
+    pub const OF_FFN: &[Self] = &[Self::Gate, Self::Up, Self::Down];
+    pub const OF_LAYER: &[Self] = &[Self::Q, Self::K, Self::V, Self::Out, Self::Gate, Self::Up, Self::Down];
+}
+
+/// Reads layers' numbers such as `0+1+30`.
+pub(super) fn parse_layers(text: &str) -> Option<Vec<usize>> {
+    text.split_terminator('+').map(|layer| layer.parse().ok()).collect()
+}
+
+pub(super) fn layers_text(layers: &[usize]) -> String {
+    layers.iter().map(usize::to_string).collect::<Vec<_>>().join("+")
+}
+
+impl Model {
+    /// The format of `matrix` in each layer, or just its own if it stands outside the layers.
+    fn formats_of(&self, matrix: Matrix) -> Vec<Option<Format>> {
+        match Matrix::OF_LAYER.contains(&matrix) {
+            true => self.layers.iter().map(|layer| layer.formats.get(&matrix).copied()).collect(),
+            false => vec![self.formats.get(&matrix).copied()],
+        }
+    }
+
+    /// Gives `matrix` a `format`, in the layers whose numbers `is_in` accepts.
+    pub(super) fn set_format(&mut self, matrix: Matrix, format: Option<Format>, is_in: impl Fn(usize) -> bool) {
+        let set = |formats: &mut Formats| match format {
+            Some(format) => formats.insert(matrix, format),
+            None => formats.remove(&matrix),
+        };
+        if !Matrix::OF_LAYER.contains(&matrix) {
+            set(&mut self.formats);
+            return;
+        }
+        for (_, layer) in self.layers.iter_mut().enumerate().filter(|&(number, _)| is_in(number)) {
+            set(&mut layer.formats);
+        }
+    }
+
+    pub(super) fn set_weights(&mut self, format: Option<Format>) {
+        (self.weights, self.stand_ins) = (format, None);
+        Matrix::ALL.iter().for_each(|&matrix| self.set_format(matrix, format, |_| true));
+    }
+
+    /// Follows the keys `weights` and `mix`.
+    pub(super) fn read_formats(&mut self, fields: &Fields) -> Result<(), SpecError> {
+        let weights = Format::of_weights(fields)?;
+        if fields.has("weights") {
+            self.set_weights(weights);
+        }
+        let entry = |text: &str| {
+            let mut parts = text.splitn(3, ':');
+            let (matrix, name) = (parts.next()?.parse().ok()?, parts.next()?);
+            let format = if name == Format::DENSE { None } else { Some(Format::named(name)?) };
+            Some((matrix, format, parse_layers(parts.next().unwrap_or_default())?))
+        };
+        let mix = fields.text("mix").unwrap_or_default();
+        let entries: Vec<_> = mix.split_terminator(';').map(entry).collect::<Option<_>>().ok_or_else(|| {
+            let kinds = <Matrix as VariantNames>::VARIANTS.join(", ");
+            let why = format!("`mix` must read like v:q6_k:0+1;head:dense, not `{mix}`. The matrices are {kinds}");
+            SpecError::new("mix", why)
+        })?;
+        // The first entry for a matrix holds.
+        for (matrix, format, layers) in entries.into_iter().rev() {
+            self.set_format(matrix, format, |layer| layers.is_empty() || layers.contains(&layer));
+        }
+        Ok(())
+    }
+
+    /// The keys that give the formats of `matrices`.
+    pub fn format_fields(&self, matrices: &[Matrix]) -> Vec<Field> {
+        let mut entries = Vec::new();
+        for &matrix in matrices {
+            let (formats, mut layers_of) = (self.formats_of(matrix), BTreeMap::<_, Vec<_>>::new());
+            for (layer, format) in formats.iter().enumerate().filter(|(_, format)| **format != self.weights) {
+                layers_of.entry(format.map_or(Format::DENSE.to_owned(), |it| it.to_string())).or_default().push(layer);
+            }
+            entries.extend(layers_of.into_iter().map(|(format, layers)| match layers.len() == formats.len() {
+                true => format!("{matrix}:{format}"),
+                false => format!("{matrix}:{format}:{}", layers_text(&layers)),
+            }));
+        }
+        let mix = (!entries.is_empty()).then(|| Field::always("mix", entries.join(";")));
+        Format::fields(self.weights).into_iter().chain(mix).collect()
+    }
+
+    /// What follows a workload's label for the formats of `matrices`.
+    pub fn format_label(&self, matrices: &[Matrix]) -> String {
+        let mut quantised = matrices.iter().flat_map(|&matrix| self.formats_of(matrix)).flatten();
+        let is_mix = quantised.any(|format| Some(format) != self.weights);
+        self.weights.map(|format| format!(" {format}")).unwrap_or_default() + if is_mix { " mix" } else { "" }
+    }
+
+    /// Refuses any of `matrices` whose rows are not whole blocks.
+    pub fn check_blocks(&self, matrices: &[Matrix]) -> Result<(), SpecError> {
+        for &matrix in matrices {
+            for (format, layer) in self.formats_of(matrix).into_iter().zip(&self.layers) {
+                let (key, length) = match matrix {
+                    Matrix::Out => ("heads × head_dim", layer.attention.widths()[0]),
+                    Matrix::Down => ("intermediate", layer.ffn.intermediate),
+                    _ => ("hidden", self.hidden),
+                };
+                format.map(|format| format.check_row(key, length)).transpose()?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Whole models: fusion, chunks, rings, tokens in flight and shared memory change nothing that a model computes.
+
+use std::sync::Arc;
+
+use pollster::block_on;
+use rig::Rig;
+
+use super::{
+    Control, Options, execute,
+    place::Placed,
+    runner::Runner,
+    tests::{best, request, runner},
+};
+use crate::{
+    DeviceInfo, Row, Status, Stop,
+    backend::Copies,
+    device::Target,
+    format::Format,
+    plan::{Loaded, Plan, Request, memory},
+    verify::{Fault, Verifier},
+};
+
+const SIZES: &str = "layers=2,hidden=32,intermediate=40,heads=4,kv_heads=2,vocabulary=50";
+
+/// The row of `request`, and the values of the tensor `name` in its dump.
+fn dumped(runner: &mut Runner, request: Request, in_flight: u32, name: &str) -> (Row, Vec<u8>) {
+    let options = Options { check_only: true, dump: true, in_flight, ..Options::default() };
+    let outcome =
+        block_on(execute::run(runner, &Placed::new(0, request), &options, None, &Control::default())).unwrap();
+    assert_eq!(outcome.row.status, Status::Ok, "{:?}", outcome.row.reason);
+    let dump = outcome.dump.unwrap();
+    (outcome.row, safetensors::SafeTensors::deserialize(&dump).unwrap().tensor(name).unwrap().data().to_vec())
+}
+
+fn assert_close(one: &[u8], other: &[u8]) {
+    assert_eq!(one.len(), other.len());
+    for index in 0..one.len() as u64 / 4 {
+        assert!((Format::F32.decode(one, index) - Format::F32.decode(other, index)).abs() < 1e-4, "logit {index}");
+    }
+}
+
+#[test]
+fn a_prompt_gives_the_same_logits_in_chunks_and_in_plain_steps() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let mut runner = runner();
+    let id = format!("model/f32/batch=2,prompt=10,{SIZES},sliding_window=4,full_layers=1,qk_norm=true,qkv_bias=true");
+    let (whole, expected) = dumped(&mut runner, best(&id), 1, "logits");
+    // The last chunk is one token, as in decoding.
+    let (chunked, logits) = dumped(&mut runner, best(&format!("{id},prompt_chunk=3")), 2, "logits");
+    assert_close(&logits, &expected);
+    assert_eq!([whole.prompt_chunk, chunked.prompt_chunk], [Some(10), Some(3)]);
+    let kernels = [&whole, &chunked].map(|row| row.kernel.clone().unwrap()).join("+");
+    assert!(["flash", "split-kv", "register", "gemv"].iter().all(|name| kernels.contains(name)), "{kernels}");
+
+    let (plain, logits) = dumped(&mut runner, request(&id, "naive"), 1, "logits");
+    assert_close(&logits, &expected);
+    let has = |row: &Row, name: &str| row.steps.iter().any(|step| step.name == name);
+    assert!(
+        has(&whole, "0.qkv") && has(&whole, "0.gate_up") && has(&plain, "0.v_bias") && has(&plain, "0.ffn_residual")
+    );
+}
+
+#[test]
+fn tokens_in_flight_are_those_that_waiting_for_each_gives() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let (mut runner, id) =
+        (runner(), format!("model/f32/batch=2,generate=12,context=5,{SIZES},sliding_window=4,full_layers=1"));
+    let [(waiting, one), (streaming, other)] = [1, 8].map(|count| dumped(&mut runner, best(&id), count, "tokens"));
+    assert_eq!([waiting.tokens_in_flight, streaming.tokens_in_flight], [Some(1), Some(8)]);
+    assert_eq!((one.len(), &one), (2 * 12 * 8, &other));
+}
+
+#[test]
+fn an_activation_that_is_overwritten_too_early_makes_the_row_wrong() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let runner = runner();
+    let connection = block_on(runner.connect()).unwrap();
+    let fault = |shorten: bool| {
+        let mut plan =
+            Plan::new(&best(&format!("model/f32/prompt=6,{SIZES},family=gemma")), &runner.target, None).unwrap();
+        if shorten {
+            // The first layer's input loses its buffer to the attention, although the residual is still to read it.
+            let named = |name: &str| plan.tensors.iter().find(|(_, it)| it.name == name).unwrap().0;
+            let (input, attention) = (named("embedding"), named("0.attention"));
+            let mut sharing = memory::Sharing::clone(&plan.sharing);
+            let home = plan.tensors.home(input).0;
+            sharing.timed.iter_mut().filter(|it| it.0 == attention).for_each(|it| it.1 = home);
+            (plan.tensors[attention].home, plan.sharing) = (Some((home, 0)), Arc::new(sharing));
+        }
+        block_on(async {
+            let mut loaded =
+                Loaded::new(&connection, plan, Options::default().setup(), &Stop::default()).await.unwrap();
+            loaded.first_run(false).await.unwrap();
+            loaded.submit(1, Copies::First).await.unwrap();
+            let produced = loaded.produced().await.unwrap();
+            let (verdicts, whole) = Verifier::new(f64::INFINITY).check(&mut loaded, produced.as_ref()).await.unwrap();
+            assert!(verdicts.iter().all(|verdict| verdict.fault.is_none() && verdict.error.is_some()));
+            whole.and_then(|failure| failure.verdict.fault)
+        })
+    };
+    assert_eq!(fault(false), None);
+    assert!(matches!(fault(true), Some(Fault::Unrepeated { logits: 1.., .. })));
+}
+
+#[test]
+fn a_model_needs_little_beside_its_weights_and_its_cache_at_any_length() {
+    let limits = ["maxBufferSize", "maxStorageBufferBindingSize"].map(|name| (name.to_owned(), (1u64 << 31).into()));
+    let info = DeviceInfo { limits: limits.into_iter().collect(), ..DeviceInfo::default() };
+    for id in [
+        "model/f16/model=llama3.1-8b,weights=q4_0,prompt=8192",
+        "model/f16/model=llama3.1-8b,weights=q4_0,generate=128,context=16384",
+        "model/f32/model=qwen3-0.6b,weights=q8_0,batch=16,prompt=300,layers=2",
+        "model/f16/model=gemma3-1b,weights=q4_0,prompt=4096,layers=6",
+    ] {
+        let plan = Plan::new(&best(id), &Target::new(&info, None), None).unwrap();
+        let stored = (plan.graph.weights_bytes() + plan.graph.cache_bytes()) as f64;
+        let needed = plan.tensors.bytes() + 4 * crate::plan::band_elements(&plan.graph);
+        assert!(needed as f64 <= 1.15 * stored + f64::from(1 << 29), "{id}: {needed} beside {stored}");
+    }
+}

@@ -1,0 +1,98 @@
+//! A layer's cache of keys and values.
+//!
+//! In a whole model, a layer with a window keeps only that many tokens, in a ring: position p has row p modulo the
+//! window. One new token sees all of the ring. A prompt's tokens each see another part of it, so they attend over a
+//! copy, in which they follow the ring's tokens in order.
+
+use std::ops::Range;
+
+use super::builder::{Builder, UNIT_RANGE};
+use crate::{
+    model::Attention,
+    workload::{Fill, Role, Tensor, View},
+};
+
+/// Where in their sequences the tokens lie that go through the layers together.
+pub struct Span {
+    pub positions: Range<u64>,
+    /// Holds the position of a single token on the device, in place of `positions`.
+    pub position: Option<View>,
+    /// How many tokens a sequence has in the end.
+    pub length: u64,
+    /// Whether the cache starts with generated values, as large as real ones.
+    pub has_past: bool,
+    /// Whether this is a whole model. Otherwise the cache holds every token, and is in the dump.
+    pub is_whole_model: bool,
+}
+
+/// The keys or the values of one layer, as [batch, 1, tokens, columns].
+pub struct Cache {
+    /// What attention reads.
+    pub seen: View,
+    /// Where the new tokens go.
+    pub new: View,
+    /// The ring that `seen` is a copy of, if it is one.
+    ring: Option<View>,
+}
+
+/// The runs of rows that `positions` have in a ring of `size`, each with the first of its positions.
+fn runs(positions: Range<u64>, size: u64) -> impl Iterator<Item = (u64, Range<u64>)> {
+    let wrap = (positions.start + 1).next_multiple_of(size).min(positions.end);
+    let parts = [positions.start..wrap, wrap..positions.end].into_iter().filter(|part| !part.is_empty());
+    parts.map(move |part| (part.start, part.start % size..(part.end - 1) % size + 1))
+}
+
+impl Builder<'_> {
+    /// The cache `name` of the present layer, ready for the tokens of `span`.
+    pub fn cache(&mut self, name: &str, attention: &Attention, span: &Span) -> Cache {
+        let (Span { positions: Range { start, end }, .. }, [_, width]) = (span, attention.widths());
+        let ring_size = attention.window.filter(|_| span.is_whole_model);
+        let (full_name, shape) = (
+            format!("cache.{}.{name}", self.layer.unwrap_or(0)),
+            [self.batch, ring_size.unwrap_or(span.length), width],
+        );
+        let role = Role::State(if span.has_past { Fill::Uniform { range: UNIT_RANGE } } else { Fill::Poison });
+        let stored = self.keep(Tensor::new(&full_name, self.dtype, &shape, role), |builder, added| {
+            if !span.is_whole_model {
+                builder.name(&full_name, added.values, &shape);
+            }
+        });
+        let rows = |view: View, range| view.narrow(View::ROW, &range);
+        let stored = stored.values;
+        match ring_size {
+            _ if span.position.is_some() => Cache { seen: stored, new: stored, ring: None },
+            Some(size) if *end > size => {
+                let first = start.saturating_sub(size - 1);
+                let copy = self.activation_in(self.dtype, name, self.batch * (end - first), width);
+                let seen = self.by_sequence(copy);
+                for (position, run) in runs(first..*start, size) {
+                    let to = position - first..position - first + run.end - run.start;
+                    self.copy(&format!("earlier_{name}"), rows(stored, run), rows(seen, to));
+                }
+                Cache { seen, new: rows(seen, start - first..end - first), ring: Some(stored) }
+            }
+            _ => Cache { seen: rows(stored, 0..*end), new: rows(stored, *start..*end), ring: None },
+        }
+    }
+
+    /// Leaves the latest tokens in the ring, if attention read a copy of it.
+    pub fn update_ring(&mut self, name: &str, cache: &Cache, Span { positions, .. }: &Span) {
+        let Some(ring) = cache.ring else { return };
+        let latest = positions.start.max(positions.end - ring.rows())..positions.end;
+        for (position, run) in runs(latest, ring.rows()) {
+            let from = position - positions.start..position - positions.start + run.end - run.start;
+            self.copy(&format!("keep_{name}"), cache.new.narrow(View::ROW, &from), ring.narrow(View::ROW, &run));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn positions_wrap_round_a_ring_at_most_once() {
+        let runs = |positions| super::runs(positions, 4).collect::<Vec<_>>();
+        assert_eq!(runs(4..8), [(4, 0..4)]);
+        assert_eq!(runs(7..10), [(7, 3..4), (8, 0..2)]);
+        assert_eq!(runs(0..0), []);
+    }
+}
