@@ -11,7 +11,7 @@ use crate::{Error, Result};
 /// What a header may include.
 pub const LIBRARIES: [&str; 4] = ["storage", "gemm", "attention", "rope"];
 
-/// Template instructions. The largest built-in variant takes a tenth of this.
+/// Template instructions. No built-in variant comes near this.
 const FUEL: u64 = 2_000_000;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/shaders");
@@ -21,8 +21,8 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    // A macro's text ends with a line break, which would leave a blank line after the line that calls it.
     environment.add_filter("chomp", |text: &str| text.trim_end().to_owned());
+    environment.add_filter("for_operand", for_operand);
     environment.set_fuel(Some(FUEL));
     environment.set_loader(|path| Ok(FILES.get_file(path).and_then(|file| file.contents_utf8()).map(str::to_owned)));
     environment
@@ -36,5 +36,35 @@ pub fn version() -> String {
 
 pub fn render(path: &str, context: &impl Serialize) -> Result<String> {
     let rendered = ENVIRONMENT.get_template(path).and_then(|template| template.render(Serde(context)));
-    rendered.map_err(|error| Error::Input(format!("these parameters do not suit {path}: {error}")))
+    rendered.map_err(|error| unsuited(path, error))
+}
+
+/// The error for parameters with which the file at `path` makes no shader.
+pub fn unsuited(path: &str, why: impl std::fmt::Display) -> Error {
+    Error::Input(format!("these parameters do not suit {path}: {why}"))
+}
+
+/// WGSL has no generics, so code that serves any operand is written for one called `x`. This gives it for the operand
+/// `name`: for `b`, the binding `x` becomes `b`, `x_load` becomes `b_load`, and `X_ROWS` becomes `B_ROWS`.
+fn for_operand(text: &str, name: &str) -> String {
+    let (mut renamed, mut copied, upper) = (String::with_capacity(text.len()), 0, name.to_uppercase());
+    for (at, letter) in text.match_indices(['x', 'X']) {
+        let starts_name = !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
+        if starts_name && text[at + 1..].starts_with(['_', '[', ':']) {
+            renamed.extend([&text[copied..at], if letter == "x" { name } else { &upper }]);
+            copied = at + 1;
+        }
+    }
+    renamed + &text[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_operands_own_names_are_renamed() {
+        let renamed = for_operand("var x: X_Type; x[x_at(v.x[0], max_x, x)]", "c_in");
+        assert_eq!(renamed, "var c_in: C_IN_Type; c_in[c_in_at(v.x[0], max_x, x)]");
+    }
 }

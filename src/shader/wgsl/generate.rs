@@ -11,10 +11,15 @@ use crate::{
     workload::{Constant, View},
 };
 
-/// `body` with the generated part appended, and f16 enabled if that part needs it.
-pub fn complete(body: &str, header: &Header, call: &Call, target: &Target) -> Result<String> {
-    let declared = (0..).zip(&header.bindings);
-    let operands = declared.filter_map(|(slot, declared): (u32, _)| {
+pub struct Generated {
+    pub text: String,
+    pub uses_f16: bool,
+}
+
+impl Generated {
+    pub fn new(header: &Header, call: &Call, target: &Target) -> Result<Self> {
+        let declared = (0..).zip(&header.bindings);
+        let operands = declared.filter_map(|(slot, declared): (u32, _)| {
         let (name, view) = call.operand(&declared.name)?;
         let packed = target.packs(view.dtype());
         let (written, offset, strides) = (call.writes(name), offset(view), strides(view));
@@ -32,33 +37,38 @@ pub fn complete(body: &str, header: &Header, call: &Call, target: &Target) -> Re
             "offset": offset, "strides": strides, "heads": view.shape[View::HEAD], "rows": view.rows(), "cols": view.cols(),
         }))
     });
-    let operands: Vec<Value> = operands.collect();
-    let bound: Map<_, _> = operands.iter().filter_map(|x| Some((x["name"].as_str()?.to_owned(), x.clone()))).collect();
-    let uses_f16 = operands.iter().any(|x| x["type"] == "f16");
-    let constants: Vec<_> = call.constants.iter().map(|(name, value)| (name, literal(*value))).collect();
+        let operands: Vec<Value> = operands.collect();
+        let bound: Map<_, _> =
+            operands.iter().filter_map(|x| Some((x["name"].as_str()?.to_owned(), x.clone()))).collect();
+        let uses_f16 = operands.iter().any(|x| x["type"] == "f16");
+        let constants: Vec<_> = call.constants.iter().map(|(name, value)| (name, literal(*value))).collect();
 
-    let mut context = call.context(&Params::new(), target);
-    let parts = [
-        ("marker", json!(BEGIN)),
-        ("constants", json!(constants)),
-        ("operands", json!(operands)),
-        ("bound", json!(bound)),
-        ("includes", json!(header.includes)),
-    ];
-    context.extend(parts.map(|(key, value)| (key.to_owned(), value)));
-    let generated = templates::render("common/generated.wgsl", &context)?;
-
-    let code = text::without_comments(body, text::Language::Wgsl);
-    let mut lines: Vec<&str> = body.trim_end().lines().collect();
-    let enables_f16 = |directive: &str| {
-        text::words(directive).next() == Some("enable") && text::words(directive).any(|word| word == "f16")
-    };
-    if uses_f16 && !code.split(';').any(enables_f16) {
-        // On the first line that is neither blank nor a `//` comment, which is outside any other comment.
-        let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with("//");
-        lines.insert(lines.iter().position(is_code).unwrap_or(lines.len()), "enable f16;");
+        let mut context = call.context(&Params::new(), target);
+        let parts = [
+            ("marker", json!(BEGIN)),
+            ("constants", json!(constants)),
+            ("operands", json!(operands)),
+            ("bound", json!(bound)),
+            ("includes", json!(header.includes)),
+        ];
+        context.extend(parts.map(|(key, value)| (key.to_owned(), value)));
+        Ok(Self { text: templates::render("common/generated.wgsl", &context)?, uses_f16 })
     }
-    Ok(format!("{}\n\n{generated}\n{END}\n", lines.join("\n")))
+
+    /// `body` and then this part, with f16 enabled if this part needs it.
+    pub fn appended_to(&self, body: &str) -> String {
+        let code = text::without_comments(body, text::Language::Wgsl);
+        let mut lines: Vec<&str> = body.trim_end().lines().collect();
+        let enables_f16 = |directive: &str| {
+            text::words(directive).next() == Some("enable") && text::words(directive).any(|word| word == "f16")
+        };
+        if self.uses_f16 && !code.split(';').any(enables_f16) {
+            // On the first line that is neither blank nor a `//` comment, which is outside any other comment.
+            let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with("//");
+            lines.insert(lines.iter().position(is_code).unwrap_or(lines.len()), "enable f16;");
+        }
+        format!("{}\n\n{}\n{END}\n", lines.join("\n"), self.text)
+    }
 }
 
 /// Where the view starts within its binding.

@@ -6,6 +6,7 @@ pub mod matrices;
 pub mod reflect;
 pub mod spirv;
 mod translate;
+mod unroll;
 
 use std::{ops::Range, sync::Arc};
 
@@ -14,7 +15,7 @@ pub use self::{
     reflect::Module,
     translate::{ShaderLanguage, translate},
 };
-use super::{Args, Call, Dispatch, Header, Launch, Params, Program, Source};
+use super::{Args, Call, Dispatch, Header, Launch, Params, Program, Source, templates};
 use crate::{
     Error, Result,
     device::Target,
@@ -56,7 +57,13 @@ pub fn lower_call(
 /// A built-in shader that declares all it needs itself, from a template that sees the fields of `context`.
 pub fn standalone(path: &str, context: &serde_json::Value) -> Result<Arc<Program>> {
     let source = Source::built_in(path, context)?;
-    Ok(Module::parse(&source.label, &source.text, &source.text)?.program(true))
+    let text = unrolled(&source, &source.text, "")?;
+    Ok(Module::parse(&source.label, &text, &text)?.program(true))
+}
+
+/// `text`, which is all or part of `source`, with its marked loops unrolled. It may use the constants of `beside`.
+fn unrolled(source: &Source, text: &str, beside: &str) -> Result<String> {
+    unroll::unroll(text, beside).map_err(|why| templates::unsuited(&source.label, why))
 }
 
 /// What a shader is given for `step`, if WGSL has its types.
@@ -88,8 +95,11 @@ pub fn checked_launches(
     if header.threads.is_some() {
         return Err(source.error("`threads` is for HIP; WGSL has @workgroup_size"));
     }
-    let text = generate::complete(&source.text, &header, call, target)?;
-    let module = Module::parse(&source.label, &text, &source.text)?;
+    let generated = generate::Generated::new(&header, call, target)?;
+    // A user's own text is compiled as it is written, so that errors have its line numbers.
+    let own = if source.built_in { unrolled(source, &source.text, &generated.text)? } else { source.text.clone() };
+    let text = generate::Generated { text: unrolled(source, &generated.text, "")?, ..generated }.appended_to(&own);
+    let module = Module::parse(&source.label, &text, &own)?;
     check(&module, &header)?;
     module.check_needs(target)?;
     let bindings = bind::storage(&module, &header, call, target, tensors)?;
