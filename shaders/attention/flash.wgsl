@@ -1,6 +1,6 @@
 //! bindings: q*4, k*4, v*4, carry*4, o*4{{ more_bindings }}
 //! include: attention
-//! grid: {{ "HEADS, SEQ / ROWS" if causal else "SEQ / ROWS, HEADS" }}, BATCH
+//! grid {{ entry | default("main") }}: {{ "HEADS, SEQ / ROWS" if causal else "SEQ / ROWS, HEADS" }}, BATCH
 //
 // Flash attention in standard WGSL. A workgroup takes ROWS queries and walks the keys KEYS at a
 // time. Each step is two register-blocked products around an online softmax:
@@ -18,128 +18,6 @@
 //
 // An invocation, whose share is marked ■, holds THREAD_ROWS rows. ACROSS of them share those rows, and take every
 // ACROSS-th key and every ACROSS-th four columns. No subgroup operation is used.
-{% import "common/unroll.wgsl" as unroll %}
-{% set threads = rows // thread_rows * across %}
-{% set row_quads = thread_rows // 4 %}
-{% set my_keys = keys // across %}
-{% set my_quads = ((v_head_dim | default(head_dim)) + 4 * across - 1) // (4 * across) %}
-{% set q_rounds = (rows * depth // 4 + threads - 1) // threads %}
-{% set k_rounds = (keys * depth // 4 + threads - 1) // threads %}
-{% set v_rounds = (v_keys * my_quads * across + threads - 1) // threads %}
-{#- Loads this invocation's share of a block of `x` into variables, which the `first` fetch declares. -#}
-{% macro fetch(x, rounds, corner, first=false) %}
-{% for n in range(rounds) %}
-        {{ "var " if first else "    " }}{{ x }}_next_{{ n }} = {{ x }}_fetch({{ x }}_first, {{ corner }}, thread, {{ n }}u);
-{% endfor %}
-{% endmacro %}
-{#- Stores those variables into workgroup memory. -#}
-{% macro stage(x, rounds) %}
-{% for n in range(rounds) %}
-            {{ x }}_stage(thread, {{ n }}u, {{ x }}_next_{{ n }});
-{% endfor %}
-{% endmacro %}
-{#- Adds the staged DEPTH columns to the scores. Each vec4 of scores is over four rows. -#}
-{% macro multiply_keys() %}
-{% for d in range(depth // 4) %}
-            {
-{% for r in range(row_quads) %}
-                let q{{ r }} = transpose(mat4x4(
-{% for e in range(4) %}
-                    wide[4u * down * PITCH + (({{ 4 * r }}u * DOWN + {{ e }}u) * PITCH + {{ d }}u)],
-{% endfor %}
-                ));
-{% endfor %}
-{% for j in range(my_keys) %}
-                let k{{ j }} = wide[across * PITCH + ((ROWS + {{ j }}u * ACROSS) * PITCH + {{ d }}u)];
-{% for e in range(4) %}
-{% for r in range(row_quads) %}
-                score_{{ j }}_{{ r }} = fma(q{{ r }}[{{ e }}], vec4(k{{ j }}[{{ e }}]), score_{{ j }}_{{ r }});
-{% endfor %}
-{% endfor %}
-{% endfor %}
-            }
-{% endfor %}
-{% endmacro %}
-{% macro cap_and_mask() %}
-{% for j in range(my_keys if soft_cap is defined else 0) %}
-       {% for r in range(row_quads) %} score_{{ j }}_{{ r }} = capped(score_{{ j }}_{{ r }});{% endfor +%}
-{% endfor %}
-        if (CAUSAL || KV_SEQ % KEYS != 0u) && (key + KEYS > visible_keys(first_row) || key < first_visible(first_row + ROWS - 1u)) {
-{% for r in range(row_quads) %}
-{% for j in range(my_keys) %}
-            score_{{ j }}_{{ r }} = masked(score_{{ j }}_{{ r }}, first_row + 4u * (down + {{ r }}u * DOWN), key + across + {{ j }}u * ACROSS);
-{% endfor %}
-{% endfor %}
-        }
-{% endmacro %}
-{#- Moves each row's maximum on, rescales what it has summed, and writes its weights. -#}
-{% macro weigh() %}
-{% for r in range(row_quads) %}
-        var top_{{ r }} = score_0_{{ r }};
-{% for j in range(1, my_keys) %}
-        top_{{ r }} = max(top_{{ r }}, score_{{ j }}_{{ r }});
-{% endfor %}
-        narrow[across * WEIGHT_PITCH + down + {{ r }}u * DOWN] = top_{{ r }};
-{% endfor %}
-        workgroupBarrier();
-{% for r in range(row_quads) %}
-        {
-            for (var other = 0u; other < ACROSS; other++) {
-                top_{{ r }} = max(top_{{ r }}, narrow[other * WEIGHT_PITCH + down + {{ r }}u * DOWN]);
-            }
-            let grown = max(maximum_0_{{ r }}, top_{{ r }} * SCALE_LOG2);
-            let shrink = exp2(maximum_0_{{ r }} - grown);
-            maximum_0_{{ r }} = grown;
-            sum_0_{{ r }} *= shrink;
-{% for e in range(4) %}
-           {% for c in range(my_quads) %} out_{{ 4 * r + e }}_{{ c }} *= shrink[{{ e }}];{% endfor +%}
-{% endfor %}
-{% for j in range(my_keys) %}
-            let weight_{{ j }} = exp2(fma(score_{{ j }}_{{ r }}, vec4(SCALE_LOG2), -grown));
-            sum_0_{{ r }} += weight_{{ j }};
-            wide[across * WEIGHT_PITCH + down + ({{ j }}u * ACROSS * WEIGHT_PITCH + {{ r }}u * DOWN)] = weight_{{ j }};
-{% endfor %}
-        }
-{% endfor %}
-{% endmacro %}
-{% macro multiply_values() %}
-{% for n in range(v_keys) %}
-            {
-{% for r in range(row_quads) %}
-                let w{{ r }} = wide[weights + ({{ n }}u * WEIGHT_PITCH + {{ r }}u * DOWN)];
-{% endfor %}
-{% for c in range(my_quads) %}
-                let v{{ c }} = narrow[across + ({{ n }}u * V_QUADS + {{ c }}u * ACROSS)];
-{% endfor %}
-{% for i in range(thread_rows) %}
-{% for c in range(my_quads) %}
-                out_{{ i }}_{{ c }} = fma(vec4(w{{ i // 4 }}[{{ i % 4 }}]), v{{ c }}, out_{{ i }}_{{ c }});
-{% endfor %}
-{% endfor %}
-            }
-{% endfor %}
-{% endmacro %}
-{#- Each invocation has summed the weights of its own keys only, so a row's invocations add theirs up first. -#}
-{% macro write_outputs() %}
-{% for r in range(row_quads) %}
-    narrow[across * WEIGHT_PITCH + down + {{ r }}u * DOWN] = sum_0_{{ r }};
-{% endfor %}
-    workgroupBarrier();
-{% for r in range(row_quads) %}
-    {
-        var sum = vec4<f32>();
-        for (var other = 0u; other < ACROSS; other++) {
-            sum += narrow[other * WEIGHT_PITCH + down + {{ r }}u * DOWN];
-        }
-        let row = first_row + 4u * (down + {{ r }}u * DOWN);
-{% for e in range(4) %}
-{% for c in range(my_quads) %}
-        finish4(group.z, head, row + {{ e }}u, 4u * (across + {{ c }}u * ACROSS), out_{{ 4 * r + e }}_{{ c }}, maximum_0_{{ r }}[{{ e }}], sum[{{ e }}]);
-{% endfor %}
-{% endfor %}
-    }
-{% endfor %}
-{% endmacro %}
 
 const ROWS = {{ rows }}u;
 const KEYS = {{ keys }}u;
@@ -150,9 +28,13 @@ const V_KEYS = {{ v_keys }}u;
 
 const DOWN = ROWS / THREAD_ROWS;
 const THREADS = DOWN * ACROSS;
-const V_QUADS = {{ my_quads }}u * ACROSS;
+// An invocation's rows in fours, its keys, and its columns of the output in fours.
+const ROW_QUADS = THREAD_ROWS / 4u;
+const MY_KEYS = KEYS / ACROSS;
+const MY_QUADS = (VALUE_DIM + 4u * ACROSS - 1u) / (4u * ACROSS);
+const V_QUADS = MY_QUADS * ACROSS;
 const_assert THREAD_ROWS % 4u == 0u && ROWS % (2u * THREAD_ROWS) == 0u && DEPTH % 4u == 0u;
-const_assert KEYS % ACROSS == 0u && KEYS % V_KEYS == 0u && VALUE_DIM <= 4u * V_QUADS;
+const_assert KEYS % ACROSS == 0u && KEYS % V_KEYS == 0u;
 
 {% include "common/scores.wgsl" %}
 
@@ -163,30 +45,18 @@ const WEIGHT_PITCH = (ROWS / 4u) | 1u;
 var<workgroup> wide: array<vec4<f32>, max((ROWS + KEYS) * PITCH, KEYS * WEIGHT_PITCH)>;
 // First each invocation's maxima as [across][four rows]; then V as [key][four columns].
 var<workgroup> narrow: array<vec4<f32>, max(ACROSS * WEIGHT_PITCH, V_KEYS * V_QUADS)>;
-{% for x, height, quads, tile, place in [
-    ("q", "ROWS", "DEPTH / 4u", "ROWS", "wide[at.x * PITCH + at.y]"),
-    ("k", "KEYS", "DEPTH / 4u", "KEYS", "wide[(ROWS + at.x) * PITCH + at.y]"),
-    ("v", "V_KEYS", "V_QUADS", "KEYS", "narrow[at.x * V_QUADS + at.y]"),
-] %}
-{% set X = x | upper %}
 
-const {{ X }}_BLOCK = vec2({{ height }}, {{ quads }});
-
-fn {{ x }}_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> vec4<{{ X }}_Type> {
-    let at = place({{ X }}_BLOCK, thread, round);
-    if !inside({{ X }}_BLOCK, at) {
-        return vec4<{{ X }}_Type>();
-    }
-    return {{ x }}_read4(start, corner.x + at.x, corner.y + 4u * at.y, vec2({{ tile }}, 4u * {{ X }}_BLOCK.y));
-}
-
-fn {{ x }}_stage(thread: u32, round: u32, value: vec4<{{ X }}_Type>) {
-    let at = place({{ X }}_BLOCK, thread, round);
-    if inside({{ X }}_BLOCK, at) {
-        {{ place }} = vec4<f32>(value);
-    }
-}
-{% endfor %}
+// What is staged of each input at a time, in rows and in fours of columns, and the rounds that copying it takes.
+const Q_BLOCK = vec2(ROWS, DEPTH / 4u);
+const K_BLOCK = vec2(KEYS, DEPTH / 4u);
+const V_BLOCK = vec2(V_KEYS, V_QUADS);
+const Q_ROUNDS = (ROWS * DEPTH / 4u + THREADS - 1u) / THREADS;
+const K_ROUNDS = (KEYS * DEPTH / 4u + THREADS - 1u) / THREADS;
+const V_ROUNDS = (V_KEYS * V_QUADS + THREADS - 1u) / THREADS;
+// Edges need no test where these divide the inputs.
+const Q_WHOLE = vec2(ROWS, DEPTH);
+const K_WHOLE = vec2(KEYS, DEPTH);
+const V_WHOLE = vec2(KEYS, 4u * V_QUADS);
 
 // The row and the four columns of `block` that an invocation copies in `round`.
 fn place(block: vec2<u32>, thread: u32, round: u32) -> vec2<u32> {
@@ -200,6 +70,39 @@ fn inside(block: vec2<u32>, at: vec2<u32>) -> bool {
     return (block.x * block.y % THREADS == 0u) | (at.x < block.x);
 }
 
+{% for x in ["q", "k", "v"] %}
+{% filter for_operand(x) %}
+fn x_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> vec4<X_Type> {
+    let at = place(X_BLOCK, thread, round);
+    if !inside(X_BLOCK, at) {
+        return vec4<X_Type>();
+    }
+    return x_read4(start, corner.x + at.x, corner.y + 4u * at.y, X_WHOLE);
+}
+
+{% endfilter %}
+{% endfor %}
+fn q_stage(thread: u32, round: u32, value: vec4<Q_Type>) {
+    let at = place(Q_BLOCK, thread, round);
+    if inside(Q_BLOCK, at) {
+        wide[at.x * PITCH + at.y] = vec4<f32>(value);
+    }
+}
+
+fn k_stage(thread: u32, round: u32, value: vec4<K_Type>) {
+    let at = place(K_BLOCK, thread, round);
+    if inside(K_BLOCK, at) {
+        wide[(ROWS + at.x) * PITCH + at.y] = vec4<f32>(value);
+    }
+}
+
+fn v_stage(thread: u32, round: u32, value: vec4<V_Type>) {
+    let at = place(V_BLOCK, thread, round);
+    if inside(V_BLOCK, at) {
+        narrow[at.x * V_QUADS + at.y] = vec4<f32>(value);
+    }
+}
+
 // The scores of four rows from `row` on for one key, masked for the rows that do not see it.
 fn masked(scores: vec4<f32>, row: u32, key: u32) -> vec4<f32> {
     let first = vec4(first_visible(row), first_visible(row + 1u), first_visible(row + 2u), first_visible(row + 3u));
@@ -207,12 +110,17 @@ fn masked(scores: vec4<f32>, row: u32, key: u32) -> vec4<f32> {
     return select(vec4(MASKED), scores, (vec4(key) >= first) & (vec4(key) < end));
 }
 
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    // Under a causal mask the last rows have the most work, so those of every head start first.
-    // Otherwise a head's workgroups run together, and share its keys in the cache.
-    let head = {{ "group.x" if causal else "group.y" }};
-    let first_row = ((SEQ - 1u) / ROWS - {{ "group.y" if causal else "group.x" }}) * ROWS;
+// Under a causal mask the last rows have the most work, so those of every head start first.
+// Otherwise a head's workgroups run together, and share its keys in the cache.
+const HEADS_FIRST = {{ causal | lower }};
+
+fn head_of(group: vec3<u32>) -> u32 {
+    return select(group.y, group.x, HEADS_FIRST);
+}
+
+fn attend(group: vec3<u32>, thread: u32) {
+    let head = head_of(group);
+    let first_row = ((SEQ - 1u) / ROWS - select(group.x, group.y, HEADS_FIRST)) * ROWS;
     let q_first = q_start(group.z, head);
     let k_first = k_start(group.z, kv_head(head));
     let v_first = v_start(group.z, kv_head(head));
@@ -220,48 +128,160 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let down = (thread % 2u + thread / (2u * ACROSS) * 2u) % DOWN;
     let across = thread / 2u % ACROSS;
 
-{% if "q_powers" in given %}
-    // The matrix units have computed the output already, apart from the heads that did not fit f16.
-    let k_power = min(k_powers_load(k_powers_start(group.z, kv_head(head))), v_powers_load(v_powers_start(group.z, kv_head(head))));
-    if min(q_powers_load(q_powers_start(group.z, head)), k_power) > 0.0 {
-        return;
+    // Each vec4 of maxima, of sums and of scores is over four rows. Each of outputs is over four columns.
+    var maxima: array<vec4<f32>, ROW_QUADS>;
+    var sums: array<vec4<f32>, ROW_QUADS>;
+    var outputs: array<array<vec4<f32>, MY_QUADS>, THREAD_ROWS>;
+    for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+        maxima[r] = vec4(NO_MAXIMUM);
     }
 
-{% endif %}
-{{ unroll.variables("maximum", 1, row_quads, "vec4(NO_MAXIMUM)") -}}
-{{ unroll.variables("sum", 1, row_quads, "vec4<f32>()") -}}
-{{ unroll.variables("out", thread_rows, my_quads, "vec4<f32>()") }}
     for (var key = first_visible(first_row) / KEYS * KEYS; key < visible_keys(first_row + ROWS - 1u); key += KEYS) {
         // 1. Scores.
-{{ unroll.variables("score", my_keys, row_quads, "vec4<f32>()", 8) -}}
-{{ fetch("q", q_rounds, "vec2(first_row, 0u)", true) -}}
-{{ fetch("k", k_rounds, "vec2(key, 0u)", true) | chomp }}
+        var scores: array<array<vec4<f32>, ROW_QUADS>, MY_KEYS>;
+        var q_next: array<vec4<Q_Type>, Q_ROUNDS>;
+        var k_next: array<vec4<K_Type>, K_ROUNDS>;
+        for (var round = 0u; round < Q_ROUNDS; round++) { // unroll
+            q_next[round] = q_fetch(q_first, vec2(first_row, 0u), thread, round);
+        }
+        for (var round = 0u; round < K_ROUNDS; round++) { // unroll
+            k_next[round] = k_fetch(k_first, vec2(key, 0u), thread, round);
+        }
         for (var col = 0u; col < HEAD_DIM; col += DEPTH) {
             workgroupBarrier();
-{{ stage("q", q_rounds) -}}
-{{ stage("k", k_rounds) | chomp }}
+            for (var round = 0u; round < Q_ROUNDS; round++) { // unroll
+                q_stage(thread, round, q_next[round]);
+            }
+            for (var round = 0u; round < K_ROUNDS; round++) { // unroll
+                k_stage(thread, round, k_next[round]);
+            }
             workgroupBarrier();
             let next = select(0u, col + DEPTH, col + DEPTH < HEAD_DIM);
-{{ fetch("q", q_rounds, "vec2(first_row, next)") -}}
-{{ fetch("k", k_rounds, "vec2(key, next)") -}}
-{{ multiply_keys() | chomp }}
+            for (var round = 0u; round < Q_ROUNDS; round++) { // unroll
+                q_next[round] = q_fetch(q_first, vec2(first_row, next), thread, round);
+            }
+            for (var round = 0u; round < K_ROUNDS; round++) { // unroll
+                k_next[round] = k_fetch(k_first, vec2(key, next), thread, round);
+            }
+            for (var d = 0u; d < DEPTH / 4u; d++) { // unroll
+                var queries: array<mat4x4<f32>, ROW_QUADS>;
+                for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+                    var rows = mat4x4<f32>();
+                    for (var e = 0u; e < 4u; e++) { // unroll
+                        rows[e] = wide[4u * down * PITCH + ((4u * r * DOWN + e) * PITCH + d)];
+                    }
+                    queries[r] = transpose(rows);
+                }
+                for (var j = 0u; j < MY_KEYS; j++) { // unroll
+                    let terms = wide[across * PITCH + ((ROWS + j * ACROSS) * PITCH + d)];
+                    for (var e = 0u; e < 4u; e++) { // unroll
+                        for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+                            scores[j][r] = fma(queries[r][e], vec4(terms[e]), scores[j][r]);
+                        }
+                    }
+                }
+            }
         }
 
         // 2. The softmax. V's first rows arrive meanwhile.
-{{ fetch("v", v_rounds, "vec2(key, 0u)", true) -}}
-{{ cap_and_mask() -}}
-{{ weigh() }}
+        var v_next: array<vec4<V_Type>, V_ROUNDS>;
+        for (var round = 0u; round < V_ROUNDS; round++) { // unroll
+            v_next[round] = v_fetch(v_first, vec2(key, 0u), thread, round);
+        }
+        if CAPPED {
+            for (var j = 0u; j < MY_KEYS; j++) { // unroll
+                for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+                    scores[j][r] = capped(scores[j][r]);
+                }
+            }
+        }
+        if (CAUSAL || KV_SEQ % KEYS != 0u) && (key + KEYS > visible_keys(first_row) || key < first_visible(first_row + ROWS - 1u)) {
+            for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+                for (var j = 0u; j < MY_KEYS; j++) { // unroll
+                    scores[j][r] = masked(scores[j][r], first_row + 4u * (down + r * DOWN), key + across + j * ACROSS);
+                }
+            }
+        }
+        var tops: array<vec4<f32>, ROW_QUADS>;
+        for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+            tops[r] = scores[0][r];
+            for (var j = 1u; j < MY_KEYS; j++) { // unroll
+                tops[r] = max(tops[r], scores[j][r]);
+            }
+            narrow[across * WEIGHT_PITCH + down + r * DOWN] = tops[r];
+        }
+        workgroupBarrier();
+        // Each row's maximum moves on, what it has summed is rescaled, and its weights are written.
+        for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+            for (var other = 0u; other < ACROSS; other++) {
+                tops[r] = max(tops[r], narrow[other * WEIGHT_PITCH + down + r * DOWN]);
+            }
+            let grown = max(maxima[r], tops[r] * SCALE_LOG2);
+            let shrink = exp2(maxima[r] - grown);
+            maxima[r] = grown;
+            sums[r] *= shrink;
+            for (var e = 0u; e < 4u; e++) { // unroll
+                for (var n = 0u; n < MY_QUADS; n++) { // unroll
+                    outputs[4u * r + e][n] *= shrink[e];
+                }
+            }
+            for (var j = 0u; j < MY_KEYS; j++) { // unroll
+                let weight = exp2(fma(scores[j][r], vec4(SCALE_LOG2), -grown));
+                sums[r] += weight;
+                wide[across * WEIGHT_PITCH + down + (j * ACROSS * WEIGHT_PITCH + r * DOWN)] = weight;
+            }
+        }
+
         // 3. The weighted values.
         for (var part = 0u; part < KEYS; part += V_KEYS) {
             workgroupBarrier();
-{{ stage("v", v_rounds) | chomp }}
+            for (var round = 0u; round < V_ROUNDS; round++) { // unroll
+                v_stage(thread, round, v_next[round]);
+            }
             workgroupBarrier();
-{{ fetch("v", v_rounds, "vec2(key + (part + V_KEYS) % KEYS, 0u)") | chomp }}
-            let weights = min(part, KEYS - V_KEYS) * WEIGHT_PITCH + down;
-{{ multiply_values() | chomp }}
+            for (var round = 0u; round < V_ROUNDS; round++) { // unroll
+                v_next[round] = v_fetch(v_first, vec2(key + (part + V_KEYS) % KEYS, 0u), thread, round);
+            }
+            let first_weight = min(part, KEYS - V_KEYS) * WEIGHT_PITCH + down;
+            for (var j = 0u; j < V_KEYS; j++) { // unroll
+                var weights: array<vec4<f32>, ROW_QUADS>;
+                var values: array<vec4<f32>, MY_QUADS>;
+                for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+                    weights[r] = wide[first_weight + (j * WEIGHT_PITCH + r * DOWN)];
+                }
+                for (var n = 0u; n < MY_QUADS; n++) { // unroll
+                    values[n] = narrow[across + (j * V_QUADS + n * ACROSS)];
+                }
+                for (var i = 0u; i < THREAD_ROWS; i++) { // unroll
+                    for (var n = 0u; n < MY_QUADS; n++) { // unroll
+                        outputs[i][n] = fma(vec4(weights[i / 4u][i % 4u]), values[n], outputs[i][n]);
+                    }
+                }
+            }
         }
     }
 
+    // Each invocation has summed the weights of its own keys only, so a row's invocations add theirs up first.
     workgroupBarrier();
-{{ write_outputs() -}}
+    for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+        narrow[across * WEIGHT_PITCH + down + r * DOWN] = sums[r];
+    }
+    workgroupBarrier();
+    for (var r = 0u; r < ROW_QUADS; r++) { // unroll
+        var total = vec4<f32>();
+        for (var other = 0u; other < ACROSS; other++) {
+            total += narrow[other * WEIGHT_PITCH + down + r * DOWN];
+        }
+        let row = first_row + 4u * (down + r * DOWN);
+        for (var e = 0u; e < 4u; e++) { // unroll
+            for (var n = 0u; n < MY_QUADS; n++) { // unroll
+                finish4(group.z, head, row + e, 4u * (across + n * ACROSS), outputs[4u * r + e][n], maxima[r][e], total[e]);
+            }
+        }
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    attend(group, thread);
 }

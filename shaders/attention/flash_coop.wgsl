@@ -1,10 +1,6 @@
 //! bindings: q*4, k*{{ vector }}, v*{{ vector }}, carry*4, o*4{{ ", partials" if splits > 1 else "" }}{{ more_bindings }}
 //! include: attention
 //! grid attend: {{ "HEADS / FOLD, LINES / ROWS" if causal else "LINES / ROWS, HEADS / FOLD" }}, PLANES
-{% if splits > 1 %}
-//! grid merge: SEQ, HEADS, BATCH
-//! scratch: partials = PARTIAL_BYTES
-{% endif %}
 //
 // Flash attention on the matrix units. A workgroup stages KEYS keys and values at a time. Each of its PARTS
 // subgroups keeps PART_ROWS queries and their outputs in cooperative matrices, and takes the keys STEP at a time:
@@ -25,108 +21,8 @@
 // The FOLD heads that read one KV head share a workgroup, each position's heads in adjacent rows. When that
 // still leaves too few workgroups, as in decoding, SPLITS of them share the keys. A head that is too wide for
 // the registers is computed in SLICES of its columns.
-{% import "common/staging.wgsl" as staging %}
-{% import "common/unroll.wgsl" as unroll %}
-{% set threads = (parts + helpers) * subgroup_max %}
-{% set blocks = (head_dim + side - 1) // side %}
-{% set v_blocks = ((v_head_dim | default(head_dim)) + slices * side - 1) // (slices * side) %}
-{% set k_rounds = (keys * blocks * side // vector + threads - 1) // threads %}
-{% set v_rounds = (keys * v_blocks * side // vector + threads - 1) // threads %}
-{% set down = part_rows // side %}
-{% set across = step // side %}
-{% set sharers = [subgroup_min // part_rows, side // 4] | min %}
-{% set my_quads = step // 4 // sharers %}
-{% macro fetch_tiles(key, indent, first=false) %}
-{{ staging.fetch("k", k_rounds, "vec2(" ~ key ~ ", 0u)", indent, first) -}}
-{{ staging.fetch("v", v_rounds, "vec2(" ~ key ~ ", first_col)", indent, first) -}}
-{% endmacro %}
-{#- The queries become matrices by way of the space for weights. -#}
-{% macro load_queries() %}
-{% for b in range(blocks) %}
-        let q{{ b }} = fetch_query(q_start(batch, head), position, sharer, {{ b }}u);
-{% endfor %}
-{% for b in range(blocks) %}
-        stage_query(row, sharer, working, q{{ b }});
-{% for i in range(down) %}
-        query_{{ b }}_{{ i }} = weight_matrix(part + {{ i * side }}u, 0u);
-{% endfor %}
-{% endfor %}
-{% endmacro %}
-{% macro multiply_keys() %}
-{{ unroll.variables("score", across, down, "Sums()", 12) -}}
-{% for b in range(blocks) %}
-{% for j in range(across) %}
-            let k_{{ b }}_{{ j }} = coopLoad<Right>(&k_tile[step * K_PITCH + ({{ j * side }}u * K_PITCH + {{ b * side // 4 }}u)], K_PITCH);
-{% for i in range(down) %}
-            score_{{ j }}_{{ i }} = coopMultiplyAdd(query_{{ b }}_{{ i }}, k_{{ b }}_{{ j }}, score_{{ j }}_{{ i }});
-{% endfor %}
-{% endfor %}
-{% endfor %}
-{% endmacro %}
-{#- The same as a loop, which cannot hold the queries in registers and so fetches them again. Where matrices are
-    emulated, the time to compile the unrolled form grows with the square of the head's size. -#}
-{% macro multiply_keys_in_a_loop() %}
-{{ unroll.variables("score", across, down, "Sums()", 12) | chomp }}
-            for (var block = 0u; block < {{ blocks }}u; block++) {
-                stage_query(row, sharer, working, fetch_query(q_start(batch, head), position, sharer, block));
-{% for j in range(across) %}
-                let k_{{ j }} = coopLoad<Right>(&k_tile[(step + {{ j * side }}u) * K_PITCH + block * (SIDE / 4u)], K_PITCH);
-{% for i in range(down) %}
-                score_{{ j }}_{{ i }} = coopMultiplyAdd(weight_matrix(part + {{ i * side }}u, 0u), k_{{ j }}, score_{{ j }}_{{ i }});
-{% endfor %}
-{% endfor %}
-            }
-{% endmacro %}
-{% macro store_scores() %}
-{% for j in range(across) %}
-{% for i in range(down) %}
-            store_sums(score_{{ j }}_{{ i }}, part + {{ i * side }}u, {{ j * side }}u);
-{% endfor %}
-{% endfor %}
-{% endmacro %}
-{% macro multiply_values() %}
-{% for j in range(across) %}
-{% for i in range(down) %}
-            let w_{{ j }}_{{ i }} = weight_matrix(part + {{ i * side }}u, {{ j * side }}u);
-{% endfor %}
-{% for b in range(v_blocks) %}
-            let v_{{ j }}_{{ b }} = coopLoadT<Right>(&v_tile[step * V_PITCH + ({{ j * side }}u * V_PITCH + {{ b * side // 4 }}u)], V_PITCH);
-{% for i in range(down) %}
-            out_{{ b }}_{{ i }} = coopMultiplyAdd(w_{{ j }}_{{ i }}, v_{{ j }}_{{ b }}, out_{{ b }}_{{ i }});
-{% endfor %}
-{% endfor %}
-{% endfor %}
-{% endmacro %}
-{#- Puts the `b`-th SIDE columns of the output where the scores were. -#}
-{% macro store_outputs(b, indent) %}
-{% for i in range(down) %}
-{{ " " * indent }}store_sums(out_{{ b }}_{{ i }}, part + {{ i * side }}u, 0u);
-{% endfor %}
-{% endmacro %}
-{% macro rescale_outputs() %}
-{% for b in range(v_blocks) %}
-{{ store_outputs(b, 20) -}}
-{{ " " * 20 }}scale_row(row, sharer, working, shrink);
-{% for i in range(down) %}
-                    out_{{ b }}_{{ i }} = coopLoadT<Sums>(&scores[(part + {{ i * side }}u) * SCORE_PITCH], SCORE_PITCH);
-{% endfor %}
-                    sync_part();
-{% endfor %}
-{% endmacro %}
-{% macro write_outputs() %}
-{% for b in range(v_blocks) %}
-    sync_part();
-{{ store_outputs(b, 4) -}}
-{{ " " * 4 }}sync_part();
-    if working {
-        write_row(group.z, head, position, first_col + {{ b * side }}u, row, sharer, vec3(maximum, total, v_power));
-    }
-{% endfor %}
-{% endmacro %}
 
-enable wgpu_cooperative_matrix;
-// Matrix operations need a uniform subgroup, but naga can only tell a uniform workgroup.
-diagnostic(off, derivative_uniformity);
+{% include "common/matrices.wgsl" %}
 
 const PARTS = {{ parts }}u;
 const PART_ROWS = {{ part_rows }}u;
@@ -135,39 +31,59 @@ const STEP = {{ step }}u;
 const FOLD = {{ fold }}u;
 const SPLITS = {{ splits }}u;
 const SLICES = {{ slices }}u;
-const SIDE = {{ side }}u;
-const PADDING = {{ 16 // (4 * input_bytes) }}u;
+// Subgroups that have no queries, and only help to copy.
+const HELPERS = {{ helpers }}u;
+// Where matrices are emulated, the time to compile the unrolled scores grows with the square of the head's size. A wide
+// head's are then a loop, which cannot hold the queries in registers and so fetches them again.
+const LOOPED = {{ looped }} == 1;
+// Under a causal mask the last rows have the most work, so those of every head start first.
+// Otherwise a head's workgroups run together, and share its keys in the cache.
+const HEADS_FIRST = {{ causal | lower }};
+// The type of the inputs in workgroup memory, and how many vec4 of it make 16 bytes.
+alias Input = Q_Type;
+const PADDING = 4u / {{ input_bytes }}u;
+alias Acc = f32;
 // Sums of weights up to this stay far inside f16.
 const HEADROOM = 4096.0;
 
-// A pipeline may get any subgroup size that the adapter has. There are enough invocations for the
-// largest, and spare subgroups only help to copy. The softmax uses no more lanes than the smallest has.
-const THREADS = {{ threads }}u;
-const SHARERS = {{ sharers }}u;
+// There are enough invocations for the largest subgroups. The softmax uses no more lanes than the smallest have, and
+// SHARERS of those share each row.
+const THREADS = (PARTS + HELPERS) * SUBGROUP_MAX;
+const SHARERS = min(SUBGROUP_MIN / PART_ROWS, SIDE / 4u);
 const LANES = PART_ROWS * SHARERS;
 const ROWS = PARTS * PART_ROWS;
 const LINES = SEQ * FOLD;
 const PLANES = BATCH * SPLITS * SLICES;
 const SPAN = (KV_SEQ + SPLITS * KEYS - 1u) / (SPLITS * KEYS) * KEYS;
 const QUADS = (VALUE_DIM + 3u) / 4u;
+// In matrices: a part's rows, a step's keys, the columns of a query, and those of a slice of the output.
+const DOWN = PART_ROWS / SIDE;
+const ACROSS = STEP / SIDE;
+const BLOCKS = (HEAD_DIM + SIDE - 1u) / SIDE;
+const V_BLOCKS = (VALUE_DIM + SLICES * SIDE - 1u) / (SLICES * SIDE);
 const_assert PART_ROWS % SIDE == 0u && STEP % SIDE == 0u && KEYS % STEP == 0u;
-const_assert HEAD_DIM <= {{ blocks }}u * SIDE && GROUP % FOLD == 0u && HEADS % FOLD == 0u;
-
-alias Left = coop_mat{{ side }}x{{ side }}<Q_Type, A>;
-alias Right = coop_mat{{ side }}x{{ side }}<Q_Type, B>;
-alias Sums = coop_mat{{ side }}x{{ side }}<f32, C>;
+const_assert GROUP % FOLD == 0u && HEADS % FOLD == 0u;
 
 {% include "common/scores.wgsl" %}
 
-{{ staging.declare("k", keys, blocks * side, vector) }}
-{{ staging.declare("v", keys, v_blocks * side, vector, 1, none, "vec2(KEYS, SLICES * V_BLOCK.y)") }}
+const BUFFERS = 1u;
+const K_TILE_ROWS = KEYS;
+const K_TILE_COLS = BLOCKS * SIDE;
+const K_WHOLE = vec2(KEYS, K_TILE_COLS);
+alias K_Held = K_Type;
+
+const V_TILE_ROWS = KEYS;
+const V_TILE_COLS = V_BLOCKS * SIDE;
+const V_WHOLE = vec2(KEYS, SLICES * V_TILE_COLS);
+alias V_Held = V_Type;
+
+{% for x in ["k", "v"] %}{% include "common/staging.wgsl" %}{% endfor %}
 // A row of scores and one of weights for each query, padded like the tiles.
 const SCORE_PITCH = STEP / 4u + 1u;
 const WEIGHT_PITCH = STEP / 4u + PADDING;
 var<workgroup> scores: array<vec4<f32>, ROWS * SCORE_PITCH>;
 var<workgroup> weights: array<vec4<Q_Type>, ROWS * WEIGHT_PITCH>;
 
-{{ staging.sync(llvmpipe) }}
 fn store_sums(sums: Sums, row: u32, col: u32) {
     coopStoreT(sums, &scores[row * SCORE_PITCH + col / 4u], SCORE_PITCH);
 }
@@ -181,19 +97,20 @@ alias QueryShare = array<vec4<Q_Type>, SIDE / 4u / SHARERS>;
 
 fn fetch_query(start: u32, position: u32, sharer: u32, block: u32) -> QueryShare {
     const WHOLE = vec2(select(ANY_PLACE.x, 1u, LINES % ROWS == 0u), SIDE);
-    return array(
-{% for n in range(side // 4 // sharers) %}
-        q_read4(start, position, block * SIDE + 4u * ({{ n }}u * SHARERS + sharer), WHOLE),
-{% endfor %}
-    );
+    var share: array<vec4<Q_Type>, SIDE / 4u / SHARERS>;
+    for (var n = 0u; n < SIDE / 4u / SHARERS; n++) { // unroll
+        share[n] = q_read4(start, position, block * SIDE + 4u * (n * SHARERS + sharer), WHOLE);
+    }
+    return share;
 }
 
+// The queries become matrices by way of the space for weights.
 fn stage_query(row: u32, sharer: u32, working: bool, share: QueryShare) {
     sync_part();
     if working {
-{% for n in range(side // 4 // sharers) %}
-        weights[row * WEIGHT_PITCH + {{ n }}u * SHARERS + sharer] = share[{{ n }}];
-{% endfor %}
+        for (var n = 0u; n < SIDE / 4u / SHARERS; n++) { // unroll
+            weights[row * WEIGHT_PITCH + n * SHARERS + sharer] = share[n];
+        }
     }
     sync_part();
 }
@@ -218,11 +135,10 @@ struct Query { row: u32, first: u32, count: u32, power: f32 }
 // Four of a row's scores from `key` on, less `maximum`. Where `masking`, those of unseen keys are masked.
 fn score4(query: Query, quad: u32, key: u32, masking: bool, maximum: f32) -> vec4<f32> {
     let dots = scores[query.row * SCORE_PITCH + quad];
-{% if soft_cap is defined %}
-    let score = capped(dots * query.power) * SCALE_LOG2 - maximum;
-{% else %}
-    let score = fma(dots, vec4(query.power * SCALE_LOG2), vec4(-maximum));
-{% endif %}
+    var score = fma(dots, vec4(query.power * SCALE_LOG2), vec4(-maximum));
+    if CAPPED {
+        score = capped(dots * query.power) * SCALE_LOG2 - maximum;
+    }
     if masking {
         // The difference wraps around for a key before the first.
         return select(vec4(MASKED), score, key + 4u * quad + vec4(0u, 1u, 2u, 3u) - query.first < vec4(query.count));
@@ -232,14 +148,19 @@ fn score4(query: Query, quad: u32, key: u32, masking: bool, maximum: f32) -> vec
 
 // Writes this lane's weights, and returns their sum. Exponents are capped so that none overflows.
 fn weigh(query: Query, sharer: u32, key: u32, masking: bool, maximum: f32) -> f32 {
-    let first = sharer * {{ my_quads }}u;
-{% for n in range(my_quads) %}
-    let w{{ n }} = exp2(min(score4(query, first + {{ n }}u, key, masking, maximum), vec4(15.0)));
-{% endfor %}
-{% for n in range(my_quads) %}
-    weights[query.row * WEIGHT_PITCH + first + {{ n }}u] = vec4<Q_Type>(w{{ n }});
-{% endfor %}
-    let total = {% for n in range(my_quads) %}{{ " + " if n else "" }}w{{ n }}{% endfor %};
+    const MY_QUADS = STEP / 4u / SHARERS;
+    let first = sharer * MY_QUADS;
+    var own: array<vec4<f32>, MY_QUADS>;
+    for (var n = 0u; n < MY_QUADS; n++) { // unroll
+        own[n] = exp2(min(score4(query, first + n, key, masking, maximum), vec4(15.0)));
+    }
+    for (var n = 0u; n < MY_QUADS; n++) { // unroll
+        weights[query.row * WEIGHT_PITCH + first + n] = vec4<Q_Type>(own[n]);
+    }
+    var total = own[0];
+    for (var n = 1u; n < MY_QUADS; n++) { // unroll
+        total += own[n];
+    }
     return (total.x + total.y) + (total.z + total.w);
 }
 
@@ -258,11 +179,7 @@ fn write_row(plane: u32, head: u32, position: u32, col: u32, row: u32, sharer: u
     for (var n = 0u; n < SIDE / 4u / SHARERS; n++) {
         let quad = n * SHARERS + sharer;
         let weighted = scores[row * SCORE_PITCH + quad] * state.z;
-{% if splits > 1 %}
         deliver(plane / (SPLITS * SLICES), plane % SPLITS, head, position, col + 4u * quad, weighted, state.x, state.y);
-{% else %}
-        finish4(plane / SLICES, head, position, col + 4u * quad, weighted, state.x, state.y);
-{% endif %}
     }
 }
 
@@ -273,18 +190,17 @@ fn attend(
     @builtin(subgroup_id) subgroup: u32,
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
-    // Under a causal mask the last rows have the most work, so those of every head start first.
-    // Otherwise a head's workgroups run together, and share its keys in the cache.
-    let first_head = {{ "group.x" if causal else "group.y" }} * FOLD;
-    let first_line = ((LINES - 1u) / ROWS - {{ "group.y" if causal else "group.x" }}) * ROWS;
+    let first_head = select(group.y, group.x, HEADS_FIRST) * FOLD;
+    let first_line = ((LINES - 1u) / ROWS - select(group.x, group.y, HEADS_FIRST)) * ROWS;
     let batch = group.z / (SPLITS * SLICES);
-    let first_col = group.z / SPLITS % SLICES * V_BLOCK.y;
+    let first_col = group.z / SPLITS % SLICES * V_TILE_COLS;
     let k_first = k_start(batch, kv_head(first_head));
     let v_first = v_start(batch, kv_head(first_head));
 
     let part = subgroup % PARTS * PART_ROWS;
-    let has_part = {{ "true" if subgroup_min == subgroup_max and not helpers else "(subgroup < PARTS)" }} && (LINES % ROWS == 0u || first_line + part < LINES);
-    let working = LANES == {{ subgroup_max }}u || lane < LANES;
+    let is_worker = THREADS == PARTS * SUBGROUP_MIN || subgroup < PARTS;
+    let has_part = is_worker && (LINES % ROWS == 0u || first_line + part < LINES);
+    let working = LANES == SUBGROUP_MAX || lane < LANES;
     let row = part + lane % PART_ROWS;
     let sharer = lane / PART_ROWS % SHARERS;
     let head = first_head + (first_line + row) % FOLD;
@@ -305,24 +221,51 @@ fn attend(
 {% endif %}
 
     let first_tile = min(begin, (KV_SEQ - 1u) / KEYS * KEYS);
-{{ fetch_tiles("first_tile", 4, true) }}
-{{ "" if looped else unroll.variables("query", blocks, down, "Left()") -}}
-{{ unroll.variables("out", v_blocks, down, "Sums()") | chomp }}
-{% if not looped %}
-    if has_part {
-{{ load_queries() | chomp }}
+    var k_next: array<K_Piece, K_ROUNDS>;
+    var v_next: array<V_Piece, V_ROUNDS>;
+    for (var round = 0u; round < K_ROUNDS; round++) { // unroll
+        k_next[round] = k_fetch(k_first, vec2(first_tile, 0u), thread, round);
     }
-{% endif %}
+    for (var round = 0u; round < V_ROUNDS; round++) { // unroll
+        v_next[round] = v_fetch(v_first, vec2(first_tile, first_col), thread, round);
+    }
+
+    // The part's queries and outputs stay in registers until the end.
+    var queries: array<array<Left, DOWN>, BLOCKS>;
+    var outputs: array<array<Sums, DOWN>, V_BLOCKS>;
+    if !LOOPED {
+        if has_part {
+            var shares: array<QueryShare, BLOCKS>;
+            for (var block = 0u; block < BLOCKS; block++) { // unroll
+                shares[block] = fetch_query(q_start(batch, head), position, sharer, block);
+            }
+            for (var block = 0u; block < BLOCKS; block++) { // unroll
+                stage_query(row, sharer, working, shares[block]);
+                for (var i = 0u; i < DOWN; i++) { // unroll
+                    queries[block][i] = weight_matrix(part + i * SIDE, 0u);
+                }
+            }
+        }
+    }
 
     var maximum = NO_MAXIMUM;
     var sum = 0.0;
     for (var tile = begin; tile < end; tile += KEYS) {
         workgroupBarrier();
-{{ staging.stage("k", k_rounds, "0u", 8) -}}
-{{ staging.stage("v", v_rounds, "0u", 8) }}
+        for (var round = 0u; round < K_ROUNDS; round++) { // unroll
+            k_stage(0u, thread, round, k_next[round]);
+        }
+        for (var round = 0u; round < V_ROUNDS; round++) { // unroll
+            v_stage(0u, thread, round, v_next[round]);
+        }
         // The branch also keeps the driver from moving these loads to after the products.
         if tile + KEYS < end {
-{{ fetch_tiles("tile + KEYS", 12) | chomp }}
+            for (var round = 0u; round < K_ROUNDS; round++) { // unroll
+                k_next[round] = k_fetch(k_first, vec2(tile + KEYS, 0u), thread, round);
+            }
+            for (var round = 0u; round < V_ROUNDS; round++) { // unroll
+                v_next[round] = v_fetch(v_first, vec2(tile + KEYS, first_col), thread, round);
+            }
         }
         workgroupBarrier();
         for (var step = 0u; step < KEYS; step += STEP) {
@@ -332,8 +275,27 @@ fn attend(
             }
 
             // 1. Scores.
-{{ multiply_keys_in_a_loop() if looped else multiply_keys() -}}
-{{ store_scores() | chomp }}
+            var dots: array<array<Sums, DOWN>, ACROSS>;
+            for (var block = 0u; block < BLOCKS; block++) { // unroll if !LOOPED
+                if LOOPED {
+                    stage_query(row, sharer, working, fetch_query(q_start(batch, head), position, sharer, block));
+                }
+                for (var j = 0u; j < ACROSS; j++) { // unroll
+                    let keys = coopLoad<Right>(&k_tile[step * K_PITCH + (j * SIDE * K_PITCH + block * (SIDE / 4u))], K_PITCH);
+                    for (var i = 0u; i < DOWN; i++) { // unroll
+                        if LOOPED {
+                            dots[j][i] = coopMultiplyAdd(weight_matrix(part + i * SIDE, 0u), keys, dots[j][i]);
+                        } else {
+                            dots[j][i] = coopMultiplyAdd(queries[block][i], keys, dots[j][i]);
+                        }
+                    }
+                }
+            }
+            for (var j = 0u; j < ACROSS; j++) { // unroll
+                for (var i = 0u; i < DOWN; i++) { // unroll
+                    store_sums(dots[j][i], part + i * SIDE, j * SIDE);
+                }
+            }
             sync_part();
 
             // 2. Weights, on the bet that the maximum still holds.
@@ -361,13 +323,34 @@ fn attend(
                 }
                 sync_part();
                 if key > begin {
-{{ rescale_outputs() | chomp }}
+                    // The outputs so far shrink too, by way of the space for scores.
+                    for (var block = 0u; block < V_BLOCKS; block++) { // unroll
+                        for (var i = 0u; i < DOWN; i++) { // unroll
+                            store_sums(outputs[block][i], part + i * SIDE, 0u);
+                        }
+                        scale_row(row, sharer, working, shrink);
+                        for (var i = 0u; i < DOWN; i++) { // unroll
+                            outputs[block][i] = coopLoadT<Sums>(&scores[(part + i * SIDE) * SCORE_PITCH], SCORE_PITCH);
+                        }
+                        sync_part();
+                    }
                 }
             }
             sum += added;
 
             // 3. The weighted values.
-{{ multiply_values() -}}
+            for (var j = 0u; j < ACROSS; j++) { // unroll
+                var left: array<Left, DOWN>;
+                for (var i = 0u; i < DOWN; i++) { // unroll
+                    left[i] = weight_matrix(part + i * SIDE, j * SIDE);
+                }
+                for (var block = 0u; block < V_BLOCKS; block++) { // unroll
+                    let values = coopLoadT<Right>(&v_tile[step * V_PITCH + (j * SIDE * V_PITCH + block * (SIDE / 4u))], V_PITCH);
+                    for (var i = 0u; i < DOWN; i++) { // unroll
+                        outputs[block][i] = coopMultiplyAdd(left[i], values, outputs[block][i]);
+                    }
+                }
+            }
         }
     }
 
@@ -375,9 +358,16 @@ fn attend(
         return;
     }
     let total = row_total(row, sharer, working, sum);
-{{ write_outputs() -}}
+    for (var block = 0u; block < V_BLOCKS; block++) { // unroll
+        sync_part();
+        for (var i = 0u; i < DOWN; i++) { // unroll
+            store_sums(outputs[block][i], part + i * SIDE, 0u);
+        }
+        sync_part();
+        if working {
+            write_row(group.z, head, position, first_col + block * SIDE, row, sharer, vec3(maximum, total, v_power));
+        }
+    }
 }
-{% if splits > 1 %}
 
 {% include "common/merge.wgsl" %}
-{% endif %}

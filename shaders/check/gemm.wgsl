@@ -10,15 +10,17 @@ const SIDE = 8u;
 const TILE = 4u * SIDE;
 const RUN = 64u;
 {% for x in ["a", "b"] %}
+{% filter for_operand(x) %}
 
 // Four stored rows, as the columns of a WGSL matrix: that is, the block transposed.
-fn {{ x }}_block(batch: u32, at: vec2<u32>) -> mat4x4<f32> {
-    return mat4x4(
-{% for row in range(4) %}
-        vec4<f32>({{ x }}_read4({{ x }}_start(batch, 0u), at.x + {{ row }}u, at.y, vec2(4u))),
-{% endfor %}
-    );
+fn x_block(batch: u32, at: vec2<u32>) -> mat4x4<f32> {
+    var rows = mat4x4<f32>();
+    for (var row = 0u; row < 4u; row++) { // unroll
+        rows[row] = vec4<f32>(x_read4(x_start(batch, 0u), at.x + row, at.y, vec2(4u)));
+    }
+    return rows;
 }
+{% endfilter %}
 {% endfor %}
 
 @compute @workgroup_size(SIDE, SIDE)

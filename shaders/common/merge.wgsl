@@ -1,6 +1,12 @@
-{#- For attention whose keys are split among workgroups. It needs `splits`, and the constant QUADS. -#}
-{% set merge_quads = ((v_head_dim | default(head_dim)) + 3) // 4 %}
-{% set merge_slices = [splits, [(64 if llvmpipe else 256) // merge_quads, 1] | max] | min %}
+{#- For attention whose keys may be split among workgroups. It needs the constants SPLITS and QUADS. -#}
+{% if splits == 1 %}
+fn deliver(batch: u32, split: u32, head: u32, row: u32, col: u32, weighted: vec4<f32>, maximum: f32, sum: f32) {
+    finish4(batch, head, row, col, weighted, maximum, sum);
+}
+{% else %}
+//! grid merge: SEQ, HEADS, BATCH
+//! scratch: partials = PARTIAL_BYTES
+
 // For each query and split: the weighted values, then the maximum and the sum of the weights.
 const PARTIAL_BYTES = BATCH * HEADS * SEQ * SPLITS * (QUADS + 1u) * 16u;
 @group(0) @binding(5) var<storage, read_write> partials: array<vec4<f32>>;
@@ -30,7 +36,7 @@ fn combine(one: Partial, other: Partial) -> Partial {
 }
 
 // A workgroup merges one query. Each four columns have MERGERS invocations, which share the splits.
-const MERGERS = {{ merge_slices }}u;
+const MERGERS = clamp({{ 64 if llvmpipe else 256 }}u / QUADS, 1u, SPLITS);
 var<workgroup> merged: array<Partial, MERGERS * QUADS>;
 
 @compute @workgroup_size(QUADS, MERGERS)
@@ -51,3 +57,4 @@ fn merge(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_id) 
         finish4(group.z, group.y, group.x, 4u * local.x, own.weighted, own.state.x, own.state.y);
     }
 }
+{% endif %}

@@ -2,6 +2,7 @@
     this file, so its names cannot clash with theirs. -#}
 const VALUE_DIM = {{ v_head_dim | default(head_dim) }}u;
 const WINDOWED = {{ (window is defined) | lower }};
+const CAPPED = {{ (soft_cap is defined) | lower }};
 
 // The first key that the query `row` sees.
 fn first_visible(row: u32) -> u32 {

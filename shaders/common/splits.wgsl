@@ -13,6 +13,9 @@ fn deliver(plane: u32, row: u32, col: u32, sums: vec4<f32>) {
     finish4(plane, row, col, sums);
 }
 {% else %}
+
+//! grid gather: C_QUADS / 64, BATCH
+//! scratch: partials = PARTIAL_BYTES
 const ROW_QUADS = (N + 3u) / 4u;
 const C_QUADS = M * ROW_QUADS;
 const PARTIAL_BYTES = PLANES * C_QUADS * 16u;

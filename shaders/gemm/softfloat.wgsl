@@ -10,10 +10,12 @@
 const TILE_M = {{ tile_m }}u;
 const TILE_N = {{ tile_n }}u;
 const TILE_K = {{ tile_k }}u;
+const THREAD_M = {{ thread_m }}u;
+const THREAD_N = {{ thread_n }}u;
 
-const DOWN = TILE_M / {{ thread_m }}u;
-const ACROSS = TILE_N / {{ thread_n }}u;
-const_assert TILE_M % {{ thread_m }}u == 0u && TILE_N % {{ thread_n }}u == 0u;
+const DOWN = TILE_M / THREAD_M;
+const ACROSS = TILE_N / THREAD_N;
+const_assert TILE_M % THREAD_M == 0u && TILE_N % THREAD_N == 0u;
 
 @group(0) @binding(0) var<storage, read> a: array<u32>;
 @group(0) @binding(1) var<storage, read> b: array<u32>;
@@ -110,11 +112,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let corner = vec2(group.y * TILE_M, group.x * TILE_N);
     let down = thread / ACROSS;
     let across = thread % ACROSS;
-{% for i in range(thread_m) %}
-{% for j in range(thread_n) %}
-    var sum_{{ i }}_{{ j }} = first_sum(group.z, corner.x + down + {{ i }}u * DOWN, corner.y + across + {{ j }}u * ACROSS);
-{% endfor %}
-{% endfor %}
+    var sums: array<array<Soft, THREAD_N>, THREAD_M>;
+    for (var i = 0u; i < THREAD_M; i++) { // unroll
+        for (var j = 0u; j < THREAD_N; j++) { // unroll
+            sums[i][j] = first_sum(group.z, corner.x + down + i * DOWN, corner.y + across + j * ACROSS);
+        }
+    }
     for (var k = 0u; k < K; k += TILE_K) {
         for (var i = thread; i < TILE_M * TILE_K; i += DOWN * ACROSS) {
             a_tile[i % TILE_K][i / TILE_K] = a_at(group.z, corner.x + i / TILE_K, k + i % TILE_K);
@@ -124,21 +127,22 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         }
         workgroupBarrier();
         for (var step = 0u; step < TILE_K; step++) {
-{% for i in range(thread_m) %}
-            let a{{ i }} = a_tile[step][down + {{ i }}u * DOWN];
-{% endfor %}
-{% for j in range(thread_n) %}
-            let b{{ j }} = b_tile[step][across + {{ j }}u * ACROSS];
-{% for i in range(thread_m) %}
-            sum_{{ i }}_{{ j }} = multiply_add(a{{ i }}, b{{ j }}, sum_{{ i }}_{{ j }});
-{% endfor %}
-{% endfor %}
+            var left: array<Soft, THREAD_M>;
+            for (var i = 0u; i < THREAD_M; i++) { // unroll
+                left[i] = a_tile[step][down + i * DOWN];
+            }
+            for (var j = 0u; j < THREAD_N; j++) { // unroll
+                let right = b_tile[step][across + j * ACROSS];
+                for (var i = 0u; i < THREAD_M; i++) { // unroll
+                    sums[i][j] = multiply_add(left[i], right, sums[i][j]);
+                }
+            }
         }
         workgroupBarrier();
     }
-{% for i in range(thread_m) %}
-{% for j in range(thread_n) %}
-    store(group.z, corner.x + down + {{ i }}u * DOWN, corner.y + across + {{ j }}u * ACROSS, sum_{{ i }}_{{ j }});
-{% endfor %}
-{% endfor %}
+    for (var i = 0u; i < THREAD_M; i++) { // unroll
+        for (var j = 0u; j < THREAD_N; j++) { // unroll
+            store(group.z, corner.x + down + i * DOWN, corner.y + across + j * ACROSS, sums[i][j]);
+        }
+    }
 }

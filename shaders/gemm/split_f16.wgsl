@@ -11,39 +11,30 @@
 // each matrix's largest element, so that the scale can use f16's whole range; an element 2¹⁷ times
 // smaller than that starts to lose bits. The matrix units truncate as they add, so their sums are
 // moved into ordinary f32 every RUN of K. The tiling is that of `coop`.
-{% import "common/staging.wgsl" as staging %}
-{% set threads = (tile_m // part_m) * (tile_n // part_n) * subgroup_max %}
-{% set inputs = [
-    ("a", tile_m, part_m, not trans_a, "Left", "x"),
-    ("b", tile_n, part_n, trans_b, "Right", "y"),
-] %}
-{% set teams = 1 %}
-{% set together = 1 %}
-{% set down = part_m // side %}
-{% set across = part_n // side %}
 
 enable f16;
-enable wgpu_cooperative_matrix;
+{% include "common/matrices.wgsl" %}
 
 const TILE_M = {{ tile_m }}u;
 const TILE_N = {{ tile_n }}u;
 const TILE_K = {{ tile_k }}u;
 const PART_M = {{ part_m }}u;
 const PART_N = {{ part_n }}u;
-const TEAMS = 1u;
-const RUN = 256u;
-const SIDE = {{ side }}u;
-const PADDING = 2u;
+const BAND = {{ band }}u;
 const SURVEYORS = {{ 8 if llvmpipe else 512 }}u;
 const SURVEY_THREADS = {{ 32 if llvmpipe else 256 }}u;
+const RUN = 256u;
+const_assert RUN % TILE_K == 0u && TILE_K % SIDE == 0u;
 
-const_assert TILE_M % PART_M == 0u && TILE_N % PART_N == 0u && RUN % TILE_K == 0u;
-const_assert PART_M % SIDE == 0u && PART_N % SIDE == 0u && TILE_K % SIDE == 0u;
-const_assert TRANS_A == {{ trans_a | lower }} && TRANS_B == {{ trans_b | lower }};
-
-alias Left = coop_mat{{ side }}x{{ side }}<f16, A>;
-alias Right = coop_mat{{ side }}x{{ side }}<f16, B>;
-alias Sums = coop_mat{{ side }}x{{ side }}<f32, C>;
+const TEAMS = 1u;
+const TOGETHER = 1u;
+const REACH = TILE_K;
+alias Input = f16;
+const PADDING = 2u;
+// Each input has a buffer for each half.
+const BUFFERS = 2u;
+const HIGH = 0u;
+const LOW = 1u;
 
 // The bits of the largest |a| and |b| that each surveyor saw, which sort as the numbers do.
 const PEAKS_BYTES = BATCH * SURVEYORS * 8u;
@@ -52,27 +43,34 @@ const PEAKS_BYTES = BATCH * SURVEYORS * 8u;
 var<workgroup> peak: array<atomic<u32>, 4>;
 
 {% include "common/parts.wgsl" %}
-{% for x, tile, _, along_k, _, _ in inputs %}
 
-{{ staging.declare(x, tile if along_k else tile_k, tile_k if along_k else tile, 4, 2, "f16") }}
-// Buffer 0 takes the high halves and buffer 1 the low. Rounding is by bits, since a compiler may
-// fold a conversion to f16 and back.
-fn {{ x }}_split(thread: u32, round: u32, value: vec4<f32>) {
-    let high = bitcast<vec4<f32>>((bitcast<vec4<u32>>(value) + 0x1000u) & vec4(0xffffe000u));
-    {{ x }}_stage(0u, thread, round, vec4<f16>(high));
-    {{ x }}_stage(1u, thread, round, vec4<f16>(value - high));
+{% with vector = 4, b_vector = 4 %}{% include "common/input_tiles.wgsl" %}{% endwith %}
+
+fn deliver(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
+    finish4(batch, row, col, sums);
 }
 
-fn {{ x }}_peak(batch: u32, first: u32) -> u32 {
-    const QUADS = ({{ x | upper }}_COLS + 3u) / 4u;
+{% for x in ["a", "b"] %}
+{% filter for_operand(x) %}
+// Stages both halves of a piece. Rounding is by bits, since a compiler may fold a conversion to f16 and back.
+fn x_split(thread: u32, round: u32, value: vec4<f32>) {
+    let high = bitcast<vec4<f32>>((bitcast<vec4<u32>>(value) + 0x1000u) & vec4(0xffffe000u));
+    x_stage(HIGH, thread, round, vec4<f16>(high));
+    x_stage(LOW, thread, round, vec4<f16>(value - high));
+}
+
+// The bits of the largest size among one invocation's share of the elements.
+fn x_peak(batch: u32, first: u32) -> u32 {
+    const QUADS = (X_COLS + 3u) / 4u;
     var top = vec4<f32>();
-    for (var i = first; i < {{ x | upper }}_ROWS * QUADS; i += SURVEYORS * SURVEY_THREADS) {
-        top = max(top, abs({{ x }}_read4({{ x }}_start(batch, 0u), i / QUADS, i % QUADS * 4u, vec2(1u, 4u))));
+    for (var i = first; i < X_ROWS * QUADS; i += SURVEYORS * SURVEY_THREADS) {
+        top = max(top, abs(x_read4(x_start(batch, 0u), i / QUADS, i % QUADS * 4u, vec2(1u, 4u))));
     }
     return bitcast<u32>(max(max(top.x, top.y), max(top.z, top.w)));
 }
-{% endfor %}
 
+{% endfilter %}
+{% endfor %}
 // The largest of the workgroup's `own`.
 fn agree(thread: u32, own: vec2<u32>) -> vec2<u32> {
     if thread < 2u {
@@ -102,7 +100,7 @@ fn multiply(
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
     let batch = group.z;
-    let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), {{ band }}u);
+    let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), BAND);
     let part = part_of(subgroup);
     let a_first = a_start(batch, 0u);
     let b_first = b_start(batch, 0u);
@@ -116,65 +114,73 @@ fn multiply(
     let scale = bitcast<vec2<f32>>((127u + 127u + 14u - exponent) << vec2(23u));
     let unscale = bitcast<vec2<f32>>((exponent - 14u) << vec2(23u));
 
-{% for i in range(down) %}
-   {% for j in range(across) %} var total_{{ i }}_{{ j }} = Sums();{% endfor +%}
-{% endfor %}
-{% for x, tile, _, along_k, _, axis in inputs %}
-{{ staging.fetch(x, (tile * tile_k // 4 + threads - 1) // threads, "vec2(corner." ~ axis ~ ", 0u)" ~ ("" if along_k else ".yx"), 4, true) -}}
-{% endfor %}
+    var totals: array<array<Sums, ACROSS>, DOWN>;
+    var a_next: array<A_Piece, A_ROUNDS>;
+    var b_next: array<B_Piece, B_ROUNDS>;
+    for (var round = 0u; round < A_ROUNDS; round++) { // unroll
+        a_next[round] = a_fetch(a_first, a_corner(corner, 0u), thread, round);
+    }
+    for (var round = 0u; round < B_ROUNDS; round++) { // unroll
+        b_next[round] = b_fetch(b_first, b_corner(corner, 0u), thread, round);
+    }
+
     for (var run = 0u; run < K; run += RUN) {
-{% for i in range(down) %}
-       {% for j in range(across) %} var sum_{{ i }}_{{ j }} = Sums();{% endfor +%}
-{% endfor %}
+        var sums: array<array<Sums, ACROSS>, DOWN>;
         for (var k = run; k < min(run + RUN, K); k += TILE_K) {
-{% for x, tile, _, _, _, axis in inputs %}
-{% for round in range((tile * tile_k // 4 + threads - 1) // threads) %}
-            {{ x }}_split(thread, {{ round }}u, {{ x }}_next_{{ round }} * scale.{{ axis }});
-{% endfor %}
-{% endfor %}
+            for (var round = 0u; round < A_ROUNDS; round++) { // unroll
+                a_split(thread, round, a_next[round] * scale.x);
+            }
+            for (var round = 0u; round < B_ROUNDS; round++) { // unroll
+                b_split(thread, round, b_next[round] * scale.y);
+            }
             workgroupBarrier();
             if k + TILE_K < K {
-{% for x, tile, _, along_k, _, axis in inputs %}
-{{ staging.fetch(x, (tile * tile_k // 4 + threads - 1) // threads, "vec2(corner." ~ axis ~ ", k + TILE_K)" ~ ("" if along_k else ".yx"), 16) -}}
-{% endfor %}
+                for (var round = 0u; round < A_ROUNDS; round++) { // unroll
+                    a_next[round] = a_fetch(a_first, a_corner(corner, k + TILE_K), thread, round);
+                }
+                for (var round = 0u; round < B_ROUNDS; round++) { // unroll
+                    b_next[round] = b_fetch(b_first, b_corner(corner, k + TILE_K), thread, round);
+                }
             }
-{% for step in range(0, tile_k, side) %}
-            {
-{% for x, _, extent, along_k, type, axis in inputs %}
-{% set X = x | upper %}
-{% for i in range(extent // side) %}
-{% for half in ["high", "low"] %}
-{% set place = "(part." ~ axis ~ " + " ~ i * side ~ "u)" %}
-{% set at = place ~ " * " ~ X ~ "_PITCH + " ~ step // 4 ~ "u" if along_k else step ~ "u * " ~ X ~ "_PITCH + " ~ place ~ " / 4u" %}
-                let {{ x }}{{ i }}_{{ half }} = coopLoad{{ "T" if along_k == (x == "a") else "" }}<{{ type }}>(&{{ x }}_tile[{{ loop.index0 }}u * {{ X }}_SIZE + {{ at }}], {{ X }}_PITCH);
-{% endfor %}
-{% endfor %}
-{% endfor %}
-{% for left, right in [("low", "high"), ("high", "low"), ("high", "high")] %}
-{% for i in range(down) %}
-{% for j in range(across) %}
-                sum_{{ i }}_{{ j }} = coopMultiplyAdd(a{{ i }}_{{ left }}, b{{ j }}_{{ right }}, sum_{{ i }}_{{ j }});
-{% endfor %}
-{% endfor %}
-{% endfor %}
+            for (var step = 0u; step < TILE_K; step += SIDE) { // unroll
+                var left: array<array<Left, 2>, DOWN>;
+                var right: array<array<Right, 2>, ACROSS>;
+                for (var i = 0u; i < DOWN; i++) { // unroll
+                    left[i][HIGH] = a_matrix(HIGH * A_SIZE, part.x + i * SIDE, step);
+                    left[i][LOW] = a_matrix(LOW * A_SIZE, part.x + i * SIDE, step);
+                }
+                for (var j = 0u; j < ACROSS; j++) { // unroll
+                    right[j][HIGH] = b_matrix(HIGH * B_SIZE, part.y + j * SIDE, step);
+                    right[j][LOW] = b_matrix(LOW * B_SIZE, part.y + j * SIDE, step);
+                }
+                // The two small products come first: low · high, high · low, and then high · high.
+                for (var product = 0u; product < 3u; product++) { // unroll
+                    const OF_A = select(HIGH, LOW, product == 0u);
+                    const OF_B = select(HIGH, LOW, product == 1u);
+                    for (var i = 0u; i < DOWN; i++) { // unroll
+                        for (var j = 0u; j < ACROSS; j++) { // unroll
+                            sums[i][j] = coopMultiplyAdd(left[i][OF_A], right[j][OF_B], sums[i][j]);
+                        }
+                    }
+                }
             }
-{% endfor %}
             workgroupBarrier();
         }
-{% for i in range(down) %}
-       {% for j in range(across) %} total_{{ i }}_{{ j }} = total_{{ i }}_{{ j }} + sum_{{ i }}_{{ j }};{% endfor +%}
-{% endfor %}
+        for (var i = 0u; i < DOWN; i++) { // unroll
+            for (var j = 0u; j < ACROSS; j++) { // unroll
+                totals[i][j] = totals[i][j] + sums[i][j];
+            }
+        }
     }
 
     if subgroup >= PARTS {
         return;
     }
     var strip = Strip();
-{% for i in range(down) %}
-{% for j in range(across) %}
-    { let sums = total_{{ i }}_{{ j }}; coopStoreT(sums, &outbox[subgroup * OUT_QUADS], SIDE / 4u); }
-    collect(&strip, 0u, subgroup, lane);
-    write_strip(strip, batch, corner + part + vec2({{ i * side }}u, {{ j * side }}u), subgroup, lane, unscale.x * unscale.y);
-{% endfor %}
-{% endfor %}
+    for (var i = 0u; i < DOWN; i++) { // unroll
+        for (var j = 0u; j < ACROSS; j++) { // unroll
+            collect(totals[i][j], &strip, 0u, subgroup, lane);
+            write_strip(strip, batch, corner + part + vec2(i * SIDE, j * SIDE), subgroup, lane, unscale.x * unscale.y);
+        }
+    }
 }

@@ -5,21 +5,16 @@
 //! scratch: surveys = SURVEYS_BYTES
 {% endif %}
 //! grid main: WORKGROUPS, HEADS, BATCH
-{% if scaled %}
-//! scratch: {{ powers }} = POWERS_BYTES
-{% endif %}
 //
 // Copies an operand into the form that a tiled kernel reads fastest: rows that are aligned, and padded with
 // zeros to whole tiles. A workgroup copies one block of BLOCK_ROWS × BLOCK_COLS.
-{% if scaled %}
 //
-// It also turns bf16 into f16, which has more digits but far fewer exponents. Each block is divided by a power of
-// two that puts its largest element just under 2¹⁵. That is exact if its smallest element then is a normal f16.
-// A block for which it is not gets the power 0, and what depends on it is computed again in f32.
+// Where it is scaled, it also turns bf16 into f16, which has more digits but far fewer exponents. Each block is
+// divided by a power of two that puts its largest element just under 2¹⁵. That is exact if its smallest element then
+// is a normal f16. A block for which it is not gets the power 0, and what depends on it is computed again in f32.
 //
 // Where the blocks are too few to fill the device, SHARES workgroups take turns over each. They must agree on its
 // power, so `survey` first finds the extremes of each share.
-{% endif %}
 
 const THREADS = {{ threads }}u;
 const UNROLL = {{ unroll }}u;
@@ -58,6 +53,7 @@ fn fetch(group: vec3<u32>, i: u32) -> vec4<f32> {
 }
 {% if scaled %}
 
+//! scratch: {{ powers }} = POWERS_BYTES
 const POWERS_BYTES = BATCH * HEADS * BLOCKS * 4u;
 @group(0) @binding(2) var<storage, read_write> powers: array<f32>;
 var<workgroup> pooled: array<atomic<u32>, 2>;
@@ -70,11 +66,11 @@ fn own_extremes(group: vec3<u32>, thread: u32) -> vec2<u32> {
     var largest = vec4(NO_EXTREMES.x);
     var least = vec4(NO_EXTREMES.y);
     for (var i = group.x % SHARES * REACH + thread; i < QUADS; i += SHARES * REACH) {
-{% for u in range(unroll) %}
-        let size{{ u }} = bitcast<vec4<u32>>(fetch(group, i + {{ u }}u * THREADS)) & vec4(0x7fffffffu);
-        largest = max(largest, size{{ u }});
-        least = min(least, size{{ u }} - 1u);
-{% endfor %}
+        for (var u = 0u; u < UNROLL; u++) { // unroll
+            let size = bitcast<vec4<u32>>(fetch(group, i + u * THREADS)) & vec4(0x7fffffffu);
+            largest = max(largest, size);
+            least = min(least, size - 1u);
+        }
     }
     return vec2(max(max(largest.x, largest.y), max(largest.z, largest.w)), min(min(least.x, least.y), min(least.z, least.w)));
 }
@@ -131,12 +127,13 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let factor = 1.0;
 {% endif %}
     for (var i = group.x % SHARES * REACH + thread; i < QUADS; i += SHARES * REACH) {
-{% for u in range(unroll) %}
-        let value{{ u }} = fetch(group, i + {{ u }}u * THREADS);
-{% endfor %}
-{% for u in range(unroll) %}
-        let at{{ u }} = place(group.x / SHARES, i + {{ u }}u * THREADS);
-        y_write4(y_start(group.z, group.y), at{{ u }}.x, at{{ u }}.y, value{{ u }} * factor);
-{% endfor %}
+        var values: array<vec4<f32>, UNROLL>;
+        for (var u = 0u; u < UNROLL; u++) { // unroll
+            values[u] = fetch(group, i + u * THREADS);
+        }
+        for (var u = 0u; u < UNROLL; u++) { // unroll
+            let at = place(group.x / SHARES, i + u * THREADS);
+            y_write4(y_start(group.z, group.y), at.x, at.y, values[u] * factor);
+        }
     }
 }

@@ -14,21 +14,27 @@ struct Args {
 
 @compute @workgroup_size(256)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-{% for chain in range(16) %}
-    var x{{ chain }} = f32(thread + {{ chain }}u);
-{% endfor %}
+    var chains: array<f32, 16>;
+    for (var i = 0u; i < 16u; i++) { // unroll
+        chains[i] = f32(thread + i);
+    }
     let factor = args.factor;
     let trips = args.trips;
     switch (group.x + thread % args.ways) % {{ branches }}u {
+{#- WGSL has no loop over the cases of a switch. +#}
 {% for branch in range(branches) %}
         {{ "default" if loop.last else "case " ~ branch ~ "u" }}: {
             for (var trip = 0u; trip < trips; trip++) {
-{% for _ in range(4) %}
-               {% for chain in range(16) %} x{{ chain }} = fma(x{{ chain }}, factor, {{ branch + 1 }}.0);{% endfor +%}
-{% endfor %}
+                for (var step = 0u; step < 64u; step++) { // unroll
+                    chains[step % 16u] = fma(chains[step % 16u], factor, {{ branch + 1 }}.0);
+                }
             }
         }
 {% endfor %}
     }
-    results[group.x * 256u + thread] = u32(x0{% for chain in range(1, 16) %} + x{{ chain }}{% endfor %});
+    var total = chains[0];
+    for (var i = 1u; i < 16u; i++) { // unroll
+        total += chains[i];
+    }
+    results[group.x * 256u + thread] = u32(total);
 }

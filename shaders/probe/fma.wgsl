@@ -34,19 +34,24 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let factor = both(args.factor);
     let addend = both(args.addend);
     let first = i32(id.x % 512u) - 1024;
-{% for chain in range(16) %}
-    var x{{ chain }} = start(first + {{ chain }});
-{% endfor %}
-    for (var trip = 0u; trip < args.trips; trip++) {
-{% for _ in range(16) %}
-{% for chain in range(16) %}
-{% if type == "i32" %}
-        x{{ chain }} = x{{ chain }} * factor + x{{ (chain + 8) % 16 }};
-{% else %}
-        x{{ chain }} = fma(x{{ chain }}, factor, addend);
-{% endif %}
-{% endfor %}
-{% endfor %}
+    var chains: array<Value, 16>;
+    for (var i = 0u; i < 16u; i++) { // unroll
+        chains[i] = start(first + i32(i));
     }
-    results[id.x] = whole(x0){% for chain in range(1, 16) %} + whole(x{{ chain }}){% endfor %};
+    for (var trip = 0u; trip < args.trips; trip++) {
+        for (var step = 0u; step < 16u; step++) { // unroll
+            for (var i = 0u; i < 16u; i++) { // unroll
+{% if type == "i32" %}
+                chains[i] = chains[i] * factor + chains[(i + 8u) % 16u];
+{% else %}
+                chains[i] = fma(chains[i], factor, addend);
+{% endif %}
+            }
+        }
+    }
+    var total = 0i;
+    for (var i = 0u; i < 16u; i++) { // unroll
+        total += whole(chains[i]);
+    }
+    results[id.x] = total;
 }

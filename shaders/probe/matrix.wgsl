@@ -12,6 +12,7 @@ const SIDE = {{ side }}u;
 const QUADS = SIDE * SIDE / 4u;
 const PARTS = {{ parts }}u;
 const THREADS = {{ threads }}u;
+const UNROLL = {{ unroll }}u;
 
 alias Left = coop_mat{{ side }}x{{ side }}<{{ input }}, A>;
 alias Right = coop_mat{{ side }}x{{ side }}<{{ input }}, B>;
@@ -39,23 +40,24 @@ fn main(
 
     // The work is the same at any subgroup size: fewer subgroups take more parts each.
     for (var first = 0u; first < PARTS; first += subgroups) {
-{% for i in range(2) %}
-        let a{{ i }} = coopLoadT<Left>(&inputs[{{ i }}u * QUADS], SIDE / 4u);
-        let b{{ i }} = coopLoadT<Right>(&inputs[{{ 2 + i }}u * QUADS], SIDE / 4u);
-{% endfor %}
-{% for n in range(4) %}
-        var sum{{ n }} = Sums();
-{% endfor %}
-        for (var trip = 0u; trip < args.trips; trip++) {
-{% for _ in range(unroll) %}
-{% for n in range(4) %}
-            sum{{ n }} = coopMultiplyAdd(a{{ n // 2 }}, b{{ n % 2 }}, sum{{ n }});
-{% endfor %}
-{% endfor %}
+        var left: array<Left, 2>;
+        var right: array<Right, 2>;
+        for (var i = 0u; i < 2u; i++) { // unroll
+            left[i] = coopLoadT<Left>(&inputs[i * QUADS], SIDE / 4u);
+            right[i] = coopLoadT<Right>(&inputs[(2u + i) * QUADS], SIDE / 4u);
         }
-{% for n in range(4) %}
-        { let sums = sum{{ n }}; coopStoreT(sums, &outbox[((first + subgroup) * 4u + {{ n }}u) * QUADS], SIDE / 4u); }
-{% endfor %}
+        var sums: array<Sums, 4>;
+        for (var trip = 0u; trip < args.trips; trip++) {
+            for (var step = 0u; step < UNROLL; step++) { // unroll
+                for (var n = 0u; n < 4u; n++) { // unroll
+                    sums[n] = coopMultiplyAdd(left[n / 2u], right[n % 2u], sums[n]);
+                }
+            }
+        }
+        for (var n = 0u; n < 4u; n++) { // unroll
+            let own = sums[n];
+            coopStoreT(own, &outbox[((first + subgroup) * 4u + n) * QUADS], SIDE / 4u);
+        }
     }
     workgroupBarrier();
 

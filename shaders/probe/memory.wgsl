@@ -23,23 +23,25 @@ fn pattern(quad: u32) -> vec4<u32> {
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let first = group.x * ACCESSES * THREADS + thread;
 {% if pass == "write" %}
-{% for i in range(4) %}
-    sink[first + {{ i }}u * THREADS] = pattern(first + {{ i }}u * THREADS);
-{% endfor %}
+    for (var i = 0u; i < ACCESSES; i++) { // unroll
+        sink[first + i * THREADS] = pattern(first + i * THREADS);
+    }
 {% elif pass == "copy" %}
-{% for i in range(4) %}
-    let quad{{ i }} = source[first + {{ i }}u * THREADS];
-{% endfor %}
-{% for i in range(4) %}
-    sink[first + {{ i }}u * THREADS] = quad{{ i }};
-{% endfor %}
+    var quads: array<vec4<u32>, ACCESSES>;
+    for (var i = 0u; i < ACCESSES; i++) { // unroll
+        quads[i] = source[first + i * THREADS];
+    }
+    for (var i = 0u; i < ACCESSES; i++) { // unroll
+        sink[first + i * THREADS] = quads[i];
+    }
 {% elif pass == "sum" %}
     var sums = vec4(0u);
     for (var round = 0u; round < ACCESSES; round += 8u) {
-{% for i in range(8) %}
-        let quad{{ i }} = source[first + (round + {{ i }}u) * THREADS];
-{% endfor %}
-        sums += quad0{% for i in range(1, 8) %} + quad{{ i }}{% endfor %};
+        var quads: array<vec4<u32>, 8>;
+        for (var i = 0u; i < 8u; i++) { // unroll
+            quads[i] = source[first + (round + i) * THREADS];
+        }
+        sums += quads[0] + quads[1] + quads[2] + quads[3] + quads[4] + quads[5] + quads[6] + quads[7];
     }
     results[group.x * THREADS + thread] = sums.x + sums.y + sums.z + sums.w;
 {% elif pass == "count" %}

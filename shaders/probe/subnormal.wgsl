@@ -27,14 +27,19 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let factor = bitcast<Value>(args.one);
     let addend = bitcast<Value>(select(args.one, args.least, is_subnormal));
     let first = select(args.normal, 0u, is_subnormal) + (1u + id.x % 64u) * args.least;
-{% for chain in range(16) %}
-    var x{{ chain }} = bitcast<Value>(first + {{ chain }}u * args.least);
-{% endfor %}
+    var chains: array<Value, 16>;
+    for (var i = 0u; i < 16u; i++) { // unroll
+        chains[i] = bitcast<Value>(first + i * args.least);
+    }
     for (var trip = 0u; trip < args.trips; trip++) {
-{% for step in range(256) %}
-        x{{ step % 16 }} = fma(x{{ step % 16 }}, factor, addend);
-{% endfor %}
+        for (var step = 0u; step < 256u; step++) { // unroll
+            chains[step % 16u] = fma(chains[step % 16u], factor, addend);
+        }
     }
     // Never zero, which is what a driver that runs nothing would leave.
-    results[id.x] = id.x + 1u{% for chain in range(16) %} + bitcast<u32>(x{{ chain }}){% endfor %};
+    var total = id.x + 1u;
+    for (var i = 0u; i < 16u; i++) { // unroll
+        total += bitcast<u32>(chains[i]);
+    }
+    results[id.x] = total;
 }

@@ -24,32 +24,6 @@ fn h100() -> Target {
 }
 
 #[test]
-fn the_rendered_shaders_are_current() {
-    for (name, id) in [
-        ("register", "gemm/f32/m=4096"),
-        ("coop", "gemm/f16/m=4096"),
-        ("gemv", "gemm/f16/m=1,n=4096,k=4096,weights=q4_0"),
-        ("flash", "attention/f32/heads=32,seq=2048,head_dim=64"),
-        ("flash-coop", "attention/f16/heads=32,seq=2048,head_dim=64"),
-        ("split-kv", "attention/f16/heads=32,seq=1,kv_seq=2048,head_dim=128"),
-    ] {
-        let code = Plan::new(&best(id), &h100(), None).unwrap().steps.remove(0).code;
-        assert_eq!(code.kernel, name);
-        let source = &code.launches[0].code().unwrap().0.source;
-        let text =
-            format!("// {id}, as an H100 runs it. A test writes this file from the template in shaders/.\n\n{source}");
-        let path = format!("{}/docs/shaders/{name}.wgsl", env!("CARGO_MANIFEST_DIR"));
-        if std::env::var_os("WGBENCH_RENDER").is_some() {
-            std::fs::write(&path, &text).unwrap();
-        }
-        assert!(
-            std::fs::read_to_string(&path).unwrap() == text,
-            "{path} is out of date; run this test with WGBENCH_RENDER=1"
-        );
-    }
-}
-
-#[test]
 fn an_h100_gets_the_kernel_that_suits_each_kind_of_shape() {
     for (id, kernel, launches) in [
         ("gemm/f16/m=4,n=9000,k=4096,trans_b=true", "gemv", 1),

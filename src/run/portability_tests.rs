@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Between them, these have a step for every kernel.
-const WORKLOADS: [&str; 11] = [
+const WORKLOADS: [&str; 12] = [
     "model/f16/generate=2,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=50,experts=4,active_experts=2",
     "gemm/bf16/m=2048",
     "gemm/f16/m=1,n=64,k=256,weights=q4_k",
@@ -22,6 +22,7 @@ const WORKLOADS: [&str; 11] = [
     "gemm/f32/m=300,n=200,k=99",
     "gemm/f16/m=2048,trans_b=true",
     "attention/f16/heads=2,seq=40,kv_seq=300,head_dim=64,causal=true",
+    "attention/bf16/heads=2,seq=40,kv_seq=300,head_dim=32",
     "conv2d/bf16/batch=1,in_channels=8,height=9,width=9,out_channels=8,filter=3",
     "forward/f16/hidden=32,heads=2,intermediate=48,seq=9",
     "peak/f16/kind=matrix",
@@ -106,7 +107,14 @@ fn every_kernel_without_matrices_translates_for_directx() {
     let shaders = translated(&gpu("DirectX 12"), ShaderLanguage::Hlsl);
     assert_eq!(
         missing(&shaders),
-        ["attention/flash_coop.wgsl", "gemm/coop.wgsl", "gemm/split_f16.wgsl", "ops/repack.wgsl"]
+        [
+            "attention/flash_coop.wgsl",
+            "attention/repair.wgsl",
+            "gemm/coop.wgsl",
+            "gemm/repair.wgsl",
+            "gemm/split_f16.wgsl",
+            "ops/repack.wgsl"
+        ]
     );
 }
 

@@ -21,7 +21,6 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_filter("chomp", |text: &str| text.trim_end().to_owned());
     environment.add_filter("for_operand", for_operand);
     environment.set_fuel(Some(FUEL));
     environment.set_loader(|path| Ok(FILES.get_file(path).and_then(|file| file.contents_utf8()).map(str::to_owned)));
@@ -61,6 +60,28 @@ fn for_operand(text: &str, name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn files_in(folders: &[&str]) -> Vec<(String, &'static str)> {
+        let files = folders.iter().flat_map(|folder| FILES.get_dir(folder).unwrap().files());
+        files.map(|file| (file.path().display().to_string(), file.contents_utf8().unwrap())).collect()
+    }
+
+    #[test]
+    fn a_kernel_has_template_syntax_on_under_a_sixth_of_its_lines() {
+        // A repair is a few lines that are added to the kernel which it includes.
+        let kernels = files_in(&["gemm", "attention"]).into_iter().filter(|(path, _)| !path.ends_with("repair.wgsl"));
+        for (path, text) in kernels {
+            let templated = text.lines().filter(|line| ["{{", "{%", "{#"].iter().any(|it| line.contains(it))).count();
+            assert!(6 * templated < text.lines().count(), "{path}: {templated} of {}", text.lines().count());
+        }
+    }
+
+    #[test]
+    fn no_template_has_a_macro_or_unrolls_a_loop() {
+        for (path, text) in files_in(&["gemm", "attention", "common", "formats"]) {
+            assert!(!text.contains("{% macro") && !text.contains(" in range("), "{path}");
+        }
+    }
 
     #[test]
     fn only_the_operands_own_names_are_renamed() {

@@ -3,7 +3,7 @@
 //! grid: N / LANES / 4, M / ROWS, BATCH
 //! threads: LANES * SLICES
 //
-// The twin of `shaders/gemm/gemv.wgsl`. A block computes ROWS rows of C for LANES groups of four columns.
+// The twin of `shaders/gemm/gemv_*.wgsl`. A block computes ROWS rows of C for LANES groups of four columns.
 // Each group has SLICES threads, which take the pieces of K in turn and add their sums up at the end.
 
 constexpr u32 ROWS = {{ rows }};

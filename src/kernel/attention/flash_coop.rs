@@ -187,7 +187,7 @@ impl Kernel for FlashCoop {
             &params,
         )?;
         if launches.has_scaled() {
-            launches.then("attention/flash.wgsl", step, &flash::for_repairs(step, target))?;
+            launches.then("attention/repair.wgsl", step, &flash::for_repairs(step, target))?;
         }
         Ok(launches.finish())
     }

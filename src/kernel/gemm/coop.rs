@@ -219,7 +219,7 @@ impl Kernel for Coop {
             }
         }
         if launches.has_scaled() {
-            launches.then("gemm/register.wgsl", step, &register::for_repairs(target))?;
+            launches.then("gemm/repair.wgsl", step, &register::for_repairs(target))?;
         }
         Ok(launches.finish())
     }

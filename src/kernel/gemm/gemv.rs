@@ -23,7 +23,7 @@ const MAX_ROWS_OF_DOTS: u64 = 16;
 /// The same where the other kernel has matrix units.
 const MAX_ROWS_BESIDE_MATRICES: u64 = 4;
 
-/// `shaders/gemm/gemv.wgsl` draws these.
+/// The three shaders `shaders/gemm/gemv_*.wgsl` draw these.
 #[derive(Serialize)]
 struct Tiling {
     rows: u32,
@@ -104,6 +104,11 @@ impl Kernel for Gemv {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        wgsl::lower("gemm/gemv.wgsl", step, &with(params, "vector", vector(step)), target, tensors)
+        let path = match step {
+            _ if is_quantised(step) => "gemm/gemv_quantised.wgsl",
+            Step::Gemm(gemm) if gemm.trans_b => "gemm/gemv_along_k.wgsl",
+            _ => "gemm/gemv_along_n.wgsl",
+        };
+        wgsl::lower(path, step, &with(params, "vector", vector(step)), target, tensors)
     }
 }
