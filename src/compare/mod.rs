@@ -189,7 +189,7 @@ fn chosen<'a>(record: &'a Record, peers: &Peers<'a>, filter: &Filter, like_with_
     let best = |rows: Vec<&'a Row>| {
         let standing = grouped(rows, |row| Stack::of(row)).into_iter().filter_map(select::first);
         standing.min_by_key(|row| {
-            (row.backend != "wgpu", figures::time_ms(row).is_none() && row.is_vendor(), Stack::of(row))
+            (row.backend != "wgpu", figures::time_ms(row).is_none() && row.is_vendor(), select::precedence(row))
         })
     };
     groups.into_iter().filter_map(best).map(|row| (key(row), row)).collect()

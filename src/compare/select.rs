@@ -97,8 +97,7 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
     let rank = |name: &str| ranked.iter().position(|&known| known == name).unwrap_or(ranked.len()) as u64;
     let standing = rows.into_iter().enumerate().min_by_key(|&(index, row)| {
         let order = match row.is_vendor() {
-            // The bits of a positive float sort as it does.
-            true => figures::time_ms(row).map_or(u64::MAX, f64::to_bits),
+            true => time_order(row),
             false => row.kernel.as_deref().unwrap_or_default().split('+').map(rank).sum(),
         };
         (
@@ -115,11 +114,21 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
     standing.map(|(_, row)| row)
 }
 
-/// Of the rows of one workload, the checked time that stands for the card: the vendor's library's, or else PyTorch's,
-/// or else our own.
+/// Of the rows of one workload, the checked time that stands for the card: the vendor's, or else our own.
 pub fn measurement<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
     let standing = grouped(rows, |row| Stack::of(row)).into_iter().filter_map(first);
-    standing.filter(|row| figures::time_ms(row).is_some()).min_by_key(|row| Stack::of(row))
+    standing.filter(|row| figures::time_ms(row).is_some()).min_by_key(|row| precedence(row))
+}
+
+/// Orders the rows that stand for different stacks. The vendor's come first, and the fastest of them leads, whether a
+/// library ran it or PyTorch did.
+pub fn precedence(row: &Row) -> impl Ord + use<> {
+    (!row.is_vendor(), row.is_vendor().then(|| (!mode(row).is_empty(), time_order(row))), Stack::of(row))
+}
+
+/// The bits of a positive float sort as it does. A row with no checked time comes last.
+fn time_order(row: &Row) -> u64 {
+    figures::time_ms(row).map_or(u64::MAX, f64::to_bits)
 }
 
 /// `rows` in groups of equal `key`, in the order in which each key first comes.

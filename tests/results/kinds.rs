@@ -69,3 +69,23 @@ fn per_op_has_a_file_for_every_operation_and_names_what_it_leaves_out() {
         &["norm_fp32.json", "conv2d_fp32.csv", "1 rows are peaks"],
     );
 }
+
+#[test]
+fn the_vendor_is_the_fastest_checked_row_of_a_library_or_of_pytorch() {
+    for (library_ms, torch_ms, source) in [(3.0, 1.0, "torch/matmul"), (1.0, 3.0, "cuda/cublas")] {
+        let mut record = small(&[
+            ("wgpu", "register", 4.0),
+            ("cuda", "cublas", library_ms),
+            ("torch", "matmul", torch_ms),
+            ("torch", "flash", 0.5),
+        ]);
+        record["results"][3]["status"] = json!("wrong");
+        rows(&mut record).iter_mut().for_each(|row| row["calls"] = json!(1));
+        let sandbox = holding(&[&record]);
+        sandbox.write("p.csv", "m,time_ms\n256,2\n");
+        assert_says(&sandbox.stdout("report a.json"), &["0.25×", "4.00× the vendor's time"]);
+        assert_says(&sandbox.stdout("report a.json --format csv"), &[",0.25,"]);
+        assert_eq!(json_of(&sandbox, "compare a.json a.json --backend vendor:wgpu")["rows"][0]["ratio"], 4.0);
+        assert_eq!(json_of(&sandbox, "compare a.json p.csv")["rows"][0]["source"], source);
+    }
+}
