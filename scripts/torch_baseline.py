@@ -187,7 +187,8 @@ def offers(work: Work, name: str) -> bool:
 
 
 def run_row(row: Row, device: torch.device) -> list[Row]:
-    base = {**{key: row[key] for key in SHARED}, "backend": "torch", "portable": False, "params": {}, "warnings": []}
+    base = {key: row[key] for key in SHARED}
+    base |= {"backend": "torch", "origin": "vendor", "portable": False, "params": {}, "warnings": []}
     try:
         if row["op"] not in OPERATIONS:
             raise Refusal(f"this script has no {row['op']}")

@@ -29,9 +29,9 @@ impl Keeper {
     }
 
     pub fn add(&mut self, Outcome { row, dump, .. }: &Outcome) {
-        let is_retried = |old: &&mut Row| old.has_key_of(row) && (!old.has_result() || old.is_users());
-        match self.record.results[..self.resumed].iter_mut().find(is_retried) {
-            Some(old) => old.clone_from(row),
+        let retried = self.record.results[..self.resumed].iter_mut().filter(|old| !old.has_result() || old.is_users());
+        match retried.filter_map(|old| Some((old.answers(row)?, old))).min_by_key(|(closeness, _)| *closeness) {
+            Some((_, old)) => old.clone_from(row),
             None => self.record.add(row.clone()),
         }
         if self.destination.is_rewritable() {

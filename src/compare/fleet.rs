@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     ratio,
-    select::{grouped, mode, source},
+    select::{grouped, marks, mode, source},
 };
 use crate::{Record, Row, measure::stats::median, record::figures};
 
@@ -124,7 +124,8 @@ impl<'a> Group<'a> {
             // A user's file keeps its name from edit to edit.
             let edit = (row.shader_hash.as_ref().filter(|_| row.is_users()), row.runtime_checks);
             // Rungs stay apart, or a ladder would lose some, and a rung could take the place of a default row.
-            format!("{} {} {:?}", row.id, source(row), (&row.params, mode(row), edit, row.is_emulated(), &row.rung))
+            let settings = (mode(row), marks(row), edit, row.is_emulated(), &row.rung);
+            format!("{} {} {:?}", row.id, source(row), (&row.params, settings))
         };
         for peers in grouped(rows, key) {
             let mut timed: Vec<_> =

@@ -226,6 +226,8 @@ fn row_differences(base: &Row, new: &Row) -> Vec<String> {
             ("timer", or_unknown(&row.timer)),
             ("cache mode", format!("{:?}", row.cache).to_lowercase()),
             ("--portable", if row.portable { "on" } else { "off" }.to_owned()),
+            ("--no-matrix", if row.no_matrix == Some(true) { "on" } else { "off" }.to_owned()),
+            ("parameters", if row.tuned == Some(true) { "tuned" } else { "not tuned" }.to_owned()),
             (
                 "run-time checks of the file",
                 row.runtime_checks.map_or("-", |on| if on { "on" } else { "off" }).to_owned(),

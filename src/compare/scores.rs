@@ -54,6 +54,13 @@ impl Score<'_> {
     pub fn name(&self) -> String {
         format!("{}{} score", if self.portable { "portable " } else { "" }, self.list.name)
     }
+
+    /// Whatever sets any of its rows apart from those of a default run.
+    pub fn marks(&self) -> Vec<&'static str> {
+        let no_matrix = self.rows.iter().any(|row| row.no_matrix == Some(true)).then_some(select::NO_MATRIX);
+        let all = self.rows.iter().flat_map(|row| select::marks(row)).chain(no_matrix);
+        select::grouped(all, |&mark| mark).iter().map(|same| same[0]).collect()
+    }
 }
 
 /// The native scores and then the portable ones, of those two kinds that the record has rows for.

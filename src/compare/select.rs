@@ -51,11 +51,28 @@ pub fn stack_name(row: &Row) -> &str {
 pub fn mode(row: &Row) -> String {
     let modes = [
         row.portable.then(|| ", portable".to_owned()),
+        (row.no_matrix == Some(true)).then(|| format!(", {NO_MATRIX}")),
         (row.runtime_checks == Some(false)).then(|| ", no run-time checks".to_owned()),
         (row.cache != Cache::Cold).then(|| ", hot cache".to_owned()),
         (row.input_range != 1.0).then(|| format!(", inputs ±{}", row.input_range)),
     ];
     modes.into_iter().flatten().collect()
+}
+
+pub const NO_MATRIX: &str = "--no-matrix";
+pub const EXPERIMENTAL: &str = "experimental";
+
+/// Why a figure may differ from what anyone else gets on this card. A marked row is still of its [`kind`], so it is
+/// set against the others, with its marks beside it.
+pub fn marks(row: &Row) -> Vec<&'static str> {
+    let all =
+        [(row.is_experimental(), EXPERIMENTAL), (row.tuned == Some(true), "tuned"), (row.is_named(), "named kernel")];
+    all.into_iter().filter(|mark| mark.0).map(|mark| mark.1).collect()
+}
+
+/// `figure` with its `marks` in brackets.
+pub fn marked(figure: String, marks: &[&str]) -> String {
+    if marks.is_empty() { figure } else { format!("{figure} ({})", marks.join(", ")) }
 }
 
 /// Such as `WGSL, hot cache`.
@@ -105,8 +122,11 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
             row.portable,
             row.cache != Cache::Cold,
             row.input_range != 1.0,
+            row.no_matrix == Some(true),
+            row.is_named(),
             order,
             row.overridden == Some(true),
+            row.tuned == Some(true),
             // A ladder climbs toward a kernel's own parameters, so its last rung is the nearest to them.
             row.rung.as_ref().map(|_| std::cmp::Reverse(index)),
         )
@@ -155,16 +175,10 @@ pub fn each_kind(record: &Record) -> Vec<&Row> {
     grouped(&record.results, |&row| (&row.id, Stack::of(row), mode(row))).into_iter().filter_map(first).collect()
 }
 
-/// Whether a browser ran it on subgroup matrices.
-#[cfg(wgbench_page)]
-pub fn is_on_matrix_units(row: &Row) -> bool {
-    row.warnings.iter().any(|warning| warning.code == "experimental")
-}
-
 /// The row of `reference` that did the work of `row` under the same rules.
 #[cfg(wgbench_page)]
 pub fn counterpart<'a>(row: &Row, reference: &'a Record) -> Option<&'a Row> {
-    let rules = |row: &Row| (row.portable, row.cache, is_on_matrix_units(row));
+    let rules = |row: &Row| (row.portable, row.cache, row.is_experimental());
     let like = |other: &&Row| other.id == row.id && rules(other) == rules(row);
     // A reference may have f16 both packed and not, from a browser without `shader-f16` and from one with it.
     let stored_alike = reference.results.iter().filter(like).filter(|other| other.storage == row.storage);

@@ -23,16 +23,11 @@ pub fn lines(record: &Record) -> Vec<String> {
     lines
 }
 
-/// It names the kernels, since a run with `--kernel` or `--no-matrix` has a score too.
+/// Its value, with its kernels and its marks.
 fn figure(score: &Score) -> Option<String> {
     let kernels = grouped(score.rows.iter().filter_map(|row| row.kernel.as_deref()), |&name| name);
-    let kernels: Vec<_> = kernels.iter().map(|same| same[0]).collect();
+    let kernels: Vec<_> = kernels.iter().map(|same| same[0]).chain(score.marks()).collect();
     Some(format!("{} {} ({})", significant(score.value.ok()?), score.list.rate.unit(), kernels.join(", ")))
-}
-
-/// A browser's rows are `portable` unless they use an experimental feature.
-pub fn is_experimental(record: &Record, portable: bool) -> bool {
-    record.device.api == "WebGPU" && !portable
 }
 
 /// Why a score is not shown.
@@ -58,10 +53,13 @@ pub fn table(groups: &[crate::compare::fleet::Group]) -> Table {
     let cards = [
         column("card", false, &kinds, |(group, _)| Some(summary::title(group))),
         column("API", false, &kinds, |(group, _)| Some(group.typical.device.api.clone())),
-        column(&format!("scores v{}", LISTS.version), false, &kinds, |(group, scores)| {
-            let portable = scores[0].portable;
-            let usual = if portable { "portable" } else { "native" };
-            Some(if is_experimental(&group.typical, portable) { "experimental" } else { usual }.to_owned())
+        column(&format!("scores v{}", LISTS.version), false, &kinds, |(_, scores)| {
+            let marks = scores.iter().filter(|score| score.value.is_ok()).flat_map(Score::marks);
+            let marks: Vec<_> = grouped(marks, |&mark| mark).iter().map(|same| same[0]).collect();
+            let usual = if scores[0].portable { "portable" } else { "native" };
+            // A browser's experimental rows are neither of the two.
+            let usual = (!marks.contains(&crate::compare::select::EXPERIMENTAL)).then_some(usual);
+            Some(usual.into_iter().chain(marks).collect::<Vec<_>>().join(", "))
         }),
     ];
     Table::new(cards.into_iter().chain(figures).collect())

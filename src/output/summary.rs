@@ -159,7 +159,7 @@ pub fn cards(groups: &[Group]) -> Table {
     let lines = cards::lines(&groups.iter().map(|group| &group.typical).collect::<Vec<_>>());
     let each = groups.iter().enumerate().map(|(at, group)| match at {
         0 => column(&format!("{} (baseline)", title(group)), true, &lines, |line| Some(line.baseline.clone())),
-        _ => column(&title(group), true, &lines, |line| line.ratios[at].map(units::ratio)),
+        _ => column(&title(group), true, &lines, |line| Some(line.cells[at].as_ref()?.text.clone())),
     });
     Table::new([column("shared row", false, &lines, |line| Some(line.name.clone()))].into_iter().chain(each).collect())
 }
@@ -173,13 +173,25 @@ pub fn side_by_side(groups: &[Group]) -> Table {
             (Some(ms), None) => units::duration(ms),
             (None, _) => row.status.to_string(),
         };
-        rows.map(|row| (format!("{} ({}{})", row.label(), stack_name(row), mode(row)), cell(row))).collect()
+        rows.map(|row| {
+            (
+                format!("{} ({}{})", row.label(), stack_name(row), mode(row)),
+                select::marked(cell(row), &select::marks(row)),
+            )
+        })
+        .collect()
     })
 }
 
 pub fn results(record: &Record) -> Table {
     let (rows, peers) = (&record.results, Peers::new(&record.results));
-    let kernel = |row| Some([vec![source(row)], peers.telling_params(row)].concat().join(" ") + &mode(row));
+    let kernel = |row| {
+        Some(
+            [vec![source(row)], peers.telling_params(row)].concat().join(" ")
+                + &mode(row)
+                + if row.tuned == Some(true) { ", tuned" } else { "" },
+        )
+    };
     let notes = |row: &Row| {
         let notes = row.reason.iter().chain(row.warnings.iter().map(|warning| &warning.message));
         notes.cloned().reduce(|all, note| format!("{all}; {note}"))

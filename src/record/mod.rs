@@ -1,6 +1,8 @@
 //! The result format: one JSON document for one device. `docs/record.md` describes each field.
 
 pub(crate) mod figures;
+mod identity;
+mod migrate;
 mod row;
 
 use std::collections::BTreeMap;
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
 
+pub(crate) use self::identity::Match;
 pub use self::row::{Accuracy, Cache, Note, Row, Status, StepResult};
 use crate::{DeviceInfo, Error, Result, Suite};
 
@@ -31,9 +34,10 @@ pub struct Record {
     /// What it ran on.
     pub device: DeviceInfo,
     /// A row for each workload and kernel.
+    #[serde(deserialize_with = "migrate::rows")]
     pub results: Vec<Row>,
     /// The peaks that were measured briefly, for the rows to be held against.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "migrate::rows")]
     pub peaks: Vec<Row>,
     /// For each kind of logged call that could not be run, how many there were.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

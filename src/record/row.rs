@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
+use super::migrate::Implied;
 use crate::{
     Workload,
     device::{Resources, Sensors},
@@ -49,6 +50,10 @@ pub struct Row {
     pub overridden: Option<bool>,
     /// Whether it ran some of a model's steps unfused, as the user's kernel or the HIP twin beside it had to.
     pub unfused: Option<bool>,
+    /// Whether `--kernel` or a suite named its built-in kernel, which may then not be the default. Early records lack it.
+    pub(crate) named: Option<bool>,
+    /// Whether `--no-matrix` kept it from the matrix units. `portable` rules them out too.
+    pub no_matrix: Option<bool>,
     /// Its name in a ladder.
     pub rung: Option<String>,
     /// The rung that its gain is measured from.
@@ -142,6 +147,8 @@ pub struct Row {
     /// Each step of a workload that has several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepResult>,
+    #[serde(skip)]
+    pub(crate) implied: Implied,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
 }
@@ -161,12 +168,17 @@ impl Row {
 
     /// Who wrote its kernel.
     pub fn origin(&self) -> Origin {
-        // A record that does not say was written when only a user's kernel had a file's extension in its name.
-        self.origin.unwrap_or_else(|| match self.kernel.as_deref().unwrap_or_default() {
-            _ if self.backend == "torch" => Origin::Vendor,
-            file if file.contains('.') => Origin::User,
-            name => registry::origin_of(name).unwrap_or(Origin::BuiltIn),
-        })
+        self.origin.or(self.implied.origin).unwrap_or(Origin::BuiltIn)
+    }
+
+    /// Whether its built-in kernel was named, and not left for wgbench to choose.
+    pub fn is_named(&self) -> bool {
+        self.named.unwrap_or(self.implied.named)
+    }
+
+    /// Whether a browser ran it on its experimental subgroup matrices.
+    pub(crate) fn is_experimental(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.code == Warning::Experimental.code())
     }
 
     /// Whether a vendor's library ran it, directly or through PyTorch.
@@ -191,20 +203,6 @@ impl Row {
     /// Whether its answer is wrong, or the driver gave an error.
     pub(crate) fn is_broken(&self) -> bool {
         matches!(self.status, Status::Wrong | Status::Failed)
-    }
-
-    fn has_code_of(&self, other: &Self) -> bool {
-        (&self.id, &self.backend, &self.kernel) == (&other.id, &other.backend, &other.kernel)
-    }
-
-    /// Whether both are measurements of the same thing.
-    pub(crate) fn has_key_of(&self, other: &Self) -> bool {
-        let settings = |row: &Self| (row.cache, row.portable, row.runtime_checks);
-        self.has_code_of(other) && self.params == other.params && settings(self) == settings(other)
-    }
-
-    pub(crate) fn is_swept_with(&self, other: &Self) -> bool {
-        !self.sweep.is_empty() && self.sweep == other.sweep && self.has_code_of(other)
     }
 
     /// A short name for tables. The id stands in for a workload that this version does not know.

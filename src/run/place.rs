@@ -8,6 +8,7 @@ use crate::{
     device::Backend,
     kernel::{self, Choice, synthetic},
     plan::{Plan, Request},
+    record::Match,
     suite::Budget,
     workload::Synthetic,
 };
@@ -202,12 +203,24 @@ fn remaining(rows: Vec<Placed>, done: &[Row], runners: &[Runner], options: &Opti
     if done.is_empty() {
         return rows;
     }
-    let (mut unused, mut first, mut last) = (done.iter().collect::<Vec<_>>(), Vec::new(), Vec::new());
-    for placed in rows {
+    let describe = |placed: &Placed| {
         let runner = &runners[placed.runner];
         let mut planned = row::begin(&placed.request, runner.target.backend, &placed.request.options(options));
         placed.plan(runner, options).iter().for_each(|plan| row::describe(&mut planned, plan));
-        match unused.iter().position(|row| row.has_key_of(&planned)).map(|index| unused.remove(index)) {
+        planned
+    };
+    let planned: Vec<_> = rows.iter().map(describe).collect();
+    let (mut unused, mut earlier) = (done.iter().collect::<Vec<_>>(), vec![None; rows.len()]);
+    // An earlier row answers one request, so the closest matches take theirs first.
+    for closeness in [Match::Code, Match::Request] {
+        for (planned, earlier) in planned.iter().zip(&mut earlier).filter(|(_, earlier)| earlier.is_none()) {
+            *earlier =
+                unused.iter().position(|row| row.answers(planned) == Some(closeness)).map(|at| unused.remove(at));
+        }
+    }
+    let (mut first, mut last) = (Vec::new(), Vec::new());
+    for ((placed, planned), earlier) in rows.into_iter().zip(planned).zip(earlier) {
+        match earlier {
             Some(row) if row.has_result() && (!row.is_users() || row.shader_hash == planned.shader_hash) => {}
             Some(row) if row.status == Status::Failed => last.push(placed),
             _ => first.push(placed),

@@ -7,7 +7,7 @@ use crate::{
     Accuracy, Note, Row, Status,
     backend::Checks,
     device::Backend,
-    kernel::Choice,
+    kernel::{Choice, Origin},
     measure::{Measurement, Warning, stats},
     plan::{Plan, Request},
     record::StepResult,
@@ -22,6 +22,7 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
     let caveats = workload.caveats().into_iter().map(|what| Warning::NotModelled { what });
     let unproven =
         options.portable && backend == Backend::Wgpu && request.kernel.is_users() && !cfg!(target_arch = "wasm32");
+    let (portable, origin) = (options.portable && backend == Backend::Wgpu, request.kernel.origin());
     Row {
         id: workload.to_string(),
         op: workload.op().to_owned(),
@@ -31,7 +32,10 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
         out_dtype: precision.output.to_string(),
         backend: backend.to_string(),
         kernel: workload.synthetic().map(Synthetic::kernel).or(request.kernel.name().map(str::to_owned)),
-        origin: Some(request.kernel.origin()),
+        origin: Some(origin),
+        named: (origin == Origin::BuiltIn).then(|| request.kernel.name().is_some()),
+        // A library chooses its units for itself.
+        no_matrix: (options.no_matrix && !portable && origin != Origin::Vendor).then_some(true),
         sweep: request.swept.clone(),
         runtime_checks: (request.kernel.is_users() && backend == Backend::Wgpu)
             .then(|| options.checks() != Checks::None),
@@ -44,7 +48,7 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
         seed: options.seed,
         input_range: units::decimal(options.input_range),
         cache: options.cache,
-        portable: options.portable && backend == Backend::Wgpu,
+        portable,
         warnings: caveats.chain(unproven.then_some(Warning::NoBrowser)).map(Note::from).collect(),
         rung: request.rung.as_ref().map(|rung| rung.name.clone()),
         rung_base: request.rung.as_ref().and_then(|rung| rung.base.clone()),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use wgbench::Record;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, suite};
 
 /// A real run on an H100.
 const FORMAT_1: &str = include_str!("../fixtures/record-format-1.json");
@@ -62,4 +62,38 @@ fn other_files_are_refused_with_the_cause() {
     assert!(refusal(&FORMAT_1[..500]).contains("not a whole"));
     assert!(refusal(r#"{"results": []}"#).contains("no `format`"));
     assert!(refusal(r#"{"format": 2}"#).contains("upgrade"));
+}
+
+#[test]
+fn a_row_says_whether_its_kernel_was_named_and_the_matrix_units_were_left_out() {
+    let traces = |flags: &str| {
+        let row = Sandbox::new().ok_row(&format!("gemm 8 {flags}"));
+        json!([row["named"], row["no_matrix"]])
+    };
+    assert_eq!(traces(""), json!([false, null]));
+    assert_eq!(traces("--kernel register --no-matrix"), json!([true, true]));
+}
+
+#[test]
+fn resume_keeps_the_rows_of_a_release_that_chose_other_kernels_and_tilings() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", suite(["op='gemm';m=[8,9,10]", "op='gemm';m=11;kernel='register'"]));
+    sandbox.rows("run s.toml -o r.json", 0);
+    let mut record: Value = serde_json::from_slice(&std::fs::read(sandbox.path("r.json")).unwrap()).unwrap();
+    let old = record["results"].as_array_mut().unwrap();
+    for row in old.iter_mut() {
+        row.as_object_mut().unwrap().retain(|key, _| !["origin", "named"].contains(&key.as_str()));
+        row["params"] = json!({"tile_m": 3, "gone": 1});
+    }
+    (old[1]["kernel"], old[2]["status"]) = (json!("coop"), json!("skipped"));
+    let old = old.clone();
+    sandbox.write("r.json", record.to_string());
+
+    let rows = sandbox.rows("run s.toml --resume r.json", 0);
+    assert_eq!((rows.len(), &rows[2]["status"]), (4, &json!("ok")));
+    assert!([0, 1, 3].iter().all(|&at| rows[at] == old[at]), "{rows:#?}");
+    // Each of these asks for something that the record lacks.
+    for (added, flags) in (1..).zip(["--kernel naive", "--no-matrix", "--kernel register --param tile_k=4"]) {
+        assert_eq!(sandbox.rows(&format!("run s.toml --filter m=8 --resume r.json {flags}"), 0).len(), 4 + added);
+    }
 }

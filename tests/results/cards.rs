@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::{
-    records::{assert_says, h100, holding, rows, scaled},
+    records::{assert_says, h100, holding, rows, scaled, small},
     sandbox::Sandbox,
 };
 
@@ -135,16 +135,79 @@ fn a_cards_other_suites_leave_its_scores_alone_and_its_ladder_whole() {
     assert_says(&sandbox.stdout(&format!("report {card}-chrome --format html")), &["f16 score, experimental"]);
 }
 
+const Q4_ROW: &str = "gemm/f16/m=1,n=4096,k=4096,weights=q4_0";
+
+/// A record with a row for every score.
+fn whole(name: &str, factor: f64) -> Value {
+    let mut record = card(name, factor);
+    let mut generating = record["results"][1].clone();
+    (generating["id"], generating["kernel"]) = (json!(Q4_ROW), json!("gemv"));
+    rows(&mut record).push(generating);
+    record
+}
+
+#[test]
+fn an_ordinary_browser_has_its_score_beside_the_native_one_and_an_experimental_one_is_marked() {
+    let sandbox = Sandbox::new();
+    let text = sandbox.stdout("report reference --format markdown");
+    let line = text.lines().find(|line| line.starts_with("| f16 score")).unwrap();
+    let cells: Vec<_> = line.split('|').map(str::trim).collect();
+    let ratio = |cell: &str, mark: &str| cell.strip_suffix(mark).expect(line).parse::<f64>().unwrap();
+    assert!(ratio(cells[3], "× (experimental)") > 2.0 * ratio(cells[4], "× (portable)"), "{line}");
+    assert_says(&sandbox.stdout("report reference --format svg"), &["× (experimental)", "× (portable)"]);
+}
+
+#[test]
+fn a_score_of_other_settings_is_marked_everywhere_and_gives_way_to_the_default() {
+    for (key, mark) in [("tuned", "tuned"), ("no_matrix", "--no-matrix"), ("named", "named kernel")] {
+        let mut other = whole("Other", 0.5);
+        rows(&mut other).iter_mut().for_each(|row| row[key] = json!(true));
+        let mut both = other.clone();
+        rows(&mut both).append(rows(&mut whole("Other", 1.0)));
+        let sandbox = holding(&[&whole("Base", 1.0), &other, &both]);
+        assert_says(&sandbox.stdout("report b.json"), &[&format!("TFLOPS (register, {mark})")]);
+        assert_says(&sandbox.stdout("report b.json --format scores"), &[&format!("| native, {mark} |")]);
+        assert_says(&sandbox.stdout("report b.json --format html"), &[&format!("f32 score, {mark}")]);
+        let f32_score = |files: &str| {
+            let text = sandbox.stdout(&format!("report {files} --format markdown"));
+            text.lines().find(|line| line.starts_with("| f32 score")).unwrap().to_owned()
+        };
+        assert_says(&f32_score("a.json b.json"), &[&format!("| 2.00× ({mark}) |")]);
+        assert_says(&f32_score("a.json c.json"), &["| 1.00× |"]);
+    }
+}
+
+#[test]
+fn a_quick_run_must_be_whole_itself_and_another_suite_must_have_a_time() {
+    let (mut cut, mut other) = (whole("GPU", 2.0), small(&[("wgpu", "register", 1.0)]));
+    rows(&mut cut).pop();
+    (other["device"]["name"], other["results"][0]["id"]) = (json!("GPU"), json!("gemm/f32/m=9,n=9,k=9"));
+    let mut skipped = other.clone();
+    skipped["results"][0]["status"] = json!("skipped");
+    let sandbox = holding(&[&whole("GPU", 1.0), &cut, &other, &skipped]);
+    sandbox.refuses("contribute c.json", 1, &["not whole"]);
+    sandbox.stdout("contribute a.json");
+    sandbox.refuses("contribute b.json", 1, &["not whole", Q4_ROW]);
+    sandbox.stdout("contribute c.json");
+    sandbox.refuses("contribute d.json", 1, &["none of its rows has a checked time"]);
+}
+
 #[test]
 fn a_record_is_named_for_the_folder_or_told_why_it_cannot_join() {
-    let sandbox = holding(&[&card("Made-up GPU 9", 1.0), &card("Made-up GPU 9", 2.0)]);
+    let sandbox = holding(&[&whole("Made-up GPU 9", 1.0), &whole("Made-up GPU 9", 2.0)]);
     for (file, name) in [("a", "made-up-gpu-9.json"), ("b", "made-up-gpu-9-2.json"), ("a", "made-up-gpu-9.json")] {
         assert_says(&sandbox.stdout(&format!("contribute {file}.json")), &[name]);
     }
     sandbox.stdout("contribute --check results/reference");
     sandbox.refuses("contribute --check a.json", 1, &["must start with `made-up-gpu-9`"]);
     type Change = fn(&mut Value);
-    let changes: [(Change, &str); 9] = [
+    let changes: [(Change, &str); 15] = [
+        (|it| row(it, Q4_ROW)["status"] = json!("skipped"), "not whole"),
+        (|it| it["results"][0]["no_matrix"] = json!(true), "--no-matrix"),
+        (|it| it["results"][0]["named"] = json!(true), "was named"),
+        (|it| it["results"][0]["kernel"] = json!("naive"), "was named"),
+        (|it| it["results"][0]["reason"] = json!("looked in /scratch/me/lib"), "path of your machine"),
+        (|it| it["left_out"] = json!({"/mnt/me/op": 1}), "path of your machine"),
         (|it| rows(it).retain(|row| row["id"] != F32_ROWS[1]), "not whole"),
         (|it| it["device"]["kind"] = json!("software"), "real GPU"),
         (|it| it["host"]["label"] = json!("my-desk"), "`host.label`"),
@@ -156,13 +219,13 @@ fn a_record_is_named_for_the_folder_or_told_why_it_cannot_join() {
         (|it| it["results"][0]["status"] = json!("wrong"), "wrong or failed"),
     ];
     for (change, why) in changes {
-        let mut record = card("Other", 1.0);
+        let mut record = whole("Other", 1.0);
         change(&mut record);
         let sandbox = holding(&[&record]);
         sandbox.refuses("contribute a.json", 1, &[why]);
         assert!(!sandbox.path("results").exists());
     }
-    let mut swept = card("Other", 1.0);
+    let mut swept = whole("Other", 1.0);
     swept["results"][0]["sweep"] = json!(["tile_k"]);
     swept["results"][0]["overridden"] = json!(true);
     let ran = holding(&[&swept]).run("contribute a.json");

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use crate::records::{assert_says, holding, json_of, rows, small};
 
 /// Each changes a default WGSL row into one of another kind, and has the words that must then mark it.
-fn other_kinds() -> [(Value, &'static str); 6] {
+fn other_kinds() -> [(Value, &'static str); 7] {
     [
         (json!({"cache": "hot"}), "hot cache"),
         (json!({"input_range": 4.0}), "inputs ±4"),
+        (json!({"no_matrix": true}), "--no-matrix"),
         (json!({"portable": true}), "portable"),
         (json!({"kernel": "softfloat", "arithmetic": "soft-float"}), "emulated"),
         (json!({"kernel": "norm+split-f16", "arithmetic": null}), "emulated"),

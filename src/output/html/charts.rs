@@ -17,7 +17,7 @@ use crate::{
     },
     output::summary::{self, percent, stack_name},
     record::figures,
-    units::{duration, ratio, significant},
+    units::{duration, significant},
 };
 
 /// If one series' best is this many times another's, a linear axis would flatten the slower.
@@ -40,7 +40,8 @@ fn rated(record: &Record) -> impl Iterator<Item = (&Row, f64)> {
 }
 
 fn point(row: &Row, x: f64, tflops: f64) -> Point {
-    Point { at: [x, tflops], tip: format!("{}, {}: {} TFLOPS", row.label(), select::source(row), significant(tflops)) }
+    let tip = format!("{}, {}: {} TFLOPS", row.label(), select::source(row), significant(tflops));
+    Point { at: [x, tflops], tip: select::marked(tip, &select::marks(row)) }
 }
 
 /// A row's place on the x axis. For a GEMM it is the side of the square product of equal work, and otherwise GFLOP.
@@ -68,7 +69,8 @@ pub(super) fn scaling_of(records: &[&Record], name_devices: bool) -> Result<Char
     all.sort_by_key(|&(device, row, _)| (device, row.backend != "wgpu"));
     let name = |&(device, row, _): &(usize, &Row, f64)| {
         let device = if name_devices { format!("{}, ", records[device].device.name) } else { String::new() };
-        format!("{device}{}{}", stack_name(row), summary::mode(row))
+        let experimental = if row.is_experimental() { ", experimental" } else { "" };
+        format!("{device}{}{}{experimental}", stack_name(row), summary::mode(row))
     };
     // A series keeps its colour from chart to chart.
     let names: Vec<_> =
@@ -159,8 +161,9 @@ fn bars(title: &str, colour: usize, least_full: f64, entries: Vec<(String, f64, 
 pub fn cards(groups: &[Group]) -> Result<Charts> {
     let lines = cards::lines(&groups.iter().map(|group| &group.typical).collect::<Vec<_>>());
     let bars = lines.iter().take(MAX_CARD_LINES).flat_map(|line| {
-        line.ratios.iter().enumerate().filter_map(|(card, speed)| {
-            Some((if card == 0 { line.name.clone() } else { String::new() }, (*speed)?, ratio((*speed)?), card))
+        line.cells.iter().enumerate().filter_map(|(card, cell)| {
+            let (name, cell) = (if card == 0 { line.name.clone() } else { String::new() }, cell.as_ref()?);
+            Some((name, cell.ratio, cell.text.clone(), card))
         })
     });
     let part =

@@ -7,7 +7,7 @@ use crate::{
     DeviceInfo, Record, Result, Row, Status,
     compare::{
         fleet::{self, Run},
-        select::{self, grouped, is_on_matrix_units},
+        select::{self, grouped},
     },
     output::{
         plain,
@@ -70,13 +70,13 @@ fn flops_unit(rates: impl Iterator<Item = f64>) -> (&'static str, f64) {
 }
 
 fn label(row: &Row) -> String {
-    format!("{}{}", row.label(), if is_on_matrix_units(row) { " (experimental)" } else { "" })
+    format!("{}{}", row.label(), if row.is_experimental() { " (experimental)" } else { "" })
 }
 
 /// Each workload's rate on each device.
 fn side_by_side(records: &[&Record]) -> Table {
     let name = |row: &Row| match select::Stack::of(row) {
-        select::Stack::Wgpu if row.portable || is_on_matrix_units(row) => label(row),
+        select::Stack::Wgpu if row.portable || row.is_experimental() => label(row),
         _ => format!("{} ({}, natively{})", row.label(), summary::stack_name(row), summary::mode(row)),
     };
     let rates = |record: &&Record| -> Vec<_> {

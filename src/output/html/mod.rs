@@ -107,18 +107,17 @@ fn section(group: &Group) -> Result<Value> {
 /// Each is a figure, its unit and what it measures: the scores, the best WGSL rates, and then the peaks. Their order
 /// is the same for every device.
 fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
-    let marked = |name: String, portable: bool| {
-        if super::scores::is_experimental(record, portable) { name + ", experimental" } else { name }
-    };
+    let marked = |name: String, marks: Vec<&str>| marks.iter().fold(name, |name, mark| format!("{name}, {mark}"));
     let scores = scores::of(record).into_iter().map(|score| match (score.value, score.list.rate) {
-        (Ok(rate), Rate::Tflops) => (scaled(rate).0, scaled(rate).1, marked(score.name(), score.portable)),
-        (Ok(rate), other) => (significant(rate), other.unit(), marked(score.name(), score.portable)),
+        (Ok(rate), Rate::Tflops) => (scaled(rate).0, scaled(rate).1, marked(score.name(), score.marks())),
+        (Ok(rate), other) => (significant(rate), other.unit(), marked(score.name(), score.marks())),
         (Err(_), _) => ("–".to_owned(), "", super::scores::lack(&score).unwrap_or_default()),
     });
     let is_plain = |row: &&Row| ["gemm", "attention"].contains(&row.op.as_str()) && !row.is_experiment();
     let mut wgsl: Vec<_> = record.results.iter().filter(is_plain).filter(|row| Stack::of(row) == Stack::Wgpu).collect();
     wgsl.sort_by_cached_key(|row| (select::mode(row), row.op != "gemm", row.dtype != "f32", charts::family(row)));
-    let name = |row: &Row| marked(format!("best WGSL {}{}", charts::family(row), select::mode(row)), row.portable);
+    let name =
+        |row: &Row| marked(format!("best WGSL {}{}", charts::family(row), select::mode(row)), select::marks(row));
     let rates = wgsl.into_iter().filter_map(|row| Some((name(row), figures::tflops(row)?)));
     let peaks = summary::compute_peaks(record).into_iter().map(|(name, rate)| (format!("{name} peak"), rate));
     let memory = summary::memory_peak_gbps(record).map(|gbps| (significant(gbps), "GB/s", "memory peak".to_owned()));
