@@ -42,6 +42,10 @@ pub enum Warning {
         "the kernel spills {bytes} bytes of registers to memory, which is slow; smaller tiles or less unrolling would avoid it"
     )]
     Spills { bytes: u64 },
+    #[error(
+        "its launches could not be captured in a graph, so each has a gap of a microsecond or two before it; try a newer runtime"
+    )]
+    NoGraph,
 }
 
 impl Warning {

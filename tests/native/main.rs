@@ -128,6 +128,17 @@ mod hip {
     }
 
     #[test]
+    fn timed_launches_are_replayed_from_a_graph_or_the_row_says_that_they_were_not() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate+lt") else { return };
+        let rows = |fault, code| Sandbox::on(rig.clone().with("EMULATE_FAULT", fault)).rows("gemm 16", code);
+        let lacks_graph = |row: &Value| row["warnings"].to_string().contains("no_graph");
+        let replayed = rows("replay", 1);
+        assert_eq!(summary(&replayed), ["hip register ok", "hip hipblaslt wrong", "hip rocblas wrong"]);
+        assert!(!replayed.iter().any(lacks_graph) && !replayed[2]["reason"].to_string().contains("discriminating"));
+        assert!(rows("capture", 0).iter().all(|row| row["status"] == "ok" && lacks_graph(row)));
+    }
+
+    #[test]
     fn a_failed_allocation_costs_one_row_and_finished_rows_hold_nothing() {
         let Some((rig, _folder)) = Rig::system().with_shim("emulate") else { return };
         let sandbox = Sandbox::on(rig.with("EMULATE_FAULT", "memory").with("EMULATE_LOG", "live.log"));

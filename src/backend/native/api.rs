@@ -49,6 +49,7 @@ constants! {
     REGISTERS = "HIP_FUNC_ATTRIBUTE_NUM_REGS" 4, "CU_FUNC_ATTRIBUTE_NUM_REGS" 4;
     LOCAL_BYTES = "HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES" 3, "CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES" 3;
     SHARED_BYTES = "HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES" 1, "CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES" 1;
+    CAPTURE_RELAXED = "hipStreamCaptureModeRelaxed" 2, "CU_STREAM_CAPTURE_MODE_RELAXED" 2;
     PLAIN = "rocblas_operation_none" 111, "CUBLAS_OP_N" 0;
     TRANSPOSED = "rocblas_operation_transpose" 112, "CUBLAS_OP_T" 1;
     F16 = "rocblas_datatype_f16_r" 150, "CUDA_R_16F" 2;
@@ -138,6 +139,15 @@ table!(Driver {
     );
 });
 
+table!(GraphCalls {
+    begin_capture = "hipStreamBeginCapture" "cuStreamBeginCapture_v2" (Handle, c_int);
+    end_capture = "hipStreamEndCapture" "cuStreamEndCapture" (Handle, *mut Handle);
+    instantiate = "hipGraphInstantiateWithFlags" "cuGraphInstantiateWithFlags" (*mut Handle, Handle, u64);
+    destroy_captured = "hipGraphDestroy" "cuGraphDestroy" (Handle);
+    launch = "hipGraphLaunch" "cuGraphLaunch" (Handle, Handle);
+    destroy = "hipGraphExecDestroy" "cuGraphExecDestroy" (Handle);
+});
+
 table!(HipOnly {
     set_device = "hipSetDevice" "" (c_int);
     properties = "hipGetDeviceProperties" "" (*mut c_void, c_int);
@@ -147,6 +157,7 @@ table!(CudaOnly {
     retain_context = "" "cuDevicePrimaryCtxRetain" (*mut Handle, c_int);
     set_context = "" "cuCtxSetCurrent" (Handle);
     uuid = "" "cuDeviceGetUuid_v2" (*mut c_void, c_int);
+    upload_graph = "" "cuGraphUpload" (Handle, Handle);
     error_name = "" "cuGetErrorName" (c_int, *mut *const c_char);
 });
 
@@ -187,6 +198,7 @@ table!(Rocblas {
 });
 
 table!(Cublas {
+    set_workspace = "" "cublasSetWorkspace_v2" (Handle, Handle, usize);
     set_math_mode = "" "cublasSetMathMode" (Handle, c_int);
     gemm = "" "cublasGemmEx" (
         Handle, c_int, c_int, c_int, c_int, c_int, *const c_void, Handle, c_int, c_int, Handle, c_int, c_int,

@@ -43,6 +43,8 @@ pub struct Gpu {
     timeout: Duration,
     /// Work is stuck on the device, so freeing anything would wait for ever.
     stuck: AtomicBool,
+    /// Some launches could not be captured in a graph, and were queued one by one.
+    pub(super) lacked_graph: AtomicBool,
 }
 
 impl Gpu {
@@ -75,6 +77,7 @@ impl Gpu {
             libraries: Libraries::default(),
             timeout,
             stuck: AtomicBool::new(false),
+            lacked_graph: AtomicBool::new(false),
         };
         let check = |status| stack.check("opening the device", status);
         if let Vendor::Cuda(cuda) = &stack.vendor {
@@ -88,6 +91,11 @@ impl Gpu {
             gpu.events.iter_mut().try_for_each(|event| check((stack.driver.create_event)(event, 0)))?;
         }
         Ok(Arc::new(gpu))
+    }
+
+    /// Whether some launches have had to run without a graph since this was last asked.
+    pub fn take_lacked_graph(&self) -> bool {
+        self.lacked_graph.swap(false, Ordering::Relaxed)
     }
 
     pub(super) fn stack(&self) -> &Stack {

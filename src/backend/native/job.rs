@@ -1,18 +1,26 @@
 //! The memory and the launches of one row.
 #![allow(unsafe_code)]
 
-use std::{collections::HashMap, ops::Range, ptr::null_mut, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    ops::Range,
+    ptr::null_mut,
+    sync::{Arc, atomic::Ordering},
+    time::Instant,
+};
 
 use super::{
     Gpu,
     api::{self, Handle},
     gpu::Module,
+    graph::Graph,
+    laps::{Lap, Rotation},
     vendor::Call,
 };
 use crate::{
     Error, Result,
     backend::{Copies, Executable, Prepared, foreign_launch},
-    device::{DeviceTime, Resources, Timing},
+    device::{Backend, DeviceTime, Resources, Timing},
     shader::{HipLaunch, Launch, hip::hold},
     workload::{TensorId, Tensors, View},
 };
@@ -20,8 +28,16 @@ use crate::{
 /// The resolution of events: about half a microsecond in CUDA, and one in HIP.
 const EVENT_STEP_MS: f64 = 0.001;
 
-/// A stream takes about a thousand launches before the host has to wait, and a library call may be several.
-const QUEUED_LAUNCHES: usize = 256;
+/// The most launches in a lap. HIP may queue a graph's launches one by one, a stream takes about a thousand before the
+/// host has to wait, and a library call may be several. CUDA queues a graph whole, and starting it costs microseconds.
+const HIP_LAP: u64 = 256;
+const CUDA_LAP: u64 = 1024;
+
+/// Graphs are dropped once they hold this many launches, since each change of the repeats in a warm-up adds one.
+const KEPT_LAUNCHES: u64 = 1 << 16;
+
+/// The host takes a few tens of microseconds to launch a graph, however few launches that has.
+const LEAST_HOLD_MS: f64 = 0.1;
 
 /// The longest that a stream is held: the host's first call into a library is no guide to the next.
 const MAX_HOLD_MS: f64 = 20.0;
@@ -58,8 +74,9 @@ pub struct Job {
     hold: Handle,
     /// What one repeat of some launches last took to queue, and to run.
     costs_ms: HashMap<Range<usize>, [f64; 2]>,
-    /// How many times the inputs have rotated.
-    turn: u64,
+    rotation: Rotation,
+    /// It is `None` once a capture has failed.
+    graphs: Option<HashMap<Lap, Graph>>,
 }
 
 impl Job {
@@ -72,7 +89,8 @@ impl Job {
             modules: Vec::new(),
             hold: Handle::default(),
             costs_ms: HashMap::new(),
-            turn: 0,
+            rotation: Rotation::default(),
+            graphs: Some(HashMap::new()),
         }
     }
 
@@ -99,6 +117,7 @@ impl Job {
             if let Some(bytes) = call.as_ref().map(Call::workspace_bytes).filter(|&bytes| bytes > self.workspace.1) {
                 let larger = (self.allocate(bytes)?, bytes);
                 let (smaller, _) = std::mem::replace(&mut self.workspace, larger);
+                self.forget_graphs();
                 self.free(smaller);
             }
             self.launches.push(Ready { kernel, call });
@@ -173,6 +192,7 @@ impl Job {
                     Err(error) => return Err(error),
                 }
                 self.algorithms(launch).into_iter().for_each(|all| all.rotate_left(1));
+                self.forget_graphs();
             }
             fastest = (0..count).min_by(|&a, &b| best_ms[a].total_cmp(&best_ms[b])).unwrap_or(0);
             repeats = ((LAP_MS / best_ms[fastest]) as u32).clamp(1, 32);
@@ -185,39 +205,87 @@ impl Job {
     }
 
     fn time(&mut self, tensors: &Tensors, launches: Range<usize>, repeats: u32, copies: Copies) -> Result<Timing> {
-        // A library adds to C in place. On its own it is timed without the copy that restores C, and
-        // then runs once more for the check. Among other launches, later ones need its true result.
-        let lone_restore = match &self.launches[launches.clone()] {
-            [Ready { kernel: Some((restore, function)), call: Some(_) }] => Some((restore, *function)),
-            _ => None,
-        };
-        let (mut left, mut device_ms, mut step_ms, start) = (u64::from(repeats), 0.0, 0.0, Instant::now());
-        while left > 0 {
-            let count = left.min((QUEUED_LAUNCHES / launches.len().max(1)).max(1) as u64);
-            if let Some((restore, function)) = lone_restore {
-                self.launch(tensors, restore, function, 0)?;
+        let count = tensors.iter().map(|(_, tensor)| tensor.copies).max().unwrap_or(1);
+        let first_copy = (copies == Copies::Rotate).then(|| self.rotation.advance(repeats.into(), count));
+        let whole = Lap { launches: launches.clone(), repeats: repeats.into(), first_copy };
+        let laps = whole.split(if self.gpu.stack().runtime == Backend::Cuda { CUDA_LAP } else { HIP_LAP }, count);
+        self.capture(tensors, &laps)?;
+
+        let (mut device_ms, start) = (0.0, Instant::now());
+        for lap in &laps {
+            if let Some((restore, function)) = self.lone_restore(&launches) {
+                self.launch(tensors, restore, *function, 0)?;
             }
-            self.hold_stream(&launches, count)?;
-            let turns = (self.turn..self.turn + count).map(|turn| if copies == Copies::Rotate { turn } else { 0 });
-            let queue = |turn| self.queue(tensors, &launches, turn, lone_restore.is_none());
-            let costs_ms = self.gpu.time(|| turns.into_iter().try_for_each(queue))?;
-            self.costs_ms.insert(launches.clone(), costs_ms.map(|ms| ms / count as f64));
-            self.turn += if copies == Copies::Rotate { count } else { 0 };
-            (left, device_ms, step_ms) = (left - count, device_ms + costs_ms[1], step_ms + EVENT_STEP_MS);
+            self.hold_stream(&launches, lap.repeats)?;
+            let costs_ms = self.gpu.time(|| match self.graphs.as_ref().and_then(|graphs| graphs.get(lap)) {
+                // SAFETY: the job holds the buffers and the modules, and forgets its graphs before it frees any.
+                Some(graph) => unsafe { graph.queue() },
+                None => self.queue_lap(tensors, lap),
+            })?;
+            self.costs_ms.insert(launches.clone(), costs_ms.map(|ms| ms / lap.repeats as f64));
+            device_ms += costs_ms[1];
         }
-        let wall_ms = start.elapsed().as_secs_f64() * 1e3;
-        if lone_restore.is_some() && repeats > 1 {
+        let (wall_ms, step_ms) = (start.elapsed().as_secs_f64() * 1e3, laps.len() as f64 * EVENT_STEP_MS);
+        if self.lone_restore(&launches).is_some() && repeats > 1 {
             self.gpu.time(|| self.queue(tensors, &launches, 0, true))?;
         }
         let device = if device_ms >= 0.0 { DeviceTime::Read { ms: device_ms, step_ms } } else { DeviceTime::Invalid };
         Ok(Timing { device, wall_ms })
     }
 
+    /// A library adds to C in place. On its own it is timed without this kernel, which restores C, and then runs once
+    /// more for the check. Among other launches, later ones need its true result.
+    fn lone_restore(&self, launches: &Range<usize>) -> Option<&(HipLaunch, Handle)> {
+        match &self.launches[launches.clone()] {
+            [Ready { kernel, call: Some(_) }] => kernel.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Makes a graph of each lap that has none. A lone launch needs none, so a library's first call, in which it loads
+    /// its kernels, is never captured.
+    fn capture(&mut self, tensors: &Tensors, laps: &[Lap]) -> Result<()> {
+        if self.graphs.iter().flat_map(HashMap::keys).map(Lap::size).sum::<u64>() > KEPT_LAUNCHES {
+            self.forget_graphs();
+        }
+        for lap in laps.iter().filter(|lap| lap.size() > 1) {
+            if self.graphs.as_ref().is_none_or(|graphs| graphs.contains_key(lap)) {
+                continue;
+            }
+            match Graph::capture(&self.gpu, || self.queue_lap(tensors, lap)) {
+                Ok(graph) => drop(self.graphs.get_or_insert_default().insert(lap.clone(), graph)),
+                Err(_) => {
+                    // A call that the library refuses on the stream as well says nothing against graphs.
+                    self.try_library_calls(tensors, lap)?;
+                    self.graphs = None;
+                    self.gpu.lacked_graph.store(true, Ordering::Relaxed);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the library calls of one repeat of `lap`. They can be repeated unnoticed, which a probe's kernel cannot.
+    fn try_library_calls(&self, tensors: &Tensors, lap: &Lap) -> Result<()> {
+        let mut calls = lap.launches.clone().filter(|&launch| self.launches[launch].call.is_some());
+        self.gpu.time(|| calls.try_for_each(|launch| self.queue(tensors, &(launch..launch + 1), 0, true))).map(drop)
+    }
+
+    fn forget_graphs(&mut self) {
+        self.graphs.iter_mut().for_each(HashMap::clear);
+    }
+
+    fn queue_lap(&self, tensors: &Tensors, lap: &Lap) -> Result<()> {
+        let restoring = self.lone_restore(&lap.launches).is_none();
+        lap.turns().try_for_each(|turn| self.queue(tensors, &lap.launches, turn, restoring))
+    }
+
     /// A short kernel ends before the host has queued the next, and the events would then time the host.
     /// So the stream is first held until the host is far enough ahead, even if it queues at half its last speed.
     fn hold_stream(&self, launches: &Range<usize>, repeats: u64) -> Result<()> {
         let Some(&[host_ms, device_ms]) = self.costs_ms.get(launches) else { return Ok(()) };
-        let hold_ms = (2.0 * host_ms + repeats as f64 * (2.0 * host_ms - device_ms).max(0.0)).min(MAX_HOLD_MS);
+        let lag_ms = 2.0 * host_ms + repeats as f64 * (2.0 * host_ms - device_ms).max(0.0);
+        let hold_ms = lag_ms.clamp(LEAST_HOLD_MS, MAX_HOLD_MS);
         let mut args = Args::default();
         args.word[0] = (hold_ms * f64::from(self.gpu.adapter.native.clock_khz)) as u64;
         self.call(self.hold, [1; 3], [1; 3], args)
@@ -291,7 +359,7 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        let launches = std::mem::take(&mut self.launches);
+        let launches = (self.graphs.take(), std::mem::take(&mut self.launches));
         if self.gpu.enter().is_err() {
             return std::mem::forget(launches);
         }

@@ -69,8 +69,14 @@ fn every_hip_signature_and_constant_is_as_amds_old_and_new_headers_have_it() {
         [old, new].map(|rig| [rig.join("usr/include")]),
         ["hip/hip_runtime_api.h", "hip/hiprtc.h", "rocblas/rocblas.h", "hipblaslt/hipblaslt.h"],
     );
-    let tables =
-        [Driver::SIGNATURES, HipOnly::SIGNATURES, Rtc::SIGNATURES, BlasHandles::SIGNATURES, Rocblas::SIGNATURES];
+    let tables = [
+        Driver::SIGNATURES,
+        GraphCalls::SIGNATURES,
+        HipOnly::SIGNATURES,
+        Rtc::SIGNATURES,
+        BlasHandles::SIGNATURES,
+        Rocblas::SIGNATURES,
+    ];
     assert_eq!(objections(&headers[..3], &old, &signature_checks(&tables, 0)), "");
     let all = signature_checks(&tables, 0) + &signature_checks(&[lt::Calls::SIGNATURES], 0);
     assert_eq!(objections(&headers, &new, &(all + &constant_checks(&[CONSTANTS, lt::CONSTANTS], 0))), "");
@@ -92,6 +98,7 @@ fn every_cuda_signature_and_constant_is_as_nvidias_headers_have_it() {
     let (Some(runtime), Some(rig)) = (nvidia_wheel("include"), rig::folder("cuda-headers")) else { return };
     let tables = [
         Driver::SIGNATURES,
+        GraphCalls::SIGNATURES,
         CudaOnly::SIGNATURES,
         Rtc::SIGNATURES,
         NvrtcOnly::SIGNATURES,

@@ -1,9 +1,12 @@
 // A HIP device on the processor: g++ compiles each kernel, and a block's threads take turns between
 // barriers. Its rocBLAS is the column-major definition of GEMM.
-// EMULATE_FAULT=abort|compile|wrong|memory|sticky breaks it, and EMULATE_LOG names a file for what it holds.
+// EMULATE_FAULT=abort|compile|wrong|memory|sticky|capture|replay breaks it, and EMULATE_LOG names a file for what it holds.
 // EMULATE_ARCH names the chip, which is an MI250X's by default.
 #include <time.h>
 #include <unistd.h>
+
+#include <functional>
+#include <vector>
 
 #include "common.h"
 
@@ -89,6 +92,8 @@ static bool ended[1024];
 static char stacks[1024][32768];
 template <typename... P, int... I> static void call(void (*kernel)(P...), std::integer_sequence<int, I...>) { kernel(*(P*)given[I]...); }
 template <typename... P> static void call(void (*kernel)(P...)) { call(kernel, std::make_integer_sequence<int, sizeof...(P)>()); }
+template <typename... P> static const unsigned* sizes(void (*)(P...)) { static const unsigned all[] = {sizeof(P)..., 0}; return all; }
+extern "C" const unsigned* parameter_sizes() { return sizes(run); }
 static void fiber() { call(run); ended[running_thread] = true; }
 static bool take_turn(unsigned thread) {
     running_thread = thread;
@@ -152,7 +157,17 @@ static void count(int change) {
 // Under `sticky`, a grid that is 3 blocks high faults, and from then on everything fails.
 static hipError_t sticky;
 
-static void* const STREAM = (void*)0x57;
+using Graph = std::vector<std::function<bool()>>;
+
+// The runtime and rocBLAS are two copies of this library, so all that they share is in the stream.
+struct ihipStream_t {
+    Graph* capturing;
+};
+
+// Runs `work`, or keeps it for a graph.
+static bool queue(hipStream_t stream, std::function<bool()> work) {
+    return stream->capturing ? (stream->capturing->push_back(work), true) : work();
+}
 
 extern "C" {
 hipError_t hipInit(unsigned) { return hipSuccess; }
@@ -178,8 +193,8 @@ hipError_t hipMalloc(void** address, size_t bytes) {
 hipError_t hipFree(void* address) { return count(-1), free(address), hipSuccess; }
 hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void* from, size_t bytes) { return memcpy(to, from, bytes), hipSuccess; }
 hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) { return memcpy(to, from, bytes), hipSuccess; }
-hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return give(stream, STREAM); }
-hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return give(stream, new ihipStream_t()); }
+hipError_t hipStreamDestroy(hipStream_t stream) { return delete stream, hipSuccess; }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return give(event, new timespec); }
 hipError_t hipEventDestroy(hipEvent_t event) { return delete (timespec*)event, hipSuccess; }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t) { return clock_gettime(CLOCK_MONOTONIC, (timespec*)event), hipSuccess; }
@@ -194,7 +209,7 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) { return co
 hipError_t hipModuleUnload(hipModule_t) { return count(-1), hipSuccess; }
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
-    return dlsym(module, name) ? give(function, dlsym(module, "launch")) : hipErrorNotFound;
+    return dlsym(module, name) ? give(function, module) : hipErrorNotFound;
 }
 
 // g++ has no such figures, so these are made up. The one that it refuses must be left out of the row.
@@ -204,10 +219,42 @@ hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute which, hipFunct
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by,
-                                 unsigned bz, unsigned, hipStream_t, void** parameters, void**) {
+                                 unsigned bz, unsigned, hipStream_t stream, void** parameters, void**) {
     if (fault("sticky") && y == 3) sticky = hipErrorIllegalAddress;
-    auto launch = (bool (*)(unsigned, unsigned, unsigned, unsigned, unsigned, void**))function;
-    return bz == 1 && launch(x, y, z, bx, by, parameters) ? hipSuccess : hipErrorLaunchFailure;
+    auto launch = (bool (*)(unsigned, unsigned, unsigned, unsigned, unsigned, void**))dlsym(function, "launch");
+    std::vector<std::vector<char>> values;
+    for (auto size = ((const unsigned* (*)())dlsym(function, "parameter_sizes"))(); *size; size++, parameters++) {
+        values.emplace_back((char*)*parameters, (char*)*parameters + *size);
+    }
+    auto work = [=]() mutable {
+        std::vector<void*> places;
+        for (auto& value : values) places.push_back(value.data());
+        return launch(x, y, z, bx, by, places.data());
+    };
+    return bz == 1 && queue(stream, work) ? hipSuccess : hipErrorLaunchFailure;
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode) {
+    return stream->capturing ? hipErrorIllegalState : give(&stream->capturing, new Graph);
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+    *graph = (hipGraph_t)stream->capturing;
+    return give(&stream->capturing, nullptr);
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* made, hipGraph_t graph, unsigned long long) {
+    return fault("capture") ? hipErrorNotSupported : give(made, new Graph(*(Graph*)graph));
+}
+
+hipError_t hipGraphDestroy(hipGraph_t graph) { return delete (Graph*)graph, hipSuccess; }
+hipError_t hipGraphExecDestroy(hipGraphExec_t graph) { return delete (Graph*)graph, hipSuccess; }
+
+hipError_t hipGraphLaunch(hipGraphExec_t graph, hipStream_t) {
+    for (auto& work : *(Graph*)graph) {
+        if (!work()) return hipErrorLaunchFailure;
+    }
+    return hipSuccess;
 }
 
 hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, const char*, int, const char**, const char**) {
@@ -253,22 +300,29 @@ rocblas_status rocblas_gemm_strided_batched_ex(
         abort();
     }
     bool plain_a = op_a == rocblas_operation_none, plain_b = op_b == rocblas_operation_none;
-    if (*(void**)handle != STREAM) return rocblas_status_invalid_handle;
+    hipStream_t stream = *(hipStream_t*)handle;
+    if (!stream) return rocblas_status_invalid_handle;
     if (lda < (plain_a ? m : k) || ldb < (plain_b ? k : n) || ldc < m || ldd < m) return rocblas_status_invalid_size;
-    for (long z = 0; z < batch; z++) {
-        for (long col = 0; col < n; col++) {
-            for (long row = 0; row < m; row++) {
-                float sum = 0;
-                for (long i = 0; i < k; i++) {
-                    sum += get(a, a_type, z * a_stride + (plain_a ? row + i * lda : i + row * lda)) *
-                           get(b, b_type, z * b_stride + (plain_b ? i + col * ldb : col + i * ldb));
+    float scale = get(alpha, sum_type, 0), kept = get(beta, sum_type, 0);
+    // Under `replay`, only a call that is replayed from a graph is wrong.
+    bool wrong = fault("wrong") || (stream->capturing && fault("replay"));
+    queue(stream, [=] {
+        for (long z = 0; z < batch; z++) {
+            for (long col = 0; col < n; col++) {
+                for (long row = 0; row < m; row++) {
+                    float sum = 0;
+                    for (long i = 0; i < k; i++) {
+                        sum += get(a, a_type, z * a_stride + (plain_a ? row + i * lda : i + row * lda)) *
+                               get(b, b_type, z * b_stride + (plain_b ? i + col * ldb : col + i * ldb));
+                    }
+                    sum *= scale;
+                    if (kept != 0) sum += kept * get(c, c_type, z * c_stride + row + col * ldc);
+                    set(d, d_type, z * d_stride + row + col * ldd, sum + (row == 5 && col == 3 && wrong));
                 }
-                sum *= get(alpha, sum_type, 0);
-                if (get(beta, sum_type, 0) != 0) sum += get(beta, sum_type, 0) * get(c, c_type, z * c_stride + row + col * ldc);
-                set(d, d_type, z * d_stride + row + col * ldd, sum + (row == 5 && col == 3 && fault("wrong")));
             }
         }
-    }
+        return true;
+    });
     return rocblas_status_success;
 }
 }

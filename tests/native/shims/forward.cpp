@@ -103,6 +103,17 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y,
     return cu("cuLaunchKernel", function, x, y, z, bx, by, bz, shared, stream, parameters, extra);
 }
 
+// Both vendors number the modes of capture alike.
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) { return cu("cuStreamBeginCapture_v2", stream, mode); }
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) { return cu("cuStreamEndCapture", stream, graph); }
+hipError_t hipGraphDestroy(hipGraph_t graph) { return cu("cuGraphDestroy", graph); }
+hipError_t hipGraphLaunch(hipGraphExec_t graph, hipStream_t stream) { return cu("cuGraphLaunch", graph, stream); }
+hipError_t hipGraphExecDestroy(hipGraphExec_t graph) { return cu("cuGraphExecDestroy", graph); }
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* made, hipGraph_t graph, unsigned long long flags) {
+    return cu("cuGraphInstantiateWithFlags", made, graph, flags);
+}
+
 hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, const char* name, int count,
                                  const char** headers, const char** names) {
     return rtc("nvrtcCreateProgram", program, source, name, count, headers, names);
