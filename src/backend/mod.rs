@@ -93,6 +93,17 @@ pub enum Connection {
     Cpu,
 }
 
+impl Connection {
+    /// Whether some of HIP's or CUDA's launches have had to run without a graph since this was last asked.
+    pub fn take_lacked_graph(&self) -> bool {
+        match self {
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Self::Native(gpu) => gpu.take_lacked_graph(),
+            _ => false,
+        }
+    }
+}
+
 /// Which shaders keep their bounds checks, loop guards and zeroed workgroup memory.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Checks {

@@ -181,6 +181,7 @@ impl Running {
         // The wall clock is the right one for a transfer or a whole model, so using it is no cause for a warning.
         whole.warnings.retain(|warning| !involves_host || *warning != Warning::NoTimer);
         whole.warnings.extend((!open.clock_watch.is_right).then_some(Warning::ClockUnchecked));
+        whole.warnings.extend(open.connection.take_lacked_graph().then_some(Warning::NoGraph));
         if open.timer == Timer::Device {
             self.device_ms = self.loaded.device_ms().await?;
         }
