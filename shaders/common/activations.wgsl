@@ -10,6 +10,9 @@ fn activate(value: vec4<f32>) -> vec4<f32> {
 {% elif activation == 2 %}
     // GELU in its tanh form, where (1 + tanh t) / 2 is sigmoid 2t.
     return value * sigmoid(1.5957691216 * (value + 0.044715 * value * value * value));
+{% elif activation == 5 %}
+    // ReLU.
+    return max(value, vec4(0.0));
 {% elif activation == 4 %}
     // SOFT_CAP · tanh(value / SOFT_CAP). Near zero this form would cancel, so there a series stands in.
     let t = value / SOFT_CAP;

@@ -68,7 +68,9 @@ pub fn default_names(graph: &Graph) -> Vec<&'static str> {
 /// The vendor's libraries of `backend` that compute and suit every step of `graph`, in the order of their names.
 pub fn vendors_for(graph: &Graph, backend: Backend) -> Vec<Choice> {
     let takes_all = |entry: &Entry| {
-        graph.steps.iter().all(|(_, it)| entry.computes(it, backend) && entry.kernel.suits(it) && it.extra().is_none())
+        let takes =
+            |step: &Step| entry.kernel.suits(step) && (step.extra().is_none() || entry.kernel.takes_extra(step));
+        graph.steps.iter().all(|(_, it)| entry.computes(it, backend) && takes(it))
     };
     let entries = graph.steps.iter().take(1).flat_map(|(_, step)| kernels_for(step, backend));
     let libraries = entries.filter(|entry| entry.origin == Origin::Vendor && takes_all(entry));

@@ -42,6 +42,11 @@ pub trait Kernel: Send + Sync {
         false
     }
 
+    /// Whether it runs the `extra` of `step` on a native back end, where most kernels run none.
+    fn takes_extra(&self, _step: &Step) -> bool {
+        false
+    }
+
     /// Parameter sets for `step`, best first. The first that fits the device's limits is used.
     /// [`Error::Unsupported`] says what the kernel needs and does not have.
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>>;

@@ -158,7 +158,7 @@ impl<'a> Entry<'a> {
     pub fn check_needs(&self, step: &Step, target: &Target) -> Result<()> {
         match (self.origin, self.unit, step.extra()) {
             (Origin::User, ..) => Ok(()),
-            (_, _, Some(extra)) if target.backend != Backend::Wgpu => {
+            (_, _, Some(extra)) if target.backend != Backend::Wgpu && !self.kernel.takes_extra(step) => {
                 Err(Error::Unsupported(format!("cannot run a {} with {extra}", step.name())))
             }
             (_, Unit::Matrix, _) => super::tiling::matrix_side(step, target).map(drop),

@@ -4,6 +4,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI};
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
 pub enum Activation {
+    #[strum(to_string = "ReLU")]
+    Relu,
     #[strum(to_string = "SiLU")]
     Silu,
     /// GELU by its tanh approximation, as GPT-2 and Gemma have it.
@@ -19,6 +21,7 @@ pub enum Activation {
 impl Activation {
     pub fn of(self, x: f64) -> f64 {
         match self {
+            Self::Relu => x.max(0.0),
             Self::Silu => x / (1.0 + (-x).exp()),
             Self::GeluTanh => 0.5 * x * (1.0 + ((2.0 / PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh()),
             Self::GeluErf => 0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2)),

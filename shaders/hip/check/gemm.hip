@@ -1,4 +1,4 @@
-//! bindings: a, b, c_in, carry, c
+//! bindings: a, b, c_in, bias, carry, c
 //! include: gemm
 //! grid: N / SIDE / 4, M / SIDE / 4, BATCH
 //! threads: SIDE * SIDE

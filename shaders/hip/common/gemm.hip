@@ -7,6 +7,9 @@ DEVICE float epilogue(const Args& args, u32 row, u32 col, float sum) {
     sum += carry_matrix(args, blockIdx.z).at(row, col);
 #endif
     sum *= ALPHA;
+#ifdef HAS_BIAS
+    sum += bias_matrix(args, 0).at(0, col);
+#endif
 #ifdef HAS_C_IN
     sum += BETA * c_in_matrix(args, blockIdx.z).at(row, col);
 #endif
