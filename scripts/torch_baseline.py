@@ -196,7 +196,8 @@ def run_row(row: Row, device: torch.device) -> list[Row]:
             raise Refusal("this script has random inputs only")
         if extra := next((key for key in UNSUPPORTED_KEYS if key in row["shape"]), None):
             raise Refusal(f"this script has no `{extra}`")
-        if any(row["shape"].get(key, known[0]) not in known for key, known in SUPPORTED_VALUES.items()):
+        is_other = any(row["shape"].get(key, known[0]) not in known for key, known in SUPPORTED_VALUES.items())
+        if is_other and row["op"] != "gemm":
             raise Refusal("this script has the layers of Llama and GPT-2 only")
         if row["acc"] != "f32" or DTYPES[row["out_dtype"]] != DTYPES[row["dtype"]]:
             raise Refusal("PyTorch accumulates in f32, and gives an output of the inputs' type")

@@ -20,6 +20,14 @@ Weights = dict[str, Tensor]
 # As in src/workload/transformer/builder.rs.
 UNIT_RANGE, BIAS_RANGE = 1.7320508, 0.25
 
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "none": lambda x: x,
+    "relu": functional.relu,
+    "silu": functional.silu,
+    "gelu": partial(functional.gelu, approximate="tanh"),
+    "gelu_erf": functional.gelu,
+}
+
 
 class Make(Protocol):
     """Makes the input of a name and shape, as wgbench does: in the row's range, or in `spread`."""
@@ -57,7 +65,26 @@ def gemm(row: Row, make: Make) -> Work:
             return torch.baddbmm(c, a, b, alpha=alpha, beta=beta)
         return (a[0] @ b[0])[None] if batch == 1 else a @ b
 
-    return Work(inputs, {"matmul": matmul}, matmul, 2.0 * batch * m * n * k)
+    flops, activation = 2.0 * batch * m * n * k, shape.get("activation", "none")
+    if not shape.get("bias") and activation == "none":
+        return Work(inputs, {"matmul": matmul}, matmul, flops)
+
+    def exact(bias: Tensor, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
+        sums = (a @ b).expand(batch, -1, -1)
+        sums = sums if alpha == 1 else alpha * sums
+        output = ACTIVATIONS[activation](sums + bias if shape.get("bias") else sums)
+        return output if c is None else output + beta * c
+
+    def fused(bias: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        if activation == "none":
+            return torch.addmm(bias, a[0], b[0])[None]
+        return torch._addmm_activation(bias, a[0], b[0], use_gelu=activation == "gelu")[None]
+
+    # On a processor the fused call has GELU in its other form.
+    fusable = ("none", "relu", "gelu") if a.is_cuda else ("none", "relu")
+    fuses = shape.get("bias") and (batch, alpha, beta) == (1, 1, 0) and activation in fusable
+    kernel: Callable[..., Tensor] = fused if fuses else exact
+    return Work([make("bias", (n,)), *inputs], {"matmul": kernel}, exact, flops, steps=0 if fuses else 2)
 
 
 def attention(row: Row, make: Make) -> Work:

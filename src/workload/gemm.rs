@@ -1,4 +1,4 @@
-//! C = α·op(A)·op(B) + β·C, row-major, with C of M rows and N columns.
+//! C = α·op(A)·op(B) + β·C, row-major, with C of M rows and N columns. A bias and an activation may follow the product.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use crate::{
     Result,
     fields::{Field, Fields, SpecError},
     format::{Format, Precision},
+    model::Activation,
     units::decimal,
 };
 
@@ -28,6 +29,8 @@ pub(super) const KIND: Kind = Kind {
         "inputs",
         "weights",
         "group_size",
+        "bias",
+        "activation",
     ],
     parse: Gemm::parse,
 };
@@ -53,7 +56,19 @@ struct Gemm {
     inputs: &'static str,
     /// The format of B, if it is quantised.
     weights: Option<Format>,
+    /// Whether a value for each column is added to the product.
+    bias: bool,
+    /// One of [`ACTIVATIONS`].
+    activation: Option<(&'static str, Activation)>,
 }
+
+/// `gelu` is the tanh form, as it is in the vendors' libraries.
+const ACTIVATIONS: [(&str, Activation); 4] = [
+    ("relu", Activation::Relu),
+    ("silu", Activation::Silu),
+    ("gelu", Activation::GeluTanh),
+    ("gelu_erf", Activation::GeluErf),
+];
 
 /// What the timed launches multiply. Fewer changing bits draw less power, which can raise the clock.
 const INPUTS: [&str; 3] = ["random", "integers", "zeros"];
@@ -78,6 +93,7 @@ impl Gemm {
             }
         };
         let weights = Format::of_weights(fields)?;
+        let activation = fields.choice("activation", &[&["none"], &ACTIVATIONS.map(|it| it.0)[..]].concat())?;
         let mut gemm = Self {
             m,
             n,
@@ -86,6 +102,8 @@ impl Gemm {
             trans_a: fields.flag("trans_a")?,
             trans_b: fields.flag("trans_b")? || weights.is_some(),
             weights,
+            bias: fields.flag("bias")?,
+            activation: ACTIVATIONS.into_iter().find(|it| Some(it.0) == activation),
             alpha: fields.real("alpha")?.unwrap_or(1.0),
             beta: fields.real("beta")?.unwrap_or(0.0),
             ld: [0; 3],
@@ -97,6 +115,13 @@ impl Gemm {
         }
         if gemm.alpha == 0.0 {
             let why = "`alpha` must not be 0: the product would not reach the output, so it could not be checked";
+            return Err(SpecError::new("alpha", why));
+        }
+        if gemm.bias || gemm.activation.is_some() {
+            precision.require_f32_acc("a product with a bias or an activation")?;
+        }
+        if gemm.activation.is_some() && gemm.alpha != 1.0 {
+            let why = "`alpha` must be 1 with an `activation`, whose tails are checked on sums of a known size";
             return Err(SpecError::new("alpha", why));
         }
         for (index, (key, [_, cols])) in LD_KEYS.into_iter().zip(gemm.stored()).enumerate() {
@@ -130,6 +155,7 @@ impl Gemm {
     fn check_range(&self, precision: Precision, range: f64) -> Result<()> {
         check_representable("the inputs", precision.input, range / 2.0, range)?;
         let (alpha, beta, k) = (f64::from(self.alpha).abs(), f64::from(self.beta).abs(), self.k as f64);
+        let beta = beta + f64::from(u8::from(self.bias));
         // The run's own inputs, then the check's small integers: their mean square and their largest.
         for (square, top) in [(range * range / 3.0, range), (2.0 / 3.0, 1.0)] {
             let sum = square * k.sqrt();
@@ -158,6 +184,8 @@ impl Shape for Gemm {
         fields.push(Field::unless("broadcast", self.broadcast, BROADCASTS[0]));
         fields.push(Field::unless("inputs", self.inputs, INPUTS[0]));
         fields.extend(Format::fields(self.weights));
+        fields.extend(self.bias.then(|| Field::always("bias", true)));
+        fields.extend(self.activation.map(|(name, _)| Field::always("activation", name)));
         fields
     }
 
@@ -169,7 +197,8 @@ impl Shape for Gemm {
             "trans_b" => " Bᵀ".to_owned(),
             "alpha" => format!(" α={}", self.alpha),
             "beta" => format!(" β={}", self.beta),
-            "broadcast" | "inputs" | "weights" => {
+            "bias" => " +bias".to_owned(),
+            "broadcast" | "inputs" | "weights" | "activation" => {
                 let name = if field.key == "broadcast" { "broadcast=" } else { "" };
                 format!(" {name}{}", field.value.as_str().unwrap_or_default())
             }
@@ -204,7 +233,11 @@ impl Shape for Gemm {
             c_in: (self.beta != 0.0).then(|| tensors.add(tensor("c_in", 2, wide, input))),
             carry: None,
             c: tensors.add(tensor("c", 2, wide, Role::Output)),
-            epilogue: Epilogue::default(),
+            epilogue: Epilogue {
+                bias: self.bias.then(|| tensors.add(Tensor::new("bias", wide, &[self.n], input))),
+                activation: self.activation.map(|(_, activation)| activation),
+                gated: false,
+            },
             trans_a: self.trans_a,
             trans_b: self.trans_b,
             alpha: self.alpha,

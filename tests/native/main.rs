@@ -128,6 +128,16 @@ mod hip {
     }
 
     #[test]
+    fn hipblaslt_adds_a_bias_that_rocblas_cannot() {
+        let Some((rig, _folder)) = Rig::system().with_shim("emulate+lt") else { return };
+        let sandbox = Sandbox::on(rig);
+        sandbox.write("s.toml", suite(["op='gemm';m=9;n=20;k=7;batch=2;bias=true;beta=[0,2]"]));
+        let mut rows = sandbox.rows("run s.toml", 0);
+        rows.retain(|row| row["origin"] == "vendor");
+        assert_eq!(summary(&rows), ["hip hipblaslt ok"; 2]);
+    }
+
+    #[test]
     fn timed_launches_are_replayed_from_a_graph_or_the_row_says_that_they_were_not() {
         let Some((rig, _folder)) = Rig::system().with_shim("emulate+lt") else { return };
         let rows = |fault, code| Sandbox::on(rig.clone().with("EMULATE_FAULT", fault)).rows("gemm 16", code);
@@ -198,6 +208,7 @@ fn pytorch_runs_a_records_workloads_on_the_same_inputs() {
     let sandbox = Sandbox::new();
     let rows = [
         "op='gemm';m=9;n=20;k=31;batch=2;trans_a=true;alpha=0.7;beta=-2;ldb=24;dtype='bf16'",
+        "op='gemm';m=9;n=20;k=31;bias=true;activation='relu'",
         "op='attention';heads=4;kv_heads=2;seq=5;kv_seq=9;head_dim=8;causal=true",
     ];
     sandbox.write("s.toml", suite(rows));
@@ -214,8 +225,8 @@ fn pytorch_runs_a_records_workloads_on_the_same_inputs() {
     python(&[concat!(env!("CARGO_MANIFEST_DIR"), "/tests/native/torch_checks.py")]);
     let read = |name| wgbench::Record::from_json(&std::fs::read_to_string(sandbox.path(name)).unwrap()).unwrap();
     let (own, appended) = (read("run-torch.json"), read("run.json"));
-    assert_eq!((own.results.len(), appended.results.len(), &own.device), (2, 4, &appended.device));
-    for (torch, wgsl) in appended.results[2..].iter().zip(&appended.results) {
+    assert_eq!((own.results.len(), appended.results.len(), &own.device), (3, 6, &appended.device));
+    for (torch, wgsl) in appended.results[3..].iter().zip(&appended.results) {
         assert!(torch.is_vendor() && torch.id == wgsl.id && torch.status == wgbench::Status::Ok, "{torch:#?}");
     }
 }

@@ -2,6 +2,8 @@
 // workspace, and the third is plain. Under EMULATE_FAULT=wrong-lt they are all off by a factor of two.
 #include <rocblas/rocblas.h>
 
+#include <vector>
+
 #include "lt.h"
 
 struct Matrix {
@@ -12,6 +14,8 @@ struct Matrix {
 
 struct Product {
     int operations[2] = {HIPBLAS_OP_N, HIPBLAS_OP_N};
+    int epilogue = HIPBLASLT_EPILOGUE_DEFAULT;
+    const void* bias = nullptr;
 };
 
 static const size_t WORKSPACE_BYTES = 512;
@@ -45,6 +49,8 @@ Status hipblasLtMatmulDescCreate(Description* description, hipblasComputeType_t 
 }
 
 Status hipblasLtMatmulDescSetAttribute(Description it, hipblasLtMatmulDescAttributes_t which, const void* value, size_t bytes) {
+    if (which == HIPBLASLT_MATMUL_DESC_EPILOGUE) return set(((Product*)it)->epilogue, value, bytes);
+    if (which == HIPBLASLT_MATMUL_DESC_BIAS_POINTER) return set(((Product*)it)->bias, value, bytes);
     if (which != HIPBLASLT_MATMUL_DESC_TRANSA && which != HIPBLASLT_MATMUL_DESC_TRANSB) return HIPBLAS_STATUS_INVALID_VALUE;
     return set(((Product*)it)->operations[which == HIPBLASLT_MATMUL_DESC_TRANSB], value, bytes);
 }
@@ -91,6 +97,14 @@ Status hipblasLtMatmul(Library library, Description description, const void* alp
         (rocblas_handle)library, rocblas_operation(op_x), rocblas_operation(op_y), w.rows, w.cols, x.cols, &scale, a, x.type, x.ld,
         x.stride, b, y.type, y.ld, y.stride, beta, c, z.type, z.ld, z.stride, d, w.type, w.ld, w.stride, w.batch,
         rocblas_datatype_f32_r, rocblas_gemm_algo_standard, 0, 0);
+    if (((Product*)description)->epilogue == HIPBLASLT_EPILOGUE_BIAS && status == rocblas_status_success) {
+        // It adds the product of the bias and a row of ones. That rounds a second time, so it suits only f32.
+        static const std::vector<float> ones(1 << 16, 1);
+        status = ROCBLAS(rocblas_gemm_strided_batched_ex)(
+            (rocblas_handle)library, rocblas_operation_none, rocblas_operation_none, w.rows, w.cols, 1, ones.data(),
+            ((Product*)description)->bias, w.type, w.rows, 0, ones.data(), rocblas_datatype_f32_r, 1, 0, ones.data(), d, w.type, w.ld,
+            w.stride, d, w.type, w.ld, w.stride, w.batch, rocblas_datatype_f32_r, rocblas_gemm_algo_standard, 0, 0);
+    }
     return status == rocblas_status_success ? HIPBLAS_STATUS_SUCCESS : HIPBLAS_STATUS_INVALID_VALUE;
 }
 }

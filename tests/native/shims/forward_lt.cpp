@@ -27,6 +27,9 @@ Status hipblasLtMatmulDescCreate(Description* description, hipblasComputeType_t 
 }
 
 Status hipblasLtMatmulDescSetAttribute(Description it, hipblasLtMatmulDescAttributes_t which, const void* value, size_t bytes) {
+    // Both vendors number their epilogues alike.
+    if (which == HIPBLASLT_MATMUL_DESC_EPILOGUE) return lt("cublasLtMatmulDescSetAttribute", it, 7, value, bytes);
+    if (which == HIPBLASLT_MATMUL_DESC_BIAS_POINTER) return lt("cublasLtMatmulDescSetAttribute", it, 8, value, bytes);
     int given = *(const int*)value, operation = given == HIPBLAS_OP_N ? 0 : given == HIPBLAS_OP_T ? 1 : -1;
     int attribute = which == HIPBLASLT_MATMUL_DESC_TRANSA ? 3 : which == HIPBLASLT_MATMUL_DESC_TRANSB ? 4 : -1;
     return lt("cublasLtMatmulDescSetAttribute", it, attribute, &operation, bytes);
