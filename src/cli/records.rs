@@ -45,7 +45,12 @@ pub fn is_csv(path: &Path) -> bool {
 }
 
 pub fn predictions(path: &Path, overrides: &Spec) -> Result<Predictions> {
-    let predictions = Predictions::parse(&path.display().to_string(), &files::read_text(path)?, overrides)?;
+    predictions_in(path, &files::read_text(path)?, overrides)
+}
+
+/// Those in `text`, which was read from `path`.
+pub fn predictions_in(path: &Path, text: &str, overrides: &Spec) -> Result<Predictions> {
+    let predictions = Predictions::parse(&path.display().to_string(), text, overrides)?;
     predictions.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
     Ok(predictions)
 }

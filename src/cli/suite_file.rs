@@ -16,7 +16,11 @@ const HEAD_BYTES: u64 = 64 << 10;
 pub fn read(name: &str, overrides: &Spec) -> Result<Suite> {
     let path = Path::new(name);
     if records::is_csv(path) {
-        return Ok(records::predictions(path, overrides)?.suite());
+        let text = files::read_text(path)?;
+        return match is_of_tunable_op(&text) {
+            true => Suite::from_log(name, text.as_bytes(), overrides).inspect(show_notes),
+            false => Ok(records::predictions_in(path, &text, overrides)?.suite()),
+        };
     }
     if records::has_extension(path, &["toml"]) {
         return Suite::parse(name, &files::read_text(path)?, overrides);
@@ -40,8 +44,17 @@ pub fn read(name: &str, overrides: &Spec) -> Result<Suite> {
     } else {
         Suite::from_log(name, whole, overrides)?
     };
-    suite.notes().for_each(|text| note(&format!("note: {text}")));
+    show_notes(&suite);
     Ok(suite)
+}
+
+fn show_notes(suite: &Suite) {
+    suite.notes().for_each(|text| note(&format!("note: {text}")));
+}
+
+/// TunableOp writes a CSV that has no header, and an operator in the first cell of each line.
+fn is_of_tunable_op(text: &str) -> bool {
+    text.lines().any(|line| line.split([',', ';', '\t']).next().is_some_and(|cell| cell.contains("TunableOp_")))
 }
 
 /// A log's first line may be JSON too, so a trace must open as a trace does.

@@ -1,5 +1,6 @@
 //! Tests of what is done with records: `compare`, `report` and fleets.
 
+mod calls;
 mod cards;
 mod compare;
 mod fleet;

@@ -10,7 +10,7 @@ use crate::{
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/logs");
 
 /// Each row as its count, if it has one, and its id; and what was said on stderr.
-fn listed(name: &str, contents: impl AsRef<[u8]>) -> (Vec<String>, String) {
+pub fn listed(name: &str, contents: impl AsRef<[u8]>) -> (Vec<String>, String) {
     let sandbox = Sandbox::new();
     sandbox.write(name, contents);
     let ran = sandbox.run(&format!("run {name} --list"));
@@ -23,7 +23,7 @@ fn listed(name: &str, contents: impl AsRef<[u8]>) -> (Vec<String>, String) {
     (ran.stdout.lines().skip(1).map(row).collect(), ran.stderr)
 }
 
-fn fixture(name: &str) -> (Vec<String>, String) {
+pub fn fixture(name: &str) -> (Vec<String>, String) {
     listed(name, std::fs::read(format!("{FIXTURES}/{name}")).unwrap())
 }
 
@@ -65,7 +65,8 @@ fn other_tools_columns_and_values_are_read() {
 #[test]
 fn cublaslts_log_and_pytorchs_trace_of_one_program_give_the_same_rows() {
     let mut rows = vec![
-        "3 gemm/f16/m=40,n=96,k=64,trans_b=true",
+        "2 gemm/f16/m=40,n=96,k=64,trans_b=true",
+        "1 gemm/f16/m=40,n=96,k=64,trans_b=true,bias=true",
         "1 gemm/f32/m=56,n=24,k=32",
         "1 gemm/bf16/m=48,n=32,k=16,batch=3",
         "1 gemm/bf16/m=48,n=32,k=16,batch=3,broadcast=b",
@@ -77,13 +78,13 @@ fn cublaslts_log_and_pytorchs_trace_of_one_program_give_the_same_rows() {
     let (log, trace) = (fixture("cublaslt.log"), fixture("pytorch.json.gz"));
     assert_eq!(log.0, rows);
     // Only the trace knows α and attention, and only the log knows tf32.
-    rows[1] = "2 gemm/f32/m=56,n=24,k=32";
-    rows[4] = "1 gemm/bf16/m=48,n=32,k=16,batch=3,alpha=0.5,beta=1";
-    rows[7] = "1 attention/f16/batch=2,heads=4,seq=48,head_dim=32,causal=true";
+    rows[2] = "2 gemm/f32/m=56,n=24,k=32";
+    rows[5] = "1 gemm/bf16/m=48,n=32,k=16,batch=3,alpha=0.5,beta=1";
+    rows[8] = "1 attention/f16/batch=2,heads=4,seq=48,head_dim=32,causal=true";
     rows.push("1 attention/f16/batch=2,heads=4,kv_heads=2,seq=48,head_dim=32");
     assert_eq!(trace.0, rows);
     for said in [log.1, trace.1] {
-        assert_says(&said, &["f64 ×1; complex ×1", "is not run: 1"]);
+        assert_says(&said, &["left out: f64 ×1; complex ×1\n"]);
     }
 }
 
@@ -100,8 +101,8 @@ fn amds_logs_are_read_among_other_output() {
     for bytes in [log.as_bytes(), &wide, &[b"\xff\x00\n", log.as_bytes()].concat()] {
         let (rows, said) = listed("out.txt", bytes);
         let first = "1 gemm/f16/m=4,n=8,k=2,batch=3,trans_a=true,alpha=-1,broadcast=a,acc=f16";
-        assert_eq!(rows, [first, "64 gemm/bf16/m=4,n=8,k=2,trans_b=true,out_dtype=f32"]);
-        assert_says(&said, &["rocBLAS's axpy ×1", "`n` is missing or cannot be read ×1", "f8 ×7", "is not run: 64"]);
+        assert_eq!(rows, [first, "64 gemm/bf16/m=4,n=8,k=2,trans_b=true,bias=true,out_dtype=f32"]);
+        assert_says(&said, &["rocBLAS's axpy ×1", "`n` is missing or cannot be read ×1", "f8 ×7"]);
     }
     let profile = "- { rocblas_function: \"rocblas_sgemm\", transA: 'N', transB: 'N', M: 24, N: 56, K: 32, lda: 24, call_count: 9 }\n\
         - { rocblas_function: \"rocblas_zgemm_batched\", M: 2, N: 2, K: 2, call_count: 2 }\n";

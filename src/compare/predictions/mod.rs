@@ -3,6 +3,7 @@
 mod number;
 mod sheet;
 mod spelling;
+mod strays;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -81,6 +82,7 @@ impl Predictions {
         let mut sheet = Sheet::find(text).ok_or_else(|| {
             refuse("no header names an `id` column or a shape's fields; start with one such as op,dtype,m,n,k,predicted_ms")
         })?;
+        let strays = strays::remove(&mut sheet, text.ends_with(['\r', '\n']));
         let is_blas = spelling::rename(&mut sheet);
         let named: Vec<_> = sheet.columns.iter().filter(|column| !column.is_empty()).collect();
         if let Some(twice) = select::grouped(named.iter(), |&&column| column).iter().find(|same| same.len() > 1) {
@@ -129,7 +131,9 @@ impl Predictions {
             (!used.contains("dtype"))
                 .then(|| format!("{name} has no dtype column, so its rows are f32; --dtype chooses another")),
         ];
-        Ok(Self { name: name.to_owned(), sheet, workloads, calls, warnings: warnings.into_iter().flatten().collect() })
+        let warnings =
+            strays.iter().map(|what| format!("{name}:{what}")).chain(warnings.into_iter().flatten()).collect();
+        Ok(Self { name: name.to_owned(), sheet, workloads, calls, warnings })
     }
 
     /// Its shapes, to be measured. Where some rows have a count of calls, one without counts once.

@@ -27,8 +27,19 @@ const ALIASES: &[(&str, &[&str])] = &[
 const SEQ_LETTERS: [&str; 4] = ["s", "n", "t", "l"];
 
 /// The columns of a BLAS call that have no namesake among ours.
-pub const BLAS_COLUMNS: [&str; 9] =
-    ["b_type", "c_type", "d_type", "ldd", "stride_a", "stride_b", "stride_c", "stride_d", "grouped_gemm"];
+pub const BLAS_COLUMNS: [&str; 11] = [
+    "b_type",
+    "c_type",
+    "d_type",
+    "ldd",
+    "stride_a",
+    "stride_b",
+    "stride_c",
+    "stride_d",
+    "grouped_gemm",
+    "bias_vector",
+    "activation_type",
+];
 
 /// Our name for a column, if it is one of those above.
 pub fn ours(column: &str) -> Option<&'static str> {
@@ -90,6 +101,6 @@ pub fn from_blas(row: &Spec) -> Result<Spec, String> {
     ];
     let product = Product::from_blas(&|key| text(renamed.iter().find(|it| it.0 == key).map_or(key, |it| it.1)));
     product
-        .map(|product| product.spec())
+        .and_then(|product| product.epilogue.rest.map_or(Ok(product.spec()), |rest| Err(rest.to_owned())))
         .map_err(|kind| format!("wgbench cannot run this kind of call: {kind}. Mend or delete the row"))
 }

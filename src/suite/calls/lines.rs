@@ -1,18 +1,31 @@
 //! The lines that rocBLAS, hipBLASLt and cuBLASLt log. They may stand among any other output, and after any prefix.
 
 use super::{
-    Call, Tally,
-    product::{Input, Product, Types, is_transposed},
+    Call,
+    cut::{CUT_SHORT, Flags},
+    product::{Epilogue, Input, Product, Types, is_transposed},
+    tunable,
 };
 
 /// A library, and one of the ways in which it logs a call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Form {
     RocblasBench,
     RocblasProfile,
     HipblasltBench,
     HipblasltProfile,
     CublasLt,
+    TunableOp,
+}
+
+impl Form {
+    pub fn is_rocblas(self) -> bool {
+        matches!(self, Self::RocblasBench | Self::RocblasProfile)
+    }
+
+    pub fn is_hipblaslt(self) -> bool {
+        matches!(self, Self::HipblasltBench | Self::HipblasltProfile)
+    }
 }
 
 /// What each form's lines hold just before their arguments.
@@ -78,48 +91,56 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Counts the call that `line` logs, if it logs one, in the tally of its form.
-pub(super) fn read(
-    line: &str,
-    mut tally: impl FnMut(Form, Result<Call, String>, u64) -> crate::Result<()>,
-) -> crate::Result<()> {
-    let found = MARKS.iter().find_map(|&(mark, form)| Some((line.find(mark)?, form)));
-    let Some((start, form)) = found.filter(|_| !line.trim_start().starts_with('#')) else { return Ok(()) };
-    let text = &line[start..];
-    let (call, count) = match form {
-        Form::CublasLt if !text.contains("Matmul]") => return Ok(()),
-        Form::CublasLt => (cublas_lt(text), 1),
+/// What one entry of a log says.
+pub(super) struct Logged<'a> {
+    /// An error names the kind of call that cannot be run.
+    pub call: Result<Call, String>,
+    pub count: u64,
+    pub flags: Flags<'a>,
+}
+
+/// Each entry of `line`, with its form and whether it is the last. An entry that was cut short may have another behind it.
+pub(super) fn entries(line: &str) -> Vec<(Form, &str, bool)> {
+    if line.trim_start().starts_with('#') {
+        return Vec::new();
+    }
+    if line.contains(tunable::MARK) {
+        return vec![(Form::TunableOp, line, true)];
+    }
+    let each = MARKS.iter().flat_map(|&(mark, form)| line.match_indices(mark).map(move |(start, _)| (start, form)));
+    let mut starts: Vec<_> = each.collect();
+    starts.sort_by_key(|(start, _)| *start);
+    let entry = |(index, &(start, form)): (usize, &(usize, Form))| match starts.get(index + 1) {
+        Some(&(end, _)) => (form, line[start..end].trim_end_matches("./"), false),
+        None => (form, &line[start..], true),
+    };
+    starts.iter().enumerate().map(entry).collect()
+}
+
+/// The call that `text` logs, if it logs one. `is_ended` says whether a line end follows it.
+pub(super) fn read(form: Form, text: &str, is_ended: bool) -> Option<Logged<'_>> {
+    let once = |call| Logged { call, count: 1, flags: Flags::default() };
+    match form {
+        Form::TunableOp => tunable::read(text, is_ended).map(once),
+        Form::CublasLt => text.contains("Matmul]").then(|| once(cublas_lt(text))),
         Form::RocblasBench | Form::HipblasltBench => {
             let fields = Fields::of_flags(text);
             // Other output may merely mention the program.
-            if fields.get("m").or(fields.get("function")).is_none() {
-                return Ok(());
-            }
-            (amd(&fields, form), 1)
+            fields.get("m").or(fields.get("function"))?;
+            Some(Logged { call: amd(&fields, form), count: 1, flags: Flags(fields.0) })
         }
         Form::RocblasProfile | Form::HipblasltProfile => {
             let fields = Fields::of_mapping(text);
-            match fields.get("call_count").map_or(Ok(1), str::parse) {
-                Ok(count) if text.contains('}') => (amd(&fields, form), count),
-                _ => (Err("a line that is cut short".to_owned()), 1),
-            }
+            Some(match fields.get("call_count").map_or(Ok(1), str::parse) {
+                Ok(count) if text.contains('}') => Logged { count, ..once(amd(&fields, form)) },
+                _ => once(Err(CUT_SHORT.to_owned())),
+            })
         }
-    };
-    tally(form, call, count)
-}
-
-/// Where a library logs in both of its forms, each call appears twice. The bench lines have the true α and β.
-pub(super) fn without_repeats(mut tallies: Vec<(Form, Tally)>) -> (Vec<Tally>, Option<String>) {
-    let (forms, before): (Vec<_>, _) = (tallies.iter().map(|(form, _)| *form).collect(), tallies.len());
-    let twins = [(Form::RocblasProfile, Form::RocblasBench), (Form::HipblasltProfile, Form::HipblasltBench)];
-    tallies.retain(|(form, _)| twins.iter().all(|(profile, bench)| form != profile || !forms.contains(bench)));
-    let note = "it has a library's bench lines and its profile too; only the bench lines were counted";
-    let note = (tallies.len() < before).then(|| note.to_owned());
-    (tallies.into_iter().map(|(_, tally)| tally).collect(), note)
+    }
 }
 
 fn amd(fields: &Fields, form: Form) -> Result<Call, String> {
-    let is_rocblas = matches!(form, Form::RocblasBench | Form::RocblasProfile);
+    let is_rocblas = form.is_rocblas();
     let function = fields.get("function").filter(|_| is_rocblas).unwrap_or("gemm").trim_start_matches("rocblas_");
     // The profile has the type in the function's name, as in `rocblas_sgemm_batched`.
     let (letter, variant) = function.split_once("gemm").unwrap_or((function, "?"));
@@ -139,11 +160,11 @@ fn amd(fields: &Fields, form: Form) -> Result<Call, String> {
         "stride_a" | "stride_b" if is_rocblas && !variant.contains("strided") => None,
         _ => fields.get(key),
     })?;
-    Ok(Call::Product { product, has_more: fields.has("bias_vector") || fields.has("activation_type") })
+    Ok(Call::Product(product))
 }
 
 fn cublas_lt(text: &str) -> Result<Call, String> {
-    let cut_short = || "a line that is cut short".to_owned();
+    let cut_short = || CUT_SHORT.to_owned();
     let part = |name: &str| Some(Fields::of_pairs(text.split_once(name)?.1.split_once(']')?.0));
     let parts = ["Adesc=[", "Bdesc=[", "Ddesc=[", "computeDesc=["].map(part);
     let [Some(a), Some(b), Some(d), Some(compute)] = &parts else { return Err(cut_short()) };
@@ -165,7 +186,9 @@ fn cublas_lt(text: &str) -> Result<Call, String> {
     };
     // It has no α, and of β it tells only whether it is 0.
     let beta = text.rsplit_once(" beta=").ok_or_else(cut_short)?.1.split(' ').next() != Some("0");
+    let epilogue = compute.get("epilogue").unwrap_or_default().split('_').filter(|&word| word != "EPILOGUE");
     let product = Product {
+        epilogue: Epilogue::of_words(epilogue),
         types: Types::new([a, b, d].map(|matrix| matrix.get("type").unwrap_or_default()), compute.get("computeType"))?,
         sizes: [size(d, "rows")?, size(d, "cols")?, size(a, if trans_a { "rows" } else { "cols" })?],
         batch: number(d, "batchCount").unwrap_or(1),
@@ -173,6 +196,5 @@ fn cublas_lt(text: &str) -> Result<Call, String> {
         ldc: number(d, "ld"),
         scales: [1.0, f32::from(beta)].map(f32::to_bits),
     };
-    let has_more = compute.get("epilogue").is_some_and(|epilogue| epilogue != "EPILOGUE_DEFAULT");
-    Ok(Call::Product { product: if is_row_major(d)? { product } else { product.mirrored() }, has_more })
+    Ok(Call::Product(if is_row_major(d)? { product } else { product.mirrored() }))
 }

@@ -1,44 +1,54 @@
 //! The calls that a program has made, from a library's log or a profile. Equal calls become one row with a count.
 
+mod cut;
+mod harmless;
 mod lines;
+mod log;
+mod nesting;
+mod operators;
 pub mod product;
 mod trace;
+mod tunable;
 
-use std::{
-    collections::HashMap,
-    io::{self, BufRead},
-};
+use std::{collections::HashMap, io::BufRead};
 
-use self::{lines::Form, product::Product};
+use self::product::Product;
 use super::Suite;
-use crate::{Error, Result, Spec, Workload, format::Dtype, units, workload::MAX_ROWS};
-
-/// The libraries' longest lines take a thousand bytes. A file with one past this is no log.
-const MAX_LINE_BYTES: usize = 4 << 20;
+use crate::{Error, Result, Spec, Workload, format::Dtype, workload::MAX_ROWS};
 
 /// More kinds of call than this that cannot be run are counted together.
 const MAX_KINDS: usize = 100;
 
 const NO_CALLS: &str = "it holds no call that wgbench knows. Give a suite, a CSV, or the UTF-8 output of a program that ran \
-    with ROCBLAS_LAYER=2 or 4, HIPBLASLT_LOG_MASK=32 or 64, or CUBLASLT_LOG_LEVEL=2";
+    with ROCBLAS_LAYER=2 or 4, HIPBLASLT_LOG_MASK=32 or 64, or CUBLASLT_LOG_LEVEL=2, or a file of PyTorch's TunableOp";
 
-/// `has_more` says that the call also did what its row will not: a bias, an activation or a mask.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 enum Call {
-    Product { product: Product, has_more: bool },
-    Attention { dtype: Dtype, sizes: [u64; 6], causal: bool, has_more: bool },
+    Product(Product),
+    /// Any other operation, with the fields of its row. `rest` is what else it did, which no row can.
+    Other {
+        op: &'static str,
+        dtype: Dtype,
+        fields: Vec<(&'static str, String)>,
+        rest: Option<&'static str>,
+    },
 }
 
 impl Call {
     fn spec(&self) -> Spec {
         match self {
-            Self::Product { product, .. } => product.spec(),
-            Self::Attention { dtype, sizes, causal, .. } => {
-                let start =
-                    Spec::default().with("op", "attention").with("dtype", dtype.to_string()).with("causal", *causal);
-                let keys = ["batch", "heads", "kv_heads", "seq", "kv_seq", "head_dim"];
-                keys.into_iter().zip(sizes).fold(start, |spec, (key, &size)| spec.with(key, size))
+            Self::Product(product) => product.spec(),
+            Self::Other { op, dtype, fields, .. } => {
+                let start = Spec::default().with("op", *op).with("dtype", dtype.to_string());
+                fields.iter().fold(start, |spec, (key, value)| spec.with(key, value.as_str()))
             }
+        }
+    }
+
+    fn rest(&self) -> Option<&'static str> {
+        match self {
+            Self::Product(product) => product.epilogue.rest,
+            Self::Other { rest, .. } => *rest,
         }
     }
 }
@@ -65,25 +75,18 @@ impl Tally {
 }
 
 impl Suite {
-    /// The calls in a log of rocBLAS, hipBLASLt or cuBLASLt, which errors call `name`. Other lines are passed over.
-    /// The fields of `overrides` replace those of every row.
+    /// The calls in a log of rocBLAS, hipBLASLt or cuBLASLt, or in a file of PyTorch's TunableOp, which errors call
+    /// `name`. Other lines are passed over. The fields of `overrides` replace those of every row.
     pub fn from_log(name: &str, input: impl BufRead, overrides: &Spec) -> Result<Self> {
-        let mut tallies: Vec<(Form, Tally)> = Vec::new();
-        let read = each_line(input, |line| {
-            lines::read(line, |form, call, count| {
-                let place = tallies.iter().position(|(known, _)| *known == form).unwrap_or(tallies.len());
-                tallies.extend((place == tallies.len()).then(|| (form, Tally::default())));
-                tallies[place].1.add(call, count)
-            })
+        let suite = log::read(input).and_then(|log| {
+            let mut suite = Self::from_tallies(log.tallies, overrides, NO_CALLS)?;
+            suite.rows.iter_mut().filter(|_| !log.has_counts).for_each(|row| row.calls = None);
+            Ok(suite.noting(name, log.notes))
         });
-        let (tallies, note) = lines::without_repeats(tallies);
-        let order =
-            "BLAS is column-major, so a call's m and n are its row's N and M, and A and B change places".to_owned();
-        let suite = read.and_then(|()| Self::from_tallies(tallies, overrides, NO_CALLS));
-        suite.map(|suite| suite.noting(name, note.into_iter().chain([order]))).map_err(|error| error.about(name))
+        suite.map_err(|error| error.about(name))
     }
 
-    /// The matrix products and attention in a trace of PyTorch's profiler, made with `record_shapes=True`.
+    /// The matrix products, attention and convolutions in a trace of PyTorch's profiler, made with `record_shapes=True`.
     pub fn from_trace(name: &str, input: impl BufRead, overrides: &Spec) -> Result<Self> {
         let none = "it holds no matrix product or attention; give a trace of torch.profiler with ProfilerActivity.CPU";
         let suite = trace::read(input)
@@ -97,21 +100,15 @@ impl Suite {
     }
 
     fn from_tallies(tallies: Vec<Tally>, overrides: &Spec, none: &str) -> Result<Self> {
-        let (mut rows, mut left_out, mut with_more) = (Vec::new(), Vec::<(String, u64)>::new(), 0u64);
+        let (mut rows, mut left_out) = (Vec::new(), Vec::new());
         for (call, count) in tallies.into_iter().flat_map(|tally| tally.counts) {
-            match call.and_then(|call| Ok((workload(call.spec(), overrides)?, call))) {
-                Ok((workload, Call::Product { has_more, .. } | Call::Attention { has_more, .. })) => {
-                    with_more = with_more.saturating_add(if has_more { count } else { 0 });
+            match call.and_then(|call| Ok((workload(call.spec(), overrides)?, call.rest()))) {
+                Ok((workload, rest)) => {
                     rows.push((workload, count));
+                    rest.into_iter()
+                        .for_each(|rest| count_kind(&mut left_out, format!("{rest} (the rest is a row)"), count));
                 }
-                Err(kind) => {
-                    let is_full = left_out.len() >= MAX_KINDS;
-                    match left_out.iter().position(|(known, _)| *known == kind).or(is_full.then_some(MAX_KINDS - 1)) {
-                        Some(place) => left_out[place].1 = left_out[place].1.saturating_add(count),
-                        None if left_out.len() == MAX_KINDS - 1 => left_out.push(("other kinds".to_owned(), count)),
-                        None => left_out.push((kind, count)),
-                    }
-                }
+                Err(kind) => count_kind(&mut left_out, kind, count),
             }
         }
         let kinds = left_out.iter().map(|(kind, count)| format!("{kind} ×{count}")).reduce(|a, b| format!("{a}; {b}"));
@@ -120,10 +117,17 @@ impl Suite {
                 kinds.map_or(none.to_owned(), |kinds| format!("none of its calls can be run: {kinds}")),
             ));
         }
-        let more = (with_more > 0).then(|| format!("calls whose bias, activation or mask is not run: {with_more}"));
-        let notes =
-            kinds.map(|kinds| format!("these calls cannot be run, and are left out: {kinds}")).into_iter().chain(more);
-        Ok(Self { left_out, notes: notes.collect(), ..Self::of_calls(rows) })
+        let note = kinds.map(|kinds| format!("these calls cannot be run, and are left out: {kinds}"));
+        Ok(Self { left_out, notes: note.into_iter().collect(), ..Self::of_calls(rows) })
+    }
+}
+
+fn count_kind(kinds: &mut Vec<(String, u64)>, kind: String, count: u64) {
+    let is_full = kinds.len() >= MAX_KINDS;
+    match kinds.iter().position(|(known, _)| *known == kind).or(is_full.then_some(MAX_KINDS - 1)) {
+        Some(place) => kinds[place].1 = kinds[place].1.saturating_add(count),
+        None if kinds.len() == MAX_KINDS - 1 => kinds.push(("other kinds".to_owned(), count)),
+        None => kinds.push((kind, count)),
     }
 }
 
@@ -135,31 +139,4 @@ fn workload(mut spec: Spec, overrides: &Spec) -> Result<Workload, String> {
     spec.0.extend(overrides.0.clone());
     let workload = Workload::from_spec(&spec).map_err(|error| format!("a call where {}", error.message))?;
     workload.graph(1.0).map(|_| workload.clone()).map_err(|error| format!("a call where {error}"))
-}
-
-/// A progress bar ends its lines with a carriage return, and a script continues one with a backslash.
-fn each_line(mut input: impl BufRead, mut each: impl FnMut(&str) -> Result<()>) -> Result<()> {
-    let mut line = Vec::new();
-    loop {
-        let buffer = match input.fill_buf() {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            other => other.map_err(|error| Error::Input(format!("cannot be read: {error}")))?,
-        };
-        let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
-        let (part, is_over) = (&buffer[..end.unwrap_or(buffer.len())], buffer.is_empty());
-        if line.len() + part.len() > MAX_LINE_BYTES {
-            let limit = units::bytes(MAX_LINE_BYTES as u64);
-            return Err(Error::Input(format!("a line passes the limit of {limit}; keep only the library's lines")));
-        }
-        line.extend_from_slice(part);
-        if is_over || (end.is_some() && !line.ends_with(b"\\")) {
-            each(&String::from_utf8_lossy(&line))?;
-            line.clear();
-        }
-        if is_over {
-            return Ok(());
-        }
-        let used = end.map_or(part.len(), |end| end + 1);
-        input.consume(used);
-    }
 }

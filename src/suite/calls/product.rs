@@ -14,6 +14,31 @@ pub struct Product {
     /// The bits of α and β as f32.
     pub scales: [u32; 2],
     pub types: Types,
+    pub epilogue: Epilogue,
+}
+
+/// What a call does to its sums before it writes them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Epilogue {
+    pub bias: bool,
+    /// As a row names it.
+    pub activation: Option<&'static str>,
+    /// What else it does, which no row can.
+    pub rest: Option<&'static str>,
+}
+
+impl Epilogue {
+    /// From a library's words for it, such as `RELU` and `BIAS`.
+    pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        words.into_iter().fold(Self::default(), |so_far, word| match word.to_lowercase().as_str() {
+            "default" | "none" | "" => so_far,
+            "bias" => Self { bias: true, ..so_far },
+            "relu" => Self { activation: Some("relu"), ..so_far },
+            "gelu" => Self { activation: Some("gelu"), ..so_far },
+            "silu" | "swish" => Self { activation: Some("silu"), ..so_far },
+            _ => Self { rest: Some("the second output, gradient or rare activation of a product"), ..so_far },
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -77,6 +102,11 @@ pub fn dtype(name: &str) -> Result<Dtype, String> {
 }
 
 impl Types {
+    /// Only what the matrices hold, whatever the arithmetic.
+    pub fn stored(self) -> Self {
+        Self { input: self.input.stored(), acc: Dtype::F32, ..self }
+    }
+
     /// From the names of the types of A, B and the output, and that of the arithmetic if the call has one.
     pub fn new([a, b, output]: [&str; 3], compute: Option<&str>) -> Result<Self, String> {
         let (input, other, output) = (dtype(a)?, dtype(b)?, dtype(output)?);
@@ -112,7 +142,9 @@ impl Product {
         } else {
             field("compute_type")
         };
+        let bias = field("bias_vector").filter(|value| !["false", "0", "none"].contains(value)).map(|_| "bias");
         let product = Self {
+            epilogue: Epilogue::of_words(bias.into_iter().chain(field("activation_type"))),
             types: Types::new([a_type, field("b_type").unwrap_or(a_type), output], compute)?,
             sizes: [size("m")?, size("n")?, size("k")?],
             batch: count("batch_count")?.unwrap_or(1),
@@ -151,6 +183,8 @@ impl Product {
             .with("ldb", b.ld)
             .with("ldc", self.ldc)
             .with("broadcast", broadcast)
+            .with("bias", self.epilogue.bias.then_some(true))
+            .with("activation", self.epilogue.activation)
     }
 }
 

@@ -1,6 +1,10 @@
 //! A trace from PyTorch's profiler, as `export_chrome_trace` writes it. It is read as a stream, an event at a time.
 
-use std::{collections::HashMap, fmt, io::Read};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    io::Read,
+};
 
 use serde::{
     Deserialize, Deserializer,
@@ -9,30 +13,17 @@ use serde::{
 use serde_json::Value;
 
 use super::{
-    Call, Tally,
-    product::{Input, Product, Types, dtype},
+    Call, Tally, harmless,
+    nesting::{self, Knowledge, Span},
+    operators::{Arguments, Operator},
 };
 use crate::{Error, Result, workload::MAX_ROWS};
 
-/// Each call takes 32 bytes until all have been read.
+/// Each call takes 40 bytes until all have been read.
 const MAX_CALLS: usize = 10_000_000;
 
-/// The products, each with the place of A among its inputs. One that is not first follows what is added to it.
-const PRODUCTS: [(&str, usize); 7] =
-    [("mm", 0), ("bmm", 0), ("addmm", 1), ("addmm_", 1), ("baddbmm", 1), ("baddbmm_", 1), ("_addmm_activation", 1)];
-
-/// The forms of attention, each with the places of `is_causal` and of any mask.
-const ATTENTIONS: [(&str, usize, Option<usize>); 6] = [
-    ("scaled_dot_product_attention", 5, Some(3)),
-    ("_scaled_dot_product_flash_attention", 4, None),
-    ("_scaled_dot_product_flash_attention_for_cpu", 4, Some(5)),
-    ("_scaled_dot_product_efficient_attention", 6, Some(3)),
-    ("_scaled_dot_product_cudnn_attention", 6, Some(3)),
-    ("_scaled_dot_product_fused_attention_overrideable", 5, Some(3)),
-];
-
-/// Operators that multiply in a way that is not read. They are counted and named.
-const OTHERS: [&str; 6] = ["addmv", "addmv_", "addbmm", "dot", "convolution", "convolution_backward"];
+/// A kernel's name goes on with its template's arguments, which can fill a screen.
+const MAX_NAME_CHARS: usize = 80;
 
 #[derive(Deserialize)]
 struct Event {
@@ -40,6 +31,8 @@ struct Event {
     name: Value,
     #[serde(default)]
     cat: String,
+    /// `X` for an event that has a duration.
+    ph: Option<String>,
     #[serde(default)]
     pid: Value,
     #[serde(default)]
@@ -49,33 +42,16 @@ struct Event {
     args: Option<Arguments>,
 }
 
-/// Each is a list with an entry for every input of the operator.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Arguments {
-    #[serde(rename = "Input Dims", alias = "Input dims")]
-    dims: Value,
-    #[serde(rename = "Input Strides")]
-    strides: Value,
-    #[serde(rename = "Input type")]
-    types: Value,
-    #[serde(rename = "Concrete Inputs")]
-    values: Value,
-}
-
-/// When a call ran, on which thread, and which of the distinct calls it was.
-struct Span {
-    thread: usize,
-    start: f64,
-    end: f64,
-    call: usize,
-}
-
 #[derive(Default)]
 struct Reader {
     spans: Vec<Span>,
     threads: HashMap<String, usize>,
+    /// The number of each distinct call.
     calls: HashMap<Result<Call, String>, usize>,
+    /// The ids by which the GPU's kernels name the operators that launched them.
+    operators: HashSet<u64>,
+    /// Each kernel that might multiply matrices, with its operator's id and its number among the calls.
+    kernels: Vec<(Option<u64>, usize)>,
     lacks_strides: bool,
 }
 
@@ -84,15 +60,13 @@ pub(super) fn read(input: impl Read) -> Result<(Tally, Option<String>)> {
     (&mut reader).deserialize(&mut json).and_then(|()| json.end()).map_err(|error| {
         Error::Input(if error.is_data() { error.to_string() } else { format!("not a whole trace: {error}") })
     })?;
-    // An operator may only pass its call on to another, as under autocast. The innermost one is what ran.
-    reader
-        .spans
-        .sort_by(|a, b| a.thread.cmp(&b.thread).then(a.start.total_cmp(&b.start)).then(b.end.total_cmp(&a.end)));
+    // A kernel that no operator launched came from a graph, or straight from Triton.
+    let can_tell = !reader.spans.is_empty() && !reader.operators.is_empty();
+    let is_stray = |id: Option<u64>| can_tell && id.is_none_or(|id| !reader.operators.contains(&id));
+    let strays = reader.kernels.iter().filter(|(id, _)| is_stray(*id)).map(|(_, call)| *call);
     let mut counts = vec![0; reader.calls.len()];
-    for (index, span) in reader.spans.iter().enumerate() {
-        let holds = |next: &Span| next.thread == span.thread && (next.start + next.end) / 2.0 < span.end;
-        counts[span.call] += u64::from(!reader.spans.get(index + 1).is_some_and(holds));
-    }
+    nesting::counted(reader.spans).into_iter().chain(strays).for_each(|call| counts[call] += 1);
+
     let (mut calls, mut tally) = (reader.calls.into_iter().collect::<Vec<_>>(), Tally::default());
     calls.sort_by_key(|(_, index)| *index);
     calls.into_iter().try_for_each(|(call, index)| tally.add(call, counts[index]))?;
@@ -136,105 +110,49 @@ impl<'de> Visitor<'de> for &mut Reader {
 
 impl Reader {
     fn add(&mut self, event: Event) -> Result<(), String> {
-        let name = event.name.as_str().filter(|_| ["cpu_op", "Operator", ""].contains(&event.cat.as_str()));
-        let (name, arguments) = (name.unwrap_or_default(), event.args.unwrap_or_default());
-        let op = name.strip_prefix("aten::").unwrap_or_default();
-        let (product, attention) = (PRODUCTS.iter().find(|it| it.0 == op), ATTENTIONS.iter().find(|it| it.0 == op));
-        let is_other = OTHERS.contains(&op)
-            || (op.ends_with("_mm") && op.starts_with('_'))
-            || (op.starts_with("_scaled_dot_product") && op.ends_with("_backward"));
-        let call = match (product, attention) {
-            (None, None) if is_other => Err(name.to_owned()),
-            (None, None) if name.starts_with("triton_tem") => Err("a Triton template of torch.compile".to_owned()),
-            (None, None) => return Ok(()),
-            _ if arguments.dims.is_null() => {
+        let name = event.name.as_str().filter(|_| event.ph.as_deref().is_none_or(|phase| phase == "X"));
+        let Some(name) = name else { return Ok(()) };
+        let arguments = event.args.unwrap_or_default();
+        if event.cat.eq_ignore_ascii_case("kernel") && !harmless::is_kernel(name) {
+            let call = self.number(Err(format!("the GPU kernel {}", shortened(name))))?;
+            self.kernels.push((arguments.id.as_u64(), call));
+        }
+        if !["cpu_op", "Operator", ""].contains(&event.cat.as_str()) || harmless::is_scope(name) {
+            return Ok(());
+        }
+        self.operators.extend(arguments.id.as_u64());
+        let (call, knowledge) = match Operator::called(name) {
+            Some(_) if arguments.dims.is_null() => {
                 return Err(
                     "the trace has no shapes; profile again with record_shapes=True. The first call is".to_owned()
                 );
             }
-            (Some(&(_, first)), _) => arguments.product(first, op == "_addmm_activation"),
-            (_, Some(&(_, causal, mask))) => arguments.attention(causal, mask),
+            Some(operator) => {
+                self.lacks_strides |= operator.is_product() && arguments.strides.is_null();
+                let call = operator.read(name, &arguments);
+                let knowledge = if call.is_ok() { Knowledge::Row } else { Knowledge::Kind };
+                (call, knowledge)
+            }
+            None if harmless::is_operator(name) => return Ok(()),
+            None => (Err(shortened(name)), if name.contains("::") { Knowledge::Operator } else { Knowledge::Scope }),
         };
-        self.lacks_strides |= product.is_some() && arguments.strides.is_null();
-        let (threads, calls) = (self.threads.len(), self.calls.len());
-        if self.spans.len() == MAX_CALLS || calls > 2 * MAX_ROWS {
+        let (start, threads, call) = (event.ts.unwrap_or_default(), self.threads.len(), self.number(call)?);
+        let thread = *self.threads.entry(format!("{} {}", event.pid, event.tid)).or_insert(threads);
+        self.spans.push(Span { thread, start, end: start + event.dur.unwrap_or_default(), call, knowledge });
+        Ok(())
+    }
+
+    fn number(&mut self, call: Result<Call, String>) -> Result<usize, String> {
+        let calls = self.calls.len();
+        if self.spans.len() + self.kernels.len() == MAX_CALLS || calls > 2 * MAX_ROWS {
             return Err(format!(
                 "the trace passes the limit of {MAX_CALLS} calls or {MAX_ROWS} shapes; profile fewer steps. It does so"
             ));
         }
-        let start = event.ts.unwrap_or_default();
-        self.spans.push(Span {
-            thread: *self.threads.entry(format!("{} {}", event.pid, event.tid)).or_insert(threads),
-            start,
-            end: start + event.dur.unwrap_or_default(),
-            call: *self.calls.entry(call).or_insert(calls),
-        });
-        Ok(())
+        Ok(*self.calls.entry(call).or_insert(calls))
     }
 }
 
-fn numbers(list: &Value) -> Vec<u64> {
-    list.as_array().into_iter().flatten().filter_map(|number| Some(number.as_f64()? as u64)).collect()
-}
-
-impl Arguments {
-    fn type_of(&self, index: usize) -> &str {
-        self.types[index].as_str().unwrap_or("a type that the trace does not name")
-    }
-
-    /// The batch, the rows and the columns of an input, and how it lies in memory.
-    fn matrix(&self, index: usize) -> Result<([u64; 3], Input), String> {
-        let (dims, strides) = (numbers(&self.dims[index]), numbers(&self.strides[index]));
-        let (batch, rows, cols) = match dims[..] {
-            [rows, cols] => (1, rows, cols),
-            [batch, rows, cols] => (batch, rows, cols),
-            _ => return Err("a product whose inputs are no matrices".to_owned()),
-        };
-        // PyTorch copies any other layout into a dense one first.
-        let (transposed, ld) = match strides[..] {
-            [.., down, 1] if down >= cols => (false, Some(down)),
-            [.., 1, across] if across >= rows => (true, Some(across)),
-            _ => (false, None),
-        };
-        Ok(([batch, rows, cols], Input { transposed, ld, shared: matches!(strides[..], [0, _, _]) }))
-    }
-
-    fn product(&self, first: usize, has_activation: bool) -> Result<Call, String> {
-        let (([batch, m, k], a), ([_, _, n], b)) = (self.matrix(first)?, self.matrix(first + 1)?);
-        let scalar = |index: usize| self.values[index].as_str().and_then(|text| text.parse().ok()).unwrap_or(1f32);
-        let [beta, alpha] = if first == 0 { [0.0, 1.0] } else { [scalar(3), scalar(4)] };
-        // What is smaller than the output is a bias, which a library adds at almost no cost.
-        let elements = |dims: &[u64]| dims.iter().fold(1u64, |count, &size| count.saturating_mul(size));
-        let added = numbers(&self.dims[0]);
-        let is_bias = beta != 0.0 && (added.len() < 2 || elements(&added) < elements(&[batch, m, n]));
-        let product = Product {
-            types: Types::new([first, first + 1, first].map(|index| self.type_of(index)), None)?,
-            sizes: [m, n, k],
-            batch,
-            inputs: [a, b],
-            ldc: None,
-            scales: [alpha, if is_bias { 0.0 } else { beta }].map(f32::to_bits),
-        };
-        Ok(Call::Product { product, has_more: is_bias || has_activation })
-    }
-
-    fn attention(&self, causal: usize, mask: Option<usize>) -> Result<Call, String> {
-        let [q, k, v] = [0, 1, 2].map(|index| numbers(&self.dims[index]));
-        let (&[batch, heads, seq, head_dim], &[_, kv_heads, kv_seq, _]) = (&q[..], &k[..]) else {
-            return Err("attention on tensors that have not four dimensions".to_owned());
-        };
-        let causal = self.values[causal] == "True";
-        if v != k {
-            return Err("attention whose values have another width than its keys".to_owned());
-        }
-        if causal && kv_seq > seq {
-            return Err("causal attention that is aligned top-left, with more keys than queries".to_owned());
-        }
-        Ok(Call::Attention {
-            dtype: dtype(self.type_of(0))?,
-            sizes: [batch, heads, kv_heads, seq, kv_seq, head_dim],
-            causal,
-            has_more: mask.is_some_and(|mask| !numbers(&self.dims[mask]).is_empty()),
-        })
-    }
+fn shortened(name: &str) -> String {
+    name.trim_start_matches("void ").chars().take(MAX_NAME_CHARS).collect()
 }
