@@ -199,6 +199,9 @@ const KEY_LEVEL: f32 = 64.0;
 /// The first and the last key each outweigh all the others together by e to this power.
 const END_KEYS_LEAD: f64 = 5.0;
 
+/// In units of the soft cap. e to this power overflows f32, so a tanh that is made of such powers gives NaN.
+const SATURATING_SCORE: f32 = 128.0;
+
 /// The first column of each query and key adds hundreds to every score, or takes hundreds from it. That part is the
 /// same for many keys, so a kernel that rounds its scaled queries still gets the right weights.
 pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
@@ -245,6 +248,14 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
             ],
         ),
     ];
+    // Every key scores alike, so these reach whichever keys a mask or a window leaves.
+    for (name, sign) in [("scores far above the soft cap", 1.0), ("scores far below minus the soft cap", -1.0)] {
+        rounds.extend(step.soft_cap.map(|cap| {
+            let level = sign * SATURATING_SCORE * cap / step.scale as f32 / KEY_LEVEL;
+            let [queries, keys] = [level, KEY_LEVEL].map(|first| marked(1.0, 1.0, [0, 0], [first; 2]));
+            Round::ordinary(name, vec![queries, keys, uniform(1.0)])
+        }));
+    }
     // A layer may keep several of the inputs in one tensor, which can have only one fill.
     if step.k.tensor == step.v.tensor {
         rounds.iter_mut().for_each(|round| round.fills[2] = round.fills[1]);

@@ -23,4 +23,5 @@ mod survival;
 mod terminal;
 mod transformer;
 mod tune;
+mod verdicts;
 mod weights;
