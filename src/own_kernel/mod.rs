@@ -161,7 +161,8 @@ impl Supplied for UserKernel {
     fn overlooked(&self, step: &Step) -> Vec<String> {
         let options = step.constants().into_iter().filter(|&(name, value)| {
             let is_plain = [Constant::Flag(false), Constant::Size(1), Constant::Real(1.0)].contains(&value);
-            ["BATCH", "TRANS_A", "TRANS_B", "ALPHA", "GROUP", "CAUSAL"].contains(&name) && !is_plain
+            (["BATCH", "TRANS_A", "TRANS_B", "ALPHA", "GROUP", "CAUSAL"].contains(&name) && !is_plain)
+                || ["WINDOW", "SOFT_CAP"].contains(&name)
         });
         self.unnamed(options.map(|(name, _)| name.to_owned()).chain(self.layout_constants(step)).collect())
     }

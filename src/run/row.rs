@@ -13,7 +13,7 @@ use crate::{
     record::StepResult,
     shader::{self, Params},
     units,
-    verify::{Failure, Fault, Verdict, typical_bound},
+    verify::{Failure, Fault, Verdict, cause, typical_bound},
     workload::{Items, Synthetic},
 };
 
@@ -119,23 +119,15 @@ pub fn verdicts(row: &mut Row, plan: &Plan, real: &[Verdict], other: Option<Fail
     row.error = real.iter().max_by(|a, b| a.share_of_bound().total_cmp(&b.share_of_bound())).map(accuracy);
 }
 
-/// An option that a kernel overlooks spoils at least this share of its output: the second of two batches, say.
-const OVERLOOKED_SHARE: f64 = 1.0 / 3.0;
-
-/// Adds to a wrong row's reason what its user's file does not know of, if that could explain the fault.
+/// Adds to a wrong row's reason what its user's file does not know of, if that explains the fault.
 /// `real` are the verdicts on the timed inputs, where such a fault would show.
 pub fn hint(row: &mut Row, plan: &Plan, kernel: &Choice, real: &[Verdict]) {
     let (Choice::User(kernel), Some(reason)) = (kernel, &mut row.reason) else { return };
     let wrong =
         plan.steps.iter().zip(real).find_map(|(step, verdict)| Some((step.parts().last()?, verdict.fault.as_ref()?)));
     let Some((step, Fault::Mismatch(found))) = wrong.filter(|(step, _)| kernel.computes(step)) else { return };
-    let most = OVERLOOKED_SHARE * step.output().1.elements() as f64;
-    let mut names = kernel.overlooked(step);
-    // A wrong mask gives wrong numbers, and leaves nothing unwritten.
-    names.retain(|name| {
-        let is_mask = ["CAUSAL", "DIAGONAL"].contains(&name.as_str());
-        (found.wrong - if is_mask { found.not_finite } else { 0 }) as f64 >= most
-    });
+    let suspects = kernel.overlooked(step);
+    let names = cause::ignored(&suspects, step, found, &plan.tensors, row.seed);
     if !names.is_empty() {
         *reason += &format!(". The file never names {}, which this workload sets", names.join(" or "));
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{
     Result,
     backend::Job,
-    workload::{BlockFill, Fill, HostInput, Inputs, Step, View, mix, tensor_key},
+    workload::{BlockFill, Fill, HostInput, Inputs, Step, Tensor, View, mix, tensor_key},
 };
 
 /// A step of at most this many FLOPs, and elements in each operand, is computed whole: it takes the host a fraction of a second.
@@ -28,7 +28,7 @@ const RANDOM_BLOCKS: u32 = 4;
 const KEPT_ELEMENTS: u64 = 1 << 24;
 
 /// The part of `step` in `block`. Dimensions along which it cannot be cut stay whole.
-fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
+pub fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
     block.iter_mut().enumerate().fold(step.clone(), |step, (dim, range)| {
         step.narrow(dim, range).unwrap_or_else(|| {
             *range = 0..step.output().1.shape[dim];
@@ -76,7 +76,11 @@ pub async fn read(job: &mut Job, view: View) -> Result<HostInput> {
 
 /// The elements of `view` as `fill` gives them, without asking the device. They will be read at most `uses` times in all.
 pub fn recompute(job: &Job, view: View, fill: Fill, seed: u64, uses: u64) -> HostInput {
-    let tensor = &job.tensors[view.tensor];
+    generated(&job.tensors[view.tensor], view, fill, seed, uses)
+}
+
+/// Likewise for a view of `tensor`, with no job.
+pub fn generated(tensor: &Tensor, view: View, fill: Fill, seed: u64, uses: u64) -> HostInput {
     let (key, ld) = (tensor_key(seed, &tensor.name), tensor.ld);
     let blocks = view.format.is_quantised().then(|| BlockFill::new(view.format, fill, key));
     let kept_elements = if blocks.is_some() { WHOLE_ELEMENTS } else { KEPT_ELEMENTS };

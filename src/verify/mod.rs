@@ -4,6 +4,7 @@
 //! reference, and the comparison, in f64 on some blocks. So a driver that runs nothing cannot pass.
 
 mod bounds;
+pub mod cause;
 mod fault;
 mod host;
 mod known;

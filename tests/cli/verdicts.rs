@@ -32,3 +32,38 @@ fn a_soft_cap_that_overflows_at_either_end_is_wrong() {
     assert!(reason(&below, args).contains("scores far below minus the soft cap"));
     row(&with("let e = exp(-2.0 * abs(s) / SOFT_CAP); s = sign(s) * SOFT_CAP * (1.0 - e) / (1.0 + e);"), args, 0);
 }
+
+const GEMM: &str = include_str!("../../examples/kernels/gemm.wgsl");
+const ATTENTION: &str = include_str!("../../examples/kernels/attention.wgsl");
+
+#[test]
+fn a_constant_that_a_file_has_built_in_is_not_blamed_for_another_fault() {
+    let (quantised, args) =
+        (include_str!("../fixtures/kernels/q40-faults.wgsl"), "gemm 1 64 4096 --dtype f16 --weights q4_0");
+    row(quantised, args, 0);
+    let transposed = edited(GEMM, "(k + local.y) * N + col", "col * K + k + local.y");
+    let scaled = edited(GEMM, "= sum;", "= 2.0 * sum + 1.0;");
+    for reason in [
+        reason(quantised, &format!("{args} --param BUG=1")),
+        reason(&edited(&transposed, "k < K; k += TILE", "k + TILE <= K; k += TILE"), "gemm 20 --trans-b"),
+        reason(&scaled, "gemm 20 --alpha 2"),
+    ] {
+        assert!(reason.contains("elements are wrong") && !reason.contains("never names"), "{reason}");
+    }
+}
+
+#[test]
+fn only_the_constants_whose_neglect_gives_the_wrong_output_are_named() {
+    let doubled = edited(GEMM, "= sum;", "= 2.0 * sum;");
+    let attention = "attention --heads 1 --seq 20 --head-dim 8";
+    for (shader, args, names) in [
+        (doubled.as_str(), "gemm 20 30 10 --alpha 2 --trans-a".to_owned(), "TRANS_A"),
+        (GEMM, "gemm 20 --lda 24".to_owned(), "A_LD"),
+        (GEMM, "gemm 20 --ldc 24".to_owned(), "C_LD"),
+        (ATTENTION, format!("{attention} --window 4"), "WINDOW"),
+        (ATTENTION, format!("{attention} --soft-cap 1"), "SOFT_CAP"),
+    ] {
+        let reason = reason(shader, &args);
+        assert!(reason.ends_with(&format!("never names {names}, which this workload sets")), "{reason}");
+    }
+}
