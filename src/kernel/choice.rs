@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Entry, Origin, Supplied, planner::Planner, registry::kernels_for, tuned};
+use super::{
+    Entry, Origin, Supplied,
+    planner::{Planner, Split},
+    registry::kernels_for,
+    tuned,
+};
 use crate::{
     Error, Result,
     device::{Backend, Target},
@@ -29,6 +34,8 @@ pub struct Lowered {
     pub arithmetic: Option<Arithmetic>,
     pub least_efficiency: f64,
     pub launches: Vec<Launch>,
+    /// Why the step was cut into pieces, if the kernel is a user's.
+    pub splits: Vec<Split>,
 }
 
 impl Lowered {
@@ -206,10 +213,13 @@ fn lower_with(
             }
         }
         let mut trial = tensors.clone();
-        let launches = Planner { kernel, params: &params, target, flops_per_launch }.lower(step, &mut trial)?;
+        let planner = Planner { kernel, params: &params, target, flops_per_launch };
+        let launches = planner.lower(step, &mut trial)?;
+        let splits =
+            if entry.origin == Origin::User && launches.len() > 1 { planner.splits(step, tensors) } else { Vec::new() };
         *tensors = trial;
         let arithmetic = entry.arithmetic(step);
-        Ok(Lowered { kernel: name.to_owned(), params, tuned, arithmetic, least_efficiency, launches })
+        Ok(Lowered { kernel: name.to_owned(), params, tuned, arithmetic, least_efficiency, launches, splits })
     };
     let lowered = entry.check_needs(step, target).and_then(|()| kernel.candidates(step, target)).and_then(|all| {
         // Tuned parameters that do not suit this shape give way to the built-in ones.

@@ -31,6 +31,15 @@ enum Axis {
 const OUTPUT_AXES: [Axis; 4] =
     [Axis::Output(View::BATCH), Axis::Output(View::HEAD), Axis::Output(View::ROW), Axis::Output(View::COL)];
 
+/// A limit that the whole of a step passes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Split {
+    Grid { workgroups: u32 },
+    Binding { bytes: u64 },
+    Loops,
+    Time,
+}
+
 pub struct Planner<'a> {
     pub kernel: &'a dyn Kernel,
     pub params: &'a Params,
@@ -43,6 +52,30 @@ impl Planner<'_> {
         let mut launches = Vec::new();
         self.add(step, 0, tensors, &mut launches)?;
         Ok(launches)
+    }
+
+    /// Each limit for which [`Self::lower`] cuts `step`. A cut for one may have hidden another from it.
+    pub fn splits(&self, step: &Step, tensors: &Tensors) -> Vec<Split> {
+        let limits = &self.target.limits;
+        let whole = self.kernel.lower(step, self.params, self.target, &mut tensors.clone());
+        let passed = [
+            (
+                whole.is_ok_and(|it| self.grid_excess(&it) > 0),
+                Split::Grid { workgroups: limits.workgroups_per_dimension },
+            ),
+            (self.oversized_operand(step).is_some(), Split::Binding { bytes: limits.binding_bytes }),
+            (self.loops_too_long(step), Split::Loops),
+            (step.flops() > self.flops_per_launch && axis_for_time(step, self.kernel).is_some(), Split::Time),
+        ];
+        passed.into_iter().filter(|it| it.0).map(|it| it.1).collect()
+    }
+
+    fn oversized_operand(&self, step: &Step) -> Option<&'static str> {
+        step.operands().into_iter().find(|(_, view)| span(view) > self.target.limits.binding_bytes).map(|it| it.0)
+    }
+
+    fn loops_too_long(&self, step: &Step) -> bool {
+        self.kernel.loop_trips(step) > self.target.limits.loop_trips && trial_halves(step, Axis::Depth).is_some()
     }
 
     /// `carries` counts the depth cuts above this piece: each level has its own scratch, so that no
@@ -78,11 +111,10 @@ impl Planner<'_> {
 
     fn axis_to_cut(&self, step: &Step) -> Result<Option<Axis>> {
         let limits = &self.target.limits;
-        let too_large = step.operands().into_iter().find(|(_, view)| span(view) > limits.binding_bytes);
-        let axis = if let Some((name, _)) = too_large {
+        let axis = if let Some(name) = self.oversized_operand(step) {
             let axis = shrinking(step, name, &[&OUTPUT_AXES[..], &[Axis::Depth]].concat());
             Some(axis.ok_or_else(|| cannot_split(&format!("`{name}` to {}", units::bytes(limits.binding_bytes))))?)
-        } else if self.kernel.loop_trips(step) > limits.loop_trips && trial_halves(step, Axis::Depth).is_some() {
+        } else if self.loops_too_long(step) {
             Some(Axis::Depth)
         } else if step.flops() > self.flops_per_launch {
             axis_for_time(step, self.kernel)
