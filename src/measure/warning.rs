@@ -46,6 +46,12 @@ pub enum Warning {
         "its launches could not be captured in a graph, so each has a gap of a microsecond or two before it; try a newer runtime"
     )]
     NoGraph,
+    #[error(
+        "its grid passes the limit of {limit} workgroups in one dimension, so wgbench ran the work in pieces; a dispatch past a device's limit is refused, so spread the grid over more dimensions"
+    )]
+    SplitGrid { limit: String },
+    #[error("wgbench ran the work in pieces, each with its own constants, since {why}; a smaller size runs whole")]
+    SplitWork { why: String },
 }
 
 impl Warning {

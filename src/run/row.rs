@@ -7,7 +7,7 @@ use crate::{
     Accuracy, Note, Row, Status,
     backend::Checks,
     device::Backend,
-    kernel::{Choice, Origin},
+    kernel::{Choice, Origin, planner::Split},
     measure::{Measurement, Warning, stats},
     plan::{Plan, Request},
     record::StepResult,
@@ -75,6 +75,13 @@ pub fn describe(row: &mut Row, plan: &Plan) {
         row.portable = false;
         row.warnings.push(Warning::Experimental.into());
     }
+    // A plan that is made again may be cut in another way.
+    row.warnings.retain(|note| !note.code.starts_with("split_"));
+    for note in plan.steps.iter().flat_map(|step| &step.code.splits).map(|&split| split_warning(split).into()) {
+        if !row.warnings.contains(&note) {
+            row.warnings.push(note);
+        }
+    }
     if plan.is_synthetic() {
         return;
     }
@@ -97,6 +104,20 @@ pub fn describe(row: &mut Row, plan: &Plan) {
         });
         row.steps = steps.collect();
     }
+}
+
+fn split_warning(split: Split) -> Warning {
+    let why = match split {
+        Split::Grid { workgroups } => return Warning::SplitGrid { limit: with_commas(workgroups) },
+        Split::Binding { bytes } => format!("an operand passes the limit of {} for one binding", units::bytes(bytes)),
+        Split::Loops => "this driver ends loops that are as long as the whole would have".to_owned(),
+        Split::Time => "the whole might take too long for one submission".to_owned(),
+    };
+    Warning::SplitWork { why }
+}
+
+fn with_commas(number: u32) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", with_commas(number / 1000), number % 1000) }
 }
 
 /// Sets the status, from the verdicts on the timed inputs and a failure on any `other`.

@@ -67,3 +67,18 @@ fn only_the_constants_whose_neglect_gives_the_wrong_output_are_named() {
         assert!(reason.ends_with(&format!("never names {names}, which this workload sets")), "{reason}");
     }
 }
+
+#[test]
+fn a_row_says_wherever_its_work_was_split() {
+    let warning = |row: &Value, code: &str| {
+        let found = row["warnings"].as_array().unwrap().iter().filter(|it| it["code"] == code);
+        found.map(|it| it["message"].as_str().unwrap()).collect::<String>()
+    };
+    let wide = include_str!("../fixtures/kernels/grid-limit.wgsl");
+    let split = row(wide, "gemm 1 102400 64 --trans-b --portable", 0);
+    assert_eq!(warning(&split, "split_grid").matches("65,535").count(), 1, "{split:#}");
+    let whole = row(wide, "gemm 2 200 8 --trans-b", 0);
+    assert!(whole["launches"] == 1 && !whole["warnings"].to_string().contains("split_"), "{whole:#}");
+    let naive = Sandbox::new().stdout("shader gemm 4 --kernel naive");
+    assert!(warning(&row(&naive, "gemm 2 2 40000", 0), "split_work").contains("ends loops"));
+}
