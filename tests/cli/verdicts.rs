@@ -82,3 +82,12 @@ fn a_row_says_wherever_its_work_was_split() {
     let naive = Sandbox::new().stdout("shader gemm 4 --kernel naive");
     assert!(warning(&row(&naive, "gemm 2 2 40000", 0), "split_work").contains("ends loops"));
 }
+
+#[test]
+fn a_kernel_that_remembers_is_wrong_even_where_the_work_is_short() {
+    let remembers = include_str!("../fixtures/kernels/remembers-in-scratch.wgsl");
+    for args in ["gemm 32", "gemm 1 64 511 --cache hot"] {
+        assert!(reason(remembers, args).contains("cannot have done all the work"), "{args}");
+        row(&edited(remembers, "any(memo[at].xyz != key)", "true"), args, 0);
+    }
+}

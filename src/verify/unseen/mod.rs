@@ -5,7 +5,13 @@
 //!
 //! 1. With output and scratch as the timed launches left them, the answer must be right.
 //! 2. With the output poisoned and scratch cleared, it must be right, and not far slower than the timed ones.
+//!
+//! A lone launch is timed too roughly to judge a kernel that takes microseconds. So a user's kernel then takes the second
+//! test again, as a [`Series`].
 
+mod series;
+
+use self::series::Series;
 use super::{Failure, Fault, Verdict, Verifier};
 use crate::{
     Result,
@@ -23,6 +29,9 @@ const MAX_SLOWDOWN: f64 = 1.5;
 /// A single launch is timed less exactly than a sample: by this much on a GPU's timer, and on any other clock.
 const GPU_SLACK_MS: f64 = 0.01;
 const HOST_SLACK_MS: f64 = 1.0;
+
+/// A series lasts this many times the slack, which is then small beside what [`MAX_SLOWDOWN`] allows.
+const SLACKS_IN_A_SERIES: f64 = 10.0;
 
 /// No dropped clock or busy machine explains this many times the timed median, plus this many milliseconds.
 const GPU_CEILING: (f64, f64) = (8.0, 1.0);
@@ -46,7 +55,8 @@ const ATTEMPTS_FOR_A_USERS_CONTROL: usize = 4;
 const LEFT_IN_PLACE: &str = "on new inputs after the timed launches, with their output and scratch left in place";
 const CLEARED: &str = "on new inputs after the timed launches, with the output poisoned and scratch cleared";
 
-/// Judges the time of single launches on new data.
+/// Judges the time of launches on new data.
+#[derive(Clone)]
 struct Yardstick {
     timed_ms: f64,
     slack_ms: f64,
@@ -67,6 +77,16 @@ impl Yardstick {
             ceiling_ms: if on_device { times * timed_ms + more_ms } else { f64::INFINITY },
             controls_ms: Vec::new(),
         }
+    }
+
+    /// How many runs must be timed together.
+    fn runs_needed(&self) -> u64 {
+        (SLACKS_IN_A_SERIES * self.slack_ms / self.timed_ms).ceil() as u64
+    }
+
+    /// For the mean of `runs` that are timed together.
+    fn for_series(self, runs: u64) -> Self {
+        Self { slack_ms: self.slack_ms / runs as f64, controls_ms: Vec::new(), ..self }
     }
 
     fn add_control(&mut self, ms: f64) {
@@ -99,41 +119,80 @@ impl Verifier {
             }
         }
 
-        let mut yardstick = Yardstick::new(timed.median_ms, &timed.timer, loaded.plan.target.is_software());
-        let (start_ms, mut fastest_ms) = (now_ms(), f64::INFINITY);
+        let yardstick = Yardstick::new(timed.median_ms, &timed.timer, loaded.plan.target.is_software());
+        let mut trial = Trial { timed, warm_up: is_users.then_some(runs_before), series: None };
+        // This comes first, since a series of launches that are each far too slow could hang the device.
+        let failure = self.check_cleared(loaded, &trial, yardstick.clone()).await?;
+        if failure.is_some() || !is_users || loaded.plan.graph.turns.is_some() {
+            return Ok(failure);
+        }
+        trial.series = Series::new(loaded, yardstick.runs_needed()).await?;
+        match &trial.series {
+            Some(series) => self.check_cleared(loaded, &trial, yardstick.for_series(series.runs())).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn check_cleared(
+        &mut self,
+        loaded: &mut Loaded,
+        trial: &Trial<'_>,
+        mut yardstick: Yardstick,
+    ) -> Result<Option<Failure>> {
+        let (timed, start_ms, mut fastest_ms) = (trial.timed, now_ms(), f64::INFINITY);
         for attempt in 1..=MAX_ATTEMPTS {
             loaded.clear().await?;
             loaded.take_new_seed();
-            let (ms, step_ms) = self.time_alone(loaded, &timed.timer).await?;
-            if yardstick.allows(ms, step_ms) {
+            let (ms, step_ms) = trial.time(loaded, Data::New).await?;
+            fastest_ms = fastest_ms.min(ms);
+            if yardstick.allows(fastest_ms, step_ms) {
                 return self.check_distinct_steps(loaded, CLEARED).await;
             }
-            fastest_ms = fastest_ms.min(ms);
             if attempt >= MIN_ATTEMPTS && now_ms() - start_ms > ATTEMPTS_MS {
                 break;
             }
             // More launches raise the clock again, and let a kernel that remembers do so.
-            let has_control = !is_users || attempt % ATTEMPTS_FOR_A_USERS_CONTROL == 1;
-            let samples = if is_users && has_control { runs_before.div_ceil(timed.repeats) } else { 1 };
+            let has_control = trial.warm_up.is_none() || attempt % ATTEMPTS_FOR_A_USERS_CONTROL == 1;
+            let samples = trial.warm_up.filter(|_| has_control).map_or(1, |runs| runs.div_ceil(timed.repeats));
             for _ in 0..samples.max(1) {
                 loaded.submit(timed.repeats, Copies::First).await?;
             }
             if has_control {
-                yardstick.add_control(self.time_alone(loaded, &timed.timer).await?.0);
+                yardstick.add_control(trial.time(loaded, Data::Old).await?.0);
             }
         }
         let fault = Some(Fault::SkippedWork { slowdown: fastest_ms / timed.median_ms });
         Ok(Some(Failure { step: None, when: CLEARED.to_owned(), verdict: Verdict { fault, ..Verdict::default() } }))
     }
+}
 
-    /// The time of one run, and the timer's step. The inputs are written just before, so that every such run finds
-    /// the cache alike.
-    async fn time_alone(&mut self, loaded: &mut Loaded, timer: &Timer) -> Result<(f64, f64)> {
+/// Whether the kernel has seen the inputs of a run before.
+#[derive(Clone, Copy, PartialEq)]
+enum Data {
+    New,
+    Old,
+}
+
+/// How the runs of the second test are timed.
+struct Trial<'a> {
+    timed: &'a Measurement,
+    /// For a user's kernel, how many runs come before a control.
+    warm_up: Option<u32>,
+    series: Option<Series>,
+}
+
+impl Trial<'_> {
+    /// The time of one run on the present seed, and the timer's step for one. The inputs are written just before, so
+    /// that every such run finds the cache alike.
+    async fn time(&self, loaded: &mut Loaded, data: Data) -> Result<(f64, f64)> {
         loaded.fill_inputs().await?;
-        let timing = loaded.submit(1, Copies::First).await?;
+        let (timing, runs) = match &self.series {
+            Some(series) => (series.run(loaded, data).await?, series.runs() as f64),
+            None => (loaded.submit(1, Copies::First).await?, 1.0),
+        };
         Ok(match timing.device {
-            DeviceTime::Read { ms, step_ms } if *timer == Timer::Device => (ms, step_ms),
-            _ => (timing.wall_ms, 0.0),
+            DeviceTime::Read { ms, step_ms } if self.timed.timer == Timer::Device => (ms / runs, step_ms / runs),
+            _ => (timing.wall_ms / runs, 0.0),
         })
     }
 }
@@ -153,6 +212,16 @@ mod tests {
         assert!(allows(&[], 1.4) && !allows(&[], 2.0));
         assert!(allows(&[4.0, 4.1, 3.9], 4.2));
         assert!(!allows(&[9.0], 4.2) && !allows(&[9.0, 1.0, 9.0], 4.2));
+    }
+
+    #[test]
+    fn a_series_shows_a_saving_that_the_slack_of_a_lone_launch_hides() {
+        for (is_software, timed_ms, honest_ms) in [(false, 0.002, 0.007), (true, 0.02, 0.07)] {
+            let lone = Yardstick::new(timed_ms, &Timer::Device, is_software);
+            let series = lone.clone().for_series(lone.runs_needed());
+            assert!(lone.allows(honest_ms, 0.0) && !series.allows(honest_ms, 0.0));
+            assert!(series.allows(1.55 * timed_ms, 0.0) && !series.allows(1.65 * timed_ms, 0.0));
+        }
     }
 
     #[test]
