@@ -41,6 +41,10 @@ pub enum Fault {
     )]
     Unrepeated { logits: usize, turn: Option<usize> },
     #[error(
+        "the answer is wrong until those are cleared, so the timed launches cannot have done all the work; a kernel must not reuse what an earlier launch left behind"
+    )]
+    Remembered,
+    #[error(
         "{wrong} of {total} results are wrong (result {index}: expected {expected:#x}, got {got:#x}); the driver is not running shaders correctly"
     )]
     Words { wrong: usize, total: usize, index: u32, expected: u32, got: u32 },

@@ -86,8 +86,11 @@ fn a_row_says_wherever_its_work_was_split() {
 #[test]
 fn a_kernel_that_remembers_is_wrong_even_where_the_work_is_short() {
     let remembers = include_str!("../fixtures/kernels/remembers-in-scratch.wgsl");
-    for args in ["gemm 32", "gemm 1 64 511 --cache hot"] {
+    // The last saves nothing that a clock could show.
+    for args in ["gemm 32", "gemm 1 64 511 --cache hot", "gemm 2 2 4"] {
         assert!(reason(remembers, args).contains("cannot have done all the work"), "{args}");
+    }
+    for args in ["gemm 32", "gemm 1 64 511 --cache hot", "gemm 3 1 1"] {
         row(&edited(remembers, "any(memo[at].xyz != key)", "true"), args, 0);
     }
 }

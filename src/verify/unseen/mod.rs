@@ -7,8 +7,9 @@
 //! 2. With the output poisoned and scratch cleared, it must be right, and not far slower than the timed ones.
 //!
 //! A lone launch is timed too roughly to judge a kernel that takes microseconds. So a user's kernel then takes the second
-//! test again, as a [`Series`].
+//! test again, as a [`Series`]. Where even that saves too little to show, [`nudge`] needs no clock.
 
+mod nudge;
 mod series;
 
 use self::series::Series;
@@ -127,10 +128,12 @@ impl Verifier {
             return Ok(failure);
         }
         trial.series = Series::new(loaded, yardstick.runs_needed()).await?;
-        match &trial.series {
-            Some(series) => self.check_cleared(loaded, &trial, yardstick.for_series(series.runs())).await,
-            None => Ok(None),
+        if let Some(series) = &trial.series
+            && let Some(failure) = self.check_cleared(loaded, &trial, yardstick.for_series(series.runs())).await?
+        {
+            return Ok(Some(failure));
         }
+        self.check_nudged(loaded).await
     }
 
     async fn check_cleared(
