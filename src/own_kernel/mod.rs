@@ -15,6 +15,7 @@ use self::manifest::{Manifest, Reader};
 use crate::{
     Error, Result,
     device::{Backend, Target},
+    error::unsupported,
     kernel::{Entry, Kernel, Origin, Supplied, registry::Unit},
     shader::{
         Call, Header, Launch, Params, Source, hip,
@@ -148,9 +149,9 @@ impl Supplied for UserKernel {
     }
 
     fn computes(&self, step: &Step) -> bool {
-        // Only the built-in kernels are given a model's fused steps, and those whose position is on the device.
-        let is_fused = matches!(step, Step::Gemm(gemm) if !gemm.epilogue.is_empty() || gemm.pick.is_some());
-        self.binds(step.output().0) && !is_fused && step.at(0).is_none()
+        // Only the built-in kernels are given a choice of experts, or a step whose position is on the device.
+        let has_experts = matches!(step, Step::Gemm(gemm) if gemm.pick.is_some());
+        self.binds(step.output().0) && !has_experts && step.at(0).is_none()
     }
 
     fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
@@ -170,6 +171,9 @@ impl Supplied for UserKernel {
 
 impl Kernel for UserKernel {
     fn candidates(&self, step: &Step, _: &Target) -> Result<Vec<Params>> {
+        if matches!(step, Step::Gemm(gemm) if !gemm.epilogue.is_empty()) {
+            return unsupported("cannot be given a product's bias or activation");
+        }
         let Interface::Header(source, header) = &self.interface else { return Ok(vec![self.constants.clone()]) };
         let known = |name: &str| {
             OPERANDS.contains(&name)

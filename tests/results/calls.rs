@@ -133,6 +133,15 @@ fn a_bias_and_an_activation_are_run_and_checked() {
 }
 
 #[test]
+fn a_users_kernel_gets_a_skipped_row_for_a_call_with_a_bias() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.wgsl", include_str!("../../examples/kernels/gemm.wgsl"));
+    sandbox.write("s.csv", "m,bias,calls\n8,false,1\n8,true,2\n");
+    let rows = sandbox.rows("run s.csv --kernel k.wgsl --no-baseline", 0);
+    assert!(rows[0]["status"] == "ok" && rows[1]["reason"].to_string().contains("bias"), "{rows:#?}");
+}
+
+#[test]
 fn a_call_that_rocblas_hands_to_hipblaslt_counts_once() {
     let rocblas = "./rocblas-bench -f gemm -r f32_r -m 8 -n 4 -k 2 --lda 8 --ldb 2 --ldc 8\n";
     let lt = |m: u32| format!("hipblaslt-bench -m {m} -n 4 -k 2 --stride_a 0 --a_type f32_r --compute_type f32_r\n");
