@@ -122,6 +122,12 @@ pub struct GemmShape {
     /// Scales the C that is added [default: 0]
     #[arg(long, value_name = "X")]
     beta: Option<String>,
+    /// Adds a value to each column of the product
+    #[arg(long)]
+    bias: bool,
+    /// Follows the product and the bias
+    #[arg(long, value_name = "relu|silu|gelu|gelu_erf")]
+    activation: Option<String>,
     /// Elements from one stored row of A to the next [default: a row's length]
     #[arg(long, value_name = "N")]
     lda: Option<String>,
