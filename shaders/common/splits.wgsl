@@ -3,6 +3,11 @@
 const SPLITS = {{ splits }}u;
 const PLANES = BATCH * SPLITS;
 const SPAN = (K + SPLITS * REACH - 1u) / (SPLITS * REACH) * REACH;
+
+// Whether the product of `plane` is that of a slot which no expert has taken, and so need not be computed.
+fn is_idle(plane: u32) -> bool {
+    return {{ "pick_load(pick_start(plane / SPLITS, 0u)) < 0.0" if "pick" in given else "false" }};
+}
 {% if splits == 1 %}
 
 fn span_of(plane: u32) -> vec2<u32> {

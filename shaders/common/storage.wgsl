@@ -148,7 +148,7 @@ fn x_store(i: u32, value: f32) {
 }
 
 {% endif %}
-{% if gated is defined %}
+{% if gated is defined and x.name == "c" %}
 // Two elements of a row from `col`, an even number. Those outside the matrix are dropped.
 fn x_write2(start: u32, row: u32, col: u32, value: vec2<f32>) {
     let i = start + row * X_LD + col;

@@ -65,6 +65,9 @@ fn main(
     @builtin(subgroup_id) subgroup: u32,
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
+    if is_idle(group.z) {
+        return;
+    }
     let batch = group.z / SPLITS;
     let span = span_of(group.z);
     let corner = corner_of(group.xy, vec2(TILE_M, TILE_N), BAND);

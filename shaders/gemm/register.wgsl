@@ -128,5 +128,7 @@ fn multiply_tile(plane: u32, corner: vec2<u32>, thread: u32) {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    multiply_tile(group.z, corner_of(group.xy, vec2(TILE_M, TILE_N), BAND), thread);
+    if !is_idle(group.z) {
+        multiply_tile(group.z, corner_of(group.xy, vec2(TILE_M, TILE_N), BAND), thread);
+    }
 }

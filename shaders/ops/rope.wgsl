@@ -19,7 +19,7 @@ const QUADS = X_ROWS * GROUPS * ROW_QUADS;
 const INSIDE = vec2(1u, 4u);
 
 // Four columns of a head, from a multiple of four.
-fn read(batch: u32, head: u32, row: u32, col: u32) -> vec4<f32> {
+fn columns_of(batch: u32, head: u32, row: u32, col: u32) -> vec4<f32> {
 {% if "k" in given %}
     if head >= HEADS + KV_HEADS {
         return vec4<f32>(v_read4(v_start(batch, head - HEADS - KV_HEADS), row, col, INSIDE));
@@ -40,7 +40,7 @@ fn weighted(batch: u32, head: u32, row: u32, col: u32) -> vec4<f32> {
 {% if "k_weight" in given %}
     weights = select(weights, vec4<f32>(k_weight_read4(K_WEIGHT_OFFSET, 0u, col, INSIDE)), head >= HEADS);
 {% endif %}
-    return read(batch, head, row, col) * weights;
+    return columns_of(batch, head, row, col) * weights;
 }
 
 // What the head's norm multiplies it by. Reading all of the head from the cache is quicker than sharing the sum.
@@ -48,7 +48,7 @@ fn norm_scale(batch: u32, head: u32, row: u32) -> f32 {
 {% if "weight" in given %}
     var squares = vec4<f32>();
     for (var quad = 0u; quad < ROW_QUADS; quad++) {
-        let value = read(batch, head, row, 4u * quad);
+        let value = columns_of(batch, head, row, 4u * quad);
         squares += value * value;
     }
     return inverseSqrt(dot(squares, vec4(1.0)) / f32(X_COLS) + EPS);
@@ -58,7 +58,7 @@ fn norm_scale(batch: u32, head: u32, row: u32) -> f32 {
 }
 
 // A cache is written at the position, and from its start again when it is full.
-fn write(batch: u32, head: u32, row: u32, col: u32, value: vec4<f32>) {
+fn store(batch: u32, head: u32, row: u32, col: u32, value: vec4<f32>) {
 {% if "k" in given %}
     let place = select(row, first_position() % KEYS_ROWS, KEYS_ROWS > X_ROWS);
     if head >= HEADS + KV_HEADS {
@@ -95,7 +95,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let sines = select(vec4(0.0), select(by[1], -by[1], is_low), turns);
 
     for (var head = first_head; head < min(first_head + TOGETHER, ALL_HEADS); head++) {
-        var value = read(id.z, head, row, col);
+        var value = columns_of(id.z, head, row, col);
         if head < HEADS + CACHED_HEADS {
             var others = weighted(id.z, head, row, partners.x / 4u * 4u);
             for (var e = 0u; e < select(4u, 0u, HALF % 4u == 0u); e++) {
@@ -103,6 +103,6 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
             }
             value = (weighted(id.z, head, row, col) * cosines + others * sines) * norm_scale(id.z, head, row);
         }
-        write(id.z, head, row, col, value);
+        store(id.z, head, row, col, value);
     }
 }

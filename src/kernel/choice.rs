@@ -39,10 +39,15 @@ pub struct Lowered {
 }
 
 impl Lowered {
+    /// The `launches` of a kernel that computes several steps at once, in f32.
+    pub(super) fn joint(kernel: &str, params: Params, launches: Vec<Launch>) -> Self {
+        let (kernel, arithmetic) = (kernel.to_owned(), Some(Arithmetic::F32));
+        Self { kernel, params, tuned: false, arithmetic, least_efficiency: 0.005, launches }
+    }
+
     /// The place of the launch that does the work. Copies of the operands may come before it.
     pub fn main_launch(&self) -> usize {
-        let is_copy =
-            |launch: &Launch| launch.code().is_some_and(|(program, _)| program.label == super::repack::SHADER);
+        let is_copy = |launch: &Launch| launch.code().is_some_and(|(program, _)| program.label.starts_with("ops/"));
         self.launches.iter().position(|launch| !is_copy(launch)).unwrap_or(0)
     }
 }

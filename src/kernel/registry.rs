@@ -1,6 +1,10 @@
 //! The table of kernels. What a kernel is for, whose it is, and whether a run may choose it are read from here.
 
-use super::{Kernel, attention, gemm, ops, twin, vendor};
+use super::{
+    Kernel, attention,
+    gemm::{self, Grouped},
+    ops, twin, vendor,
+};
 use crate::{
     Error, Result,
     device::{Backend, Target},
@@ -24,9 +28,10 @@ static KERNELS: &[Entry] = {
     use Origin::Vendor;
     use Unit::{Fixed, Matrix, Scalar, Unknown};
     &[
+        Entry::new("gemv-row",    GEMM,           WGSL, Some(5),  Fixed(F32),            &gemm::GemvRow,        0.005).fusing(),
         Entry::new("gemv",        GEMM,           WGSL, Some(10), Fixed(F32),            &gemm::Gemv,           0.005).fusing(),
-        Entry::new("coop",        GEMM_AND_CONV,  WGSL, Some(20), Matrix,                &gemm::Coop,           0.5).fusing(),
-        Entry::new("register",    GEMM_AND_CONV,  WGSL, Some(30), Scalar,                &gemm::Register,       0.25).fusing(),
+        Entry::new("coop",        GEMM_AND_CONV,  WGSL, Some(20), Matrix,                &Grouped(gemm::Coop),  0.5).fusing(),
+        Entry::new("register",    GEMM_AND_CONV,  WGSL, Some(30), Scalar,                &Grouped(gemm::Register), 0.25).fusing(),
         Entry::new("tiled",       GEMM_AND_CONV,  WGSL, Some(40), Scalar,                &gemm::Tiled,          0.03),
         Entry::new("naive",       GEMM_AND_CONV,  WGSL, Some(50), Scalar,                &gemm::Naive,          0.005),
         Entry::new("coop-scalar", GEMM,           WGSL, None,     Fixed(F32),            &gemm::CoopScalar,     0.1),

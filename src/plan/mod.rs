@@ -198,7 +198,7 @@ fn lower(
             Some((joint, first(joint.count).filter(|it| it.iter().all(is_free) && (joint.suits)(it, target))?))
         };
         let mut joined = JOINTS.iter().filter_map(suited).map(|(joint, parts)| {
-            earlier.reuse_or(&parts, || (joint.lower)(&parts, target, tensors)).map(|code| (joint.name, parts, code))
+            earlier.reuse_or(&parts, || joint.launches(&parts, target, tensors)).map(|code| (joint.name, parts, code))
         });
         let (name, parts, code) = match joined.find(|it| !matches!(it, Err(Error::Unsupported(_)))) {
             Some(joined) => joined?,

@@ -108,6 +108,8 @@ impl Verifier {
                 for (tensor, fill) in poison.chain(fills(&parts, &round, &loaded.plan.tensors)) {
                     loaded.fill(tensor, 1, fill).await?;
                 }
+                // The launch changes part of a cache that it also reads, so the host must read that too.
+                parts.iter().for_each(|part| drop(loaded.generated.remove(&part.output().1.tensor)));
                 loaded.run_step(index, Copies::First).await?;
                 let verdict = self.check_step(loaded, index, round.inputs).await?;
                 if verdict.fault.is_some() {
@@ -149,12 +151,15 @@ fn may_write_inputs(launch: &Launch, step: &Step) -> bool {
 }
 
 /// What `round` gives the inputs of `parts`. Where a launch computes several steps, the round is the first one's. Every
-/// activation that comes from outside then gets its first fill, and weights keep their size, so that nothing overflows.
+/// activation that comes from outside then gets its first fill, and weights and caches keep their size, so that nothing overflows.
 fn fills(parts: &[Step], round: &Round, tensors: &Tensors) -> Vec<(TensorId, Fill)> {
     let inputs = parts.iter().flat_map(|part| part.inputs()).map(|(_, view)| view.tensor);
     if parts.len() == 1 {
         return inputs.zip(round.fills.iter().copied()).collect();
     }
-    let from_outside = inputs.filter(|&id| parts.iter().all(|part| part.output().1.tensor != id));
-    from_outside.map(|id| (id, if let Role::Input(fill) = tensors[id].role { fill } else { round.fills[0] })).collect()
+    let fill = |id: TensorId| match tensors[id].role {
+        Role::Input(fill) | Role::State(fill) => Some((id, fill)),
+        _ => parts.iter().all(|part| part.output().1.tensor != id).then_some((id, round.fills[0])),
+    };
+    inputs.filter_map(fill).collect()
 }

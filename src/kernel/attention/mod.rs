@@ -3,6 +3,7 @@
 mod flash;
 mod flash_coop;
 mod naive;
+pub mod one_token;
 mod split_kv;
 
 pub use self::{flash::Flash, flash_coop::FlashCoop, naive::Naive, split_kv::SplitKv};

@@ -3,7 +3,9 @@
 use crate::{
     Result,
     device::Target,
-    kernel::{Lowered, ops},
+    error::unsupported,
+    kernel::{Lowered, attention::one_token, gemm::gemv_row, ops},
+    shader::Launch,
     workload::{Step, Tensors},
 };
 
@@ -15,11 +17,30 @@ pub struct Joint {
     /// Whether these are such steps, and of sizes at which it gains.
     pub suits: fn(&[&Step], &Target) -> bool,
     /// [`crate::Error::Unsupported`] leaves the steps to launches of their own.
-    pub lower: fn(&[&Step], &Target, &mut Tensors) -> Result<Lowered>,
+    lower: fn(&[&Step], &Target, &mut Tensors) -> Result<Lowered>,
 }
 
 /// The first that suits is taken.
 pub const JOINTS: &[Joint] = &[
+    // A norm, and the product of one row that follows it.
+    Joint { name: None, count: 2, suits: gemv_row::suits_after_norm, lower: gemv_row::lower_after_norm },
+    // The next one, and the attention of a single token.
+    Joint { name: None, count: 4, suits: one_token::suits, lower: one_token::lower },
     // Turning the queries, and writing the keys and the values to the cache.
     Joint { name: Some("rope"), count: 3, suits: ops::rope::suits_together, lower: ops::rope::lower_together },
 ];
+
+impl Joint {
+    /// The launches of `steps`. They cannot be split, and so must fit the device as they are.
+    pub fn launches(&self, steps: &[&Step], target: &Target, tensors: &mut Tensors) -> Result<Lowered> {
+        let code = (self.lower)(steps, target, tensors)?;
+        let fits = |launch: &Launch| match launch {
+            Launch::Dispatch(it) => {
+                it.grid.iter().all(|&side| side <= target.limits.workgroups_per_dimension)
+                    && it.bindings.iter().all(|it| it.bytes.end - it.bytes.start <= target.limits.binding_bytes)
+            }
+            _ => true,
+        };
+        if code.launches.iter().all(fits) { Ok(code) } else { unsupported("is too large for one launch") }
+    }
+}

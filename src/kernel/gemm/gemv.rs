@@ -38,7 +38,8 @@ pub struct Gemv;
 impl Kernel for Gemv {
     fn suits(&self, step: &Step) -> bool {
         let is_dots = matches!(step, Step::Gemm(gemm) if gemm.trans_b && !is_quantised(step));
-        step.output().1.rows() <= if is_dots { MAX_ROWS_OF_DOTS } else { MAX_ROWS }
+        let is_grouped = matches!(step, Step::Gemm(gemm) if super::grouped::suits(gemm));
+        !is_grouped && step.output().1.rows() <= if is_dots { MAX_ROWS_OF_DOTS } else { MAX_ROWS }
     }
 
     fn gives_way(&self, step: &Step, target: &Target) -> bool {

@@ -3,6 +3,8 @@
 mod coop;
 mod coop_scalar;
 mod gemv;
+pub mod gemv_row;
+mod grouped;
 mod register;
 mod simple;
 mod softfloat;
@@ -12,6 +14,8 @@ pub use self::{
     coop::Coop,
     coop_scalar::CoopScalar,
     gemv::Gemv,
+    gemv_row::GemvRow,
+    grouped::Grouped,
     register::Register,
     simple::{Naive, Tiled},
     softfloat::Softfloat,

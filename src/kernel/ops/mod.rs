@@ -21,6 +21,11 @@ struct Tiling {
     threads: u32,
 }
 
+/// Whether it searches so short a row for several values that comparing all with all is quickest.
+fn is_short(step: &Step) -> bool {
+    matches!(step, Step::Top(top) if top.y.cols() > 1 && top.x.cols() <= 512)
+}
+
 /// Runs the shader of `shaders/ops/` that is named as the step's operation is.
 pub struct Op;
 
@@ -29,6 +34,7 @@ impl Kernel for Op {
         // A workgroup of a norm or a search takes one row, and should have something for each invocation.
         let useful = match step {
             Step::Norm(norm) => norm.x.cols().div_ceil(if norm.x.elements() < FEW_ELEMENTS { 4 } else { 16 }),
+            Step::Top(top) if is_short(step) => top.x.cols(),
             Step::Top(top) => top.x.cols().div_ceil(4),
             _ => 256,
         };
@@ -43,6 +49,12 @@ impl Kernel for Op {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        wgsl::lower(&format!("ops/{}.wgsl", step.name()), step, params, target, tensors)
+        wgsl::lower(
+            &format!("ops/{}.wgsl", if is_short(step) { "rank" } else { step.name() }),
+            step,
+            params,
+            target,
+            tensors,
+        )
     }
 }

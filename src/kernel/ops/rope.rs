@@ -5,14 +5,14 @@ use crate::{
     device::Target,
     error::unsupported,
     kernel::Lowered,
-    shader::{Arithmetic, Params, wgsl},
-    workload::{Function, RopeStep, Step, Tensors, View},
+    shader::{Call, Params, wgsl},
+    workload::{Constant, Function, RopeStep, Step, Tensors, View},
 };
 
 const THREADS: u32 = 128;
 
 /// The steps of the queries and of the keys, and where the values come from and go.
-fn parts<'a>(steps: &[&'a Step]) -> Option<(&'a RopeStep, &'a RopeStep, [View; 2])> {
+pub fn parts<'a>(steps: &[&'a Step]) -> Option<(&'a RopeStep, &'a RopeStep, [View; 2])> {
     let [Step::Rope(q), Step::Rope(k), copy] = *steps else { return None };
     let v = match copy {
         Step::Rope(it) if *it == RopeStep { position: k.position, ..RopeStep::copy(it.x, it.y) } => [it.x, it.y],
@@ -29,21 +29,18 @@ pub fn suits_together(steps: &[&Step], _: &Target) -> bool {
     parts(steps).is_some()
 }
 
-pub fn lower_together(steps: &[&Step], target: &Target, tensors: &mut Tensors) -> Result<Lowered> {
+/// What a shader is given for the three steps.
+pub fn call(steps: &[&Step], target: &Target) -> Result<Call> {
     let Some((_, k, [v, values])) = parts(steps) else { return unsupported("cannot join these steps") };
     let mut call = wgsl::call(steps[0], target)?;
     call.inputs.extend([("k", k.x), ("v", v)].into_iter().chain(k.weight.map(|weight| ("k_weight", weight))));
     call.outputs.extend([("keys", k.y), ("values", values)]);
-    call.constants.push(("KV_HEADS", crate::workload::Constant::Size(k.x.shape[View::HEAD])));
+    call.constants.push(("KV_HEADS", Constant::Size(k.x.shape[View::HEAD])));
+    Ok(call)
+}
+
+pub fn lower_together(steps: &[&Step], target: &Target, tensors: &mut Tensors) -> Result<Lowered> {
     let params = Params::from([("threads".to_owned(), THREADS)]);
-    let launches = wgsl::lower_call("ops/rope.wgsl", &call, &params, target, tensors)?;
-    let arithmetic = Some(Arithmetic::F32);
-    Ok(Lowered {
-        kernel: "rope".to_owned(),
-        params,
-        arithmetic,
-        least_efficiency: 0.001,
-        launches,
-        ..Lowered::default()
-    })
+    let launches = wgsl::lower_call("ops/rope.wgsl", &call(steps, target)?, &params, target, tensors)?;
+    Ok(Lowered::joint("rope", params, launches))
 }

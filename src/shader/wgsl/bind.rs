@@ -46,11 +46,15 @@ pub fn storage(
 }
 
 pub fn scratch(name: &str, bytes: u64, target: &Target, tensors: &mut Tensors) -> Result<View> {
+    check_scratch(bytes, target).map(|()| tensors.scratch(name, [1, 1, 1, bytes.div_ceil(4)]))
+}
+
+pub fn check_scratch(bytes: u64, target: &Target) -> Result<()> {
     if bytes > target.limits.binding_bytes {
         let (needed, allowed) = (units::bytes(bytes), units::bytes(target.limits.binding_bytes));
         return Err(Error::Unsupported(format!("needs {needed} of scratch memory; one binding holds {allowed}")));
     }
-    Ok(tensors.scratch(name, [1, 1, 1, bytes.div_ceil(4)]))
+    Ok(())
 }
 
 pub fn check_count(needed: usize, allowed: u32, what: &str) -> Result<()> {

@@ -26,7 +26,7 @@ impl Generated {
         let widest = if view.dtype().bytes() == 2 && !written { 8 } else { 4 };
         let aligned = |width: &u64| strides.iter().chain([&offset, &view.cols()]).all(|n| n.is_multiple_of(*width));
         // A gate turns four sums into two outputs.
-        let is_gated = written && call.constants.iter().any(|(name, _)| *name == "GATED");
+        let is_gated = *name == "c" && call.constants.iter().any(|(name, _)| *name == "GATED");
         let widths: &[u64] = if is_gated { &[2] } else { &[8, 4] };
         let width = widths.iter().copied().filter(|&width| width <= declared.width.min(widest)).find(aligned);
         let blocks = json!({ "elements": view.format.block_elements(), "bytes": view.format.block_bytes() });
