@@ -1,11 +1,16 @@
 // Fills part of a quantised tensor, a word for each invocation. `src/workload/weights.rs` is the host's twin.
 
+// One of a block's factors starts at the byte `at`. It is 1 or 2 adjacent bytes, or else 4 nibbles, which are the high
+// ones of every other byte. It takes `span` values, of which the first has the bits `least`.
+struct Factor { at: u32, pieces: u32, least: u32, span: u32 }
+
 struct Args {
-    // For each of a block's factors: its first byte, its length, the bits of its least value, and how many it takes.
-    factors: array<vec4<u32>, 2>,
+    factors: array<Factor, 4>,
     key: u32,
     // What every byte is, or 256 if they are random.
     constant: u32,
+    // 1 if each byte is an e4m3 number, and so must not be one of the two that stand for NaN.
+    avoids_nan: u32,
     block_bytes: u32,
     row_bytes: u32,
     // Byte i of the binding is at place (first + i) % period, counted from row `first_row`.
@@ -36,12 +41,19 @@ fn byte_at(i: u32) -> u32 {
     }
     let of_block = scramble(scramble(args.key ^ row) + scramble(in_copy % args.row_bytes / args.block_bytes));
     let place = in_copy % args.block_bytes;
-    let factor = select(args.factors[0], args.factors[1], place - args.factors[1].x < args.factors[1].y);
-    if place - factor.x < factor.y {
-        let hash = scramble(of_block + factor.x);
-        return (((factor.z + hash % factor.w) | ((hash >> 31u) << 15u)) >> (8u * (place - factor.x))) & 0xffu;
+    for (var n = 0u; n < 4u; n++) { // unroll
+        let factor = args.factors[n];
+        let stride = (factor.pieces + 1u) / 2u;
+        let from_start = place - factor.at;
+        if from_start < factor.pieces * stride && (stride == 1u || from_start % 2u == 0u) {
+            let hash = scramble(of_block + factor.at);
+            let value = (factor.least + hash % factor.span) | ((hash >> 31u) << 15u);
+            let nibbles = ((value >> (2u * from_start)) << 4u) | (scramble(of_block + place + 1u) >> 28u);
+            return select(nibbles, value >> (8u * from_start), stride == 1u) & 0xffu;
+        }
     }
-    return scramble(of_block + place) & 0xffu;
+    let byte = scramble(of_block + place) & 0xffu;
+    return select(byte, byte ^ 0x40u, args.avoids_nan == 1u && (byte & 0x7fu) == 0x7fu);
 }
 
 @compute @workgroup_size(256)

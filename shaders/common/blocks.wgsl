@@ -1,5 +1,5 @@
 {#- The load functions of an operand that is stored in quantised blocks. They serve every format. A format's file in
-    `formats/` includes `block_loads.wgsl` or `short_blocks.wgsl`, and declares these:
+    `formats/` includes `block_loads.wgsl`, `short_blocks.wgsl` or `fields.wgsl`, and declares these:
 
       x_decode4(i)          the four weights from `i` on, wherever they lie
       x_fetch_run(i)        the loads for the run of 32 weights at the place `i`, as an X_Bytes, and nothing that waits for them
@@ -20,11 +20,14 @@ fn x_byte(at: u32) -> u32 {
     return (x_word(at) >> (at % 4u * 8u)) & 0xffu;
 }
 
-// Four bytes from `at`, which need not be aligned.
-fn x_bytes(at: u32) -> vec4<u32> {
+// Four bytes from `at`, which need not be aligned: as one word, and apart.
+fn x_any_word(at: u32) -> u32 {
     let shift = at % 4u * 8u;
-    let word = (x_word(at) >> shift) | ((x_word(at + 3u) << 1u) << (31u - shift));
-    return (vec4(word) >> vec4(0u, 8u, 16u, 24u)) & vec4(0xffu);
+    return (x_word(at) >> shift) | ((x_word(at + 3u) << 1u) << (31u - shift));
+}
+
+fn x_bytes(at: u32) -> vec4<u32> {
+    return (vec4(x_any_word(at)) >> vec4(0u, 8u, 16u, 24u)) & vec4(0xffu);
 }
 
 // The f16 at the even byte `at`, given the word that holds it.

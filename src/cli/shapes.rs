@@ -147,10 +147,10 @@ pub struct GemmShape {
 
 #[derive(Args, Serialize)]
 struct WeightFlags {
-    /// Quantised weights: q4_0, q8_0, q4_k, q6_k, mxfp4 or int4; or dense. In a GEMM they are B, stored as N × K
+    /// Quantised weights: a GGUF type such as q4_k or iq4_xs, int4, int8 or fp8; or dense. In a GEMM they are B, stored as N × K
     #[arg(long, value_name = "FORMAT")]
     weights: Option<String>,
-    /// Weights that share a scale in int4 [default: 32]
+    /// Weights that share a scale in int4, int8 or fp8 [default: 32 in int4, otherwise a row]
     #[arg(long, value_name = "N")]
     group_size: Option<String>,
 }

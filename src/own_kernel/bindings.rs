@@ -8,7 +8,11 @@ use crate::{
     format::Dtype,
     shader::{
         Call, Dispatch, Header, Space,
-        wgsl::{Module, bind::check_count, binding_range},
+        wgsl::{
+            Module,
+            bind::{check_count, codebooks},
+            binding_range,
+        },
     },
     workload::View,
 };
@@ -25,8 +29,12 @@ pub fn check_limits(dispatch: &Dispatch, Target { limits, .. }: &Target) -> Resu
 
 /// Refuses a variable that is not what its slot of the header holds, and says what was expected.
 pub fn check(module: &Module, header: &Header, call: &Call, target: &Target) -> Result<()> {
+    let codebooks: Vec<_> = codebooks(header, call).iter().map(|it| (it.group, it.slot)).collect();
     for (handle, variable) in module.ir.global_variables.iter() {
         let (Some(at), own_name) = (&variable.binding, variable.name.as_deref().unwrap_or_default()) else { continue };
+        if codebooks.contains(&(at.group, at.binding)) {
+            continue;
+        }
         let refuse = |why: String| Err(module.error_in(module.ir.global_variables.get_span(handle), &why));
         let (slot, declared) = (at.binding, header.bindings.get(at.binding as usize));
         let (AddressSpace::Storage { access }, 0, Some(declared)) = (variable.space, at.group, declared) else {

@@ -109,6 +109,7 @@ fn quantised_and_fused_work_is_split_to_fit_tiny_limits() {
     let mut runner = runner();
     for (id, binding_bytes) in [
         ("gemm/f32/m=1,n=3,k=16384,weights=q6_k", 32768),
+        ("gemm/f16/m=2,n=3,k=16400,batch=2,weights=fp8", 16384),
         ("gemm/f16/m=2,n=9,k=8192,weights=int4,group_size=16", 16384),
         ("model/f32/generate=2,layers=1,hidden=32,intermediate=64,heads=2,vocabulary=400,weights=q8_0", 8192),
         ("model/f32/prompt=3,layers=1,hidden=32,intermediate=96,heads=2,vocabulary=150,mlp_bias=true", 16384),

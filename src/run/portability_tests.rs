@@ -13,10 +13,11 @@ use crate::{
 };
 
 /// Between them, these have a step for every kernel.
-const WORKLOADS: [&str; 12] = [
+const WORKLOADS: [&str; 13] = [
     "model/f16/generate=2,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=50,experts=4,active_experts=2",
     "gemm/bf16/m=2048",
     "gemm/f16/m=1,n=64,k=256,weights=q4_k",
+    "gemm/f16/m=1,n=64,k=256,weights=iq2_xs",
     "gemm/f16/m=200,n=64,k=256,weights=int4",
     "gemm/f16/m=64",
     "gemm/f32/m=300,n=200,k=99",

@@ -137,7 +137,10 @@ fn instructions(dispatch: &Dispatch, header: &Header, tensors: &Tensors) -> Vec<
         let (slot, offset, size) = (binding.slot, bytes.start, bytes.end - bytes.start);
         format!("  binding {slot}: {kind}, buffer {}, offset {offset}, size {size} ({holds})", tensor.name)
     });
-    let uniform = dispatch.args.iter().map(|args| format!("  binding {}: uniform, u32 {:?}", args.slot, args.words));
+    let uniform = dispatch.args.iter().map(|args| {
+        let kind = if args.space == shader::Space::Uniform { "uniform" } else { "read-only-storage" };
+        format!("  binding {}: {kind}, u32 {:?}", args.slot, args.words)
+    });
     let [x, y, z] = dispatch.grid;
     let call = format!("entryPoint \"{}\", dispatchWorkgroups({x}, {y}, {z})", dispatch.entry);
     [String::new(), call].into_iter().chain(storage).chain(uniform).collect()

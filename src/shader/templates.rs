@@ -24,6 +24,7 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_filter("for_operand", for_operand);
     environment.set_fuel(Some(FUEL));
     environment.set_loader(|path| Ok(FILES.get_file(path).and_then(|file| file.contents_utf8()).map(str::to_owned)));
+    environment.set_loader(|path| Ok(std::fs::read_to_string(format!("/tmp/wt/b/shaders/{path}")).ok())); // DISK
     environment
 });
 
@@ -80,6 +81,15 @@ mod tests {
     fn no_template_has_a_macro_or_unrolls_a_loop() {
         for (path, text) in files_in(&["gemm", "attention", "common", "formats"]) {
             assert!(!text.contains("{% macro") && !text.contains(" in range("), "{path}");
+        }
+    }
+
+    #[test]
+    fn the_shaders_that_all_formats_share_name_none() {
+        for path in ["common/storage.wgsl", "common/blocks.wgsl", "common/staging.wgsl"] {
+            let text = FILES.get_file(path).unwrap().contents_utf8().unwrap();
+            let is_named = |name: &String| crate::shader::text::words(text).any(|word| word == name);
+            assert_eq!(crate::format::Format::quantised_names().into_iter().find(is_named), None, "{path}");
         }
     }
 

@@ -111,7 +111,7 @@ impl Operation for EmbedStep {
         let values = Fill::Uniform { range: 4.0 };
         let fill = |(name, _): &Operand| match *name {
             "tokens" => Fill::Indices { from: 0, below: self.depth() as u32 },
-            "table_scales" => scales_for(values),
+            "table_scales" => scales_for(self.table.values.format, values),
             _ => values,
         };
         vec![Round {

@@ -94,7 +94,7 @@ impl GemmStep {
         let fill = |(name, _): &Operand| match *name {
             "a" => round.fills[0],
             "b" => round.fills[1],
-            "b_scales" => scales_for(round.fills[1]),
+            "b_scales" => scales_for(self.b.format, round.fills[1]),
             "pick" => Fill::Indices { from: 0, below: self.b.shape[View::HEAD] as u32 },
             // The rounds leave room for one term beside the sum.
             "bias" if self.c_in.is_some() && round.inputs != Inputs::Integers => Fill::Zero,

@@ -4,33 +4,107 @@ use rig::Rig;
 
 use crate::sandbox::{Sandbox, suite};
 
-const FORMATS: [&str; 6] = ["q4_0", "q8_0", "q4_k", "q6_k", "mxfp4", "int4"];
+/// Each family has tests of its own, so that they run side by side.
+const SMALL_BLOCKS: [&str; 8] = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "iq4_nl", "mxfp4", "nvfp4"];
+const K_QUANTS: [&str; 7] = ["q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "tq1_0", "tq2_0"];
+const I_QUANTS: [&str; 8] = ["iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s", "iq4_xs"];
+const SCALES_APART: [&str; 3] = ["int4", "int8", "fp8"];
 
 #[test]
-fn gguf_and_onnx_runtime_decode_the_dumps_to_the_same_product() {
-    let sandbox = Sandbox::new();
-    for format in FORMATS {
-        sandbox.ok_row(&format!("gemm 2 21 768 --weights {format} --dump {format}.safetensors"));
+fn every_format_is_in_a_family_here_and_in_the_manual() {
+    let mut tested = [&SMALL_BLOCKS[..], &K_QUANTS, &I_QUANTS, &SCALES_APART].concat();
+    let mut known = wgbench::Workload::weight_formats();
+    tested.sort_unstable();
+    known.sort_unstable();
+    assert_eq!(tested, known);
+    for format in known {
+        assert!(include_str!("../../docs/formats.md").contains(&format!("| `{format}` |")), "{format}");
     }
-    sandbox.ok_row("gemm 2 21 80 --weights int4 --group-size 16 --dump int4-16.safetensors");
-    let Some(said) = sandbox.python("formats", &format!("decode_weights.py int4-16 {}", FORMATS.join(" "))) else {
-        return;
-    };
-    assert_eq!(said.matches("agrees").count(), 7);
+}
+
+/// Each of `dumps` is a name that starts with its format, and the rest of its command.
+fn their_own_libraries_decode(dumps: &[(&str, String)]) {
+    let sandbox = Sandbox::new();
+    for (name, args) in dumps {
+        sandbox.ok_row(&format!("gemm 2 21 {args} --no-baseline --dump {name}.safetensors"));
+    }
+    let names: Vec<_> = dumps.iter().map(|dump| dump.0).collect();
+    let Some(said) = sandbox.python("formats", &format!("decode_weights.py {}", names.join(" "))) else { return };
+    assert_eq!(said.matches("agrees").count(), dumps.len());
+}
+
+fn dump_of(format: &str) -> (&str, String) {
+    (format, format!("768 --weights {format}"))
 }
 
 #[test]
-fn every_format_is_right_in_the_tiled_kernels_and_as_a_browser_runs_it() {
+fn gguf_decodes_the_dumps_of_small_blocks_to_the_same_product() {
+    their_own_libraries_decode(&SMALL_BLOCKS.map(dump_of));
+}
+
+#[test]
+fn gguf_decodes_the_dumps_of_k_quants_to_the_same_product() {
+    their_own_libraries_decode(&K_QUANTS.map(dump_of));
+}
+
+#[test]
+fn gguf_decodes_the_dumps_of_i_quants_to_the_same_product() {
+    their_own_libraries_decode(&I_QUANTS.map(dump_of));
+}
+
+#[test]
+fn onnx_runtime_and_numpy_decode_the_dumps_whose_scales_lie_apart() {
+    let others = [
+        ("int4-16", "80 --weights int4 --group-size 16"),
+        ("int8-16", "80 --weights int8 --group-size 16"),
+        ("fp8-128", "768 --weights fp8 --group-size 128"),
+        ("fp8-ragged", "80 --weights fp8"),
+    ];
+    their_own_libraries_decode(
+        &[&SCALES_APART.map(dump_of)[..], &others.map(|(name, args)| (name, args.into()))].concat(),
+    );
+}
+
+/// `coop` fetches runs in the fewest loads, a browser decodes them without subnormal numbers, and `register` takes
+/// four weights at a time.
+fn right_in_every_kernel(formats: &[&str]) {
     let Some(rig) = Rig::lavapipe(8) else { return };
     let sandbox = Sandbox::on(rig);
-    sandbox.write("s.toml", suite([format!("op='gemm';m=[1,35];n=37;k=256;batch=2;dtype='f16';weights={FORMATS:?}")]));
-    for (flag, tiled) in [("", "coop"), ("--portable", "register")] {
+    let row = |m| format!("op='gemm';m={m};n=37;k=256;batch=2;dtype='f16';weights={formats:?}");
+    for (m, flag, kernel) in [(35, "", "coop"), (1, "--portable", "gemv"), (35, "--portable", "register")] {
+        sandbox.write("s.toml", suite([row(m)]));
         let rows = sandbox.rows(&format!("run s.toml --cache hot --no-baseline {flag}"), 0);
-        assert_eq!(rows.len(), 12);
-        for row in rows {
-            assert_eq!([&row["status"], &row["kernel"]], ["ok", if row["shape"]["m"] == 1 { "gemv" } else { tiled }]);
-        }
+        assert_eq!(rows.len(), formats.len());
+        rows.iter().for_each(|row| assert_eq!([&row["status"], &row["kernel"]], ["ok", kernel]));
     }
+}
+
+#[test]
+fn small_blocks_are_right_in_the_tiled_kernels_and_as_a_browser_runs_them() {
+    right_in_every_kernel(&SMALL_BLOCKS);
+}
+
+#[test]
+fn k_quants_are_right_in_the_tiled_kernels_and_as_a_browser_runs_them() {
+    right_in_every_kernel(&K_QUANTS);
+}
+
+#[test]
+fn i_quants_are_right_in_the_tiled_kernels_and_as_a_browser_runs_them() {
+    right_in_every_kernel(&I_QUANTS);
+}
+
+#[test]
+fn scales_that_lie_apart_are_right_in_the_tiled_kernels_and_as_a_browser_runs_them() {
+    right_in_every_kernel(&SCALES_APART);
+}
+
+#[test]
+fn a_users_kernel_gets_the_codebook_with_the_functions_that_it_includes() {
+    let (sandbox, gemm) = (Sandbox::new(), "gemm 2 9 256 --weights iq3_s");
+    sandbox.write("k.wgsl", sandbox.stdout(&format!("shader {gemm}")));
+    sandbox.ok_row(&format!("{gemm} --kernel k.wgsl --no-baseline"));
+    assert!(sandbox.stdout(&format!("shader {gemm} --web")).contains("read-only-storage, u32 [16843009, "));
 }
 
 /// q4_k and q6_k are read out of order, and A must follow them however it is stored and cut.
@@ -87,8 +161,9 @@ fn weights_that_cannot_be_stored_are_refused() {
     let sandbox = Sandbox::on(Rig::none());
     sandbox.refuses("gemm 1 64 100 --weights q4_0", 2, &["100", "blocks of 32", "128"]);
     sandbox.refuses("ffn --hidden 96 --weights q6_k", 2, &["`hidden`", "blocks of 256", "q4_0"]);
-    sandbox.refuses("gemm 64 --weights q5_k", 2, &["q5_k", "mxfp4"]);
-    sandbox.refuses("gemm 64 --weights q4_0 --group-size 64", 2, &["int4"]);
+    sandbox.refuses("gemm 64 --weights q7_k", 2, &["q7_k", "mxfp4"]);
+    sandbox.refuses("gemm 64 --weights q4_0 --group-size 64", 2, &["int4", "fp8"]);
+    sandbox.refuses("gemm 1 8 24 --weights fp8", 2, &["24", "16", "32"]);
 }
 
 #[test]

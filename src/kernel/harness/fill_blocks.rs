@@ -11,6 +11,9 @@ use crate::{
     workload::{BlockFill, Tensor, TensorId},
 };
 
+/// The shader has room for this many.
+const MAX_FACTORS: usize = 4;
+
 /// Fills the first `copies` copies of a tensor, at most `chunk` bytes in each launch.
 pub(super) fn fill_blocks(
     tensor: &Tensor,
@@ -33,8 +36,11 @@ pub(super) fn fill_blocks(
         };
         let words = (end - start) / 4;
         let sizes = [tensor.format.block_bytes(), row_bytes, first, period, first_row, tensor.rows(), words];
-        let factors = (0..2).flat_map(|index| fill.factors.get(index).copied().unwrap_or_default());
-        let args = factors.chain([fill.key, fill.constant.map_or(256, u32::from)]).chain(sizes.map(|size| size as u32));
+        let factors = (0..MAX_FACTORS).map(|index| fill.factors.get(index).copied().unwrap_or_default());
+        let factors = factors.flat_map(|factor| [factor.at, factor.pieces, factor.least, factor.span]);
+        let args = factors
+            .chain([fill.key, fill.constant.map_or(256, u32::from), fill.avoids_nan.into()])
+            .chain(sizes.map(|size| size as u32));
         Launch::Dispatch(Dispatch {
             program: program.clone(),
             entry: "main".to_owned(),

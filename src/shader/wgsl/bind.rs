@@ -6,12 +6,26 @@ use super::{Module, binding_range};
 use crate::{
     Error, Result,
     device::Target,
-    shader::{Binding, Call, Header},
+    shader::{Args, Binding, Call, Header, Space},
     units,
-    workload::{Tensors, View},
+    workload::{Operand, Tensors, View},
 };
 
-/// A binding for each storage variable that the shader declares.
+/// The slot of the codebook of the operand at `slot`. It lies beyond those that the header lists.
+pub fn codebook_slot(header: &Header, slot: u32) -> u32 {
+    header.bindings.len() as u32 + slot
+}
+
+/// The codebooks that the included functions read. A shader that includes nothing decodes its weights by itself.
+pub fn codebooks(header: &Header, call: &Call) -> Vec<Args> {
+    let of_operand = |(name, view): &Operand| {
+        let (slot, words) = (codebook_slot(header, header.slot(name)?), view.format.codebook()?.words());
+        Some(Args { group: 0, slot, space: Space::Storage { written: false }, words })
+    };
+    call.operands().filter(|_| !header.includes.is_empty()).filter_map(of_operand).collect()
+}
+
+/// A binding for each storage variable that the shader declares, apart from its [`codebooks`].
 pub fn storage(
     module: &Module,
     header: &Header,
@@ -19,9 +33,12 @@ pub fn storage(
     target: &Target,
     tensors: &mut Tensors,
 ) -> Result<Vec<Binding>> {
-    let mut bindings = Vec::new();
+    let (mut bindings, codebooks) = (Vec::new(), codebooks(header, call));
     for (_, variable) in module.ir.global_variables.iter() {
         let (AddressSpace::Storage { access }, Some(at)) = (variable.space, &variable.binding) else { continue };
+        if codebooks.iter().any(|codebook| codebook.slot == at.binding) {
+            continue;
+        }
         let name = header.bindings.get(at.binding as usize).map_or("", |declared| &declared.name);
         let view = match header.scratch.get(name) {
             Some(size) => {
@@ -42,7 +59,7 @@ pub fn storage(
             written,
         });
     }
-    check_count(bindings.len(), target.limits.storage_buffers, "storage buffers").map(|()| bindings)
+    check_count(bindings.len() + codebooks.len(), target.limits.storage_buffers, "storage buffers").map(|()| bindings)
 }
 
 pub fn scratch(name: &str, bytes: u64, target: &Target, tensors: &mut Tensors) -> Result<View> {

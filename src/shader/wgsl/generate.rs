@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::binding_range;
+use super::{bind::codebook_slot, binding_range};
 use crate::{
     Result,
     device::Target,
@@ -29,7 +29,10 @@ impl Generated {
         let is_gated = *name == "c" && call.constants.iter().any(|(name, _)| *name == "GATED");
         let widths: &[u64] = if is_gated { &[2] } else { &[8, 4] };
         let width = widths.iter().copied().filter(|&width| width <= declared.width.min(widest)).find(aligned);
-        let blocks = json!({ "elements": view.format.block_elements(), "bytes": view.format.block_bytes() });
+        let blocks = json!({
+                "elements": view.format.block_elements(), "bytes": view.format.block_bytes(),
+                "has_row_scales": view.format.has_row_scales(), "codebook_binding": codebook_slot(header, slot),
+            });
         Some(json!({
             "name": name, "binding": slot, "written": written, "width": width.unwrap_or(1), "asked_width": declared.width,
             "dtype": view.dtype().to_string(), "packed": packed, "type": if packed { Dtype::F32 } else { view.dtype() }.to_string(),

@@ -103,7 +103,8 @@ pub fn checked_launches(
     check(&module, &header)?;
     module.check_needs(target)?;
     let bindings = bind::storage(&module, &header, call, target, tensors)?;
-    let args = Vec::from_iter(header.slot(ARGS).map(|slot| Args::uniform(slot, call.args.clone())));
+    let mut args = bind::codebooks(&header, call);
+    args.extend(header.slot(ARGS).map(|slot| Args::uniform(slot, call.args.clone())));
     let program = module.program(source.built_in);
     let dispatches = header.grids.iter().map(|grid| {
         Ok(Launch::Dispatch(Dispatch {

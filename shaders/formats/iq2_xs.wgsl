@@ -1,0 +1,42 @@
+// GGUF's iq2_xs. A block of 256 weights is an f16 factor, 16 bits for each 8 weights, and a 4-bit scale for each 16.
+// The low 9 of the 16 bits pick the sizes from the codebook, and the other 7 are signs. A weight is ± size · (2 · scale
+// + 1) · factor / 8.
+
+{% include "common/fields.wgsl" %}
+{% include "common/signs.wgsl" %}
+
+const X_APART = 16u;
+alias X_Codebook = array<vec2<u32>, 512>;
+{% include "common/codebook.wgsl" %}
+
+fn x_decode4(i: u32) -> vec4<f32> {
+    let block = x_block_of(i);
+    let at = block + 2u + i / 8u % 32u * 2u;
+    let own = x_from(x_word(at), at);
+    let codes = x_signed(x_codebook[own & 511u][i / 4u % 2u], x_paired_signs(own >> 9u), i % 8u);
+    let scale = x_odd(x_byte(block + 66u + i / 32u % 8u) >> (i / 16u % 2u * 4u));
+    return codes * (scale * x_half(x_word(block), block) * (0.125 / X_UNIT));
+}
+
+struct X_Bytes { group: X_Field, scales: u32, factor: u32, block: u32, run: u32 }
+
+fn x_fetch_run(i: u32) -> X_Bytes {
+    let block = x_block_of(i);
+    let run = i / 32u % 8u;
+    return X_Bytes(x_fetch_field(block + 2u + 8u * run, 8u), x_word(block + 66u + run), x_word(block), block, run);
+}
+
+fn x_decode_run(bytes: X_Bytes) -> X_Run {
+    let group = x_field(bytes.group);
+    var codes: array<vec4<f32>, 8>;
+    for (var n = 0u; n < 4u; n++) { // unroll
+        let own = group[n / 2u] >> (n % 2u * 16u);
+        let sizes = x_codebook[own & 511u];
+        let signs = x_paired_signs(own >> 9u);
+        codes[2u * n] = x_signed(sizes.x, signs, 0u);
+        codes[2u * n + 1u] = x_signed(sizes.y, signs, 4u);
+    }
+    let scales = x_from(bytes.scales, bytes.block + 66u + bytes.run);
+    let factor = x_half(bytes.factor, bytes.block) * (0.125 / X_UNIT);
+    return X_Run(codes, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor, vec2(0.0));
+}

@@ -1,0 +1,42 @@
+// GGUF's iq3_s. Each 4 weights have a 9-bit number that picks their sizes from the codebook. A block of 256 is an f16
+// factor, the low bytes of those numbers, their high bits, a sign for each weight, and a 4-bit scale for each 32
+// weights. A weight is ± size · (2 · scale + 1) · factor.
+
+{% include "common/fields.wgsl" %}
+{% include "common/signs.wgsl" %}
+
+const X_APART = 16u;
+alias X_Codebook = array<u32, 512>;
+{% include "common/codebook.wgsl" %}
+
+fn x_decode4(i: u32) -> vec4<f32> {
+    let block = x_block_of(i);
+    let run = i / 32u % 8u;
+    let high = (x_byte(block + 66u + run) >> (i / 4u % 8u)) & 1u;
+    let sizes = x_codebook[x_byte(block + 2u + i / 4u % 64u) + 256u * high];
+    let scale = x_odd(x_byte(block + 106u + run / 2u) >> (run % 2u * 4u));
+    return x_signed(sizes, x_byte(block + 74u + i / 8u % 32u), i % 8u) * (scale * x_half(x_word(block), block) * (1.0 / X_UNIT));
+}
+
+struct X_Bytes { low: X_Field, signs: X_Field, high: u32, scales: u32, factor: u32, block: u32, run: u32 }
+
+fn x_fetch_run(i: u32) -> X_Bytes {
+    let block = x_block_of(i);
+    let run = i / 32u % 8u;
+    let low = x_fetch_field(block + 2u + 8u * run, 8u);
+    let signs = x_fetch_field(block + 74u + 4u * run, 4u);
+    return X_Bytes(low, signs, x_word(block + 66u + run), x_word(block + 106u + run / 2u), x_word(block), block, run);
+}
+
+fn x_decode_run(bytes: X_Bytes) -> X_Run {
+    let low = x_field(bytes.low);
+    let high = x_from(bytes.high, bytes.block + 66u + bytes.run);
+    let all_signs = x_field(bytes.signs).x;
+    var codes: array<vec4<f32>, 8>;
+    for (var quad = 0u; quad < 8u; quad++) { // unroll
+        let pick = ((low[quad / 4u] >> (quad % 4u * 8u)) & 255u) | ((high << (8u - quad)) & 256u);
+        codes[quad] = x_signed(x_codebook[pick], (all_signs >> (quad / 2u * 8u)) & 255u, quad % 2u * 4u);
+    }
+    let scale = x_odd(x_from(bytes.scales, bytes.block + 106u + bytes.run / 2u) >> (bytes.run % 2u * 4u));
+    return X_Run(codes, vec2(scale * x_half(bytes.factor, bytes.block) * (1.0 / X_UNIT)), vec2(0.0));
+}
