@@ -42,7 +42,7 @@ impl Lowered {
     /// The `launches` of a kernel that computes several steps at once, in f32.
     pub(super) fn joint(kernel: &str, params: Params, launches: Vec<Launch>) -> Self {
         let (kernel, arithmetic) = (kernel.to_owned(), Some(Arithmetic::F32));
-        Self { kernel, params, tuned: false, arithmetic, least_efficiency: 0.005, launches }
+        Self { kernel, params, tuned: false, arithmetic, least_efficiency: 0.005, launches, splits: Vec::new() }
     }
 
     /// The place of the launch that does the work. Copies of the operands may come before it.

@@ -24,7 +24,6 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_filter("for_operand", for_operand);
     environment.set_fuel(Some(FUEL));
     environment.set_loader(|path| Ok(FILES.get_file(path).and_then(|file| file.contents_utf8()).map(str::to_owned)));
-    environment.set_loader(|path| Ok(std::fs::read_to_string(format!("/tmp/wt/b/shaders/{path}")).ok())); // DISK
     environment
 });
 
