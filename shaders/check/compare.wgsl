@@ -42,6 +42,9 @@ struct Summary {
 // Lavapipe 22 would compile the shader again for each value of a uniform, and leak some memory each time.
 @group(0) @binding(3) var<storage, read> given: Args;
 
+// A row's RMS is taken over at most this many of its columns, evenly spread.
+const RMS_COLS = 576u;
+
 const F32 = 0u;
 const F16 = 1u;
 const INFINITY = 0x7f800000u;
@@ -81,11 +84,12 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     var scale = args.scale;
     if args.by_row != 0u {
         var squares = 0.0;
-        for (var col = 0u; col < args.cols; col++) {
+        let apart = (args.cols + RMS_COLS - 1u) / RMS_COLS;
+        for (var col = 0u; col < args.cols; col += apart) {
             let wanted = bitcast<f32>(expected[expected_row + col]);
             squares += wanted * wanted;
         }
-        scale = max(scale, sqrt(squares / f32(args.cols)));
+        scale = max(scale, sqrt(squares / f32((args.cols + apart - 1u) / apart)));
     }
 
     var seen = 0u;

@@ -17,11 +17,6 @@ fn x_pairs(fetched: X_Field, run: u32) -> vec4<u32> {
     return x_field(fetched) >> vec4(run / 2u % 2u * 4u);
 }
 
-// The pairs as codes. Those of the second half stay where they are, and count 4 times as much.
-fn x_pair_codes(pairs: vec4<u32>) -> array<vec4<f32>, 8> {
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(pairs[quad % 4u], select(12u, 3u, quad < 4u));
-    }
-    return codes;
+fn x_run_of_pairs(pairs: vec4<u32>, scale: vec2<f32>, least: vec2<f32>) -> X_Run {
+    return x_run_of_bytes(array(pairs, pairs), vec2(3u, 12u), scale, least);
 }

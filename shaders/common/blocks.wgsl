@@ -3,7 +3,7 @@
 
       x_decode4(i)          the four weights from `i` on, wherever they lie
       x_fetch_run(i)        the loads for the run of 32 weights at the place `i`, as an X_Bytes, and nothing that waits for them
-      x_decode_run(bytes)   that run, as an X_Run
+      x_decode_run(bytes)   that run, as an X_Run from `x_run_of_bytes` or `x_run_of_numbers`
       X_APART               how far apart in the row the two halves of a run start. A format chooses halves that share their
                             bytes, so that none is loaded twice -#}
 const X_BLOCK_WEIGHTS = {{ x.blocks.elements }}u;
@@ -66,12 +66,7 @@ fn x_codes(word: u32, mask: u32) -> vec4<f32> {
 {% endif %}
 }
 
-// A run is two halves of 16 weights. A weight is its code times its half's `scale`, less its half's `least`.
-struct X_Run {
-    codes: array<vec4<f32>, 8>,
-    scale: vec2<f32>,
-    least: vec2<f32>,
-}
+{% include "common/run_of_bytes.wgsl" if whole_codes is defined else "common/run_of_floats.wgsl" %}
 
 // The column of the weight that comes at `place` when a row is read in runs. A product must take its other operand in
 // the same order. Places past the row's end stay where they are; that is not tested if `reach` divides the row.

@@ -8,14 +8,14 @@ fn x_five_bits(at: u32, i: u32) -> vec4<f32> {
     return vec4<f32>(low + 16u * high);
 }
 
-// All 32 codes of a block, times X_UNIT.
-fn x_all_codes(nibbles: vec4<u32>, fifths: u32) -> array<vec4<f32>, 8> {
-    var codes: array<vec4<f32>, 8>;
+// All 32 codes of a block, in the low five bits of a byte each.
+fn x_all_codes(nibbles: vec4<u32>, fifths: u32) -> array<vec4<u32>, 2> {
+    var codes: array<vec4<u32>, 2>;
     for (var quad = 0u; quad < 8u; quad++) { // unroll
         // The multiplication moves each of four bits to bit 4 of a byte of its own.
         let high = ((fifths >> (4u * quad)) & 15u) * 0x02040810u;
         let low = nibbles[quad % 4u] >> (quad / 4u * 4u);
-        codes[quad] = x_codes((low & 0x0f0f0f0fu) | (high & 0xf0f0f0f0u), 31u);
+        codes[quad / 4u][quad % 4u] = (low & 0x0f0f0f0fu) | (high & 0xf0f0f0f0u);
     }
     return codes;
 }

@@ -24,8 +24,17 @@ fn corner_of(group: vec2<u32>, tile: vec2<u32>, band: u32) -> vec2<u32> {
 {% include "common/activations.wgsl" %}
 
 {% endif %}
+// What is added to four adjacent elements at the very end. A short kernel fetches it early.
+fn added4(batch: u32, row: u32, col: u32) -> vec4<f32> {
+    return {{ "vec4<f32>(c_in_read4(c_in_start(batch, 0u), row, col, ANY_PLACE))" if "c_in" in bound else "vec4(0.0)" }};
+}
+
 // Turns four adjacent sums into elements of C, and writes those that lie inside it.
 fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
+    finish4_with(batch, row, col, sums, added4(batch, row, col));
+}
+
+fn finish4_with(batch: u32, row: u32, col: u32, sums: vec4<f32>, added: vec4<f32>) {
     var value = sums;
 {% if "carry" in bound %}
     value += carry_read4(carry_start(batch, 0u), row, col, ANY_PLACE);
@@ -42,7 +51,7 @@ fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
     value = activate(value);
 {% endif %}
 {% if "c_in" in bound %}
-    value += BETA * vec4<f32>(c_in_read4(c_in_start(batch, 0u), row, col, ANY_PLACE));
+    value += BETA * added;
 {% endif %}
     c_write4(c_start(batch, 0u), row, col, value);
 {% endif %}

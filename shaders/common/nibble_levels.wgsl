@@ -20,5 +20,5 @@ fn x_run_of(nibbles: vec4<u32>, scale: f32) -> X_Run {
     for (var quad = 0u; quad < 8u; quad++) { // unroll
         codes[quad] = x_levels(vec4(nibbles[quad % 4u]) >> (vec4(0u, 8u, 16u, 24u) + quad / 4u * 4u));
     }
-    return X_Run(codes, vec2(scale), vec2(0.0));
+    return x_run_of_numbers(codes, 1.0, vec2(scale), vec2(0.0));
 }

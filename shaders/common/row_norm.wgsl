@@ -1,47 +1,45 @@
-{#- For `gemv-row`: the RMSNorm of the row of A that a lane holds. -#}
+{#- For `gemv-row`: the RMSNorm of the row of A that a workgroup has fetched. -#}
+{% if "normed" in given %}
 {% with x = "weight" %}{% include "common/pieces.wgsl" %}{% endwith %}
-var<workgroup> subgroup_squares: array<f32, MOST_SUBGROUPS>;
+var<workgroup> subgroup_squares: array<f32, THREADS / SUBGROUP_MIN>;
 
-fn norm_weights(run: u32, slice: u32) -> Terms {
-    var weights: array<vec4<f32>, 8>;
-    for (var at = 0u; at < 32u; at += VECTOR) { // unroll
-        let piece = weight_piece(WEIGHT_OFFSET, 0u, term_col(run, slice, at), vec2(1u, REACH));
+// Terms, and the norm's weights for them.
+struct Fetched { terms: Terms, weights: Terms }
+
+fn fetch_terms(group: vec3<u32>, col: u32) -> Fetched {
+    var weights: array<vec4<f32>, 4>;
+    for (var at = 0u; at < 16u; at += VECTOR) { // unroll
+        let piece = weight_piece(WEIGHT_OFFSET, 0u, col + at, vec2(1u, REACH));
         for (var p = 0u; p < VECTOR / 4u; p++) { // unroll
             weights[at / 4u + p] = vec4<f32>(piece[p]);
         }
     }
-    return weights;
+    return Fetched(terms_at(group.z, group.y, col), weights);
 }
 
-fn squares_of(terms: Terms) -> f32 {
+// What the row is multiplied by. An invocation `counts` if no other has fetched the same terms.
+fn norm_scale(fetched: array<Fetched, ROUNDS>, counts: bool, subgroup: u32, member: u32, size: u32) -> f32 {
     var squares = vec4<f32>();
-    for (var p = 0u; p < 8u; p++) { // unroll
-        squares = fma(terms[p], terms[p], squares);
+    for (var n = 0u; n < 4u * ROUNDS; n++) { // unroll
+        squares = fma(fetched[n / 4u].terms[n % 4u], fetched[n / 4u].terms[n % 4u], squares);
     }
-    return dot(squares, vec4(1.0));
-}
-
-// What the row is multiplied by, from each invocation's sum of `squares`. Every lane has the same row, so the first tells.
-fn norm_scale(squares: f32, subgroup: u32, subgroups: u32, member: u32) -> f32 {
-    var total = subgroupAdd(squares);
-    if MOST_SUBGROUPS > 1u {
-        if member == 0u && subgroup < subgroups {
-            subgroup_squares[subgroup] = total;
-        }
-        workgroupBarrier();
-        total = 0.0;
-        for (var other = 0u; other < subgroups; other++) {
-            total += subgroup_squares[other];
-        }
+    let of_subgroup = subgroupAdd(select(0.0, dot(squares, vec4(1.0)), counts));
+    if member == 0u {
+        subgroup_squares[subgroup] = of_subgroup;
+    }
+    workgroupBarrier();
+    var total = 0.0;
+    for (var other = 0u; other < min(THREADS, 2u * SLICES) / size; other++) {
+        total += subgroup_squares[other];
     }
     return inverseSqrt(total / f32(K) + EPS);
 }
 
-// The terms as `normed` holds them, so that the product is of the very numbers that are written there.
-fn normalised(terms: Terms, weights: Terms, scale: f32) -> Terms {
-    var rounded: array<vec4<f32>, 8>;
-    for (var p = 0u; p < 8u; p++) { // unroll
-        let exact = terms[p] * scale * weights[p];
+// The terms from `col` on as `normed` holds them, so that the product is of the very numbers that are written there.
+fn normalised(group: vec3<u32>, col: u32, fetched: Fetched, scale: f32) -> Terms {
+    var rounded: array<vec4<f32>, 4>;
+    for (var p = 0u; p < 4u; p++) { // unroll
+        let exact = fetched.terms[p] * scale * fetched.weights[p];
 {% if packed %}
         rounded[p] = vec4(a_unpack(normed_pack(exact.xy)), a_unpack(normed_pack(exact.zw)));
 {% elif input_bytes == 2 %}
@@ -51,11 +49,25 @@ fn normalised(terms: Terms, weights: Terms, scale: f32) -> Terms {
         rounded[p] = exact;
 {% endif %}
     }
+    if group.x == 0u {
+        for (var p = 0u; p < 4u; p++) { // unroll
+            normed_write4(normed_start(group.z, 0u), group.y, col + 4u * p, rounded[p]);
+        }
+    }
     return rounded;
 }
+{% else %}
+alias Fetched = Terms;
 
-fn write_normed(group: vec3<u32>, run: u32, slice: u32, terms: Terms) {
-    for (var p = 0u; p < 8u; p++) { // unroll
-        normed_write4(normed_start(group.z, 0u), group.y, term_col(run, slice, 4u * p), terms[p]);
-    }
+fn fetch_terms(group: vec3<u32>, col: u32) -> Fetched {
+    return terms_at(group.z, group.y, col);
 }
+
+fn norm_scale(fetched: array<Fetched, ROUNDS>, counts: bool, subgroup: u32, member: u32, size: u32) -> f32 {
+    return 1.0;
+}
+
+fn normalised(group: vec3<u32>, col: u32, fetched: Fetched, scale: f32) -> Terms {
+    return fetched;
+}
+{% endif %}

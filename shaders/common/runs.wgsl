@@ -1,71 +1,36 @@
-{#- For `gemv-row`: an invocation's runs of 32 weights, quantised or dense, and the terms of A that go with them. -#}
-fn add_dot(sum: f32, left: vec4<f32>, right: vec4<f32>) -> f32 {
-    return fma(left.w, right.w, fma(left.z, right.z, fma(left.y, right.y, fma(left.x, right.x, sum))));
-}
-
+{#- For `gemv-row`: an invocation's run of 32 weights, quantised or dense. -#}
 {% if "b" in quantised %}
-alias Fetched = B_Bytes;
-
-// The column of term number `at` of a run.
-fn term_col(run: u32, slice: u32, at: u32) -> u32 {
-    return b_column((run * SLICES + slice) * 32u, REACH) + at / 16u * B_APART + at % 16u;
+// The column at which one half of a slice's run starts.
+fn half_start(slice: u32, half: u32) -> u32 {
+    return b_column(slice * 32u, REACH) + half * B_APART;
 }
 
-fn fetch_run(start: u32, row: u32, run: u32, slice: u32) -> Fetched {
-    return b_read32(start, row, (run * SLICES + slice) * 32u, vec2(TILE_N, REACH));
-}
-
-// The codes are multiplied first and scaled afterwards, which saves an operation for each weight.
-fn add_run(sum: f32, terms: Terms, totals: vec2<f32>, fetched: Fetched) -> f32 {
-    let run = b_decode_run(fetched);
-    var dots = vec2<f32>();
-    for (var p = 0u; p < 8u; p++) { // unroll
-        dots[p / 4u] = add_dot(dots[p / 4u], terms[p], run.codes[p]);
-    }
-    let scaled = fma(dots.y, run.scale.y, fma(dots.x, run.scale.x, sum));
-    return fma(-totals.y, run.least.y, fma(-totals.x, run.least.x, scaled));
+fn fetch_run(start: u32, row: u32, slice: u32) -> B_Bytes {
+    return b_read32(start, row, slice * 32u, vec2(TILE_N, REACH));
 }
 {% else %}
 {% with x = "b" %}{% include "common/pieces.wgsl" %}{% endwith %}
-alias Fetched = array<B_Piece, 32u / VECTOR>;
+alias B_Bytes = array<B_Piece, 32u / VECTOR>;
+struct B_Run { codes: array<vec4<f32>, 8>, scale: vec2<f32>, least: vec2<f32> }
 
-// A dense run is pieces that lie far apart, so that those of neighbouring slices are adjacent.
-fn term_col(run: u32, slice: u32, at: u32) -> u32 {
-    return (run * 32u + at / VECTOR * VECTOR) * SLICES + slice * VECTOR + at % VECTOR;
+// The halves of a dense run lie far apart, so that those of neighbouring slices are adjacent.
+fn half_start(slice: u32, half: u32) -> u32 {
+    return (half * SLICES + slice) * 16u;
 }
 
-fn fetch_run(start: u32, row: u32, run: u32, slice: u32) -> Fetched {
+fn fetch_run(start: u32, row: u32, slice: u32) -> B_Bytes {
     var pieces: array<B_Piece, 32u / VECTOR>;
     for (var at = 0u; at < 32u; at += VECTOR) { // unroll
-        pieces[at / VECTOR] = b_piece(start, row, term_col(run, slice, at), vec2(TILE_N, REACH));
+        pieces[at / VECTOR] = b_piece(start, row, half_start(slice, at / 16u) + at % 16u, vec2(TILE_N, REACH));
     }
     return pieces;
 }
 
-fn add_run(sum: f32, terms: Terms, totals: vec2<f32>, fetched: Fetched) -> f32 {
-    var total = sum;
+fn b_decode_run(pieces: B_Bytes) -> B_Run {
+    var codes: array<vec4<f32>, 8>;
     for (var at = 0u; at < 32u; at += 4u) { // unroll
-        total = add_dot(total, terms[at / 4u], vec4<f32>(fetched[at / VECTOR][at % VECTOR / 4u]));
+        codes[at / 4u] = vec4<f32>(pieces[at / VECTOR][at % VECTOR / 4u]);
     }
-    return total;
+    return B_Run(codes, vec2(1.0), vec2(0.0));
 }
 {% endif %}
-
-fn terms_of(start: u32, row: u32, run: u32, slice: u32) -> Terms {
-    var terms: array<vec4<f32>, 8>;
-    for (var at = 0u; at < 32u; at += VECTOR) { // unroll
-        let piece = a_piece(start, row, term_col(run, slice, at), vec2(1u, REACH));
-        for (var p = 0u; p < VECTOR / 4u; p++) { // unroll
-            terms[at / 4u + p] = vec4<f32>(piece[p]);
-        }
-    }
-    return terms;
-}
-
-// The sum of each half's terms, by which a quantised run's least value is multiplied.
-fn totals_of(terms: Terms) -> vec2<f32> {
-    return vec2(
-        dot(terms[0] + terms[1] + terms[2] + terms[3], vec4(1.0)),
-        dot(terms[4] + terms[5] + terms[6] + terms[7], vec4(1.0)),
-    );
-}

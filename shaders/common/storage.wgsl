@@ -26,7 +26,10 @@ fn x_start(batch: u32, head: u32) -> u32 {
 {% endif %}
 }
 
-{% if x.blocks %}
+{% if x.blocks and x.written %}
+// A kernel that writes blocks lays their words out itself.
+@group(0) @binding({{ x.binding }}) var<storage, read_write> x: array<u32>;
+{% elif x.blocks %}
 {% include "common/blocks.wgsl" %}
 {% elif not x.written %}
 {% if x.packed or x.width == 8 %}

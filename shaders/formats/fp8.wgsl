@@ -12,5 +12,6 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     for (var quad = 0u; quad < 8u; quad++) { // unroll
         codes[quad] = x_e4m3(bytes.halves[quad / 4u][quad % 4u]);
     }
+    // These codes are no whole numbers, so no kernel asks for them as bytes.
     return X_Run(codes, bytes.scale * (1.0 / X_E4M3_UNIT), vec2(0.0));
 }

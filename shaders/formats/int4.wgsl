@@ -35,5 +35,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         codes[2u * word] = vec4(even.xy, odd.xy).xzyw;
         codes[2u * word + 1u] = vec4(even.zw, odd.zw).xzyw;
     }
-    return X_Run(codes, bytes.scale * (1.0 / X_UNIT), 8.0 * bytes.scale);
+    return x_run_of_numbers(codes, X_UNIT, bytes.scale * (1.0 / X_UNIT), 8.0 * bytes.scale);
 }

@@ -7,9 +7,6 @@ fn x_decode4(i: u32) -> vec4<f32> {
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(bytes.halves[quad / 4u][quad % 4u] ^ 0x80808080u, 255u);
-    }
-    return X_Run(codes, bytes.scale * (1.0 / X_UNIT), 128.0 * bytes.scale);
+    let unsigned = array(bytes.halves[0] ^ vec4(0x80808080u), bytes.halves[1] ^ vec4(0x80808080u));
+    return x_run_of_bytes(unsigned, vec2(255u), bytes.scale, 128.0 * bytes.scale);
 }

@@ -48,5 +48,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         codes[2u * n + 1u] = x_shifted(levels.y, nibble);
     }
     let eighths = x_eighths(bytes.tail, bytes.run);
-    return X_Run(codes, eighths * (1.0 / X_UNIT), 9.0 * eighths);
+    return x_run_of_numbers(codes, X_UNIT, eighths * (1.0 / X_UNIT), 9.0 * eighths);
 }

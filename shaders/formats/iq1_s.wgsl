@@ -41,5 +41,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         codes[2u * n + 1u] = x_codes(levels.y, 255u);
     }
     let factors = x_factors(head, x_half(bytes.factor, bytes.block));
-    return X_Run(codes, factors.xx, factors.yy);
+    return x_run_of_numbers(codes, X_UNIT, factors.xx, factors.yy);
 }

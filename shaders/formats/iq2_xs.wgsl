@@ -38,5 +38,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     }
     let scales = x_from(bytes.scales, bytes.block + 66u + bytes.run);
     let factor = x_half(bytes.factor, bytes.block) * (0.125 / X_UNIT);
-    return X_Run(codes, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor, vec2(0.0));
+    return x_run_of_numbers(codes, X_UNIT, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor, vec2(0.0));
 }

@@ -38,5 +38,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         codes[quad] = x_signed(x_codebook[pick], (all_signs >> (quad / 2u * 8u)) & 255u, quad % 2u * 4u);
     }
     let scale = x_odd(x_from(bytes.scales, bytes.block + 106u + bytes.run / 2u) >> (bytes.run % 2u * 4u));
-    return X_Run(codes, vec2(scale * x_half(bytes.factor, bytes.block) * (1.0 / X_UNIT)), vec2(0.0));
+    return x_run_of_numbers(codes, X_UNIT, vec2(scale * x_half(bytes.factor, bytes.block) * (1.0 / X_UNIT)), vec2(0.0));
 }

@@ -37,5 +37,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         codes[2u * n + 1u] = x_signed(sizes.y, signs, 4u);
     }
     let scale = x_odd(head >> 28u) * x_half(bytes.factor, bytes.block);
-    return X_Run(codes, vec2(scale * (0.25 / X_UNIT)), vec2(0.0));
+    return x_run_of_numbers(codes, X_UNIT, vec2(scale * (0.25 / X_UNIT)), vec2(0.0));
 }

@@ -26,5 +26,5 @@ fn x_decode_run(fetched: X_Bytes) -> X_Run {
         codes[quad] = x_e2m1(words[quad % 4u], quad / 4u * 4u);
     }
     let scale = x_scale((bytes.first >> skipped) & 0xffu);
-    return X_Run(codes, vec2(scale * (2.0 / X_E2M1_UNIT)), vec2(0.0));
+    return x_run_of_numbers(codes, 0.5 * X_E2M1_UNIT, vec2(scale * (2.0 / X_E2M1_UNIT)), vec2(0.0));
 }

@@ -32,5 +32,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     for (var quad = 0u; quad < 8u; quad++) { // unroll
         codes[quad] = x_e2m1(words[quad / 4u * 2u + quad % 2u], quad / 2u % 2u * 4u);
     }
-    return X_Run(codes, x_two_scales(bytes.scales >> (16u * bytes.run)), vec2(0.0));
+    return x_run_of_numbers(codes, 0.5 * X_E2M1_UNIT, x_two_scales(bytes.scales >> (16u * bytes.run)), vec2(0.0));
 }

@@ -26,19 +26,15 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let pairs = x_pairs(bytes.pairs, bytes.run);
     let thirds = x_field(bytes.thirds) >> vec4(bytes.run / 2u * 2u);
-    // The codes of the second half stay two bits up, and count 4 times as much.
+    // The codes of the second half stay two bits up.
     let words = array(
         (pairs & vec4(0x03030303u)) | ((thirds << vec4(2u)) & vec4(0xfcfcfcfcu)),
         (pairs & vec4(0x0f0f0f0fu)) | ((thirds << vec4(3u)) & vec4(0xf0f0f0f0u)),
     );
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(words[quad / 4u][quad % 4u], select(28u, 7u, quad < 4u));
-    }
     let tail = x_field(bytes.tail);
     let low = select(tail.x, tail.y, (bytes.run & 2u) != 0u) >> (bytes.run % 2u * 8u + bytes.run / 4u * 4u);
     let high = tail.z >> (bytes.run % 2u * 8u + bytes.run / 2u * 2u);
     let unsigned = x_codes((low & 0x0f0f0f0fu) | ((high << 4u) & 0xf0f0f0f0u), 63u).xz * (1.0 / X_UNIT);
     let scales = (unsigned - 32.0) * x_half(tail.w, 0u);
-    return X_Run(codes, scales * (vec2(1.0, 0.25) / X_UNIT), 4.0 * scales);
+    return x_run_of_bytes(words, vec2(7u, 28u), scales, 4.0 * scales);
 }

@@ -15,11 +15,6 @@ fn x_decode_run(fetched: X_Bytes) -> X_Run {
     let bytes = x_words(fetched);
     let shifted = (vec4(bytes.first, bytes.rest.xyz) >> vec4(16u)) | (bytes.rest << vec4(16u));
     let words = select(bytes.rest, shifted, bytes.block % 4u == 0u);
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(words[quad % 4u], select(0xf0u, 0x0fu, quad < 4u));
-    }
-    // The high nibbles stay where they are, and count 16 times as much.
     let scale = x_half(bytes.first, bytes.block);
-    return X_Run(codes, scale * (vec2(1.0, 0.0625) / X_UNIT), vec2(8.0 * scale));
+    return x_run_of_bytes(array(words, words), vec2(0x0fu, 0xf0u), vec2(scale), vec2(8.0 * scale));
 }

@@ -14,10 +14,6 @@ fn x_decode4(i: u32) -> vec4<f32> {
 
 fn x_decode_run(fetched: X_Bytes) -> X_Run {
     let bytes = x_words(fetched);
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(bytes.rest[quad % 4u], select(0xf0u, 0x0fu, quad < 4u));
-    }
-    // The high nibbles stay where they are, and count 16 times as much.
-    return X_Run(codes, x_half(bytes.first, 0u) * (vec2(1.0, 0.0625) / X_UNIT), vec2(-x_half(bytes.first, 2u)));
+    let factors = vec2(x_half(bytes.first, 0u), x_half(bytes.first, 2u));
+    return x_run_of_bytes(array(bytes.rest, bytes.rest), vec2(0x0fu, 0xf0u), vec2(factors.x), vec2(-factors.y));
 }

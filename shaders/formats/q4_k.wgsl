@@ -24,11 +24,6 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(bytes.nibbles[quad % 4u], select(0xf0u, 0x0fu, quad < 4u));
-    }
     let factors = x_factors(bytes.head, bytes.pair);
-    // The high nibbles stay where they are, and count 16 times as much.
-    return X_Run(codes, factors.xy * (vec2(1.0, 0.0625) / X_UNIT), factors.zw);
+    return x_run_of_bytes(array(bytes.nibbles, bytes.nibbles), vec2(0x0fu, 0xf0u), factors.xy, factors.zw);
 }

@@ -19,5 +19,5 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let fifths = select(bytes.head.y, (bytes.head.x >> 16u) | (bytes.head.y << 16u), bytes.block % 4u == 0u);
     let scale = vec2(x_half(bytes.head.x, bytes.block));
-    return X_Run(x_all_codes(x_field(bytes.nibbles), fifths), scale * (1.0 / X_UNIT), 16.0 * scale);
+    return x_run_of_bytes(x_all_codes(x_field(bytes.nibbles), fifths), vec2(31u), scale, 16.0 * scale);
 }

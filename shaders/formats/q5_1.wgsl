@@ -18,6 +18,6 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
-    let scale = x_half(bytes.head.x, 0u) * (1.0 / X_UNIT);
-    return X_Run(x_all_codes(bytes.nibbles, bytes.head.y), vec2(scale), vec2(-x_half(bytes.head.x, 2u)));
+    let scale = x_half(bytes.head.x, 0u);
+    return x_run_of_bytes(x_all_codes(bytes.nibbles, bytes.head.y), vec2(31u), vec2(scale), vec2(-x_half(bytes.head.x, 2u)));
 }

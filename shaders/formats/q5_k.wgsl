@@ -30,10 +30,6 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         (bytes.nibbles & vec4(0x0f0f0f0fu)) | ((high << vec4(4u)) & vec4(0xf0f0f0f0u)),
         ((bytes.nibbles >> vec4(4u)) & vec4(0x0f0f0f0fu)) | ((high << vec4(3u)) & vec4(0xf0f0f0f0u)),
     );
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(words[quad / 4u][quad % 4u], 31u);
-    }
     let factors = x_factors(bytes.head, bytes.pair);
-    return X_Run(codes, factors.xy * (1.0 / X_UNIT), factors.zw);
+    return x_run_of_bytes(words, vec2(31u), factors.xy, factors.zw);
 }

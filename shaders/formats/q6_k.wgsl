@@ -40,12 +40,8 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         (low & vec4(0x0f0f0f0fu)) | ((high << vec4(4u)) & vec4(0x30303030u)),
         ((low >> vec4(4u)) & vec4(0x0f0f0f0fu)) | (high & vec4(0x30303030u)),
     );
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(words[quad / 4u][quad % 4u], 255u);
-    }
     let own = bytes.scales >> vec2((block + bytes.first / 16u) % 4u * 8u);
     let unsigned = x_codes(((own.x & 0xffu) | (own.y << 16u)) ^ 0x800080u, 255u).xz * (1.0 / X_UNIT);
     let scales = (unsigned - 128.0) * x_half(bytes.factor, block);
-    return X_Run(codes, scales * (1.0 / X_UNIT), 32.0 * scales);
+    return x_run_of_bytes(words, vec2(127u), scales, 32.0 * scales);
 }

@@ -28,10 +28,6 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         x_realign(bytes.low, bytes.middle, bytes.block + 2u) ^ vec4(0x80808080u),
         x_realign(bytes.middle, bytes.high, bytes.block + 2u) ^ vec4(0x80808080u),
     );
-    var codes: array<vec4<f32>, 8>;
-    for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_codes(words[quad / 4u][quad % 4u], 255u);
-    }
 {% if x.asked_width == 32 %}
     let pair = select(bytes.low.xy, bytes.low.zw, (bytes.block & 8u) != 0u);
     let word = select(select(pair.x, pair.y, (bytes.block & 4u) != 0u), bytes.high.w, bytes.block % 16u == 14u);
@@ -39,5 +35,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let word = bytes.scale;
 {% endif %}
     let scale = vec2(x_half(word, bytes.block));
-    return X_Run(codes, scale * (1.0 / X_UNIT), 128.0 * scale);
+    return x_run_of_bytes(words, vec2(255u), scale, 128.0 * scale);
 }

@@ -55,5 +55,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
         codes[quad + 4u] = x_digits(words[quad], powers[quad]);
     }
     let scale = vec2(x_half(bytes.scale, bytes.block));
-    return X_Run(codes, scale * (0x1p-8f / X_UNIT), scale);
+    return x_run_of_numbers(codes, 256.0 * X_UNIT, scale * (0x1p-8f / X_UNIT), scale);
 }

@@ -4,8 +4,8 @@
 //
 // GEMM for one row of A and a transposed B, which is most of what generating a token does. It is bound by reading B.
 //
-// The invocations of a lane hold all of A's row in their registers, RUNS runs of 32 terms each. They then walk down
-// TRIPS times COLUMNS rows of weights, and fetch the next while they multiply the present ones.
+// The invocations of a lane hold all of A's row in their registers, 32 terms each. They then walk down TRIPS times
+// COLUMNS rows of weights. There are so few workgroups that all run at once, and none starts as the others end.
 //
 //                 slice 0   1   2   3   → K
 //               ┌─────────┬───┬───┬───┐
@@ -14,37 +14,71 @@
 //        trip 0 │         │   │   │   │                    ┐ lane 1
 //        trip 1 │         │   │   │   │                    ┘
 //
-// Since A is read once for many rows, each workgroup can afford to take it through an RMSNorm first. That saves a
-// launch. The first workgroup writes the result to `normed`.
+// The lanes share the work of making the row ready. So each workgroup can afford to take it through an RMSNorm first,
+// which saves a launch. The first workgroup writes the result to `normed`.
 
 const VECTOR = {{ vector }}u;
-const RUNS = {{ runs }}u;
 const COLUMNS = {{ columns }}u;
 const TRIPS = {{ trips }}u;
 const LANES = {{ lanes }}u;
+// Whether the next trip's weights are fetched before the present ones are multiplied, which takes more registers.
+const AHEAD = {{ ahead }} == 1;
 const SUBGROUP_MIN = {{ subgroup_min }}u;
 const SUBGROUP_MAX = {{ subgroup_max }}u;
 
 // A lane is made of whole subgroups, whatever their size.
-const SLICES = (K + 32u * RUNS * SUBGROUP_MAX - 1u) / (32u * RUNS * SUBGROUP_MAX) * SUBGROUP_MAX;
-const REACH = 32u * RUNS * SLICES;
+const SLICES = (K + 32u * SUBGROUP_MAX - 1u) / (32u * SUBGROUP_MAX) * SUBGROUP_MAX;
+const REACH = 32u * SLICES;
+const ROWS = 1u;
 const THREADS = LANES * SLICES;
 const TILE_N = LANES * TRIPS * COLUMNS;
+const HALVINGS = u32(COLUMNS > 1u) + u32(COLUMNS > 2u) + u32(COLUMNS > 4u);
 const_assert TRANS_B && !TRANS_A && TILE_N % 4u == 0u && TILE_N / 4u <= THREADS;
+const_assert COLUMNS == (1u << HALVINGS) && COLUMNS <= SUBGROUP_MIN;
 
+// An invocation makes this many halves of runs ready. A single lane needs no help, and each keeps its own two.
+const ROUNDS = select(1u, 2u, LANES == 1u);
+var<workgroup> ready: array<Held, select(2u * SLICES, 1u, LANES == 1u)>;
 // What each subgroup has of each column's sum.
-const MOST_SUBGROUPS = SLICES / SUBGROUP_MIN;
-var<workgroup> partial: array<f32, MOST_SUBGROUPS * TILE_N>;
+var<workgroup> partial: array<f32, SLICES / SUBGROUP_MIN * TILE_N>;
 
-alias Terms = array<vec4<f32>, 8>;
+{% include "common/float_products.wgsl" if whole_codes is undefined else "common/byte_products.wgsl" if "a" in quantised else "common/plane_products.wgsl" %}
 
-{% with x = "a" %}{% include "common/pieces.wgsl" %}{% endwith %}
 {% include "common/runs.wgsl" %}
 
-{% if "normed" in given %}
 {% include "common/row_norm.wgsl" %}
 
-{% endif %}
+fn fetch_trip(start: u32, first_col: u32, slice: u32) -> array<B_Bytes, COLUMNS> {
+    var fetched: array<B_Bytes, COLUMNS>;
+    for (var n = 0u; n < COLUMNS; n++) { // unroll
+        fetched[n] = fetch_run(start, first_col + n, slice);
+    }
+    return fetched;
+}
+
+// The subgroup's total of the column `member % COLUMNS`. Neighbours swap halves of their sums until each has one column's,
+// and the rest of the subgroup then adds those up.
+fn subgroup_total(own: array<f32, COLUMNS>, member: u32, size: u32) -> f32 {
+    var sums: array<f32, COLUMNS>;
+    for (var n = 0u; n < COLUMNS; n++) { // unroll
+        sums[n] = own[n];
+    }
+    for (var round = 1u; round <= HALVINGS; round++) { // unroll
+        const left = COLUMNS >> round;
+        let is_upper = (member & left) != 0u;
+        for (var n = 0u; n < left; n++) { // unroll
+            let given = select(sums[n + left], sums[n], is_upper);
+            sums[n] = select(sums[n], sums[n + left], is_upper) + subgroupShuffleXor(given, left);
+        }
+    }
+    for (var round = HALVINGS; round < 7u; round++) { // unroll
+        if (1u << round) < size {
+            sums[0] += subgroupShuffleXor(sums[0], 1u << round);
+        }
+    }
+    return sums[0];
+}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) group: vec3<u32>,
@@ -57,85 +91,65 @@ fn main(
     let lane = subgroup / subgroups % LANES;
     let slice = subgroup % subgroups * size + member;
     let first_col = group.x * TILE_N + lane * TRIPS * COLUMNS;
-    let a_first = a_start(group.z, 0u);
     let b_first = b_start(group.z, 0u);
 
-    // The weights take longest to arrive, so their loads come first.
-    var next: array<array<Fetched, COLUMNS>, RUNS>;
-    for (var run = 0u; run < RUNS; run++) { // unroll
-        for (var n = 0u; n < COLUMNS; n++) { // unroll
-            next[run][n] = fetch_run(b_first, first_col + n, run, slice);
+    // 1. Every load that is needed soon starts. The first two lanes fetch one half of each run's terms.
+    var fetched: array<Fetched, ROUNDS>;
+    if lane < 2u {
+        for (var round = 0u; round < ROUNDS; round++) { // unroll
+            fetched[round] = fetch_terms(group, half_start(slice, lane + round));
         }
     }
+    var next = fetch_trip(b_first, first_col, slice);
+    let col = 4u * (subgroup * size + member);
+    var added = vec4<f32>();
+    if col < TILE_N {
+        added = added4(group.z, group.y, group.x * TILE_N + col);
+    }
 
-    var terms: array<Terms, RUNS>;
-    for (var run = 0u; run < RUNS; run++) { // unroll
-        terms[run] = terms_of(a_first, group.y, run, slice);
-    }
-{% if "normed" in given %}
-    var weights: array<Terms, RUNS>;
-    var squares = 0.0;
-    for (var run = 0u; run < RUNS; run++) { // unroll
-        weights[run] = norm_weights(run, slice);
-        squares += squares_of(terms[run]);
-    }
-    let scale = norm_scale(squares, subgroup, subgroups, member);
-    for (var run = 0u; run < RUNS; run++) { // unroll
-        terms[run] = normalised(terms[run], weights[run], scale);
-        if group.x == 0u && lane == 0u {
-            write_normed(group, run, slice, terms[run]);
+    // 2. The terms go through the norm, if there is one, and to every lane.
+    let scale = norm_scale(fetched, lane < 2u, subgroup, member, size);
+    var row: array<Held, 2>;
+    if lane < 2u {
+        for (var round = 0u; round < ROUNDS; round++) { // unroll
+            row[round] = hold(normalised(group, half_start(slice, lane + round), fetched[round], scale));
         }
     }
-{% endif %}
-    var totals: array<vec2<f32>, RUNS>;
-    for (var run = 0u; run < RUNS; run++) { // unroll
-        totals[run] = totals_of(terms[run]);
+    if LANES > 1u {
+        if lane < 2u {
+            ready[lane * SLICES + slice] = row[0];
+        }
+        workgroupBarrier();
+        row = array(ready[slice], ready[SLICES + slice]);
     }
 
+    // 3. The products. Each branch also keeps the driver from moving its loads.
     for (var trip = 0u; trip < TRIPS; trip++) {
         let held = next;
-        // The branch also keeps the driver from moving these loads to after the products.
-        if trip + 1u < TRIPS {
-            for (var run = 0u; run < RUNS; run++) { // unroll
-                for (var n = 0u; n < COLUMNS; n++) { // unroll
-                    next[run][n] = fetch_run(b_first, first_col + (trip + 1u) * COLUMNS + n, run, slice);
-                }
-            }
+        if AHEAD && trip + 1u < TRIPS {
+            next = fetch_trip(b_first, first_col + (trip + 1u) * COLUMNS, slice);
         }
         var sums: array<f32, COLUMNS>;
-        for (var run = 0u; run < RUNS; run++) { // unroll
-            for (var n = 0u; n < COLUMNS; n++) { // unroll
-                sums[n] = add_run(sums[n], terms[run], totals[run], held[run][n]);
-            }
+        for (var n = 0u; n < COLUMNS; n++) { // unroll
+            sums[n] = add_run(0.0, row, b_decode_run(held[n]));
         }
-
-        // Neighbours swap halves of their sums, until each has one column's. The rest of the subgroup then adds those up.
-        for (var left = COLUMNS / 2u; left > 0u; left /= 2u) { // unroll
-            let is_upper = (member & left) != 0u;
-            for (var n = 0u; n < left; n++) { // unroll
-                let given = select(sums[n + left], sums[n], is_upper);
-                sums[n] = select(sums[n], sums[n + left], is_upper) + subgroupShuffleXor(given, left);
-            }
+        if !AHEAD && trip + 1u < TRIPS {
+            next = fetch_trip(b_first, first_col + (trip + 1u) * COLUMNS, slice);
         }
-        var sum = sums[0];
-        for (var apart = COLUMNS; apart < SUBGROUP_MAX; apart *= 2u) { // unroll
-            if apart < size {
-                sum += subgroupShuffleXor(sum, apart);
-            }
-        }
+        let total = subgroup_total(sums, member, size);
         if member < COLUMNS {
-            partial[subgroup % subgroups * TILE_N + (lane * TRIPS + trip) * COLUMNS + member] = sum;
+            partial[subgroup % subgroups * TILE_N + (lane * TRIPS + trip) * COLUMNS + member] = total;
         }
     }
 
+    // 4. An invocation adds up the subgroups' sums of four columns.
     workgroupBarrier();
-    let col = 4u * (subgroup * size + member);
     if col < TILE_N {
         var sums = vec4<f32>();
         for (var other = 0u; other < subgroups; other++) {
             let at = other * TILE_N + col;
             sums += vec4(partial[at], partial[at + 1u], partial[at + 2u], partial[at + 3u]);
         }
-        finish4(group.z, group.y, group.x * TILE_N + col, sums);
+        finish4_with(group.z, group.y, group.x * TILE_N + col, sums, added);
     }
 }

@@ -15,7 +15,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     var total = 0.0;
     // The first pick has the highest score, so no power overflows.
     var top = 0.0;
-    for (var slot = 0u; slot < PICKS_COLS; slot++) {
+    for (var slot = 0u; slot < PICKS_COLS; slot++) { // unroll if PICKS_COLS <= 16u
         let score = f32(logits_load(scores + min(u32(picks_load(experts + slot)), LOGITS_COLS - 1u)));
         top = select(top, score, slot == 0u);
         sum += exp(score - top) * vec4<f32>(outputs_read4(outputs_start(id.z, slot), id.y, 4u * id.x, ANY_PLACE));

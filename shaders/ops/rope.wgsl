@@ -8,13 +8,16 @@
 // One launch can take a whole layer: the queries `x` go to `y`, the keys `k` turn on their way into the cache `keys`,
 // and the values `v` are copied to the cache `values`. Their heads are numbered in that order.
 
-const THREADS = {{ threads }}u;
 const CACHED_HEADS = {{ "KV_HEADS" if "k" in given else "0u" }};
 const ALL_HEADS = HEADS + 2u * CACHED_HEADS;
 // With few rows, more invocations finish sooner.
 const TOGETHER = select(1u, 4u, BATCH * X_ROWS >= 64u);
 const GROUPS = (ALL_HEADS + TOGETHER - 1u) / TOGETHER;
 const ROW_QUADS = (X_COLS + 3u) / 4u;
+// A workgroup has whole heads, unless one is wider than it may be.
+const WIDTH = {{ threads }}u;
+const SHARES_NORM = ROW_QUADS <= WIDTH;
+const THREADS = select(WIDTH, WIDTH / ROW_QUADS * ROW_QUADS, SHARES_NORM);
 const QUADS = X_ROWS * GROUPS * ROW_QUADS;
 const INSIDE = vec2(1u, 4u);
 
@@ -43,17 +46,36 @@ fn weighted(batch: u32, head: u32, row: u32, col: u32) -> vec4<f32> {
     return columns_of(batch, head, row, col) * weights;
 }
 
-// What the head's norm multiplies it by. Reading all of the head from the cache is quicker than sharing the sum.
-fn norm_scale(batch: u32, head: u32, row: u32) -> f32 {
-{% if "weight" in given %}
-    var squares = vec4<f32>();
-    for (var quad = 0u; quad < ROW_QUADS; quad++) {
-        let value = columns_of(batch, head, row, 4u * quad);
-        squares += value * value;
+var<workgroup> squares: array<vec4<f32>, THREADS>;
+
+// The sums of the squares of four columns of TOGETHER heads.
+fn squares_of(batch: u32, first_head: u32, row: u32, col: u32) -> vec4<f32> {
+    var sums = vec4<f32>();
+    for (var n = 0u; n < TOGETHER; n++) { // unroll
+        let value = columns_of(batch, min(first_head + n, ALL_HEADS - 1u), row, col);
+        sums[n] = dot(value, value);
     }
-    return inverseSqrt(dot(squares, vec4(1.0)) / f32(X_COLS) + EPS);
+    return sums;
+}
+
+// What the norm multiplies each of those heads by.
+fn norm_scales(thread: u32, batch: u32, first_head: u32, row: u32, col: u32) -> vec4<f32> {
+{% if "weight" in given %}
+    var sums = vec4<f32>();
+    if SHARES_NORM {
+        squares[thread] = squares_of(batch, first_head, row, col);
+        workgroupBarrier();
+        for (var quad = 0u; quad < ROW_QUADS; quad++) {
+            sums += squares[thread - col / 4u + quad];
+        }
+    } else {
+        for (var quad = 0u; quad < ROW_QUADS; quad++) {
+            sums += squares_of(batch, first_head, row, 4u * quad);
+        }
+    }
+    return inverseSqrt(sums / f32(X_COLS) + EPS);
 {% else %}
-    return 1.0;
+    return vec4(1.0);
 {% endif %}
 }
 
@@ -74,13 +96,14 @@ fn store(batch: u32, head: u32, row: u32, col: u32, value: vec4<f32>) {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let row = min(id.x / (GROUPS * ROW_QUADS), X_ROWS - 1u);
+    let first_head = id.x / ROW_QUADS % GROUPS * TOGETHER;
+    let col = id.x % ROW_QUADS * 4u;
+    let scales = norm_scales(thread, id.z, first_head, row, col);
     if id.x >= QUADS {
         return;
     }
-    let row = id.x / (GROUPS * ROW_QUADS);
-    let first_head = id.x / ROW_QUADS % GROUPS * TOGETHER;
-    let col = id.x % ROW_QUADS * 4u;
     let cols = col + vec4(0u, 1u, 2u, 3u);
     let is_low = cols < vec4(HALF);
     let turns = cols < vec4(2u * HALF);
@@ -101,7 +124,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
             for (var e = 0u; e < select(4u, 0u, HALF % 4u == 0u); e++) {
                 others[e] = weighted(id.z, head, row, partners[e] / 4u * 4u)[partners[e] % 4u];
             }
-            value = (weighted(id.z, head, row, col) * cosines + others * sines) * norm_scale(id.z, head, row);
+            value = (weighted(id.z, head, row, col) * cosines + others * sines) * scales[head - first_head];
         }
         store(id.z, head, row, col, value);
     }

@@ -28,12 +28,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 loaded[i] = x_read4(x_start(group.z, group.y), group.x, first + 4u * (i * THREADS + thread), ANY_PLACE);
             }
             for (var i = 0u; i < UNROLL; i++) {
-{% for e in range(4) %}
-                let entry{{ e }} = Entry(f32(loaded[i][{{ e }}]), first + 4u * (i * THREADS + thread) + {{ e }}u);
-                if (entry{{ e }}.value > best.value) & (entry{{ e }}.col < X_COLS) & (rank == 0u || beats(previous, entry{{ e }})) {
-                    best = entry{{ e }};
+                for (var e = 0u; e < 4u; e++) { // unroll
+                    let entry = Entry(f32(loaded[i][e]), first + 4u * (i * THREADS + thread) + e);
+                    if (entry.value > best.value) & (entry.col < X_COLS) & (rank == 0u || beats(previous, entry)) {
+                        best = entry;
+                    }
                 }
-{% endfor %}
             }
         }
         entries[thread] = best;

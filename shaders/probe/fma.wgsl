@@ -41,7 +41,9 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     for (var trip = 0u; trip < args.trips; trip++) {
         for (var step = 0u; step < 16u; step++) { // unroll
             for (var i = 0u; i < 16u; i++) { // unroll
-{% if type == "i32" %}
+{% if in_bytes %}
+                chains[i] += dot4I8Packed(bitcast<u32>(chains[(i + 8u) % 16u]), bitcast<u32>(factor));
+{% elif type == "i32" %}
                 chains[i] = chains[i] * factor + chains[(i + 8u) % 16u];
 {% else %}
                 chains[i] = fma(chains[i], factor, addend);

@@ -153,6 +153,9 @@ struct WeightFlags {
     /// Weights that share a scale in int4, int8 or fp8 [default: 32 in int4, otherwise a row]
     #[arg(long, value_name = "N")]
     group_size: Option<String>,
+    /// int8 quantises the activations before each product with quantised weights [default: float]
+    #[arg(long, value_name = "float|int8")]
+    activations: Option<String>,
 }
 
 impl GemmShape {

@@ -56,6 +56,15 @@ impl Format {
         self.scale_group() == Some(WHOLE_ROW)
     }
 
+    /// How many adjacent weights are sure to share their scale, up to 32, if their codes are whole numbers that fit a byte.
+    pub fn scale_span(self) -> Option<u32> {
+        match self {
+            Self::F32 | Self::F16 | Self::Bf16 | Self::Fp8(_) => None,
+            Self::Q2K | Self::Q3K | Self::Q6K | Self::Iq1M | Self::Iq2Xs | Self::Iq2S | Self::Nvfp4 => Some(16),
+            _ => Some(self.scale_group().unwrap_or(32).min(32) as u32),
+        }
+    }
+
     /// The numbers within a block by which its codes are multiplied.
     pub fn factors(self) -> &'static [Factor] {
         self.layout().factors

@@ -19,7 +19,7 @@ impl Format {
     /// What `--weights` may name, each with its default group.
     pub fn quantised() -> impl Iterator<Item = Self> {
         let with_default = |format| if let Self::Int4(_) = format { Self::Int4(DEFAULT_GROUP) } else { format };
-        Self::iter().map(with_default).filter(|format| format.is_quantised())
+        Self::iter().map(with_default).filter(|&format| format.is_quantised() && format != Self::Activations)
     }
 
     pub fn quantised_names() -> Vec<String> {

@@ -41,6 +41,8 @@ pub enum Format {
     Int8(Option<u16>),
     /// Likewise with an e4m3 number for each weight.
     Fp8(Option<u16>),
+    /// Activations that have been quantised for a product. No weights are stored so.
+    Activations,
 }
 
 /// A number in a block by which its codes are multiplied.
@@ -58,6 +60,7 @@ pub enum FactorType {
     Half,
     /// An f16 that is spread over the high nibbles of every other byte.
     SpreadHalf,
+    Bf16,
     /// A byte that holds the exponent field of an f32.
     Exponent,
     /// A byte that holds an e4m3 number, which is not negative.
@@ -94,6 +97,10 @@ const MXFP4: &[Factor] = &[Factor { at: 0, stored_as: FactorType::Exponent, rms:
 const NVFP4: &[Factor] = &{
     let first = Factor { at: 0, stored_as: FactorType::E4m3, rms: E2M1_RMS };
     [first, Factor { at: 1, ..first }, Factor { at: 2, ..first }, Factor { at: 3, ..first }]
+};
+const ACTIVATIONS: &[Factor] = &{
+    let first = Factor { at: 130, stored_as: FactorType::Bf16, rms: 74.0 };
+    [first, Factor { at: 134, ..first }, Factor { at: 138, ..first }, Factor { at: 142, ..first }]
 };
 const IQ1_M: &[Factor] = &[Factor { at: 49, stored_as: FactorType::SpreadHalf, rms: 7.2 }];
 
@@ -141,6 +148,7 @@ impl Format {
             Self::Int4(group) => scales_apart("int4", group,                        4, integers::int4, 4.6),
             Self::Int8(group) => scales_apart("int8", group.unwrap_or(ROW_GRANULE), 8, integers::int8, 74.0),
             Self::Fp8(group) =>  scales_apart("fp8",  group.unwrap_or(ROW_GRANULE), 8, floats::fp8,    100.0),
+            Self::Activations => Layout { ggml: None, ..gguf("activations", 0, 128, 144, integers::activations, ACTIVATIONS) },
         }
     }
 }

@@ -24,12 +24,13 @@ const HIP: &[Backend] = &[Backend::Hip, Backend::Cuda];
 /// The order of the lines means nothing. The last figure of each is its [`Entry::least_efficiency`].
 #[rustfmt::skip]
 static KERNELS: &[Entry] = {
-    use Arithmetic::{F32, SoftFloat, SplitF16Matrix};
+    use Arithmetic::{F32, Int8Dot, SoftFloat, SplitF16Matrix};
     use Origin::Vendor;
-    use Unit::{Fixed, Matrix, Scalar, Unknown};
+    use Unit::{F32OrInt8, Fixed, Matrix, Scalar, Unknown};
     &[
-        Entry::new("gemv-row",    GEMM,           WGSL, Some(5),  Fixed(F32),            &gemm::GemvRow,        0.005).fusing(),
-        Entry::new("gemv",        GEMM,           WGSL, Some(10), Fixed(F32),            &gemm::Gemv,           0.005).fusing(),
+        Entry::new("gemv-row",    GEMM,           WGSL, Some(5),  F32OrInt8,             &gemm::GemvRow,        0.005).fusing(),
+        Entry::new("gemv",        GEMM,           WGSL, Some(10), F32OrInt8,             &gemm::Gemv,           0.005).fusing(),
+        Entry::new("int8",        GEMM,           WGSL, Some(15), Fixed(Int8Dot),        &Grouped(gemm::Int8),  0.25).fusing(),
         Entry::new("coop",        GEMM_AND_CONV,  WGSL, Some(20), Matrix,                &Grouped(gemm::Coop),  0.5).fusing(),
         Entry::new("register",    GEMM_AND_CONV,  WGSL, Some(30), Scalar,                &Grouped(gemm::Register), 0.25).fusing(),
         Entry::new("tiled",       GEMM_AND_CONV,  WGSL, Some(40), Scalar,                &gemm::Tiled,          0.03),
@@ -37,13 +38,14 @@ static KERNELS: &[Entry] = {
         Entry::new("coop-scalar", GEMM,           WGSL, None,     Fixed(F32),            &gemm::CoopScalar,     0.1),
         Entry::new("softfloat",   GEMM,           WGSL, None,     Fixed(SoftFloat),      &gemm::Softfloat,      0.01),
         Entry::new("split-f16",   GEMM,           WGSL, None,     Fixed(SplitF16Matrix), &gemm::SplitF16,       0.2),
-        Entry::new("split-kv",    ATTENTION,      WGSL, Some(10), Fixed(F32),            &attention::SplitKv,   0.005),
+        Entry::new("split-kv",    ATTENTION,      WGSL, Some(10), Fixed(F32),            &attention::SplitKv,   0.005).fusing(),
         Entry::new("flash-coop",  ATTENTION,      WGSL, Some(20), Matrix,                &attention::FlashCoop, 0.25),
         Entry::new("flash",       ATTENTION,      WGSL, Some(30), Fixed(F32),            &attention::Flash,     0.1),
         Entry::new("naive",       ATTENTION,      WGSL, Some(50), Fixed(F32),            &attention::Naive,     0.005),
         Entry::new("norm",        &["norm"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("pointwise",   &["pointwise"], WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("rope",        &["rope"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
+        Entry::new("quantise",    &["quantise"],  WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("embed",       &["embed"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("top",         &["top"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("blend",       &["blend"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
@@ -110,6 +112,8 @@ pub enum Unit {
     Scalar,
     /// The matrix units, in the inputs' type.
     Matrix,
+    /// The FMA units in f32, or integer dot products where both operands have whole codes.
+    F32OrInt8,
     Fixed(Arithmetic),
     /// A library chooses for itself.
     Unknown,
@@ -154,6 +158,8 @@ impl<'a> Entry<'a> {
             Unit::Matrix if types.input == Dtype::Bf16 && self.backends == WGSL => Arithmetic::ScaledF16Matrix,
             Unit::Matrix if types.input == Dtype::Bf16 => Arithmetic::Bf16Matrix,
             Unit::Matrix => Arithmetic::F32Matrix,
+            Unit::F32OrInt8 if matches!(step, Step::Gemm(gemm) if gemm.has_whole_codes()) => Arithmetic::Int8Dot,
+            Unit::F32OrInt8 => Arithmetic::F32,
             Unit::Fixed(arithmetic) => arithmetic,
             Unit::Unknown => return None,
         })

@@ -27,6 +27,8 @@ pub struct Request {
     pub rung: Option<Rung>,
     /// Whether it runs whatever the suite's time budget says.
     pub always: bool,
+    /// Whether it is left out on a device that has matrix units.
+    pub only_without_matrices: bool,
     pub calls: Option<u64>,
     /// What a message calls it, if it is one row of a suite.
     pub name: Option<String>,
@@ -45,6 +47,7 @@ impl Request {
             swept: Vec::new(),
             rung: None,
             always: false,
+            only_without_matrices: false,
             calls: None,
             name: None,
         })

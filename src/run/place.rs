@@ -6,6 +6,7 @@ use super::{Options, Schedule, row, runner::Runner};
 use crate::{
     Error, Result, Row, Status,
     device::Backend,
+    format::Dtype,
     kernel::{self, Choice, synthetic},
     plan::{Plan, Request},
     record::Match,
@@ -63,6 +64,9 @@ impl Placement {
             a.workload.to_string() == b.workload.to_string() && a.rung.is_some() == b.rung.is_some()
         };
         for requests in schedule.requests.chunk_by(alike) {
+            if requests[0].only_without_matrices && !lacks_matrices(runners, options) {
+                continue;
+            }
             if requests[0].rung.is_some() {
                 rows.extend(requests.iter().flat_map(|request| place_rung(request, runners)));
                 continue;
@@ -160,7 +164,7 @@ fn check_some_is_valid(placed: &[Placed], runners: &[Runner], options: &Options)
 }
 
 /// A row of each vendor's library. A user's kernel also gets our best beside it, on its own back end and on the first.
-/// Quantised weights get our row of the same work in f16.
+/// Quantised weights get our row of the same work in f16. Without matrix units, a model's prompt also gets one in int8.
 fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner], options: &Options) -> Vec<Placed> {
     let (first, mut rows) = (&requests[0], Vec::new());
     for (index, backend) in runners.iter().map(|runner| runner.target.backend).enumerate() {
@@ -173,8 +177,20 @@ fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner], option
     // A whole model in f16 may not even fit.
     let dense =
         first.workload.in_f16().filter(|_| first.graph.turns.is_none() && runners[0].target.backend == Backend::Wgpu);
-    rows.extend(dense.and_then(|workload| Some(Placed::new(0, Request::new(workload, options.input_range).ok()?))));
+    let is_prompt = first.graph.turns.as_ref().is_some_and(|turns| turns.position.is_none());
+    let int8 = first
+        .workload
+        .in_int8()
+        .filter(|_| is_prompt && first.kernel.name().is_none() && lacks_matrices(runners, options));
+    let others = dense.into_iter().chain(int8).filter_map(|workload| Request::new(workload, options.input_range).ok());
+    rows.extend(others.map(|request| Placed::new(0, request)));
     rows
+}
+
+/// Whether the run's WGSL has no matrix units, so that integer dot products are the quickest way through a prompt.
+fn lacks_matrices(runners: &[Runner], options: &Options) -> bool {
+    let target = runners[0].target(options);
+    target.backend == Backend::Wgpu && target.matrix_side(Dtype::F16, Dtype::F32).is_err()
 }
 
 /// The vendor's libraries that are installed, and that suit the request.

@@ -29,6 +29,7 @@ fn unit(step: &Step, arithmetic: Arithmetic) -> Option<(&'static str, f64)> {
     Some(match arithmetic {
         Arithmetic::F32 => ("peak/f32/kind=fma", 1.0),
         Arithmetic::F16 => ("peak/f16/kind=fma", 1.0),
+        Arithmetic::Int8Dot => ("peak/f32/kind=int8", 1.0),
         Arithmetic::F32Matrix => ("peak/f32/kind=matrix", 1.0),
         // Twice as fast on GeForce cards.
         Arithmetic::F16Matrix if step.precision().acc == Dtype::F16 => ("peak/f16/kind=matrix,acc=f16", 1.0),

@@ -11,7 +11,7 @@ use crate::{
     measure::{Measurement, Warning, stats},
     plan::{Plan, Request},
     record::StepResult,
-    shader::{self, Params},
+    shader::{self, Arithmetic, Params},
     units,
     verify::{Failure, Fault, Verdict, cause, typical_bound},
     workload::{Items, Synthetic},
@@ -103,6 +103,8 @@ pub fn describe(row: &mut Row, plan: &Plan) {
             ..StepResult::default()
         });
         row.steps = steps.collect();
+        let int8 = plan.steps.iter().find_map(|step| step.code.arithmetic.filter(|&unit| unit == Arithmetic::Int8Dot));
+        row.arithmetic = int8.map(|unit| unit.to_string());
     }
 }
 

@@ -42,7 +42,9 @@ impl Schedule {
             let name = suite.budget.map(|_| format!("{place}in the row {}", row.workload));
             let request = Request::new(row.workload.clone(), options.input_range);
             let request = request.map_err(|error| name.iter().fold(error, Error::about))?;
-            let request = Request { rung: row.rung.clone(), always: row.always, calls: row.calls, name, ..request };
+            let (always, only_without_matrices) = (row.always, row.only_without_matrices);
+            let request =
+                Request { rung: row.rung.clone(), always, only_without_matrices, calls: row.calls, name, ..request };
             let names = kernel::names(&request.graph);
             let choices = match &options.kernels.as_ref().unwrap_or(&row.kernels).0 {
                 Some(choice) => vec![choice.clone()],

@@ -13,6 +13,8 @@ pub enum Arithmetic {
     ScaledF16Matrix,
     /// Three f16 matrix products for each f32 one.
     SplitF16Matrix,
+    /// Four products of signed bytes at a time.
+    Int8Dot,
     /// Integer instructions, which must match `verify::softfloat` bit for bit.
     SoftFloat,
 }

@@ -20,9 +20,10 @@ const DEFAULT_ROW_BUDGET_S: f64 = 60.0;
 /// The prefix of the keys that set a kernel's parameters.
 const PARAMS: &str = "params.";
 
-/// The keys of [`SuiteRow::always`] and [`SuiteRow::only_unchanged`].
+/// The keys of [`SuiteRow::always`], [`SuiteRow::only_unchanged`] and [`SuiteRow::only_without_matrices`].
 const ALWAYS: &str = "always";
 const ONLY_UNCHANGED: &str = "only_unchanged";
+const ONLY_WITHOUT_MATRICES: &str = "only_without_matrices";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -145,10 +146,21 @@ impl SuiteRow {
         let calls = fields.count("calls", 1..=u64::MAX)?;
         let is_rungs = |key: &str| rung.is_some() && ["rung", "base", "portable", "native"].contains(&key);
         let (always, only_unchanged) = (fields.flag(ALWAYS)?, fields.flag(ONLY_UNCHANGED)?);
+        let only_without_matrices = fields.flag(ONLY_WITHOUT_MATRICES)?;
         spec.0.retain(|key, _| {
-            !key.starts_with(PARAMS) && !is_rungs(key) && ![ALWAYS, ONLY_UNCHANGED, "calls"].contains(&key.as_str())
+            !key.starts_with(PARAMS)
+                && !is_rungs(key)
+                && ![ALWAYS, ONLY_UNCHANGED, ONLY_WITHOUT_MATRICES, "calls"].contains(&key.as_str())
         });
-        let row = Self { params, rung, calls, always, only_unchanged, ..Workload::from_spec(&spec)?.into() };
+        let row = Self {
+            params,
+            rung,
+            calls,
+            always,
+            only_unchanged,
+            only_without_matrices,
+            ..Workload::from_spec(&spec)?.into()
+        };
         let Some(name) = kernel else { return Ok(row) };
         let mut valid = kernel::names(&row.workload.graph(1.0).map_err(|error| SpecError::new("op", error))?);
         valid.push("all");

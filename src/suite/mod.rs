@@ -51,6 +51,8 @@ pub struct SuiteRow {
     pub always: bool,
     /// Whether it is left out of a run that names types or kernels of its own, which might not suit it.
     pub only_unchanged: bool,
+    /// Whether it is left out on a device that has matrix units.
+    pub only_without_matrices: bool,
     /// How often a program made this call.
     pub calls: Option<u64>,
     /// Its file and line, for messages.
@@ -122,6 +124,7 @@ impl From<Workload> for SuiteRow {
             rung: None,
             always: false,
             only_unchanged: false,
+            only_without_matrices: false,
             calls: None,
             place: None,
         }

@@ -59,6 +59,8 @@ pub struct Tolerance {
     pub scale: f64,
     /// Whether each row's own RMS raises `scale`.
     pub by_row: bool,
+    /// Whether the size of the terms of a block that the host computes does.
+    pub by_block: bool,
     /// A result of zero may stand for one up to this large.
     pub flushed: f64,
 }
@@ -72,14 +74,29 @@ impl Tolerance {
             Step::Norm(norm) => for_elements(step, norm.x.cols(), samples),
             Step::Blend(blend) => for_elements(step, blend.logits.cols(), samples),
             Step::Top(_) => Self { scale: 1.0, ..Self::default() },
-            Step::Pointwise(_) | Step::Rope(_) | Step::Embed(_) => for_elements(step, 1, samples),
+            Step::Pointwise(_) | Step::Rope(_) | Step::Embed(_) | Step::Quantise(_) => for_elements(step, 1, samples),
             Step::Attention(attention) => for_attention(attention, samples),
         };
         // Below its smallest normal number, a format's error stops shrinking with the value.
         let least_normal = step.precision().output.normal_range().0;
         // WGSL and Vulkan let a device flush any subnormal result.
         let flushed = if runtime == Backend::Wgpu { least_normal } else { 0.0 };
-        Self { bound: bound.min(MAX_BOUND), scale: scale.max(least_normal), by_row, flushed }
+        Self { bound: bound.min(MAX_BOUND), scale: scale.max(least_normal), by_row, by_block: false, flushed }
+    }
+
+    /// For a product whose rows of A are activations. Those differ in size, a real model's by thousands of times, and a row's
+    /// rounding errors are as large as its own terms. So the middle one of the `samples` sets the least scale, and no large
+    /// row can hide a fault in the others.
+    pub fn for_uneven_rows(self, samples: &[Exact], output: Dtype) -> Self {
+        let mut sizes: Vec<_> = samples.chunks(1).map(overall_rms).collect();
+        sizes.sort_by(f64::total_cmp);
+        let middle = sizes.get(sizes.len() / 2).map_or(self.scale, |&size| size.max(output.normal_range().0));
+        Self { scale: self.scale.min(middle), by_row: true, by_block: true, ..self }
+    }
+
+    /// As it holds for the block whose `answer` this is.
+    pub fn in_block(self, answer: &Exact) -> Self {
+        Self { scale: if self.by_block { self.scale.max(answer.magnitude) } else { self.scale }, ..self }
     }
 
     /// The error of a value against its right one, in a row whose right values are `row`. It is

@@ -27,7 +27,7 @@ use crate::{
     kernel::{Lowered, Summary, harness, planner},
     plan::{Loaded, Lowerings, band_elements},
     shader::{Arithmetic, Expected},
-    workload::{ALIGN_BYTES, Exact, Fill, HostInput, Inputs, Step, TensorId, View},
+    workload::{ALIGN_BYTES, Exact, Fill, Function, HostInput, Inputs, PointwiseStep, Step, TensorId, View},
 };
 
 /// What a check found.
@@ -123,7 +123,7 @@ impl Verifier {
         inputs: Inputs,
         mismatch: &mut Mismatch,
     ) -> Result<Verdict> {
-        let got = band.output().1;
+        let got = self.decoded(loaded, band.output().1).await?;
         let expected = loaded.job.tensors.scratch("expected", got.shape);
         let reference = band.as_reference(expected);
         loaded.fill(expected.tensor, 1, Fill::Poison).await?;
@@ -138,15 +138,19 @@ impl Verifier {
                 twins.push(Exact { values: softfloat::product(gemm, &values), ..Exact::default() });
             }
         }
-        let tolerance = Tolerance::new(band, inputs, unit, &answers, loaded.plan.target.backend);
+        let tolerance_of = |step: &Step, unit| {
+            let usual = Tolerance::new(step, inputs, unit, &answers, loaded.plan.target.backend);
+            let has_activations = matches!(step, Step::Gemm(it) if !loaded.generated.contains_key(&it.a.tensor));
+            if has_activations { usual.for_uneven_rows(&answers, step.precision().output) } else { usual }
+        };
+        let (tolerance, of_reference) = (tolerance_of(band, unit), tolerance_of(&reference, None));
         let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault), subnormals: None });
         let sampled = Sampled { origin, blocks: &blocks, answers: &answers };
-        let of_reference = Tolerance::new(&reference, inputs, None, &answers, loaded.plan.target.backend);
         if let Some(element) = sampled.first_wrong(&mut loaded.job, expected, &of_reference, 1.0).await? {
             return failed(Fault::Reference(element));
         }
 
-        let Tolerance { bound, scale, by_row, flushed } = tolerance;
+        let Tolerance { bound, scale, by_row, flushed, .. } = tolerance;
         let against =
             Expected { view: expected, bound: bound as f32, scale: scale as f32, by_row, flushed: flushed as f32 };
         let summary = self.compare(loaded, got, Some(&against)).await?;
@@ -167,6 +171,17 @@ impl Verifier {
         };
         let error = (summary.not_finite < summary.seen).then_some(summary.worst.into());
         Ok(Verdict { error, bound, fault, subnormals: None })
+    }
+
+    /// The numbers that `output` holds, in a type that the comparison reads.
+    async fn decoded(&mut self, loaded: &mut Loaded, output: View) -> Result<View> {
+        if !output.format.is_quantised() {
+            return Ok(output);
+        }
+        let y = loaded.job.tensors.scratch("decoded", output.shape);
+        loaded.fill(y.tensor, 1, Fill::Poison).await?;
+        let copy = PointwiseStep { function: Function::Copy, x: output, other: None, y };
+        self.run_reference(loaded, &Step::Pointwise(copy)).await.map(|()| y)
     }
 
     async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step) -> Result<()> {
@@ -244,7 +259,7 @@ impl Sampled<'_> {
             let part = block.iter().enumerate().fold(view, |view, (dim, range)| view.narrow(dim, range));
             let (held, mut positions) = (host::read(job, part).await?, part.positions());
             for row in answer.values.chunks(part.cols() as usize) {
-                let error = tolerance.errors_in(row);
+                let error = tolerance.in_block(answer).errors_in(row);
                 for (&expected, at) in row.iter().zip(&mut positions) {
                     let got = f64::from(held(at));
                     if error(got, expected) > bounds * tolerance.bound {

@@ -109,7 +109,7 @@ impl Verifier {
                     loaded.fill(tensor, 1, fill).await?;
                 }
                 // The launch changes part of a cache that it also reads, so the host must read that too.
-                parts.iter().for_each(|part| drop(loaded.generated.remove(&part.output().1.tensor)));
+                loaded.generated.retain(|&id, _| parts.iter().all(|part| part.output().1.tensor != id));
                 loaded.run_step(index, Copies::First).await?;
                 let verdict = self.check_step(loaded, index, round.inputs).await?;
                 if verdict.fault.is_some() {

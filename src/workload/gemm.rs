@@ -31,6 +31,7 @@ pub(super) const KIND: Kind = Kind {
         "group_size",
         "bias",
         "activation",
+        super::ACTIVATIONS,
     ],
     parse: Gemm::parse,
 };

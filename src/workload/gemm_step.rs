@@ -48,6 +48,11 @@ impl GemmStep {
         self.c.cols() * self.epilogue.sums()
     }
 
+    /// Whether the codes of both operands are whole numbers, which can be multiplied as bytes.
+    pub fn has_whole_codes(&self) -> bool {
+        self.a.format.is_quantised() && self.b.format.scale_span().is_some()
+    }
+
     /// The rows of op(a) and the columns of op(b) in one product of the batch.
     fn factors(&self, inputs: &[HostInput], batch: u64, head: u64) -> [Vec<Vec<f32>>; 2] {
         let at = |head, r, c, transposed: bool| if transposed { [batch, head, c, r] } else { [batch, head, r, c] };
@@ -190,7 +195,11 @@ impl Operation for GemmStep {
 
     fn depth_granule(&self) -> u64 {
         // Shaders decode weights in runs of 32.
-        if self.b.format.is_quantised() { self.b.format.block_elements().max(32) } else { 1 }
+        if self.b.format.is_quantised() {
+            self.b.format.block_elements().max(self.a.format.block_elements()).max(32)
+        } else {
+            1
+        }
     }
 
     fn split_depth(&self, at: u64, carry: &mut dyn FnMut([u64; 4]) -> View) -> Option<[Step; 2]> {
@@ -211,6 +220,10 @@ impl Operation for GemmStep {
         let product = Product { precision: self.precision(), sizes, alpha: self.alpha.into(), beta };
         let rounds = match () {
             () if self.epilogue.activation.is_some() => product.rounds_with_activation(),
+            // Blocks are generated only as random codes and scales.
+            () if self.a.format.is_quantised() => {
+                vec![Round::ordinary("codes of every size", vec![Fill::Uniform { range: 1.0 }; 3])]
+            }
             () if self.b.format.is_quantised() => product.rounds_with_weights(),
             () => product.rounds(),
         };

@@ -12,6 +12,7 @@ mod graph;
 mod input;
 mod norm;
 mod pointwise;
+mod quantise;
 mod rope;
 mod rounds;
 mod spec;
@@ -39,6 +40,7 @@ pub(crate) use self::{
     input::{Fill, Joined, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
+    quantise::QuantiseStep,
     rope::RopeStep,
     rounds::{Inputs, Round},
     spec::MAX_ROWS,
@@ -56,6 +58,10 @@ use crate::{
 
 /// Keys that every operation takes.
 const COMMON_KEYS: [&str; 4] = ["op", "dtype", "acc", "out_dtype"];
+
+/// The key by which an operation with products asks for their activations in int8, and its values.
+const ACTIVATIONS: &str = "activations";
+const ACTIVATION_TYPES: [&str; 2] = ["float", "int8"];
 
 /// An operation as a spec names it.
 struct Kind {
@@ -120,9 +126,15 @@ pub struct Workload {
     op: &'static str,
     precision: Precision,
     shape: Arc<dyn Shape>,
+    /// Whether products with quantised weights quantise their activations too.
+    is_int8: bool,
 }
 
 impl Workload {
+    fn new(op: &'static str, precision: Precision, shape: Arc<dyn Shape>, fields: &Fields) -> Result<Self, SpecError> {
+        Ok(Self { op, precision, shape, is_int8: fields.choice(ACTIVATIONS, &ACTIVATION_TYPES)? == Some("int8") })
+    }
+
     pub(crate) fn from_spec(spec: &Spec) -> Result<Self, SpecError> {
         let fields = spec.fields();
         let names = || KINDS.iter().map(|kind| kind.name).chain(transformer::names());
@@ -136,7 +148,7 @@ impl Workload {
         let kind = kind.ok_or_else(|| SpecError::new("op", Error::unknown("op", &op, names())))?;
         fields.only(&[&COMMON_KEYS, kind.keys].concat())?;
         let precision = parse_precision(&fields, Dtype::F32)?;
-        Ok(Self { op: kind.name, precision, shape: (kind.parse)(&fields, precision)? })
+        Self::new(kind.name, precision, (kind.parse)(&fields, precision)?, &fields)
     }
 
     /// The operation, such as `gemm`.
@@ -148,9 +160,14 @@ impl Workload {
         self.precision
     }
 
+    /// In the order of the id.
+    fn fields(&self) -> impl Iterator<Item = Field> {
+        self.shape.fields().into_iter().chain(self.is_int8.then(|| Field::always(ACTIVATIONS, "int8")))
+    }
+
     /// Every size and option, defaults included.
     pub(crate) fn shape(&self) -> Map<String, Value> {
-        self.shape.fields().into_iter().map(|field| (field.key.to_owned(), field.value)).collect()
+        self.fields().map(|field| (field.key.to_owned(), field.value)).collect()
     }
 
     /// A short name for tables, such as `gemm f16→f32 4096³`.
@@ -164,7 +181,8 @@ impl Workload {
         let output = if output == input.stored() { String::new() } else { format!("→{output}") };
         let acc = if acc == Dtype::F32 { String::new() } else { format!(" acc {acc}") };
         let is_probe = matches!(self.synthetic(), Some(Synthetic::Subnormal(_) | Synthetic::Divergence(_)));
-        format!("{} {input}{output}{acc} {}", if is_probe { "fma" } else { self.op }, self.shape.label())
+        let int8 = if self.is_int8 { " × int8" } else { "" };
+        format!("{} {input}{output}{acc} {}{int8}", if is_probe { "fma" } else { self.op }, self.shape.label())
     }
 
     /// The names that the field `weights` takes, such as `q4_0`.
@@ -197,14 +215,22 @@ impl Workload {
     }
 
     pub(crate) fn graph(&self, input_range: f32) -> Result<Graph> {
-        self.shape.graph(self.precision, input_range)
+        let graph = self.shape.graph(self.precision, input_range)?;
+        if self.is_int8 { graph.with_int8_activations() } else { Ok(graph) }
+    }
+
+    /// The same work with its activations in int8, unless it has them so already.
+    pub(crate) fn in_int8(&self) -> Option<Self> {
+        (!self.is_int8).then(|| Self { is_int8: true, ..self.clone() })
     }
 
     /// The same work with f16 throughout, if its weights are quantised.
     pub(crate) fn in_f16(&self) -> Option<Self> {
         let spec = Spec::from_id(&self.to_string()).ok().filter(|spec| spec.0.contains_key("weights"))?;
-        let spec =
-            ["weights", "group_size", "mix", "out_dtype"].into_iter().fold(spec, Spec::without).with("dtype", "f16");
+        let spec = ["weights", "group_size", "mix", "out_dtype", ACTIVATIONS]
+            .into_iter()
+            .fold(spec, Spec::without)
+            .with("dtype", "f16");
         Self::from_spec(&if self.op == gemm::KIND.name { spec.with("trans_b", true) } else { spec }).ok()
     }
 }
@@ -216,7 +242,7 @@ impl fmt::Display for Workload {
             Field::unless("acc", acc.to_string(), Dtype::F32.to_string()),
             Field::unless("out_dtype", output.to_string(), input.stored().to_string()),
         ];
-        let fields = self.shape.fields().into_iter().chain(types).filter(|field| field.in_id);
+        let fields = self.fields().chain(types).filter(|field| field.in_id);
         let fields: Vec<String> = fields
             .map(|Field { key, value, .. }| match value {
                 Value::String(text) => format!("{key}={text}"),

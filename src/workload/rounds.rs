@@ -34,7 +34,7 @@ pub enum Inputs {
 }
 
 impl Round {
-    fn ordinary(name: &'static str, fills: Vec<Fill>) -> Self {
+    pub(super) fn ordinary(name: &'static str, fills: Vec<Fill>) -> Self {
         Self { name, fills, inputs: Inputs::Ordinary }
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::{Deref, Range};
 
 use super::{
-    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, RopeStep, Round, TopStep, View,
-    rounds,
+    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, QuantiseStep, RopeStep, Round,
+    TopStep, View, rounds,
 };
 use crate::format::Precision;
 
@@ -19,6 +19,7 @@ pub enum Step {
     Embed(EmbedStep),
     Top(TopStep),
     Blend(BlendStep),
+    Quantise(QuantiseStep),
 }
 
 impl Step {
@@ -40,6 +41,7 @@ impl Step {
                 vec![&mut it.tokens, &mut it.table.values, &mut it.y],
                 vec![&mut it.table.scales, &mut it.places, &mut it.position, &mut it.segment, &mut it.carry],
             ),
+            Self::Quantise(it) => (vec![&mut it.x, &mut it.y], vec![]),
             Self::Top(it) => (vec![&mut it.x, &mut it.y], vec![]),
             Self::Blend(it) => {
                 (vec![&mut it.logits, &mut it.picks, &mut it.outputs, &mut it.y], vec![&mut it.residual])
@@ -70,6 +72,7 @@ impl Deref for Step {
             Self::Embed(step) => step,
             Self::Top(step) => step,
             Self::Blend(step) => step,
+            Self::Quantise(step) => step,
         }
     }
 }

@@ -118,7 +118,7 @@ impl Tensors {
         self.scratch_in(Format::F32, name, shape)
     }
 
-    /// Likewise in any dense `format`.
+    /// Likewise in any `format`.
     pub fn scratch_in(&mut self, format: Format, name: &str, shape: [u64; 4]) -> View {
         let wanted = Tensor::new(name, format, &shape, Role::Scratch);
         let fits =

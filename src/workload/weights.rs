@@ -11,6 +11,7 @@ use crate::format::{Dtype, Factor, FactorType, Format, e4m3};
 
 /// An f16 factor is one of this many neighbouring numbers, which span two powers of two.
 const HALF_SPAN: u32 = 2048;
+const BF16_SPAN: u32 = 256;
 /// An exponent is one of this many.
 const EXPONENT_SPAN: u32 = 3;
 /// The RMS of such factors, over the least of them.
@@ -89,6 +90,7 @@ impl FactorFill {
         match factor.stored_as {
             FactorType::Half => half(2),
             FactorType::SpreadHalf => half(4),
+            FactorType::Bf16 => Self { at, pieces: 2, least: least.to_bits() >> 16, span: BF16_SPAN },
             FactorType::Exponent => {
                 Self { at, pieces: 1, least: (least * 2f32.sqrt()).to_bits() >> 23, span: EXPONENT_SPAN }
             }

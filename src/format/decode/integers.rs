@@ -34,3 +34,8 @@ pub fn int4(byte: Bytes, i: usize) -> f32 {
 pub fn int8(byte: Bytes, i: usize) -> f32 {
     byte(i).cast_signed().into()
 }
+
+pub fn activations(block: Bytes, index: usize) -> f32 {
+    let scale = 130 + index / 32 * 4;
+    f32::from(block(index) as i8) * half::bf16::from_le_bytes([block(scale), block(scale + 1)]).to_f32()
+}

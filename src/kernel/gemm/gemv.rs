@@ -12,7 +12,7 @@ use crate::{
         Kernel,
         tiling::{matrix_side, params, vector, with},
     },
-    shader::{Launch, Params, wgsl},
+    shader::{Launch, Params},
     workload::{Step, Tensors},
 };
 
@@ -110,6 +110,6 @@ impl Kernel for Gemv {
             Step::Gemm(gemm) if gemm.trans_b => "gemm/gemv_along_k.wgsl",
             _ => "gemm/gemv_along_n.wgsl",
         };
-        wgsl::lower(path, step, &with(params, "vector", vector(step)), target, tensors)
+        super::lower_on_codes(path, step, &with(params, "vector", vector(step)), target, tensors)
     }
 }

@@ -12,22 +12,34 @@ use crate::{
         Kernel, Lowered,
         tiling::{params, vector, with},
     },
-    shader::{Launch, Params, wgsl},
+    shader::{Call, Launch, Params, wgsl},
     workload::{Constant, GemmStep, NormStep, Step, Tensors, View},
 };
 
 const SHADER: &str = "gemm/gemv_row.wgsl";
 
-/// An invocation has registers for this many runs of A.
-const MAX_RUNS: u64 = 2;
+/// A workgroup has about this many invocations, or one lane if that is more.
+const USUAL_THREADS: u64 = 256;
+/// Past this many, too few workgroups would fit a compute unit.
+const MAX_THREADS: u64 = 1024;
+/// How many invocations a compute unit has registers for.
+const RESIDENT_THREADS: u64 = 768;
+/// Work of more trips is so long that it matters little how it ends.
+const MAX_TRIPS: u64 = 16;
 
-/// `shaders/gemm/gemv_row.wgsl` draws these.
-#[derive(Serialize)]
+/// `shaders/gemm/gemv_row.wgsl` draws these. With `planes` it multiplies as `shaders/common/plane_products.wgsl` does.
+#[derive(Clone, Copy, Serialize)]
 struct Tiling {
-    runs: u32,
-    columns: u32,
-    trips: u32,
-    lanes: u32,
+    columns: u64,
+    trips: u64,
+    lanes: u64,
+    ahead: u64,
+    planes: u64,
+}
+
+/// Whether the weights' codes are bytes at little cost, and 16 bits of each activation are enough.
+fn suits_planes(gemm: &GemmStep) -> bool {
+    gemm.b.format.scale_span().is_some() && gemm.input.bytes() == 2
 }
 
 pub struct GemvRow;
@@ -45,29 +57,25 @@ impl Kernel for GemvRow {
         let Some((_, subgroup)) = target.subgroup.filter(|&(least, _)| least >= 4) else {
             return unsupported("needs subgroups");
         };
-        let slices_for = |runs: u64| step.depth().div_ceil(32 * runs).next_multiple_of(subgroup.into());
-        let most = u64::from(target.limits.invocations.min(target.limits.workgroup_size[0]).min(512));
-        let Some(runs) = (1..=MAX_RUNS).find(|&runs| slices_for(runs) <= most) else {
-            return unsupported(&format!(
-                "holds a row of A in registers, and so needs a K of at most {}",
-                32 * MAX_RUNS * most
-            ));
-        };
-        if target.is_software() {
-            return Ok(params([Tiling {
-                runs: runs as u32,
-                columns: 2,
-                trips: 2,
-                lanes: 2.min(most / slices_for(runs)) as u32,
-            }]));
+        let slices = step.depth().div_ceil(32).next_multiple_of(subgroup.into());
+        let most = MAX_THREADS.min(target.limits.invocations.min(target.limits.workgroup_size[0]).into());
+        if slices > most {
+            return unsupported(&format!("holds a row of A in registers, and so needs a K of at most {}", 32 * most));
         }
-        let (slices, columns) = (slices_for(runs), if is_quantised(step) { 4 / runs } else { 2 / runs });
-        let lanes = (128 / slices).max(1);
-        let invocations = gemm.c.shape[View::BATCH] * gemm.cols() * slices / columns;
-        let trips = (invocations / (u64::from(target.compute_units) * 512))
-            .clamp(1, 8)
-            .next_multiple_of((4 / (lanes * columns)).max(1));
-        Ok(params([Tiling { runs: runs as u32, columns: columns as u32, trips: trips as u32, lanes: lanes as u32 }]))
+        let planes = suits_planes(gemm).into();
+        if target.is_software() {
+            return Ok(params([Tiling { columns: 2, trips: 2, lanes: 2.min(most / slices), ahead: 1, planes }]));
+        }
+        let tiling = |lanes: u64| {
+            let resident = u64::from(target.compute_units) * (RESIDENT_THREADS / (lanes * slices)).max(1);
+            let each = (gemm.c.shape[View::BATCH] * gemm.cols()).div_ceil(resident * lanes);
+            let columns = if is_quantised(step) && each > 2 { 4 } else { 2 };
+            let trips =
+                each.div_ceil(columns).min(MAX_TRIPS).next_multiple_of(if lanes * columns % 4 == 0 { 1 } else { 2 });
+            Tiling { columns, trips, lanes, ahead: (lanes == 1).into(), planes }
+        };
+        // The second needs no workgroup memory for A.
+        Ok(params([tiling((USUAL_THREADS.min(most) / slices).max(1)), tiling(1)]))
     }
 
     fn loop_trips(&self, _: &Step) -> u64 {
@@ -75,18 +83,27 @@ impl Kernel for GemvRow {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        check_columns(params, target)?;
-        wgsl::lower(SHADER, step, &with(params, "vector", vector(step)), target, tensors)
+        launches(wgsl::call(step, target)?, step, params, target, tensors)
+    }
+
+    fn range_of(&self, key: &str) -> std::ops::RangeInclusive<u32> {
+        if ["planes", "ahead"].contains(&key) { 0..=1 } else { 1..=1024 }
     }
 }
 
-/// The invocations of a subgroup share out the columns' sums by the bits of their numbers.
-fn check_columns(params: &Params, target: &Target) -> Result<()> {
-    let (columns, least) = (params["columns"], target.subgroup.map_or(0, |(least, _)| least));
-    if columns.is_power_of_two() && columns <= least {
-        return Ok(());
+fn launches(
+    mut call: Call,
+    step: &Step,
+    params: &Params,
+    target: &Target,
+    tensors: &mut Tensors,
+) -> Result<Vec<Launch>> {
+    if matches!(step, Step::Gemm(gemm) if gemm.has_whole_codes() || (params["planes"] == 1 && suits_planes(gemm))) {
+        call.constants.push(("WHOLE_CODES", Constant::Flag(true)));
     }
-    Err(crate::Error::Input(format!("parameter `columns` must be a power of two up to {least}, not {columns}")))
+    let derived = [("vector", vector(step)), ("packed", target.packs(step.precision().input).into())];
+    let all = derived.into_iter().fold(params.clone(), |all, (name, value)| with(&all, name, value));
+    wgsl::lower_call(SHADER, &call, &all, target, tensors)
 }
 
 fn after_norm<'a>(steps: &[&'a Step]) -> Option<(&'a NormStep, &'a GemmStep)> {
@@ -106,6 +123,6 @@ pub fn lower_after_norm(steps: &[&Step], target: &Target, tensors: &mut Tensors)
     call.inputs.push(("weight", norm.weight));
     call.outputs.push(("normed", norm.y));
     call.constants.push(("EPS", Constant::Real(norm.eps)));
-    let all = with(&with(&params, "vector", vector(&product)), "packed", target.packs(norm.y.dtype()).into());
-    Ok(Lowered::joint("gemv-row", params, wgsl::lower_call(SHADER, &call, &all, target, tensors)?))
+    let launches = launches(call, &product, &params, target, tensors)?;
+    Ok(Lowered::joint("gemv-row", params, launches))
 }

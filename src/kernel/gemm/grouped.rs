@@ -35,10 +35,13 @@ pub fn suits(gemm: &GemmStep) -> bool {
 fn by_slot(step: &Step, tensors: &mut Tensors) -> Option<GemmStep> {
     let Step::Gemm(gemm) = step else { return None };
     let (pairs, experts) = (gemm.pick.filter(|_| suits(gemm))?.elements(), gemm.b.shape[View::HEAD]);
-    // A slot has room for more than an even share, since a second one would read the weights again.
-    let rows = SLOT_ROWS.into_iter().find(|rows| 2 * rows * experts >= 3 * pairs).unwrap_or(SLOT_ROWS[3]);
+    // A slot has room for an even share. Padding to more would cost more than the second slots that it saves.
+    let rows = SLOT_ROWS.into_iter().find(|rows| rows * experts >= pairs).unwrap_or(SLOT_ROWS[3]);
     let slots = (pairs + experts * (rows - 1)) / rows;
-    let mut slotted = |name, like: View| tensors.scratch_in(like.format, name, [slots, 1, rows, like.cols()]);
+    let mut slotted = |name, like: View| {
+        let whole_blocks = like.cols().next_multiple_of(like.format.block_elements());
+        tensors.scratch_in(like.format, name, [slots, 1, rows, whole_blocks]).narrow(View::COL, &(0..like.cols()))
+    };
     let (a, c) = (slotted("grouped inputs", gemm.a), slotted("grouped outputs", gemm.c));
     let for_each = |view: View| view.narrow(View::BATCH, &(0..1)).repeated(slots);
     let pick = Some(tensors.scratch("experts of slots", [slots, 1, 1, 1]));

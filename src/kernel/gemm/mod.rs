@@ -5,6 +5,7 @@ mod coop_scalar;
 mod gemv;
 pub mod gemv_row;
 mod grouped;
+mod int8;
 mod register;
 mod simple;
 mod softfloat;
@@ -16,6 +17,7 @@ pub use self::{
     gemv::Gemv,
     gemv_row::GemvRow,
     grouped::Grouped,
+    int8::Int8,
     register::Register,
     simple::{Naive, Tiled},
     softfloat::Softfloat,
@@ -23,8 +25,10 @@ pub use self::{
 };
 use super::tiling::{Cost, moving_time};
 use crate::{
+    Result,
     device::{Backend, Target},
-    workload::{Step, View},
+    shader::{Launch, Params, wgsl},
+    workload::{Constant, Step, Tensors, View},
 };
 
 /// The M and N of a product.
@@ -35,6 +39,21 @@ fn sides(step: &Step) -> [u64; 2] {
 
 fn is_quantised(step: &Step) -> bool {
     matches!(step, Step::Gemm(gemm) if gemm.b.format.is_quantised())
+}
+
+/// Lowers `step` with a shader that takes the weights' codes as bytes wherever the activations are bytes too.
+fn lower_on_codes(
+    path: &str,
+    step: &Step,
+    params: &Params,
+    target: &Target,
+    tensors: &mut Tensors,
+) -> Result<Vec<Launch>> {
+    let mut call = wgsl::call(step, target)?;
+    if matches!(step, Step::Gemm(gemm) if gemm.has_whole_codes()) {
+        call.constants.push(("WHOLE_CODES", Constant::Flag(true)));
+    }
+    wgsl::lower_call(path, &call, params, target, tensors)
 }
 
 /// How many workgroups should share the sum of each tile, and the time that the product then takes. A `tile` has rows,

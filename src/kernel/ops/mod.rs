@@ -16,6 +16,9 @@ use crate::{
 /// An input of fewer elements cannot keep a large GPU busy.
 const FEW_ELEMENTS: u64 = 1 << 19;
 
+/// One workgroup takes longer to read a row of more elements than a second launch takes.
+const LONG_ROW: u64 = 1 << 14;
+
 #[derive(Serialize)]
 struct Tiling {
     threads: u32,
@@ -34,7 +37,7 @@ impl Kernel for Op {
         // A workgroup of a norm or a search takes one row, and should have something for each invocation.
         let useful = match step {
             Step::Norm(norm) => norm.x.cols().div_ceil(if norm.x.elements() < FEW_ELEMENTS { 4 } else { 16 }),
-            Step::Top(top) if is_short(step) => top.x.cols(),
+            Step::Top(top) if is_short(step) => top.x.cols() * if top.x.elements() == top.x.cols() { 4 } else { 1 },
             Step::Top(top) => top.x.cols().div_ceil(4),
             _ => 256,
         };
@@ -49,12 +52,11 @@ impl Kernel for Op {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        wgsl::lower(
-            &format!("ops/{}.wgsl", if is_short(step) { "rank" } else { step.name() }),
-            step,
-            params,
-            target,
-            tensors,
-        )
+        let name = match step {
+            Step::Top(top) if top.y.cols() == 1 && top.x.cols() > LONG_ROW => "largest",
+            _ if is_short(step) => "rank",
+            _ => step.name(),
+        };
+        wgsl::lower(&format!("ops/{name}.wgsl"), step, params, target, tensors)
     }
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Builder, Load, OUTPUT, Word, Words};
 use crate::{
     Error, Result,
+    device::Backend,
     format::{Dtype, Precision},
     workload::Chains,
 };
@@ -33,6 +34,8 @@ pub enum Lanes {
     /// Two to an instruction.
     F16,
     I32,
+    /// Four signed bytes to an instruction.
+    I8,
 }
 
 /// The least load of the clock watch. It grows by adding workgroups.
@@ -50,6 +53,13 @@ fn chain_results(lanes: Lanes, trips: u32) -> Word {
         match lanes {
             Lanes::F32 => x = x.map(|x| x + steps),
             Lanes::F16 => x = x.map(|x| 2 * (x + steps) + CHAINS as i32),
+            Lanes::I8 => {
+                let bytes = |word: i32| word.to_le_bytes().map(|byte| i32::from(byte as i8));
+                for chain in (0..steps).flat_map(|_| 0..CHAINS) {
+                    let products = bytes(x[(chain + CHAINS / 2) % CHAINS]).into_iter().zip(bytes(INTEGER_FACTOR));
+                    x[chain] = products.fold(x[chain], |sum, (left, right)| sum.wrapping_add(left * right));
+                }
+            }
             Lanes::I32 => {
                 for chain in (0..steps).flat_map(|_| 0..CHAINS) {
                     x[chain] = x[chain].wrapping_mul(INTEGER_FACTOR).wrapping_add(x[(chain + CHAINS / 2) % CHAINS]);
@@ -76,10 +86,20 @@ impl Builder<'_> {
             }
             Lanes::F16 => ("vec2<f16>", 2.0, 1),
             Lanes::I32 => ("i32", 1.0, INTEGER_FACTOR),
+            Lanes::I8 if self.target.backend != Backend::Wgpu => {
+                return Err(Error::Unsupported("is measured in WGSL alone".to_owned()));
+            }
+            Lanes::I8 => ("i32", 4.0, INTEGER_FACTOR),
         };
         let Chains { groups, threads, trips } = chains;
         let (results, args) = (self.words("results", u64::from(groups * threads)), [trips, factor as u32, 1]);
-        let launch = self.launch("fma", json!({"type": name}), &[(OUTPUT, results)], &args, [groups, threads])?;
+        let launch = self.launch(
+            "fma",
+            json!({"type": name, "in_bytes": lanes == Lanes::I8}),
+            &[(OUTPUT, results)],
+            &args,
+            [groups, threads],
+        )?;
         Ok(Load::computing(launch, width * chain_flops(chains), results, Words::Fixed(chain_results(lanes, trips))))
     }
 

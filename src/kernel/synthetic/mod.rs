@@ -110,6 +110,7 @@ impl Builder<'_> {
             Synthetic::Peak(Peak::Fma) if types.input == Dtype::F16 => self.fma_peak(Lanes::F16),
             Synthetic::Peak(Peak::Fma) => self.fma_peak(Lanes::F32),
             Synthetic::Peak(Peak::Int32) => self.fma_peak(Lanes::I32),
+            Synthetic::Peak(Peak::Int8) => self.fma_peak(Lanes::I8),
             Synthetic::Peak(Peak::Matrix) => self.matrix(types),
             Synthetic::Peak(Peak::Launch) => self.tick(),
             Synthetic::Peak(peak) => self.moving(peak),

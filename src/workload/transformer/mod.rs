@@ -50,14 +50,14 @@ impl Kind {
                 return Err(SpecError::new(key, format!("`{key}` is for `{}`; `{op}` has {own}", other.name)));
             }
         }
-        fields.only(&[&COMMON_KEYS, &["model", "batch"][..], self.keys, model::KEYS].concat())?;
+        fields.only(&[&COMMON_KEYS, &["model", "batch", super::ACTIVATIONS][..], self.keys, model::KEYS].concat())?;
         let model = spec.model()?;
         let precision = parse_precision(&fields, model.dtype.unwrap_or(self.dtype))?;
         precision.require_f32_acc(op)?;
         if precision.output != precision.input.stored() {
             return Err(SpecError::new("out_dtype", format!("{op} keeps one type throughout; leave `out_dtype` out")));
         }
-        Ok(Workload { op, precision, shape: (self.parse)(&fields, model)? })
+        Workload::new(op, precision, (self.parse)(&fields, model)?, &fields)
     }
 }
 
