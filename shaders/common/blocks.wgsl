@@ -3,7 +3,7 @@
 
       x_decode4(i)          the four weights from `i` on, wherever they lie
       x_fetch_run(i)        the loads for the run of 32 weights at the place `i`, as an X_Bytes, and nothing that waits for them
-      x_decode_run(bytes)   that run, as an X_Run from `x_run_of_bytes` or `x_run_of_numbers`
+      x_decode_run(bytes)   that run, as an X_Run from `x_run_of_bytes` or the like
       X_APART               how far apart in the row the two halves of a run start. A format chooses halves that share their
                             bytes, so that none is loaded twice -#}
 const X_BLOCK_WEIGHTS = {{ x.blocks.elements }}u;

@@ -1,7 +1,8 @@
 {#- For iq4_nl and iq4_xs, in which a nibble picks one of 16 levels. Each 32 weights have 16 bytes, laid out as q4_0's are. -#}
 const X_APART = 16u;
 
-alias X_Codebook = array<f32, 16>;
+alias X_Entry = f32;
+const X_ENTRIES = 16u;
 {% include "common/codebook.wgsl" %}
 
 // The levels that the low nibbles of `bytes` pick. All 16 lie in different banks of the cache, so no lookup waits for another.

@@ -23,3 +23,23 @@ fn x_signed(sizes: u32, signs: u32, first: u32) -> vec4<f32> {
 fn x_odd(stored: u32) -> f32 {
     return f32(2u * (stored & 15u) + 1u);
 }
+
+// The run whose codes are the bytes of `sizes`, of which none is 0, each negative where its bit of `signs` is set.
+// `signs` has a word for each eight.
+fn x_run_of_sizes(sizes: array<vec2<u32>, 4>, signs: vec4<u32>, scale: vec2<f32>) -> X_Run {
+{% if whole_codes is defined %}
+    var codes: array<vec4<u32>, 2>;
+    for (var quad = 0u; quad < 8u; quad++) { // unroll
+        // The multiplication moves each of four bits to a byte of its own.
+        let ones = (((signs[quad / 2u] >> (quad % 2u * 4u)) & 15u) * 0x00204081u) & 0x01010101u;
+        codes[quad / 4u][quad % 4u] = (sizes[quad / 2u][quad % 2u] ^ (ones * 255u)) + ones;
+    }
+    return X_Run(codes, scale, vec2(0.0));
+{% else %}
+    var codes: array<vec4<f32>, 8>;
+    for (var quad = 0u; quad < 8u; quad++) { // unroll
+        codes[quad] = x_signed(sizes[quad / 2u][quad % 2u], signs[quad / 2u], quad % 2u * 4u);
+    }
+    return X_Run(codes, scale * (1.0 / X_UNIT), vec2(0.0));
+{% endif %}
+}

@@ -6,7 +6,8 @@
 {% with words = 2 %}{% include "common/block_loads.wgsl" %}{% endwith %}
 
 const X_APART = 16u;
-alias X_Codebook = array<vec2<u32>, 2048>;
+alias X_Entry = vec2<u32>;
+const X_ENTRIES = 2048u;
 {% include "common/codebook.wgsl" %}
 
 // An eighth of what each half of a run is multiplied by. `tail` ends the block.
@@ -17,9 +18,9 @@ fn x_eighths(tail: vec2<u32>, run: u32) -> vec2<f32> {
     return vec2<f32>(scales) * (0.125 * x_half(bytes.x | (bytes.y << 8u), 0u));
 }
 
-// Four levels and their shift in eighths, plus 9 so that none is negative, times X_UNIT.
-fn x_shifted(levels: u32, nibble: u32) -> vec4<f32> {
-    return x_codes(8u * levels + select(0x02020202u, 0u, (nibble & 8u) != 0u), 255u);
+// Four levels and their shift in eighths, plus 9 so that none is negative, in a byte each.
+fn x_shifted(levels: u32, nibble: u32) -> u32 {
+    return 8u * levels + select(0x02020202u, 0u, (nibble & 8u) != 0u);
 }
 
 fn x_decode4(i: u32) -> vec4<f32> {
@@ -27,7 +28,7 @@ fn x_decode4(i: u32) -> vec4<f32> {
     let nibble = x_byte(block + 32u + i / 16u % 16u) >> (i / 8u % 2u * 4u);
     let levels = x_codebook[x_byte(block + i / 8u % 32u) + 256u * (nibble & 7u)][i / 4u % 2u];
     let eighths = x_eighths(x[block / 8u + 6u], i / 32u % 8u);
-    return (x_shifted(levels, nibble) * (1.0 / X_UNIT) - 9.0) * select(eighths.y, eighths.x, i % 32u < 16u);
+    return (x_codes(x_shifted(levels, nibble), 31u) * (1.0 / X_UNIT) - 9.0) * select(eighths.y, eighths.x, i % 32u < 16u);
 }
 
 struct X_Bytes { low: u32, nibbles: u32, tail: vec2<u32>, run: u32 }
@@ -40,13 +41,13 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let nibbles = bytes.nibbles >> (bytes.run % 2u * 16u);
-    var codes: array<vec4<f32>, 8>;
+    var codes: array<vec4<u32>, 2>;
     for (var n = 0u; n < 4u; n++) { // unroll
         let nibble = nibbles >> (4u * n);
         let levels = x_codebook[((bytes.low >> (8u * n)) & 255u) + 256u * (nibble & 7u)];
-        codes[2u * n] = x_shifted(levels.x, nibble);
-        codes[2u * n + 1u] = x_shifted(levels.y, nibble);
+        codes[n / 2u][n % 2u * 2u] = x_shifted(levels.x, nibble);
+        codes[n / 2u][n % 2u * 2u + 1u] = x_shifted(levels.y, nibble);
     }
     let eighths = x_eighths(bytes.tail, bytes.run);
-    return x_run_of_numbers(codes, X_UNIT, eighths * (1.0 / X_UNIT), 9.0 * eighths);
+    return x_run_of_bytes(codes, vec2(31u), eighths, 9.0 * eighths);
 }

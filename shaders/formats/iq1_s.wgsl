@@ -5,13 +5,14 @@
 {% include "common/fields.wgsl" %}
 
 const X_APART = 16u;
-alias X_Codebook = array<vec2<u32>, 2048>;
+alias X_Entry = vec2<u32>;
+const X_ENTRIES = 2048u;
 {% include "common/codebook.wgsl" %}
 
 // What the levels of 32 weights are multiplied by, and what is then taken away.
 fn x_factors(head: u32, factor: f32) -> vec2<f32> {
     let scale = f32(((head >> 11u) & 14u) + 1u) * factor;
-    return vec2(scale * (1.0 / X_UNIT), scale * select(0.875, 1.125, (head & 0x8000u) != 0u));
+    return vec2(scale, scale * select(0.875, 1.125, (head & 0x8000u) != 0u));
 }
 
 fn x_decode4(i: u32) -> vec4<f32> {
@@ -20,7 +21,7 @@ fn x_decode4(i: u32) -> vec4<f32> {
     let head = x_from(x_word(at), at);
     let pick = x_byte(block + 2u + i / 8u % 32u) + 256u * ((head >> (i / 8u % 4u * 3u)) & 7u);
     let factors = x_factors(head, x_half(x_word(block), block));
-    return x_codes(x_codebook[pick][i / 4u % 2u], 255u) * factors.x - factors.y;
+    return x_codes(x_codebook[pick][i / 4u % 2u], 255u) * (1.0 / X_UNIT) * factors.x - factors.y;
 }
 
 struct X_Bytes { low: X_Field, head: u32, factor: u32, block: u32, run: u32 }
@@ -34,12 +35,12 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let low = x_field(bytes.low).x;
     let head = x_from(bytes.head, bytes.block + 34u + 2u * bytes.run);
-    var codes: array<vec4<f32>, 8>;
+    var codes: array<vec4<u32>, 2>;
     for (var n = 0u; n < 4u; n++) { // unroll
         let levels = x_codebook[((low >> (8u * n)) & 255u) + 256u * ((head >> (3u * n)) & 7u)];
-        codes[2u * n] = x_codes(levels.x, 255u);
-        codes[2u * n + 1u] = x_codes(levels.y, 255u);
+        codes[n / 2u][n % 2u * 2u] = levels.x;
+        codes[n / 2u][n % 2u * 2u + 1u] = levels.y;
     }
     let factors = x_factors(head, x_half(bytes.factor, bytes.block));
-    return x_run_of_numbers(codes, X_UNIT, factors.xx, factors.yy);
+    return x_run_of_bytes(codes, vec2(3u), factors.xx, factors.yy);
 }

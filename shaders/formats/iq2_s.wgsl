@@ -6,7 +6,8 @@
 {% include "common/signs.wgsl" %}
 
 const X_APART = 16u;
-alias X_Codebook = array<vec2<u32>, 1024>;
+alias X_Entry = vec2<u32>;
+const X_ENTRIES = 1024u;
 {% include "common/codebook.wgsl" %}
 
 fn x_decode4(i: u32) -> vec4<f32> {
@@ -32,14 +33,13 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let low = x_field(bytes.low).x;
     let high = x_from(bytes.high, bytes.block + 66u + bytes.run);
     let all_signs = x_field(bytes.signs).x;
-    var codes: array<vec4<f32>, 8>;
+    var sizes: array<vec2<u32>, 4>;
+    var signs = vec4<u32>();
     for (var n = 0u; n < 4u; n++) { // unroll
-        let sizes = x_codebook[((low >> (8u * n)) & 255u) | ((high << (8u - 2u * n)) & 0x300u)];
-        let signs = (all_signs >> (8u * n)) & 255u;
-        codes[2u * n] = x_signed(sizes.x, signs, 0u);
-        codes[2u * n + 1u] = x_signed(sizes.y, signs, 4u);
+        sizes[n] = x_codebook[((low >> (8u * n)) & 255u) | ((high << (8u - 2u * n)) & 0x300u)];
+        signs[n] = (all_signs >> (8u * n)) & 255u;
     }
     let scales = x_from(bytes.scales, bytes.block + 74u + bytes.run);
-    let factor = x_half(bytes.factor, bytes.block) * (0.125 / X_UNIT);
-    return x_run_of_numbers(codes, X_UNIT, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor, vec2(0.0));
+    let factor = x_half(bytes.factor, bytes.block) * 0.125;
+    return x_run_of_sizes(sizes, signs, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor);
 }

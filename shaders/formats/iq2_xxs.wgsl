@@ -6,7 +6,8 @@
 {% include "common/signs.wgsl" %}
 
 const X_APART = 16u;
-alias X_Codebook = array<vec2<u32>, 256>;
+alias X_Entry = vec2<u32>;
+const X_ENTRIES = 256u;
 {% include "common/codebook.wgsl" %}
 
 fn x_decode4(i: u32) -> vec4<f32> {
@@ -27,13 +28,12 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let group = x_field(bytes.group);
-    var codes: array<vec4<f32>, 8>;
+    var sizes: array<vec2<u32>, 4>;
+    var signs = vec4<u32>();
     for (var n = 0u; n < 4u; n++) { // unroll
-        let sizes = x_codebook[(group.x >> (8u * n)) & 255u];
-        let signs = x_paired_signs(group.y >> (7u * n));
-        codes[2u * n] = x_signed(sizes.x, signs, 0u);
-        codes[2u * n + 1u] = x_signed(sizes.y, signs, 4u);
+        sizes[n] = x_codebook[(group.x >> (8u * n)) & 255u];
+        signs[n] = x_paired_signs(group.y >> (7u * n));
     }
     let scale = x_odd(group.y >> 28u) * x_half(bytes.factor, bytes.block);
-    return x_run_of_numbers(codes, X_UNIT, vec2(scale * (0.125 / X_UNIT)), vec2(0.0));
+    return x_run_of_sizes(sizes, signs, vec2(scale * 0.125));
 }

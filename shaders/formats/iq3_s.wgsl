@@ -6,7 +6,8 @@
 {% include "common/signs.wgsl" %}
 
 const X_APART = 16u;
-alias X_Codebook = array<u32, 512>;
+alias X_Entry = u32;
+const X_ENTRIES = 512u;
 {% include "common/codebook.wgsl" %}
 
 fn x_decode4(i: u32) -> vec4<f32> {
@@ -32,11 +33,13 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let low = x_field(bytes.low);
     let high = x_from(bytes.high, bytes.block + 66u + bytes.run);
     let all_signs = x_field(bytes.signs).x;
-    var codes: array<vec4<f32>, 8>;
+    var sizes: array<vec2<u32>, 4>;
+    var signs = vec4<u32>();
     for (var quad = 0u; quad < 8u; quad++) { // unroll
         let pick = ((low[quad / 4u] >> (quad % 4u * 8u)) & 255u) | ((high << (8u - quad)) & 256u);
-        codes[quad] = x_signed(x_codebook[pick], (all_signs >> (quad / 2u * 8u)) & 255u, quad % 2u * 4u);
+        sizes[quad / 2u][quad % 2u] = x_codebook[pick];
+        signs[quad / 2u] = (all_signs >> (quad / 2u * 8u)) & 255u;
     }
     let scale = x_odd(x_from(bytes.scales, bytes.block + 106u + bytes.run / 2u) >> (bytes.run % 2u * 4u));
-    return x_run_of_numbers(codes, X_UNIT, vec2(scale * x_half(bytes.factor, bytes.block) * (1.0 / X_UNIT)), vec2(0.0));
+    return x_run_of_sizes(sizes, signs, vec2(scale * x_half(bytes.factor, bytes.block)));
 }

@@ -21,8 +21,6 @@ const VECTOR = {{ vector }}u;
 const COLUMNS = {{ columns }}u;
 const TRIPS = {{ trips }}u;
 const LANES = {{ lanes }}u;
-// Whether the next trip's weights are fetched before the present ones are multiplied, which takes more registers.
-const AHEAD = {{ ahead }} == 1;
 const SUBGROUP_MIN = {{ subgroup_min }}u;
 const SUBGROUP_MAX = {{ subgroup_max }}u;
 
@@ -107,33 +105,38 @@ fn main(
         added = added4(group.z, group.y, group.x * TILE_N + col);
     }
 
+{% if shares_codebook is defined %}
+    b_share_codebook(subgroup * size + member, THREADS);
+{% endif %}
+
     // 2. The terms go through the norm, if there is one, and to every lane.
-    let scale = norm_scale(fetched, lane < 2u, subgroup, member, size);
+    note_squares(fetched, subgroup, member);
     var row: array<Held, 2>;
     if lane < 2u {
         for (var round = 0u; round < ROUNDS; round++) { // unroll
-            row[round] = hold(normalised(group, half_start(slice, lane + round), fetched[round], scale));
+            row[round] = hold(terms_to_hold(fetched[round], size));
         }
-    }
-    if LANES > 1u {
-        if lane < 2u {
+        if LANES > 1u {
             ready[lane * SLICES + slice] = row[0];
         }
-        workgroupBarrier();
+    }
+    workgroupBarrier();
+    if LANES > 1u {
         row = array(ready[slice], ready[SLICES + slice]);
     }
-
-    // 3. The products. Each branch also keeps the driver from moving its loads.
-    for (var trip = 0u; trip < TRIPS; trip++) {
-        let held = next;
-        if AHEAD && trip + 1u < TRIPS {
-            next = fetch_trip(b_first, first_col + (trip + 1u) * COLUMNS, slice);
+    if group.x == 0u && lane < 2u {
+        for (var round = 0u; round < ROUNDS; round++) { // unroll
+            write_normed(group, half_start(slice, lane + round), fetched[round], size);
         }
+    }
+
+    // 3. The products. Fetching a trip's weights before the last one's are used would take registers, and gains nothing.
+    for (var trip = 0u; trip < TRIPS; trip++) {
         var sums: array<f32, COLUMNS>;
         for (var n = 0u; n < COLUMNS; n++) { // unroll
-            sums[n] = add_run(0.0, row, b_decode_run(held[n]));
+            sums[n] = add_run(0.0, row, b_decode_run(next[n]));
         }
-        if !AHEAD && trip + 1u < TRIPS {
+        if trip + 1u < TRIPS {
             next = fetch_trip(b_first, first_col + (trip + 1u) * COLUMNS, slice);
         }
         let total = subgroup_total(sums, member, size);
@@ -150,6 +153,6 @@ fn main(
             let at = other * TILE_N + col;
             sums += vec4(partial[at], partial[at + 1u], partial[at + 2u], partial[at + 3u]);
         }
-        finish4_with(group.z, group.y, group.x * TILE_N + col, sums, added);
+        finish4_with(group.z, group.y, group.x * TILE_N + col, sums * scale_of_sums(size), added);
     }
 }

@@ -26,6 +26,9 @@ const THREAD_N = {{ thread_n }}u;
 const BAND = {{ band }}u;
 // How many halves make a group, which is up to the format of the weights.
 const HALVES = {{ scale_span }}u / 16u;
+// Where one code always stands for 0, it is taken from all codes, which leaves no least value.
+const HAS_LEAST = {{ has_least }} == 1;
+const ZERO = {{ zero }}u;
 
 const REACH = 64u;
 const GROUPS = 4u / HALVES;
@@ -72,7 +75,7 @@ fn a_stage(k: u32, piece: u32, fetched: array<A_Half, 2>) {
         a_tile[number * A_PITCH + line] = codes;
         total = add_dots(select(total, WHOLE_BITS, HALVES == 1u), codes, ONES);
         if HALVES == 1u || half == 1u {
-            a_tile_factors[number / HALVES * TILE_M + line] = a_scale_in(fetched[half].scale) * vec2(1.0, as_float(total));
+            a_tile_factors[number / HALVES * TILE_M + line] = a_scale_in(fetched[half].scale) * vec2(1.0, select(0.0, as_float(total), HAS_LEAST));
         }
     }
 }
@@ -89,7 +92,8 @@ fn b_stage(piece: u32, fetched: B_Bytes) {
     let run = b_decode_run(fetched);
     for (var half = 0u; half < 2u; half++) { // unroll
         let number = select(piece % 2u * 2u + half, 2u * half + piece % 2u, IS_CROSSED);
-        b_tile[number * B_PITCH + line] = run.codes[half];
+        let centred = (run.codes[half] + (128u - ZERO) * ONES) ^ (128u * ONES);
+        b_tile[number * B_PITCH + line] = select(centred, run.codes[half], ZERO == 0u);
         if number % HALVES == 0u {
             b_tile_factors[number / HALVES * TILE_N + line] = vec2(run.scale[half], -run.least[half]);
         }
@@ -165,7 +169,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                     for (var half = 0u; half < HALVES; half++) { // unroll
                         dots = add_dots(dots, left[half], right[j][half]);
                     }
-                    let earlier = fma(of_left.y, of_right[j].y, sums[i][j / 4u][j % 4u]);
+                    var earlier = sums[i][j / 4u][j % 4u];
+                    if HAS_LEAST {
+                        earlier = fma(of_left.y, of_right[j].y, earlier);
+                    }
                     sums[i][j / 4u][j % 4u] = fma(as_float(dots), of_left.x * of_right[j].x, earlier);
                 }
             }

@@ -9,12 +9,14 @@ mod decode;
 mod dtype;
 mod spec;
 mod table;
+mod whole_codes;
 
 pub use self::{
     codebook::Codebook,
     decode::{Bytes, e4m3},
     dtype::{Dtype, Precision},
     table::{Factor, FactorType, Format},
+    whole_codes::WholeCodes,
 };
 
 /// The group of a format that has one scale for each row. No row is as long, so the scale of any column is number 0.
@@ -54,15 +56,6 @@ impl Format {
 
     pub fn has_row_scales(self) -> bool {
         self.scale_group() == Some(WHOLE_ROW)
-    }
-
-    /// How many adjacent weights are sure to share their scale, up to 32, if their codes are whole numbers that fit a byte.
-    pub fn scale_span(self) -> Option<u32> {
-        match self {
-            Self::F32 | Self::F16 | Self::Bf16 | Self::Fp8(_) => None,
-            Self::Q2K | Self::Q3K | Self::Q6K | Self::Iq1M | Self::Iq2Xs | Self::Iq2S | Self::Nvfp4 => Some(16),
-            _ => Some(self.scale_group().unwrap_or(32).min(32) as u32),
-        }
     }
 
     /// The numbers within a block by which its codes are multiplied.

@@ -50,7 +50,7 @@ impl GemmStep {
 
     /// Whether the codes of both operands are whole numbers, which can be multiplied as bytes.
     pub fn has_whole_codes(&self) -> bool {
-        self.a.format.is_quantised() && self.b.format.scale_span().is_some()
+        self.a.format.is_quantised() && self.b.format.whole_codes().is_some()
     }
 
     /// The rows of op(a) and the columns of op(b) in one product of the batch.

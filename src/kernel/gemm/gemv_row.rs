@@ -25,21 +25,24 @@ const MAX_THREADS: u64 = 1024;
 /// How many invocations a compute unit has registers for.
 const RESIDENT_THREADS: u64 = 768;
 /// Work of more trips is so long that it matters little how it ends.
-const MAX_TRIPS: u64 = 16;
+const MAX_TRIPS: u64 = 32;
+/// A larger codebook would leave room for too few workgroups.
+const MAX_SHARED_WORDS: usize = 1024;
 
-/// `shaders/gemm/gemv_row.wgsl` draws these. With `planes` it multiplies as `shaders/common/plane_products.wgsl` does.
+/// `shaders/gemm/gemv_row.wgsl` draws these. With `planes` it multiplies as `shaders/common/plane_products.wgsl` does, and
+/// with `codebook` it copies that of the format to workgroup memory.
 #[derive(Clone, Copy, Serialize)]
 struct Tiling {
     columns: u64,
     trips: u64,
     lanes: u64,
-    ahead: u64,
     planes: u64,
+    codebook: u64,
 }
 
 /// Whether the weights' codes are bytes at little cost, and 16 bits of each activation are enough.
 fn suits_planes(gemm: &GemmStep) -> bool {
-    gemm.b.format.scale_span().is_some() && gemm.input.bytes() == 2
+    gemm.b.format.whole_codes().is_some_and(|codes| codes.are_bytes) && gemm.input.bytes() == 2
 }
 
 pub struct GemvRow;
@@ -63,16 +66,20 @@ impl Kernel for GemvRow {
             return unsupported(&format!("holds a row of A in registers, and so needs a K of at most {}", 32 * most));
         }
         let planes = suits_planes(gemm).into();
+        let codebook = gemm.b.format.codebook().is_some_and(|it| it.words().len() <= MAX_SHARED_WORDS).into();
         if target.is_software() {
-            return Ok(params([Tiling { columns: 2, trips: 2, lanes: 2.min(most / slices), ahead: 1, planes }]));
+            return Ok(params([Tiling { columns: 2, trips: 2, lanes: 2.min(most / slices), planes, codebook }]));
         }
+        let (units, all) = (u64::from(target.compute_units), gemm.c.shape[View::BATCH] * gemm.cols());
+        // Weights of more bits take more registers on their way.
+        let threads =
+            if (192..512).contains(&gemm.b.format.bytes(256)) { RESIDENT_THREADS * 2 / 3 } else { RESIDENT_THREADS };
         let tiling = |lanes: u64| {
-            let resident = u64::from(target.compute_units) * (RESIDENT_THREADS / (lanes * slices)).max(1);
-            let each = (gemm.c.shape[View::BATCH] * gemm.cols()).div_ceil(resident * lanes);
-            let columns = if is_quantised(step) && each > 2 { 4 } else { 2 };
-            let trips =
-                each.div_ceil(columns).min(MAX_TRIPS).next_multiple_of(if lanes * columns % 4 == 0 { 1 } else { 2 });
-            Tiling { columns, trips, lanes, ahead: (lanes == 1).into(), planes }
+            let resident = units * ((threads + lanes * slices / 2) / (lanes * slices)).max(1);
+            let columns = if is_quantised(step) && 10 * all >= 9 * 4 * lanes * units { 4 } else { 2 };
+            let trips = all.div_ceil(resident * lanes * columns).min(MAX_TRIPS);
+            // A tile has whole fours of columns.
+            Tiling { columns, trips: trips.next_multiple_of(1 + lanes * columns % 4 / 2), lanes, planes, codebook }
         };
         // The second needs no workgroup memory for A.
         Ok(params([tiling((USUAL_THREADS.min(most) / slices).max(1)), tiling(1)]))
@@ -87,7 +94,7 @@ impl Kernel for GemvRow {
     }
 
     fn range_of(&self, key: &str) -> std::ops::RangeInclusive<u32> {
-        if ["planes", "ahead"].contains(&key) { 0..=1 } else { 1..=1024 }
+        if ["planes", "codebook"].contains(&key) { 0..=1 } else { 1..=1024 }
     }
 }
 
@@ -100,6 +107,9 @@ fn launches(
 ) -> Result<Vec<Launch>> {
     if matches!(step, Step::Gemm(gemm) if gemm.has_whole_codes() || (params["planes"] == 1 && suits_planes(gemm))) {
         call.constants.push(("WHOLE_CODES", Constant::Flag(true)));
+    }
+    if matches!(step, Step::Gemm(gemm) if params["codebook"] == 1 && gemm.b.format.codebook().is_some()) {
+        call.constants.push(("SHARES_CODEBOOK", Constant::Flag(true)));
     }
     let derived = [("vector", vector(step)), ("packed", target.packs(step.precision().input).into())];
     let all = derived.into_iter().fold(params.clone(), |all, (name, value)| with(&all, name, value));

@@ -9,6 +9,7 @@ use crate::{
     Result,
     device::Target,
     error::unsupported,
+    format::WholeCodes,
     kernel::{
         Kernel,
         tiling::{Cost, fastest_first, params, with},
@@ -42,10 +43,10 @@ const TILINGS: &[(Tiling, Cost)] = &[
 ];
 const SOFTWARE: Tiling = Tiling { tile_m: 16, tile_n: 16, thread_m: 2, unroll: 0, ..MEDIUM };
 
-/// How many of the weights of `step` share a scale, if both its operands have whole codes.
-fn scale_span(step: &Step) -> Result<u32> {
+/// The codes of the weights of `step`, if both its operands have whole ones.
+fn codes(step: &Step) -> Result<WholeCodes> {
     match step {
-        Step::Gemm(gemm) if gemm.has_whole_codes() => gemm.b.format.scale_span(),
+        Step::Gemm(gemm) if gemm.has_whole_codes() => gemm.b.format.whole_codes(),
         _ => None,
     }
     .map_or_else(|| unsupported("needs --activations int8, and weights whose codes are whole numbers"), Ok)
@@ -55,11 +56,11 @@ pub struct Int8;
 
 impl Kernel for Int8 {
     fn suits(&self, step: &Step) -> bool {
-        scale_span(step).is_ok()
+        codes(step).is_ok()
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
-        scale_span(step)?;
+        codes(step)?;
         if target.is_software() {
             return Ok(params([SOFTWARE]));
         }
@@ -78,6 +79,9 @@ impl Kernel for Int8 {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        lower_on_codes("gemm/int8.wgsl", step, &with(params, "scale_span", scale_span(step)?), target, tensors)
+        let WholeCodes { scale_span, zero, .. } = codes(step)?;
+        let facts = [("scale_span", scale_span), ("has_least", zero.is_none().into()), ("zero", zero.unwrap_or(0))];
+        let all = facts.into_iter().fold(params.clone(), |all, (name, value)| with(&all, name, value));
+        lower_on_codes("gemm/int8.wgsl", step, &all, target, tensors)
     }
 }
