@@ -2,15 +2,10 @@
 {% include "common/byte_dots.wgsl" %}
 
 struct Terms { half: A_Half, col: u32 }
-alias Stored = Terms;
 struct Held { codes: vec4<u32>, scale: f32, total: f32 }
 
-fn fetch_stored(batch: u32, row: u32, col: u32) -> Stored {
+fn terms_at(batch: u32, row: u32, col: u32) -> Terms {
     return Terms(a_fetch_half(a_start(batch, 0u), row, col, vec2(ROWS, REACH)), col);
-}
-
-fn terms_of(stored: Stored) -> Terms {
-    return stored;
 }
 
 fn hold(terms: Terms) -> Held {

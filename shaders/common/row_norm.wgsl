@@ -7,21 +7,24 @@ const SCALES_FIRST = {{ ("b" not in quantised) | lower }};
 var<workgroup> subgroup_squares: array<f32, THREADS / SUBGROUP_MIN>;
 
 // Terms, and the norm's weights for them.
-struct Fetched { terms: Stored, weights: Stored }
+struct Fetched { terms: Terms, weights: Terms }
 
 fn fetch_terms(group: vec3<u32>, col: u32) -> Fetched {
-    var weights: array<A_Piece, 16u / VECTOR>;
+    var weights: array<vec4<f32>, 4>;
     for (var at = 0u; at < 16u; at += VECTOR) { // unroll
-        weights[at / VECTOR] = weight_piece(WEIGHT_OFFSET, 0u, col + at, vec2(1u, REACH));
+        let piece = weight_piece(WEIGHT_OFFSET, 0u, col + at, vec2(1u, REACH));
+        for (var p = 0u; p < VECTOR / 4u; p++) { // unroll
+            weights[at / 4u + p] = vec4<f32>(piece[p]);
+        }
     }
-    return Fetched(fetch_stored(group.z, group.y, col), weights);
+    return Fetched(terms_at(group.z, group.y, col), weights);
 }
 
 // Notes the squares of the row. The first two lanes have fetched them all, and the others have zeros.
 fn note_squares(fetched: array<Fetched, ROUNDS>, subgroup: u32, member: u32) {
     var squares = vec4<f32>();
     for (var round = 0u; round < ROUNDS; round++) { // unroll
-        let terms = terms_of(fetched[round].terms);
+        let terms = fetched[round].terms;
         squares += terms[0] * terms[0] + terms[1] * terms[1] + terms[2] * terms[2] + terms[3] * terms[3];
     }
     let of_subgroup = subgroupAdd(dot(squares, vec4(1.0)));
@@ -43,8 +46,8 @@ fn norm_scale(size: u32) -> f32 {
 }
 
 fn weighted(fetched: Fetched) -> Terms {
-    let terms = terms_of(fetched.terms);
-    let weights = terms_of(fetched.weights);
+    let terms = fetched.terms;
+    let weights = fetched.weights;
     return array(terms[0] * weights[0], terms[1] * weights[1], terms[2] * weights[2], terms[3] * weights[3]);
 }
 
@@ -84,16 +87,16 @@ fn write_normed(group: vec3<u32>, col: u32, fetched: Fetched, size: u32) {
     }
 }
 {% else %}
-alias Fetched = Stored;
+alias Fetched = Terms;
 
 fn fetch_terms(group: vec3<u32>, col: u32) -> Fetched {
-    return fetch_stored(group.z, group.y, col);
+    return terms_at(group.z, group.y, col);
 }
 
 fn note_squares(fetched: array<Fetched, ROUNDS>, subgroup: u32, member: u32) {}
 
 fn terms_to_hold(fetched: Fetched, size: u32) -> Terms {
-    return terms_of(fetched);
+    return fetched;
 }
 
 fn scale_of_sums(size: u32) -> f32 {

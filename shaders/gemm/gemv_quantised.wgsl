@@ -51,10 +51,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 runs[n] = b_decode_run(fetched[u][n]);
             }
             for (var m = 0u; m < ROWS; m++) { // unroll
-                var held: array<Held, 2>;
-                for (var half = 0u; half < 2u; half++) { // unroll
-                    held[half] = hold(terms_of(fetch_stored(batch, row + m, halves[half])));
-                }
+                let held = array(hold(terms_at(batch, row + m, halves.x)), hold(terms_at(batch, row + m, halves.y)));
                 for (var n = 0u; n < 4u * QUADS; n++) { // unroll
                     sums[m][n / 4u][n % 4u] = add_run(sums[m][n / 4u][n % 4u], held, runs[n]);
                 }

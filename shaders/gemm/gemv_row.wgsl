@@ -1,6 +1,6 @@
 //! bindings: a*{{ vector }}, b*{{ vector }}, c_in*4, carry*4, c*4{{ more_bindings }}{{ ", weight*8, normed*4" if "normed" in given else "" }}
 //! include: gemm
-//! grid: N / TILE_N, M, BATCH
+//! grid: GROUPS, M, BATCH
 //
 // GEMM for one row of A and a transposed B, which is most of what generating a token does. It is bound by reading B.
 //
@@ -15,7 +15,7 @@
 //        trip 1 │         │   │   │   │                    ┘
 //
 // The lanes share the work of making the row ready. So each workgroup can afford to take it through an RMSNorm first,
-// which saves a launch. The first workgroup writes the result to `normed`.
+// which saves a launch. One more workgroup, the first, only writes the result to `normed`.
 
 const VECTOR = {{ vector }}u;
 const COLUMNS = {{ columns }}u;
@@ -30,6 +30,8 @@ const REACH = 32u * SLICES;
 const ROWS = 1u;
 const THREADS = LANES * SLICES;
 const TILE_N = LANES * TRIPS * COLUMNS;
+const WRITERS = {{ ("normed" in given) | int }}u;
+const GROUPS = WRITERS + (N + TILE_N - 1u) / TILE_N;
 const HALVINGS = u32(COLUMNS > 1u) + u32(COLUMNS > 2u) + u32(COLUMNS > 4u);
 const_assert TRANS_B && !TRANS_A && TILE_N % 4u == 0u && TILE_N / 4u <= THREADS;
 const_assert COLUMNS == (1u << HALVINGS) && COLUMNS <= SUBGROUP_MIN;
@@ -45,6 +47,11 @@ var<workgroup> partial: array<f32, SLICES / SUBGROUP_MIN * TILE_N>;
 {% include "common/runs.wgsl" %}
 
 {% include "common/row_norm.wgsl" %}
+
+// The column of the half that an invocation makes ready.
+fn own_half(thread: u32, round: u32) -> u32 {
+    return select(16u * thread, half_start(thread, round), LANES == 1u);
+}
 
 fn fetch_trip(start: u32, first_col: u32, slice: u32) -> array<B_Bytes, COLUMNS> {
     var fetched: array<B_Bytes, COLUMNS>;
@@ -88,25 +95,28 @@ fn main(
     let subgroups = SLICES / size;
     let lane = subgroup / subgroups % LANES;
     let slice = subgroup % subgroups * size + member;
-    let first_col = group.x * TILE_N + lane * TRIPS * COLUMNS;
+    let corner = (max(group.x, WRITERS) - WRITERS) * TILE_N;
+    let first_col = corner + lane * TRIPS * COLUMNS;
     let b_first = b_start(group.z, 0u);
+    let thread = subgroup * size + member;
 
-    // 1. Every load that is needed soon starts. The first two lanes fetch one half of each run's terms.
+    // 1. The first two lanes fetch the row of A. They wait for it before the weights' loads start, since a driver
+    // would otherwise wait for both together, and step 2 could not run while the weights are on their way.
     var fetched: array<Fetched, ROUNDS>;
     if lane < 2u {
         for (var round = 0u; round < ROUNDS; round++) { // unroll
-            fetched[round] = fetch_terms(group, half_start(slice, lane + round));
+            fetched[round] = fetch_terms(group, own_half(thread, round));
         }
     }
     var next = fetch_trip(b_first, first_col, slice);
-    let col = 4u * (subgroup * size + member);
+    let col = 4u * thread;
     var added = vec4<f32>();
     if col < TILE_N {
-        added = added4(group.z, group.y, group.x * TILE_N + col);
+        added = added4(group.z, group.y, corner + col);
     }
 
 {% if shares_codebook is defined %}
-    b_share_codebook(subgroup * size + member, THREADS);
+    b_share_codebook(thread, THREADS);
 {% endif %}
 
     // 2. The terms go through the norm, if there is one, and to every lane.
@@ -117,17 +127,20 @@ fn main(
             row[round] = hold(terms_to_hold(fetched[round], size));
         }
         if LANES > 1u {
-            ready[lane * SLICES + slice] = row[0];
+            ready[thread] = row[0];
         }
     }
     workgroupBarrier();
     if LANES > 1u {
-        row = array(ready[slice], ready[SLICES + slice]);
+        row = array(ready[half_start(slice, 0u) / 16u], ready[half_start(slice, 1u) / 16u]);
     }
-    if group.x == 0u && lane < 2u {
+    if group.x < WRITERS {
         for (var round = 0u; round < ROUNDS; round++) { // unroll
-            write_normed(group, half_start(slice, lane + round), fetched[round], size);
+            if lane < 2u {
+                write_normed(group, own_half(thread, round), fetched[round], size);
+            }
         }
+        return;
     }
 
     // 3. The products. Fetching a trip's weights before the last one's are used would take registers, and gains nothing.
@@ -153,6 +166,6 @@ fn main(
             let at = other * TILE_N + col;
             sums += vec4(partial[at], partial[at + 1u], partial[at + 2u], partial[at + 3u]);
         }
-        finish4_with(group.z, group.y, group.x * TILE_N + col, sums * scale_of_sums(size), added);
+        finish4_with(group.z, group.y, corner + col, sums * scale_of_sums(size), added);
     }
 }

@@ -232,6 +232,9 @@ fn row_differences(base: &Row, new: &Row) -> Vec<String> {
                 "run-time checks of the file",
                 row.runtime_checks.map_or("-", |on| if on { "on" } else { "off" }).to_owned(),
             ),
+            ("steps", if row.unfused == Some(true) { "unfused" } else { "fused" }.to_owned()),
+            ("tokens in flight", or_unknown(&row.tokens_in_flight().map(|count| count.to_string()))),
+            ("prompt chunk", or_unknown(&row.prompt_chunk().map(|tokens| tokens.to_string()))),
             ("input range", row.input_range.to_string()),
             ("storage", row.storage.clone().unwrap_or_else(|| "native".to_owned())),
         ]

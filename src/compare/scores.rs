@@ -67,7 +67,8 @@ impl Score<'_> {
 pub fn of(record: &Record) -> Vec<Score<'_>> {
     let each_kind = [false, true].into_iter().flat_map(|portable| {
         let counts = |row: &&Row| {
-            let is_usual = row.has_usual_inputs() && row.sweep.is_empty() && row.overridden != Some(true);
+            let is_usual =
+                row.has_usual_inputs() && row.sweep.is_empty() && ![row.overridden, row.unfused].contains(&Some(true));
             Stack::of(row) == Stack::Wgpu && row.portable == portable && is_usual
         };
         let row = |id: &String| select::first(record.results.iter().filter(|row| row.id == *id).filter(counts));

@@ -52,6 +52,7 @@ pub fn mode(row: &Row) -> String {
     let modes = [
         row.portable.then(|| ", portable".to_owned()),
         (row.no_matrix == Some(true)).then(|| format!(", {NO_MATRIX}")),
+        (row.unfused == Some(true)).then(|| ", unfused".to_owned()),
         (row.runtime_checks == Some(false)).then(|| ", no run-time checks".to_owned()),
         (row.cache != Cache::Cold).then(|| ", hot cache".to_owned()),
         (row.input_range != 1.0).then(|| format!(", inputs ±{}", row.input_range)),
@@ -123,6 +124,7 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
             row.cache != Cache::Cold,
             row.input_range != 1.0,
             row.no_matrix == Some(true),
+            row.unfused == Some(true),
             row.is_named(),
             order,
             row.overridden == Some(true),

@@ -241,7 +241,7 @@ fn lower_with(
 }
 
 /// The first attempt that is not [`Error::Unsupported`]; failing that the last, which asked least.
-fn first_supported(attempts: impl Iterator<Item = Result<Lowered>>) -> Result<Lowered> {
+pub(super) fn first_supported(attempts: impl Iterator<Item = Result<Lowered>>) -> Result<Lowered> {
     let mut last = Err(Error::Unsupported("has no variant for this shape on this device".to_owned()));
     for attempt in attempts {
         last = attempt;

@@ -63,6 +63,7 @@ mod tests {
         record.results.truncate(1);
         let row = &mut record.results[0];
         (row.kernel, row.median_ms, row.ci95_ms) = (Some("mine.wgsl".to_owned()), Some(ms), Some([ms, ms]));
+        row.origin = Some(crate::Origin::User);
         row.resources = serde_json::from_value(json!({"registers": registers, "spill_bytes": 0})).unwrap();
         record
     }

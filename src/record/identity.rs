@@ -22,8 +22,17 @@ impl Row {
 
     /// Whether this earlier row is the measurement that `new` is, or is about to be.
     pub(crate) fn answers(&self, new: &Self) -> Option<Match> {
-        let settings =
-            |row: &Self| (row.cache, row.portable, row.runtime_checks, row.no_matrix, row.unfused, row.origin());
+        let settings = |row: &Self| {
+            (
+                row.cache,
+                row.portable,
+                row.runtime_checks,
+                row.no_matrix,
+                row.unfused,
+                row.tokens_in_flight(),
+                row.origin(),
+            )
+        };
         // A kernel that was named says nothing of what a run would have chosen.
         if (&self.id, &self.backend, settings(self)) != (&new.id, &new.backend, settings(new))
             || (self.is_named() && !new.is_named())

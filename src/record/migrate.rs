@@ -16,6 +16,8 @@ const LAST_RESORTS: [&str; 2] = ["naive", "tiled"];
 pub(crate) struct Implied {
     pub origin: Option<Origin>,
     pub named: bool,
+    pub tokens_in_flight: Option<u32>,
+    pub prompt_chunk: Option<u64>,
 }
 
 /// Reads a list of rows of any release.
@@ -24,6 +26,12 @@ pub(super) fn rows<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Row
     for row in &mut rows {
         row.implied.origin = row.origin.is_none().then(|| origin(row));
         row.implied.named = row.named.is_none() && row.origin() == Origin::BuiltIn && was_named(row);
+        // The host waited for each token, and a prompt was read whole.
+        let tokens =
+            |key| row.shape.get(key).and_then(|count| count.as_u64()).filter(|&count| row.op == "model" && count > 0);
+        let (generated, prompt) = (tokens("generate"), tokens("prompt"));
+        row.implied.tokens_in_flight = generated.map(|_| 1).filter(|_| row.tokens_in_flight.is_none());
+        row.implied.prompt_chunk = prompt.filter(|_| row.prompt_chunk.is_none());
     }
     Ok(rows)
 }

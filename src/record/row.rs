@@ -176,6 +176,16 @@ impl Row {
         self.named.unwrap_or(self.implied.named)
     }
 
+    /// How many tokens were submitted and not yet read back, if it generated any.
+    pub(crate) fn tokens_in_flight(&self) -> Option<u32> {
+        self.tokens_in_flight.or(self.implied.tokens_in_flight)
+    }
+
+    /// How many tokens went through the layers at once, if it read a prompt.
+    pub(crate) fn prompt_chunk(&self) -> Option<u64> {
+        self.prompt_chunk.or(self.implied.prompt_chunk)
+    }
+
     /// Whether a browser ran it on its experimental subgroup matrices.
     pub(crate) fn is_experimental(&self) -> bool {
         self.warnings.iter().any(|warning| warning.code == Warning::Experimental.code())

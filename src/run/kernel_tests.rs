@@ -35,7 +35,7 @@ fn an_h100_gets_the_kernel_that_suits_each_kind_of_shape() {
         ("gemm/bf16/m=100", "register", 1),
         ("attention/f16/heads=28,kv_heads=4,seq=1,kv_seq=5000,head_dim=128", "flash-coop", 2),
         ("attention/f16/heads=8,seq=300,head_dim=576,v_head_dim=512", "flash-coop", 1),
-        ("forward/f16/model=7b,seq=1,kv_seq=100", "norm", 9),
+        ("forward/f16/model=7b,seq=1,kv_seq=100", "gemv-row", 6),
     ] {
         let plan = Plan::new(&best(id), &h100(), None).unwrap();
         assert_eq!((plan.steps[0].code.kernel.as_str(), plan.launches().len()), (kernel, launches), "{id}");

@@ -17,6 +17,7 @@ use crate::{
     device::Target,
     format::Format,
     plan::{Loaded, Plan, Request, memory},
+    shader::{Launch, wgsl::Module},
     verify::{Fault, Verifier},
 };
 
@@ -123,4 +124,74 @@ fn a_model_needs_little_beside_its_weights_and_its_cache_at_any_length() {
         let needed = plan.tensors.bytes() + 4 * crate::plan::band_elements(&plan.graph);
         assert!(needed as f64 <= 1.15 * stored + f64::from(1 << 29), "{id}: {needed} beside {stored}");
     }
+}
+
+#[test]
+fn the_launches_that_join_steps_give_the_logits_of_the_plain_ones() {
+    if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+        return;
+    }
+    let mut runner = runner();
+    let sizes = "layers=1,hidden=64,intermediate=32,heads=2,kv_heads=1,qk_norm=true,experts=4,active_experts=2";
+    // The cache takes several trips of `one-token`, and the vocabulary several workgroups.
+    let id = format!("model/f32/generate=2,context=20,{sizes},vocabulary=16500,weights=q8_0");
+    let (joined, logits) = dumped(&mut runner, best(&id), 2, "logits");
+    let (plain, expected) = dumped(&mut runner, request(&id, "gemv"), 2, "logits");
+    assert_close(&logits, &expected);
+    assert_eq!(joined.kernel.unwrap(), "embed+gemv-row+one-token+top+blend");
+    assert!(joined.launches < plain.launches);
+}
+
+/// The launches of `id` on lavapipe, loaded and run once.
+fn loaded(runner: &Runner, id: &str, change: impl FnOnce(&mut Plan)) -> Loaded {
+    let mut plan = Plan::new(&best(id), &runner.target, None).unwrap();
+    change(&mut plan);
+    block_on(async {
+        let connection = runner.connect().await.unwrap();
+        let mut loaded = Loaded::new(&connection, plan, Options::default().setup(), &Stop::default()).await.unwrap();
+        loaded.first_run(false).await.unwrap();
+        loaded
+    })
+}
+
+#[test]
+fn generated_routing_spreads_a_prompt_over_the_experts() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let id = "model/f32/prompt=512,layers=3,hidden=128,intermediate=4,heads=1,head_dim=16,experts=128,active_experts=8,vocabulary=4000";
+    let mut loaded = loaded(&runner(), id, |_| {});
+    let mut routers = 0;
+    for step in 0..loaded.steps.len() {
+        block_on(loaded.run_step(step, Copies::First)).unwrap();
+        if loaded.plan.steps[step].name.ends_with(".picks") {
+            let picks = block_on(loaded.job.read_all(loaded.plan.steps[step].parts()[0].output().1.tensor)).unwrap();
+            let mut counts = [0; 128];
+            (0..512 * 8).for_each(|pair| counts[Format::F32.decode(&picks, pair) as usize] += 1);
+            assert!(
+                counts.iter().filter(|&&count| count > 0).count() >= 116 && counts.iter().all(|&count| count <= 4 * 32)
+            );
+            routers += 1;
+        }
+    }
+    assert_eq!(routers, 3);
+}
+
+#[test]
+fn a_quantiser_that_cuts_where_it_should_round_is_wrong() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let runner = runner();
+    let is_wrong = |rounding: &str| {
+        let mut loaded = loaded(&runner, "gemm/f16/m=2,n=4,k=64,weights=q4_0,activations=int8", |plan| {
+            let Launch::Dispatch(quantise) = &mut plan.steps[0].code.launches[0] else { panic!() };
+            let text = quantise.program.source.replace("below + 0.5", rounding);
+            quantise.program = Module::parse("changed", &text, &text).unwrap().program(true);
+        });
+        let (verdicts, _) = block_on(Verifier::new(f64::INFINITY).check(&mut loaded, None)).unwrap();
+        verdicts.iter().map(|verdict| verdict.fault.is_some()).collect::<Vec<_>>()
+    };
+    // The product is right for the inputs that it had.
+    assert_eq!([is_wrong("below + 0.5"), is_wrong("below + 1.0")], [[false, false], [true, false]]);
 }

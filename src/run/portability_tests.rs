@@ -13,7 +13,8 @@ use crate::{
 };
 
 /// Between them, these have a step for every kernel.
-const WORKLOADS: [&str; 13] = [
+const WORKLOADS: &[&str] = &[
+    "model/f16/prompt=9,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=20000,experts=4,active_experts=2,weights=q4_0,activations=int8",
     "model/f16/generate=2,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=50,experts=4,active_experts=2",
     "gemm/bf16/m=2048",
     "gemm/f16/m=1,n=64,k=256,weights=q4_k",
@@ -45,7 +46,7 @@ fn gpu(api: &str) -> Target {
 /// The label and the translation of every shader that `target` can run, the harness's reference kernels included.
 fn translated(target: &Target, language: ShaderLanguage) -> Vec<(String, String)> {
     let mut launches = Vec::new();
-    for id in WORKLOADS {
+    for &id in WORKLOADS {
         let first = tests::best(id);
         let named = kernel::names(&first.graph)
             .into_iter()

@@ -76,6 +76,7 @@ impl Source {
 }
 
 /// What one run of a kernel is given.
+#[derive(Clone)]
 pub struct Call {
     pub inputs: Vec<Operand>,
     pub outputs: Vec<Operand>,

@@ -258,6 +258,16 @@ mod tests {
     }
 
     #[test]
+    fn a_huge_row_of_activations_hides_no_fault_in_the_others() {
+        let samples = [1e3, 1.0, 1.0].map(|size| Exact { values: vec![size], magnitude: size, gain: 0.0 });
+        let step = &"gemm/f16/m=64".parse::<Workload>().unwrap().graph(1.0).unwrap().steps[0].1;
+        let tolerance =
+            Tolerance::new(step, Inputs::Timed, None, &samples, Backend::Wgpu).for_uneven_rows(&samples, Dtype::F16);
+        let passes = |row: f64| tolerance.errors_in(&[row])(0.1, 0.0) <= tolerance.bound;
+        assert!(passes(1e3) && !passes(1.0));
+    }
+
+    #[test]
     fn no_bound_lets_zeros_pass_and_small_integers_must_be_exact_in_f32() {
         assert_eq!(bound("gemm/f16/m=1,n=1,k=1000000,acc=f16", Inputs::Timed), MAX_BOUND);
         assert_eq!(bound("gemm/f32/m=4096", Inputs::Integers), 0.0);

@@ -6,6 +6,7 @@ mod docs;
 mod dump;
 mod faults;
 mod input;
+mod int8;
 mod kernels;
 mod layers;
 mod library;

@@ -10,6 +10,7 @@ use crate::{
     format::Dtype,
     kernel::{
         Kernel, Lowered,
+        choice::first_supported,
         tiling::{params, vector, with},
     },
     shader::{Call, Launch, Params, wgsl},
@@ -18,16 +19,28 @@ use crate::{
 
 const SHADER: &str = "gemm/gemv_row.wgsl";
 
-/// A workgroup has about this many invocations, or one lane if that is more.
-const USUAL_THREADS: u64 = 256;
-/// Past this many, too few workgroups would fit a compute unit.
+/// No device has larger workgroups.
 const MAX_THREADS: u64 = 1024;
-/// How many invocations a compute unit has registers for.
-const RESIDENT_THREADS: u64 = 768;
 /// Work of more trips is so long that it matters little how it ends.
 const MAX_TRIPS: u64 = 32;
 /// A larger codebook would leave room for too few workgroups.
-const MAX_SHARED_WORDS: usize = 1024;
+const MAX_SHARED_WORDS: usize = 2048;
+
+/// How the invocations are spread over a compute unit. All that are meant to run on one at once must fit its registers.
+#[derive(Clone, Copy)]
+struct Spread {
+    columns: u64,
+    /// The invocations of a workgroup, unless one lane has more, and those of a compute unit.
+    in_group: u64,
+    in_unit: u64,
+}
+
+/// An invocation with four columns in flight needs up to 128 registers. This ends soonest on short work.
+const FEW_THREADS: Spread = Spread { columns: 4, in_group: 256, in_unit: 512 };
+/// With two columns of at most five bits it needs 64. Twice the invocations then hide more of each trip's wait.
+const MANY_THREADS: Spread = Spread { columns: 2, in_group: 512, in_unit: 1024 };
+/// From this many trips on, the second is quicker.
+const MANY_TRIPS: u64 = 9;
 
 /// `shaders/gemm/gemv_row.wgsl` draws these. With `planes` it multiplies as `shaders/common/plane_products.wgsl` does, and
 /// with `codebook` it copies that of the format to workgroup memory.
@@ -71,18 +84,19 @@ impl Kernel for GemvRow {
             return Ok(params([Tiling { columns: 2, trips: 2, lanes: 2.min(most / slices), planes, codebook }]));
         }
         let (units, all) = (u64::from(target.compute_units), gemm.c.shape[View::BATCH] * gemm.cols());
-        // Weights of more bits take more registers on their way.
-        let threads =
-            if (192..512).contains(&gemm.b.format.bytes(256)) { RESIDENT_THREADS * 2 / 3 } else { RESIDENT_THREADS };
-        let tiling = |lanes: u64| {
-            let resident = units * ((threads + lanes * slices / 2) / (lanes * slices)).max(1);
-            let columns = if is_quantised(step) && 10 * all >= 9 * 4 * lanes * units { 4 } else { 2 };
+        let tiling = |Spread { columns, in_group, in_unit }| {
+            let lanes = (in_group.min(most) / slices).max(1);
+            let resident = units * ((in_unit + lanes * slices / 2) / (lanes * slices)).max(1);
+            // Dense weights take many registers, and few columns must still go round all the units.
+            let columns = if is_quantised(step) && 10 * all >= 9 * columns * lanes * units { columns } else { 2 };
             let trips = all.div_ceil(resident * lanes * columns).min(MAX_TRIPS);
             // A tile has whole fours of columns.
             Tiling { columns, trips: trips.next_multiple_of(1 + lanes * columns % 4 / 2), lanes, planes, codebook }
         };
-        // The second needs no workgroup memory for A.
-        Ok(params([tiling((USUAL_THREADS.min(most) / slices).max(1)), tiling(1)]))
+        let is_long = tiling(FEW_THREADS).trips >= MANY_TRIPS && gemm.b.format.bytes(256) <= 5 * 32;
+        let best = if is_long { MANY_THREADS } else { FEW_THREADS };
+        // A single lane needs no workgroup memory for A.
+        Ok(params([tiling(best), tiling(Spread { in_group: 0, ..best })]))
     }
 
     fn loop_trips(&self, _: &Step) -> u64 {
@@ -129,10 +143,12 @@ pub fn suits_after_norm(steps: &[&Step], target: &Target) -> bool {
 pub fn lower_after_norm(steps: &[&Step], target: &Target, tensors: &mut Tensors) -> Result<Lowered> {
     let Some((norm, gemm)) = after_norm(steps) else { return unsupported("cannot join these steps") };
     let product = Step::Gemm(GemmStep { a: norm.x, ..gemm.clone() });
-    let (mut call, params) = (wgsl::call(&product, target)?, GemvRow.candidates(&product, target)?.swap_remove(0));
+    let mut call = wgsl::call(&product, target)?;
     call.inputs.push(("weight", norm.weight));
     call.outputs.push(("normed", norm.y));
     call.constants.push(("EPS", Constant::Real(norm.eps)));
-    let launches = launches(call, &product, &params, target, tensors)?;
-    Ok(Lowered::joint("gemv-row", params, launches))
+    first_supported(GemvRow.candidates(&product, target)?.into_iter().map(|params| {
+        let launches = launches(call.clone(), &product, &params, target, tensors)?;
+        Ok(Lowered::joint("gemv-row", params, launches))
+    }))
 }

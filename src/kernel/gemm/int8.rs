@@ -36,7 +36,7 @@ struct Tiling {
 const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, thread_m: 8, thread_n: 4, band: 8, unroll: 1, splits: 1 };
 
 const TILINGS: &[(Tiling, Cost)] = &[
-    (Tiling { tile_m: 128, ..MEDIUM }, Cost::new(2, 1.0, 28.0, 22.0)),
+    (Tiling { tile_m: 128, ..MEDIUM }, Cost::new(2, 1.0, 30.0, 28.0)),
     (MEDIUM, Cost::new(4, 1.0, 20.0, 12.0)),
     (Tiling { tile_m: 32, thread_m: 4, ..MEDIUM }, Cost::new(4, 1.0, 14.0, 7.0)),
     (Tiling { tile_m: 16, thread_m: 2, ..MEDIUM }, Cost::new(4, 1.0, 11.0, 5.0)),
