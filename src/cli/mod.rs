@@ -10,6 +10,7 @@ mod files;
 mod flags;
 mod interrupt;
 mod keeper;
+mod model_file;
 mod own_kernel;
 mod progress;
 mod records;

@@ -1,12 +1,10 @@
 //! The commands that name one workload. Their flags pass into a spec as text, and are judged there.
 
-use std::{fs::File, io::Read, path::Path};
-
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::{files, flags::KernelFlags};
-use crate::{Error, Result, Spec, Workload};
+use super::{flags::KernelFlags, model_file::with_model};
+use crate::{Result, Spec, Workload};
 
 /// `F` is the other flags of the command: those for running, or for printing the shader.
 #[derive(Subcommand)]
@@ -147,7 +145,7 @@ pub struct GemmShape {
 
 #[derive(Args, Serialize)]
 struct WeightFlags {
-    /// Quantised weights: a GGUF type such as q4_k or iq4_xs, int4, int8 or fp8; or dense. In a GEMM they are B, stored as N × K
+    /// Quantised weights: a GGUF type such as q4_k or iq4_xs, int4, int8 or fp8; for a model, also a mix of llama.cpp's such as q4_k_m; or dense. In a GEMM they are B, stored as N × K
     #[arg(long, value_name = "FORMAT")]
     weights: Option<String>,
     /// Weights that share a scale in int4, int8 or fp8 [default: 32 in int4, otherwise a row]
@@ -243,44 +241,10 @@ pub struct ModelShape {
     weights: WeightFlags,
 }
 
-/// `flags`, over the figures of the file or the folder that `model` names, unless it names a preset.
-fn with_model(flags: Spec, model: &str) -> Result<Spec> {
-    let (is_preset, given) = (Workload::presets().iter().any(|it| it.eq_ignore_ascii_case(model)), Path::new(model));
-    if is_preset || !(files::is_path(model) || given.exists()) {
-        return Ok(flags);
-    }
-    if !given.exists() {
-        let presets = Workload::presets().join(", ");
-        return Err(Error::Input(format!(
-            "cannot read {model}: there is no such file, and wgbench downloads nothing; give a config.json, a GGUF file, or one of {presets}"
-        )));
-    }
-    let path = if given.is_dir() { given.join("config.json") } else { given.into() };
-    let name = path.to_string_lossy();
-    let figures = if is_gguf(&path) {
-        Spec::from_gguf(
-            &name,
-            File::open(&path).map_err(|error| Error::Input(format!("cannot read {name}: {error}")))?,
-        )?
-    } else {
-        Spec::from_config(&name, &files::read_text(&path)?)?
-    };
-    Ok(flags.without("model").over_model(&figures))
-}
-
-/// By its name, or by its first bytes, since Ollama's files have no extension. A pipe can be read only once.
-fn is_gguf(path: &Path) -> bool {
-    let mut start = [0; 4];
-    let opens_so = path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && &start == b"GGUF";
-    opens_so || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
-}
-
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Model")]
 pub struct WholeModelShape {
-    #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("A Hugging Face config, a GGUF file, or a preset: {}", Workload::presets().join(", ")))]
+    #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("A Hugging Face config, a GGUF file, the folder of one, or a preset: {}", Workload::presets().join(", ")))]
     model: String,
     /// Tokens to read; 0 leaves the row out [default: 512]
     #[arg(long, value_name = "N")]

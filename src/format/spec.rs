@@ -31,6 +31,17 @@ impl Format {
         Self::quantised().find(|format| format.layout().name.eq_ignore_ascii_case(name))
     }
 
+    /// Its name, and its group where that is not the default: `int4-128`.
+    pub fn name_with_group(self) -> String {
+        let is_default = Self::named(self.layout().name) == Some(self);
+        self.scale_group().filter(|_| !is_default).map_or_else(|| self.to_string(), |group| format!("{self}-{group}"))
+    }
+
+    pub fn named_with_group(text: &str) -> Option<Self> {
+        let Some((name, group)) = text.split_once('-') else { return Self::named(text) };
+        Self::named(name)?.with_group(group.parse().ok()?)
+    }
+
     /// The format, dense or quantised, that has this `number` in a GGUF file.
     pub fn from_ggml(number: u32) -> Option<Self> {
         Self::iter().find(|format| format.layout().ggml == Some(number))
@@ -45,6 +56,11 @@ impl Format {
             Self::Fp8(_) => Some(Self::Fp8(Some(group))),
             _ => None,
         }
+    }
+
+    /// The same format with each group that it can have.
+    pub fn in_every_group(self) -> impl Iterator<Item = Self> {
+        GROUPS.into_iter().filter_map(move |group| self.with_group(group.parse().ok()?))
     }
 
     /// The format of the weights that a spec asks for, if it asks for any.

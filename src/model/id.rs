@@ -111,6 +111,7 @@ impl Model {
             ("depth", Some(self.layers.len().into())),
             ("dtype", self.dtype.map(|dtype| dtype.to_string().into())),
             ("not_modelled", caveats.map(Into::into)),
+            ("unknown_weights", self.unknown_weights.clone().map(Into::into)),
         ];
         let keys = figures.chain(more).filter_map(|(key, value)| Some((key.to_owned(), value?)));
         serde_json::Value::Object(keys.collect()).to_string()
@@ -120,7 +121,12 @@ impl Model {
         let keys = serde_json::from_str(json).ok()?;
         let fields = crate::fields::Fields(&keys);
         let (dtype, not_modelled) = (fields.named("dtype").ok()?, Vec::from_iter(fields.text("not_modelled")));
-        Some(Self { dtype, not_modelled, ..Self::from_keys(&fields).ok()? })
+        Some(Self {
+            dtype,
+            not_modelled,
+            unknown_weights: fields.text("unknown_weights"),
+            ..Self::from_keys(&fields).ok()?
+        })
     }
 }
 

@@ -63,9 +63,10 @@ impl Model {
     pub fn with_keys(mut self, fields: &Fields) -> Result<Self, SpecError> {
         let (former_hidden, depth) = (self.hidden, fields.size_up_to("depth", MAX_LAYERS)?);
         self.depth = depth.or(self.depth);
-        if let Some(count) = fields.size_up_to("layers", MAX_LAYERS)?.or(depth) {
-            self.layers = self.layers.iter().cycle().take(count as usize).cloned().collect();
-        }
+        // A mix depends on the model's depth, so the layers that are not asked for are dropped last.
+        let count = fields.size_up_to("layers", MAX_LAYERS)?.or(depth).map_or(self.layers.len(), |it| it as usize);
+        let all = count.max(depth.map_or(self.layers.len(), |it| it as usize));
+        self.layers = self.layers.iter().cycle().take(all).cloned().collect();
         self.layout = family::layout(fields)?.unwrap_or(self.layout);
         self.hidden = fields.size_up_to("hidden", MAX_HIDDEN)?.unwrap_or(self.hidden);
         self.norm_eps = fields.real("norm_eps")?.unwrap_or(self.norm_eps);
@@ -109,6 +110,7 @@ impl Model {
             }
         }
         self.read_formats(fields)?;
+        self.layers.truncate(count);
         Ok(self)
     }
 

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use strum::{VariantArray, VariantNames};
 
-use super::Model;
+use super::{LATER_PART, Linear, Model, mix::Mix};
 use crate::{
+    Error,
     fields::{Field, Fields, SpecError},
     format::Format,
 };
@@ -36,6 +37,11 @@ impl Matrix {
     pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
     pub const OF_FFN: &[Self] = &[Self::Gate, Self::Up, Self::Down];
     pub const OF_LAYER: &[Self] = &[Self::Q, Self::K, Self::V, Self::Out, Self::Gate, Self::Up, Self::Down];
+
+    /// Whether its rows are looked up, and not multiplied.
+    pub(super) fn is_table(self) -> bool {
+        self == Self::Embedding
+    }
 }
 
 /// Reads layers' numbers such as `0+1+30`.
@@ -72,20 +78,46 @@ impl Model {
     }
 
     pub(super) fn set_weights(&mut self, format: Option<Format>) {
-        (self.weights, self.stand_ins) = (format, None);
+        (self.weights, self.stand_ins, self.unknown_weights) = (format, None, None);
         Matrix::ALL.iter().for_each(|&matrix| self.set_format(matrix, format, |_| true));
+    }
+
+    /// Gives each of `linears` its one of `formats`. The model then goes by the quantised format that most of them have.
+    pub(super) fn set_formats(&mut self, linears: Vec<(Option<usize>, Linear)>, formats: Vec<Option<Format>>) {
+        let mut counts = BTreeMap::new();
+        for ((_, linear), format) in linears.iter().zip(&formats).filter(|(it, _)| !it.1.name.ends_with(LATER_PART)) {
+            if let Some(format) = *format {
+                counts.entry(format.name_with_group()).or_insert((format, 0)).1 += linear.experts.unwrap_or(1);
+            }
+        }
+        self.set_weights(counts.into_values().max_by_key(|&(_, count)| count).map(|(format, _)| format));
+        for ((layer, Linear { matrix, .. }), format) in linears.into_iter().zip(formats) {
+            let holds_all = matrix == Matrix::Q && self.layout.qkv.len() == 1;
+            for matrix in [matrix].into_iter().chain([Matrix::K, Matrix::V].into_iter().filter(|_| holds_all)) {
+                self.set_format(matrix, format, |number| Some(number) == layer);
+            }
+        }
     }
 
     /// Follows the keys `weights` and `mix`.
     pub(super) fn read_formats(&mut self, fields: &Fields) -> Result<(), SpecError> {
-        let weights = Format::of_weights(fields)?;
-        if fields.has("weights") {
-            self.set_weights(weights);
+        let name = fields.text("weights");
+        if let Some(mix) = name.as_ref().and_then(|name| name.parse().ok()).filter(|_| !fields.has("group_size")) {
+            self.set_mix(mix);
+        } else if let Some(name) = &name {
+            let formats = Format::quantised_names();
+            let names = formats.iter().map(String::as_str).chain([Format::DENSE]).chain(Mix::VARIANTS.iter().copied());
+            if !names.clone().any(|known| known.eq_ignore_ascii_case(name)) {
+                return Err(SpecError::new("weights", Error::unknown("format of weights", name, names)));
+            }
+            self.set_weights(Format::of_weights(fields)?);
+        } else {
+            Format::of_weights(fields)?;
         }
         let entry = |text: &str| {
             let mut parts = text.splitn(3, ':');
             let (matrix, name) = (parts.next()?.parse().ok()?, parts.next()?);
-            let format = if name == Format::DENSE { None } else { Some(Format::named(name)?) };
+            let format = if name == Format::DENSE { None } else { Some(Format::named_with_group(name)?) };
             Some((matrix, format, parse_layers(parts.next().unwrap_or_default())?))
         };
         let mix = fields.text("mix").unwrap_or_default();
@@ -107,7 +139,10 @@ impl Model {
         for &matrix in matrices {
             let (formats, mut layers_of) = (self.formats_of(matrix), BTreeMap::<_, Vec<_>>::new());
             for (layer, format) in formats.iter().enumerate().filter(|(_, format)| **format != self.weights) {
-                layers_of.entry(format.map_or(Format::DENSE.to_owned(), |it| it.to_string())).or_default().push(layer);
+                layers_of
+                    .entry(format.map_or(Format::DENSE.to_owned(), Format::name_with_group))
+                    .or_default()
+                    .push(layer);
             }
             entries.extend(layers_of.into_iter().map(|(format, layers)| match layers.len() == formats.len() {
                 true => format!("{matrix}:{format}"),
@@ -125,17 +160,23 @@ impl Model {
         self.weights.map(|format| format!(" {format}")).unwrap_or_default() + if is_mix { " mix" } else { "" }
     }
 
-    /// Refuses any of `matrices` whose rows are not whole blocks.
-    pub fn check_blocks(&self, matrices: &[Matrix]) -> Result<(), SpecError> {
-        for &matrix in matrices {
-            for (format, layer) in self.formats_of(matrix).into_iter().zip(&self.layers) {
-                let (key, length) = match matrix {
-                    Matrix::Out => ("heads × head_dim", layer.attention.widths()[0]),
-                    Matrix::Down => ("intermediate", layer.ffn.intermediate),
-                    _ => ("hidden", self.hidden),
-                };
-                format.map(|format| format.check_row(key, length)).transpose()?;
-            }
+    /// Refuses weights of an unknown format, and any of `matrices` whose rows are not whole blocks.
+    pub fn check_formats(&self, matrices: &[Matrix]) -> Result<(), SpecError> {
+        if let Some(why) = &self.unknown_weights {
+            let remedy = "to run the model in another format, give one with --weights, such as q4_0 or dense";
+            return Err(SpecError::new("weights", format!("{why}; {remedy}")));
+        }
+        for (layer, linear) in self.all_linears().into_iter().filter(|(_, it)| matrices.contains(&it.matrix)) {
+            let formats = layer.map_or(&self.formats, |number| &self.layers[number].formats);
+            let Some(&format) = formats.get(&linear.matrix) else { continue };
+            let key = match linear.matrix {
+                Matrix::Out => "heads × head_dim",
+                Matrix::Down => "intermediate",
+                _ => "hidden",
+            };
+            let mix = Mix::name_for(format).map(|mix| format!(". llama.cpp's {mix} has smaller blocks where it must"));
+            let with_mix = |error| SpecError::new(key, format!("{error}{}", mix.unwrap_or_default()));
+            format.check_row(key, linear.inputs).map_err(with_mix)?;
         }
         Ok(())
     }

@@ -10,7 +10,9 @@ mod gguf;
 mod id;
 mod keys;
 mod layout;
+mod linear;
 mod matrices;
+mod mix;
 mod presets;
 mod rope;
 
@@ -18,6 +20,7 @@ pub use self::{
     activation::Activation,
     keys::{KEYS, parse_cap},
     layout::{Layout, NormKind, NormPlace},
+    linear::{LATER_PART, Linear, Linears},
     matrices::{Formats, Matrix},
     presets::preset_names,
     rope::Rope,
@@ -34,6 +37,11 @@ pub const MAX_HEAD_DIM: u64 = 576;
 pub const MAX_HIDDEN: u64 = 1 << 20;
 
 pub const DEFAULT_EPS: f32 = 1e-5;
+
+/// What a file starts with whose contents Git has not fetched.
+const LFS_POINTER: &str = "version https://git-lfs";
+const LFS_ADVICE: &str = "it is a Git LFS pointer, which only stands for the real file; run `git lfs pull` in its repository, or download the \
+     file itself";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Model {
@@ -62,6 +70,8 @@ pub struct Model {
     pub not_modelled: Vec<String>,
     /// Which formats run in place of those that its file stores, if any do.
     pub stand_ins: Option<String>,
+    /// Why its weights cannot run as its file stores them. It is refused, unless it is given others.
+    pub unknown_weights: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -127,6 +137,7 @@ impl Model {
             formats: Formats::default(),
             not_modelled: Vec::new(),
             stand_ins: None,
+            unknown_weights: None,
         }
     }
 

@@ -100,5 +100,5 @@ pub fn weight_formats() -> Vec<String> {
 /// The figures of the model whose `config.json` has this text, as JSON that is short enough for a link.
 #[wasm_bindgen]
 pub fn figures(name: &str, text: &str) -> Answer<String> {
-    Ok(Model::from_config(name, text)?.to_link())
+    Ok(Model::from_config((name, text), None)?.to_link())
 }

@@ -51,12 +51,23 @@ impl Spec {
 
     /// A model, from the text of its Hugging Face `config.json`. Errors call the file `name`.
     pub fn from_config(name: &str, text: &str) -> Result<Self, Error> {
-        Model::from_config(name, text).map(Self::of_model)
+        Model::from_config((name, text), None).map(Self::of_model)
+    }
+
+    /// Likewise for a model whose `quantization` is in a file of its own, such as `quantize_config.json`. Each file is a
+    /// name and a text. What the `config` itself says of its quantisation comes first.
+    pub fn from_config_with(config: (&str, &str), quantization: (&str, &str)) -> Result<Self, Error> {
+        Model::from_config(config, Some(quantization)).map(Self::of_model)
     }
 
     /// A model, from the header of a GGUF `file`. Nothing past the header is read. Errors call the file `name`.
     pub fn from_gguf(name: &str, file: impl std::io::Read) -> Result<Self, Error> {
-        Model::from_gguf(name, file).map(Self::of_model)
+        Self::from_gguf_parts(name, [file])
+    }
+
+    /// Likewise for a model that is split into `parts`, of which the first must come first.
+    pub fn from_gguf_parts(name: &str, parts: impl IntoIterator<Item = impl std::io::Read>) -> Result<Self, Error> {
+        Model::from_gguf(name, parts).map(Self::of_model)
     }
 
     pub(crate) fn of_model(model: Model) -> Self {

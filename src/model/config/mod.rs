@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use self::object::Config;
 use super::{
-    Activation, Attention, Experts, Ffn, Formats, Layer, MAX_LAYERS, Model,
+    Activation, Attention, Experts, Ffn, Formats, LFS_ADVICE, LFS_POINTER, Layer, MAX_LAYERS, Model,
     family::{FAMILIES, Family, Sliding},
 };
 use crate::{Error, Result};
@@ -28,20 +28,28 @@ const ACTIVATIONS: [(&str, Activation); 6] = [
 ];
 
 impl Model {
-    /// Errors call the file `name`.
-    pub fn from_config(name: &str, text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
-        let top: Map<String, Value> = serde_json::from_str(text)
-            .map_err(|error| Error::Input(format!("{name}:{}: not a model's config: {error}", error.line())))?;
+    /// Each file is a name for errors, and a text. Some quantisers write their figures to one `beside` the config.
+    pub fn from_config((name, text): (&str, &str), beside: Option<(&str, &str)>) -> Result<Self> {
+        let (top, other) = (keys_of((name, text))?, beside.map(keys_of).transpose()?);
         let outer = Config::new(name, text, &top);
+        let beside = beside.zip(other.as_ref()).map(|((name, text), keys)| Config::new(name, text, keys));
         // A multimodal model keeps its language model's figures one level down.
         let config = outer.within("text_config").unwrap_or(outer);
         let mut reader = Reader { config, family: family_of(config)?, not_modelled: Vec::new() };
         let mut model = reader.model()?;
         let tied = config.flag("tie_word_embeddings")?.or(outer.flag("tie_word_embeddings")?);
         (model.tied, model.not_modelled) = (tied.unwrap_or(reader.family.tied), reader.not_modelled);
-        quantization::read(&mut model, [config, outer]).map(|()| model)
+        quantization::read(&mut model, [config, outer], beside);
+        Ok(model)
     }
+}
+
+fn keys_of((name, text): (&str, &str)) -> Result<Map<String, Value>> {
+    if text.starts_with(LFS_POINTER) {
+        return Err(Error::Input(format!("cannot read {name}: {LFS_ADVICE}")));
+    }
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| Error::Input(format!("{name}:{}: not a model's config: {error}", error.line())))
 }
 
 fn family_of(config: Config) -> Result<&'static Family> {

@@ -33,6 +33,16 @@ impl<'a> Config<'a> {
         Some(Self { keys: self.keys.get(key)?.as_object()?, from: self.offset_of(key), ..*self })
     }
 
+    /// Each key that holds an object, with that object.
+    pub fn objects(self) -> impl Iterator<Item = (&'a str, Self)> {
+        self.keys.keys().filter_map(move |key| Some((key.as_str(), self.within(key)?)))
+    }
+
+    /// The first of `keys` that has a value.
+    pub fn first_of<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
+        keys.iter().copied().find(|key| self.get(key).is_some())
+    }
+
     pub fn get(&self, key: &str) -> Option<&'a Value> {
         self.keys.get(key).filter(|value| !value.is_null())
     }
@@ -58,6 +68,13 @@ impl<'a> Config<'a> {
 
     pub fn word(&self, key: &str) -> Result<Option<&'a str>> {
         self.typed(key, "text", Value::as_str)
+    }
+
+    /// The texts in a list, or in a list of lists. An absent key has none.
+    pub fn words(&self, key: &str) -> Result<Vec<&'a str>> {
+        let items = |value: &'a Value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let read = |list| items(list).iter().flat_map(items).map(Value::as_str).collect();
+        Ok(self.typed(key, "a list of names", read)?.unwrap_or_default())
     }
 
     /// `default` if `key` is absent, and otherwise the value that was read, which a `null` lacks.

@@ -7,17 +7,25 @@ use std::io::{self, Read};
 
 use serde_json::{Map, Value};
 
+use crate::model::{LFS_ADVICE, LFS_POINTER, MAX_LAYERS};
+
 /// A header with a vocabulary of a quarter of a million tokens takes about 15 MiB.
 const MAX_BYTES: u64 = 256 << 20;
 /// Of keys, and of tensors. The largest models have a few thousand tensors.
 const MAX_ENTRIES: u64 = 1 << 16;
 /// A longer text, such as a chat template, is skipped.
 const MAX_KEPT_TEXT: u64 = 1024;
+/// Real files have about ten lists that are short enough to hold a figure for each layer.
+const MAX_KEPT_LISTS: usize = 256;
+/// GGUF's number for a value that is a text.
+const TEXT: u32 = 8;
 
 pub struct Header {
-    /// A list is kept as its length if it holds texts, and otherwise as its largest number.
+    /// A list of texts, or one that is longer than any model is deep, is kept as its length.
     pub keys: Map<String, Value>,
     pub tensors: Vec<TensorInfo>,
+    /// How many files of a split model it stands for.
+    parts_read: u64,
 }
 
 pub struct TensorInfo {
@@ -33,9 +41,29 @@ impl Header {
         self.tensors.iter().find(|tensor| tensor.name == name)
     }
 
-    /// Whether the file holds all of its model, and is not the first of several parts.
-    pub fn is_whole(&self) -> bool {
-        self.keys.get("split.count").and_then(Value::as_u64).is_none_or(|parts| parts <= 1)
+    fn number(&self, key: &str) -> Option<u64> {
+        self.keys.get(key)?.as_u64()
+    }
+
+    /// How many parts of a split model have not been read.
+    pub fn missing_parts(&self) -> u64 {
+        self.number("split.count").unwrap_or(1).saturating_sub(self.parts_read)
+    }
+
+    /// Takes in the tensors of a later `part` of the same model.
+    pub fn join(&mut self, part: Self) -> Result<(), String> {
+        let is_alike = ["split.count", "split.tensors.count"].iter().all(|key| part.number(key) == self.number(key));
+        if !is_alike || self.missing_parts() == 0 || part.number("split.no").is_none_or(|number| number == 0) {
+            return Err(
+                "one of its parts is another model's, as `split.count` or `split.no` shows; download them again".into(),
+            );
+        }
+        if (self.tensors.len() + part.tensors.len()) as u64 > MAX_ENTRIES {
+            return Err(format!("its parts pass the limit of {MAX_ENTRIES} tensors"));
+        }
+        self.tensors.extend(part.tensors);
+        self.parts_read += 1;
+        Ok(())
     }
 }
 
@@ -45,7 +73,7 @@ fn damaged(why: impl Into<String>) -> io::Error {
 
 /// The error says what is wrong with the file.
 pub fn read(file: impl Read) -> Result<Header, String> {
-    let mut reader = Reader(io::BufReader::new(file).take(MAX_BYTES));
+    let mut reader = Reader { file: io::BufReader::new(file).take(MAX_BYTES), kept_lists: 0 };
     reader.header().map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => {
             "it ends in the middle of its header, so it is cut short or damaged; download it again".to_owned()
@@ -54,11 +82,20 @@ pub fn read(file: impl Read) -> Result<Header, String> {
     })
 }
 
-struct Reader<R>(io::Take<R>);
+struct Reader<R> {
+    file: io::Take<R>,
+    kept_lists: usize,
+}
 
 impl<R: Read> Reader<R> {
     fn header(&mut self) -> io::Result<Header> {
-        if self.bytes()? != *b"GGUF" {
+        let start = self.bytes()?;
+        if start != *b"GGUF" {
+            let mut line = start.to_vec();
+            self.file.by_ref().take(LFS_POINTER.len() as u64).read_to_end(&mut line)?;
+            if line.starts_with(LFS_POINTER.as_bytes()) {
+                return Err(damaged(LFS_ADVICE));
+            }
             return Err(damaged("it does not start with `GGUF`; give a GGUF file, or a config.json"));
         }
         let version = u32::from_le_bytes(self.bytes()?);
@@ -70,7 +107,7 @@ impl<R: Read> Reader<R> {
         let (tensors, keys) = (self.count("tensors", MAX_ENTRIES)?, self.count("keys", MAX_ENTRIES)?);
         let key = |_| Ok((self.text()?, self.bytes().and_then(|kind| self.value(u32::from_le_bytes(kind), true))?));
         let keys = (0..keys).map(key).collect::<io::Result<_>>()?;
-        Ok(Header { keys, tensors: (0..tensors).map(|_| self.tensor()).collect::<io::Result<_>>()? })
+        Ok(Header { keys, tensors: (0..tensors).map(|_| self.tensor()).collect::<io::Result<_>>()?, parts_read: 1 })
     }
 
     fn tensor(&mut self) -> io::Result<TensorInfo> {
@@ -87,8 +124,8 @@ impl<R: Read> Reader<R> {
 
     fn bytes<const N: usize>(&mut self) -> io::Result<[u8; N]> {
         let mut bytes = [0; N];
-        match self.0.read_exact(&mut bytes) {
-            Err(_) if self.0.limit() == 0 => {
+        match self.file.read_exact(&mut bytes) {
+            Err(_) if self.file.limit() == 0 => {
                 Err(damaged(format!("its header is past the limit of {} MiB", MAX_BYTES >> 20)))
             }
             read => read.map(|()| bytes),
@@ -105,10 +142,10 @@ impl<R: Read> Reader<R> {
     }
 
     fn text(&mut self) -> io::Result<String> {
-        let length = self.count("bytes in a text", self.0.limit())?;
+        let length = self.count("bytes in a text", self.file.limit())?;
         let mut kept = vec![0; length.min(MAX_KEPT_TEXT) as usize];
-        self.0.read_exact(&mut kept)?;
-        io::copy(&mut self.0.by_ref().take(length - kept.len() as u64), &mut io::sink())?;
+        self.file.read_exact(&mut kept)?;
+        io::copy(&mut self.file.by_ref().take(length - kept.len() as u64), &mut io::sink())?;
         Ok(String::from_utf8_lossy(&kept).into_owned())
     }
 
@@ -122,7 +159,7 @@ impl<R: Read> Reader<R> {
             5 => i32::from_le_bytes(self.bytes()?).into(),
             6 => crate::units::decimal(f32::from_le_bytes(self.bytes()?)).into(),
             7 => (self.bytes()? != [0]).into(),
-            8 => self.text()?.into(),
+            TEXT => self.text()?.into(),
             9 if may_be_list => self.list()?,
             10 => u64::from_le_bytes(self.bytes()?).into(),
             11 => i64::from_le_bytes(self.bytes()?).into(),
@@ -139,10 +176,15 @@ impl<R: Read> Reader<R> {
         /// Several times the largest vocabulary.
         const MAX_ITEMS: u64 = 1 << 22;
         let (kind, length) = (u32::from_le_bytes(self.bytes()?), self.count("items in a list", MAX_ITEMS)?);
-        let mut largest = None;
-        for _ in 0..length {
-            largest = largest.max(self.value(kind, false)?.as_u64());
+        let mut items = (0..length).map(|_| self.value(kind, false));
+        if kind == TEXT || length > MAX_LAYERS {
+            return items.try_for_each(|item| item.map(drop)).map(|()| length.into());
         }
-        Ok(largest.unwrap_or(length).into())
+        let items = items.collect::<io::Result<Value>>()?;
+        self.kept_lists += 1;
+        if self.kept_lists > MAX_KEPT_LISTS {
+            return Err(damaged(format!("its header passes the limit of {MAX_KEPT_LISTS} lists of numbers")));
+        }
+        Ok(items)
     }
 }

@@ -14,11 +14,14 @@ use super::{
 use crate::{Error, Result, fields::MAX_DIMENSION};
 
 impl Model {
-    /// Reads the header of `file`, and no further. Errors call the file `name`.
-    pub fn from_gguf(name: &str, file: impl std::io::Read) -> Result<Self> {
-        let read = header::read(file).and_then(|header| {
+    /// Reads the header of each of `parts`, and no further. Errors call the file `name`.
+    pub fn from_gguf(name: &str, parts: impl IntoIterator<Item = impl std::io::Read>) -> Result<Self> {
+        let mut parts = parts.into_iter().map(header::read);
+        let read = parts.next().unwrap_or_else(|| Err("no part of it was given".to_owned())).and_then(|mut header| {
+            parts.try_for_each(|part| header.join(part?))?;
             let mut model = Reader::new(&header)?.model()?;
-            types::read(&mut model, &header).map(|()| model)
+            types::read(&mut model, &header, name);
+            Ok(model)
         });
         read.map_err(|why| Error::Input(format!("cannot read {name}: {why}")))
     }
@@ -97,7 +100,7 @@ impl<'a> Reader<'a> {
             norm_eps: eps.unwrap_or(family.norm_eps),
             depth: Some(depth),
             vocabulary: Some(vocabulary),
-            tied: if self.header.is_whole() { self.header.tensor("output.weight").is_none() } else { family.tied },
+            tied: self.header.tensor("output.weight").is_none() && (self.header.missing_parts() == 0 || family.tied),
             positions: family.positions.and(self.size("context_length")?.or(family.positions)),
             logit_cap: self.real("final_logit_softcapping").or(family.logit_cap),
             ..Model::new(family.layout, hidden, (0..depth).map(layer).collect())

@@ -1,81 +1,74 @@
 //! The format of each matrix of a GGUF file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 
-use super::header::Header;
+use super::header::{Header, TensorInfo};
 use crate::{
     format::{Dtype, Format},
     model::{Matrix, Model},
 };
 
-/// GGML's types: the number, the name, and the format that is it or stands in for it. A stand-in is the nearest in size.
-#[rustfmt::skip]
-const TYPES: [(u32, &str, &str); 26] = [
-    (0, "f32", Format::DENSE), (1, "f16", Format::DENSE), (30, "bf16", Format::DENSE),
-    (2, "q4_0", "q4_0"), (8, "q8_0", "q8_0"), (12, "q4_k", "q4_k"), (14, "q6_k", "q6_k"), (39, "mxfp4", "mxfp4"),
-    (3, "q4_1", "q4_0"), (6, "q5_0", "q4_0"), (7, "q5_1", "q4_0"), (20, "iq4_nl", "q4_0"), (9, "q8_1", "q8_0"),
-    (10, "q2_k", "q4_k"), (11, "q3_k", "q4_k"), (13, "q5_k", "q6_k"), (23, "iq4_xs", "q4_k"),
-    (16, "iq2_xxs", "q4_k"), (17, "iq2_xs", "q4_k"), (18, "iq3_xxs", "q4_k"), (19, "iq1_s", "q4_k"),
-    (21, "iq3_s", "q4_k"), (22, "iq2_s", "q4_k"), (29, "iq1_m", "q4_k"), (34, "tq1_0", "q4_k"), (35, "tq2_0", "q4_k"),
-];
+/// Matrices in f32 run in the type of the activations. That is said where they are more than this share of the weights.
+const NOTABLE_SHARE: f64 = 0.01;
 
-/// The kinds of matrix that a tensor holds, and its layer. `has_one_gate_up` says that the gate is in `ffn_up`.
-fn matrices_of(name: &str, has_one_gate_up: bool) -> Option<(&'static [Matrix], usize)> {
-    let name = name.strip_suffix(".weight")?;
-    let (layer, name) = match name.strip_prefix("blk.").and_then(|rest| rest.split_once('.')) {
-        Some((layer, name)) => (layer.parse().ok()?, name),
-        None => (0, name),
-    };
-    // Early files have a tensor for each expert, whose number follows the name.
-    let kinds: &[_] = match name.split('.').next()?.trim_end_matches("_exps") {
-        "token_embd" => &[Matrix::Embedding],
-        "output" => &[Matrix::Head],
-        "attn_qkv" => &[Matrix::Q, Matrix::K, Matrix::V],
-        "attn_q" => &[Matrix::Q],
-        "attn_k" => &[Matrix::K],
-        "attn_v" => &[Matrix::V],
-        "attn_output" => &[Matrix::Out],
-        "ffn_gate" => &[Matrix::Gate],
-        "ffn_up" if has_one_gate_up => &[Matrix::Gate, Matrix::Up],
-        "ffn_up" => &[Matrix::Up],
-        "ffn_down" => &[Matrix::Down],
-        _ => return None,
-    };
-    Some((kinds, layer))
+/// The names that a tensor may have which holds `matrix`, alone or with others. The first that the file has holds it.
+fn names_of(matrix: Matrix) -> &'static [&'static str] {
+    match matrix {
+        Matrix::Embedding => &["token_embd"],
+        Matrix::Head => &["output"],
+        Matrix::Q => &["attn_q", "attn_qkv"],
+        Matrix::K => &["attn_k", "attn_qkv"],
+        Matrix::V => &["attn_v", "attn_qkv"],
+        Matrix::Out => &["attn_output"],
+        // Early files have a tensor for each expert, and Phi-3's `ffn_up` holds the gate too.
+        Matrix::Gate => &["ffn_gate_exps", "ffn_gate_up_exps", "ffn_gate.0", "ffn_gate", "ffn_up"],
+        Matrix::Up => &["ffn_up_exps", "ffn_gate_up_exps", "ffn_up.0", "ffn_up"],
+        Matrix::Down => &["ffn_down_exps", "ffn_down.0", "ffn_down"],
+    }
 }
 
-/// Gives `model` its type and its formats, and a note on the types that we lack.
-pub fn read(model: &mut Model, header: &Header) -> Result<(), String> {
-    let (mut found, mut counts) = (Vec::new(), BTreeMap::<&str, usize>::new());
-    let (mut lacking, mut dense) = (BTreeSet::new(), BTreeSet::new());
-    let [gate, up] = model.layout.gate_up;
-    for tensor in &header.tensors {
-        let Some((kinds, layer)) = matrices_of(&tensor.name, gate == up) else { continue };
-        let line = TYPES.into_iter().find(|line| line.0 == tensor.kind);
-        let own = line.map_or(format!("type {}", tensor.kind), |line| line.1.to_owned());
-        let fits =
-            |name: &&str| Format::named(name).is_some_and(|it| tensor.shape[0].is_multiple_of(it.block_elements()));
-        let format = Some(line.map_or("q4_0", |line| line.2)).filter(fits).unwrap_or(Format::DENSE);
-        if line.is_some_and(|line| line.2 == Format::DENSE) {
-            dense.insert(own);
-        } else if own != format {
-            lacking.insert(format!("{own} ({format} stands in for it)"));
+/// Gives `model` its type and its formats. Messages call the file `name`.
+pub fn read(model: &mut Model, header: &Header, name: &str) {
+    let tensors: HashMap<_, _> = header.tensors.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
+    let (mut linears, mut found, mut absent) = (Vec::new(), Vec::<&TensorInfo>::new(), 0);
+    for (layer, linear) in model.all_linears() {
+        let prefix = layer.map(|layer| format!("blk.{layer}.")).unwrap_or_default();
+        match names_of(linear.matrix).iter().find_map(|own| tensors.get(format!("{prefix}{own}.weight").as_str())) {
+            Some(tensor) => {
+                linears.push((layer, linear));
+                found.push(tensor);
+            }
+            None => absent += 1,
         }
-        *counts.entry(format).or_default() += 1;
-        found.extend(kinds.iter().map(|&kind| (kind, layer, Format::named(format))));
     }
-    let (usual, _) = counts
-        .into_iter()
-        .max_by_key(|&(_, count)| count)
-        .ok_or("it lists no matrices, so their types are unknown; of a split model, merge the parts first")?;
-    model.set_weights(Format::named(usual));
-    for (kind, layer, format) in found {
-        model.set_format(kind, format, |number| number == layer);
-    }
-    let stored = dense.first().filter(|_| model.weights.is_none()).and_then(|name| name.parse().ok());
-    model.dtype = Some(stored.unwrap_or(Dtype::F16));
-    lacking.extend((!header.is_whole()).then(|| format!("the file's other parts ({usual} stands in for them)")));
-    let types = lacking.into_iter().reduce(|all, next| format!("{all}, {next}"));
-    model.stand_ins = types.map(|types| format!("weights in {types}"));
-    Ok(())
+    let formats: Vec<_> = found.iter().map(|tensor| Format::from_ggml(tensor.kind)).collect();
+    model.set_formats(linears, formats.iter().map(|format| format.filter(|it| it.is_quantised())).collect());
+
+    let size = |tensor: &&TensorInfo| tensor.shape.iter().map(|&length| length as f64).product::<f64>();
+    let size_in =
+        |format| found.iter().zip(&formats).filter(|it| *it.1 == Some(format)).map(|it| size(it.0)).sum::<f64>();
+    let dense = [Format::F32, Format::Bf16, Format::F16].into_iter().max_by(|&a, &b| size_in(a).total_cmp(&size_in(b)));
+    let dtype = dense.filter(|_| model.weights.is_none()).map_or(Dtype::F16, Format::dtype);
+    model.dtype = Some(dtype);
+
+    let usual = model.weights.unwrap_or(dtype.into());
+    let is_wider = dtype != Dtype::F32 && size_in(Format::F32) > NOTABLE_SHARE * found.iter().map(size).sum::<f64>();
+    let notes = [
+        is_wider.then(|| "its matrices in f32 (they run in the type of the activations)".to_owned()),
+        (header.missing_parts() > 0 && absent > 0).then(|| {
+            format!("the types in the parts of the file that are missing ({absent} matrices are taken to be {usual})")
+        }),
+    ];
+    model.stand_ins = notes.into_iter().flatten().reduce(|all, next| format!("{all}; {next}"));
+
+    let unknown = found.iter().zip(&formats).find(|(_, format)| format.is_none());
+    model.unknown_weights = match unknown {
+        Some((TensorInfo { name: tensor, kind, .. }, _)) => {
+            Some(format!("{name}: `{tensor}` has GGML's type {kind}, which wgbench lacks"))
+        }
+        None if found.is_empty() => Some(format!(
+            "{name} lists no matrices, so their types are unknown. If it is split, put its parts beside it"
+        )),
+        None => None,
+    };
 }

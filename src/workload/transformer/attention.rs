@@ -1,7 +1,7 @@
 //! The steps of a layer's attention.
 
 use super::{
-    builder::{Builder, Linear, by_head},
+    builder::{Builder, by_head},
     cache::Span,
 };
 use crate::{
@@ -42,27 +42,15 @@ impl Builder<'_> {
         for (name, cache) in CACHES.into_iter().zip(caches.iter().flatten()) {
             self.update_ring(name, cache, span);
         }
-        let (name, outputs) = (self.in_layer(layout.out), self.model.hidden);
-        let out =
-            Linear { name, matrix: Matrix::Out, outputs, transposed: layout.transposed, bias: attention.out_bias };
-        self.linear("out", attended, &out)
+        self.through("out", attended, Matrix::Out)
     }
 
     /// The queries, the keys and the values of the tokens `x`.
     fn project(&mut self, x: View, attention: &Attention) -> [View; 3] {
-        let (layout, [q, kv]) = (self.model.layout, attention.widths());
-        let mut product = |step, name, matrix, outputs| {
-            let (name, transposed, bias) = (self.in_layer(name), layout.transposed, attention.qkv_bias);
-            self.linear(step, x, &Linear { name, matrix, outputs, transposed, bias })
-        };
-        if let [of_q, of_k, of_v] = layout.qkv {
-            return [
-                product("q", of_q, Matrix::Q, q),
-                product("k", of_k, Matrix::K, kv),
-                product("v", of_v, Matrix::V, kv),
-            ];
+        if self.linears.contains_key(&Matrix::K) {
+            return [("q", Matrix::Q), ("k", Matrix::K), ("v", Matrix::V)].map(|(step, it)| self.through(step, x, it));
         }
-        let all = product("qkv", layout.qkv[0], Matrix::Q, q + 2 * kv);
+        let (all, [q, kv]) = (self.through("qkv", x, Matrix::Q), attention.widths());
         [0..q, q..q + kv, q + kv..q + 2 * kv].map(|columns| all.narrow(View::COL, &columns))
     }
 

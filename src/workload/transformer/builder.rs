@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     format::{Dtype, Format},
-    model::{Formats, Matrix, Model, NormKind},
+    model::{Formats, LATER_PART, Linear, Linears, Matrix, Model, NormKind},
     workload::{
         Epilogue, Fill, Function, GemmStep, Graph, Named, NormStep, PointwiseStep, Role, Step, Tensor, View, Weights,
     },
@@ -27,19 +27,11 @@ pub struct Builder<'a> {
     /// The layer that new steps belong to, which prefixes their names.
     pub layer: Option<usize>,
     /// Those of the matrices that new steps multiply by.
-    pub formats: Formats,
+    formats: Formats,
+    /// The matrices of that layer, or those outside the layers.
+    pub linears: Linears,
     /// Each chunk of a prompt goes through the same weights and caches, which are found again by their names.
     kept: HashMap<String, Weights>,
-}
-
-/// A linear layer of a checkpoint.
-pub struct Linear {
-    pub name: String,
-    pub matrix: Matrix,
-    pub outputs: u64,
-    /// Stored as [out, in], or else as [in, out]. A quantised matrix is always the former.
-    pub transposed: bool,
-    pub bias: bool,
 }
 
 /// All rows of `view` as one matrix. They must lie evenly spaced.
@@ -63,8 +55,21 @@ impl<'a> Builder<'a> {
             root,
             layer: None,
             formats: model.formats.clone(),
+            linears: model.linears(None),
             kept: HashMap::new(),
         }
+    }
+
+    /// From now on, takes the matrices of `layer`, or those outside the layers.
+    pub fn take_matrices(&mut self, layer: Option<usize>) {
+        self.formats = layer.map_or(&self.model.formats, |number| &self.model.layers[number].formats).clone();
+        self.linears = self.model.linears(layer);
+    }
+
+    /// What the checkpoint calls the `part` of `linear`, such as its bias. A head lies outside the root.
+    pub fn name_of(&self, linear: &Linear, part: &str) -> String {
+        let (root, whole) = (if linear.matrix == Matrix::Head { "" } else { self.root }, whole_name(&linear.name));
+        format!("{root}{whole}.{part}{}", &linear.name[whole.len()..])
     }
 
     fn qualified(&self, name: &str) -> String {
@@ -192,21 +197,25 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The weights of `linear` for rows of `inputs`, and whether they are transposed. They are scaled so that outputs
-    /// are as large as inputs.
-    pub fn weights(&mut self, linear: &Linear, inputs: u64) -> (Weights, bool) {
-        let format = self.format(linear.matrix);
+    /// The weights of `linear`, and whether they are transposed. They are scaled so that outputs are as large as inputs.
+    pub fn weights(&mut self, linear: &Linear) -> (Weights, bool) {
+        let (format, &Linear { inputs, outputs, .. }) = (self.format(linear.matrix), linear);
         let transposed = linear.transposed || format.is_quantised();
-        let shape = if transposed { [linear.outputs, inputs] } else { [inputs, linear.outputs] };
-        (self.matrix(&with_suffix(&linear.name, "weight"), format, shape, weight_range(inputs)), transposed)
+        let shape = if transposed { [outputs, inputs] } else { [inputs, outputs] };
+        (self.matrix(&self.name_of(linear, "weight"), format, shape, weight_range(inputs)), transposed)
     }
 
     /// The steps of y = x·W + bias.
     pub fn linear(&mut self, name: &str, x: View, linear: &Linear) -> View {
-        let ((weights, transposed), y) = (self.weights(linear, x.cols()), self.activation(name, x, linear.outputs));
+        let ((weights, transposed), y) = (self.weights(linear), self.activation(name, x, linear.outputs));
         self.step(name, Step::Gemm(self.product(x, weights, transposed, y)));
-        let bias = linear.bias.then(|| self.bias(&with_suffix(&linear.name, "bias"), linear.outputs));
+        let bias = linear.bias.then(|| self.bias(&self.name_of(linear, "bias"), linear.outputs));
         bias.map_or(y, |bias| self.add_bias(name, y, bias))
+    }
+
+    /// Likewise with the present layer's `matrix`.
+    pub fn through(&mut self, name: &str, x: View, matrix: Matrix) -> View {
+        self.linear(name, x, &self.linears[&matrix].clone())
     }
 }
 
@@ -214,13 +223,6 @@ pub fn weight_range(inputs: u64) -> f32 {
     UNIT_RANGE / (inputs as f32).sqrt()
 }
 
-/// Marks a tensor as a later part of the checkpoint's tensor whose name comes before the mark.
-pub const LATER_PART: &str = " (rest)";
-
 fn whole_name(name: &str) -> &str {
     name.trim_end_matches(LATER_PART)
-}
-
-fn with_suffix(name: &str, suffix: &str) -> String {
-    format!("{}.{suffix}{}", whole_name(name), &name[whole_name(name).len()..])
 }

@@ -1,12 +1,12 @@
 //! The steps at the two ends of a whole model: from tokens to vectors, and from vectors to logits.
 
 use super::{
-    builder::{Builder, Linear, UNIT_RANGE, weight_range},
+    builder::{Builder, UNIT_RANGE, weight_range},
     cache::Span,
 };
 use crate::{
     format::Dtype,
-    model::{Activation, Matrix, NormPlace},
+    model::{Activation, Linear, Matrix, NormPlace},
     workload::{EmbedStep, Function, Step, View, Weights},
 };
 
@@ -58,14 +58,14 @@ impl Builder<'_> {
             x = self.outer_norm("final_norm", x);
         }
         let vocabulary = model.vocabulary.unwrap_or(1);
-        let linear = |name, outputs, bias| Linear { name, matrix: Matrix::Head, outputs, transposed: true, bias };
+        let linear = |name, outputs, bias| Linear { bias, ..Linear::new(name, Matrix::Head, [model.hidden, outputs]) };
         if let Some(prefix) = layout.head_transform {
             x = self.linear("head_dense", x, &linear(format!("{prefix}.transform.dense"), model.hidden, true));
             x = self.pointwise("head_activation", Function::Activate(model.layers[0].ffn.activation), x, None);
             x = self.norm("head_norm", &format!("{prefix}.transform.LayerNorm"), x);
         }
         let own = linear(layout.head.to_owned(), vocabulary, false);
-        let weights = if model.tied { self.embeddings() } else { self.weights(&own, model.hidden).0 };
+        let weights = if model.tied { self.embeddings() } else { self.weights(&own).0 };
         let mut logits = self.activation_in(Dtype::F32, "logits", self.batch, vocabulary);
         self.step("head", Step::Gemm(self.product(x, weights, true, logits)));
         if let Some(prefix) = layout.head_transform {

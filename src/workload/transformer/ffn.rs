@@ -1,6 +1,6 @@
 //! The steps of a layer's feed-forward network.
 
-use super::builder::{Builder, LATER_PART, Linear, by_head, weight_range};
+use super::builder::{Builder, by_head, weight_range};
 use crate::{
     format::Dtype,
     model::{Experts, Ffn, Matrix},
@@ -16,22 +16,14 @@ impl Builder<'_> {
         if let Some(experts) = ffn.experts {
             return self.through_experts(x, ffn, experts);
         }
-        let (layout, hidden) = (self.model.layout, x.cols());
-        let transposed = ffn.gated || layout.ungated_transposed;
-        let linear = |builder: &mut Self, step, x, name: &str, matrix, outputs| {
-            builder.linear(step, x, &Linear { name: builder.in_ffn(name), matrix, outputs, transposed, bias: ffn.bias })
+        let active = if ffn.gated {
+            let (gate, up) = (self.through("gate", x, Matrix::Gate), self.through("up", x, Matrix::Up));
+            self.pointwise("activation", Function::Gate(ffn.activation), gate, Some(up))
+        } else {
+            let up = self.through("up", x, Matrix::Up);
+            self.pointwise("activation", Function::Activate(ffn.activation), up, None)
         };
-        if !ffn.gated {
-            let up = linear(self, "up", x, layout.ungated[0], Matrix::Up, ffn.intermediate);
-            let active = self.pointwise("activation", Function::Activate(ffn.activation), up, None);
-            return linear(self, "down", active, layout.ungated[1], Matrix::Down, hidden);
-        }
-        let [of_gate, of_up] = layout.gate_up;
-        let of_up = format!("{of_up}{}", if of_up == of_gate { LATER_PART } else { "" });
-        let gate = linear(self, "gate", x, of_gate, Matrix::Gate, ffn.intermediate);
-        let up = linear(self, "up", x, &of_up, Matrix::Up, ffn.intermediate);
-        let active = self.pointwise("activation", Function::Gate(ffn.activation), gate, Some(up));
-        linear(self, "down", active, layout.down, Matrix::Down, hidden)
+        self.through("down", active, Matrix::Down)
     }
 
     /// Each pair of a token and one of its experts is a product of one row.

@@ -15,11 +15,13 @@ impl Builder<'_> {
     /// Takes the tokens `x` through every layer.
     pub fn layers(&mut self, mut x: View, span: &Span) -> View {
         for (number, layer) in self.model.layers.iter().enumerate() {
-            (self.layer, self.formats) = (Some(number), layer.formats.clone());
+            self.layer = Some(number);
+            self.take_matrices(self.layer);
             x = self.with_residual(0, "attention", x, |builder, x| builder.attention(x, &layer.attention, span));
             x = self.with_residual(1, "ffn", x, |builder, x| builder.ffn(x, &layer.ffn));
         }
-        (self.layer, self.formats) = (None, self.model.formats.clone());
+        self.layer = None;
+        self.take_matrices(None);
         x
     }
 

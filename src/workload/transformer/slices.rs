@@ -75,7 +75,7 @@ impl Ffn {
         // The id does not name the family, so the weights have the names of the first that has this kind of FFN.
         let slice = Slice::parse(fields, model.without_family())?;
         slice.model.check_ffn()?;
-        slice.model.check_blocks(Matrix::OF_FFN)?;
+        slice.model.check_formats(Matrix::OF_FFN)?;
         Ok(Arc::new(Self(slice)))
     }
 }
@@ -100,7 +100,7 @@ impl Shape for Ffn {
 
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph> {
         self.0.graph(precision.input, range, |builder, x| {
-            builder.formats = self.0.model.layers[0].formats.clone();
+            builder.take_matrices(Some(0));
             builder.ffn(x, &self.0.model.layers[0].ffn)
         })
     }
@@ -125,7 +125,7 @@ impl Forward {
         }
         let model = model.at_length(kv_seq);
         model.check()?;
-        model.check_blocks(Matrix::OF_LAYER)?;
+        model.check_formats(Matrix::OF_LAYER)?;
         Ok(Arc::new(Self { slice: Slice { batch, seq, model }, kv_seq }))
     }
 }

@@ -85,7 +85,7 @@ impl Whole {
         let (context, prompt_chunk) = (given("context")?.unwrap_or(0), fields.size("prompt_chunk")?);
         let mut model = model.at_length(context + tokens);
         model.check()?;
-        model.check_blocks(Matrix::ALL)?;
+        model.check_formats(Matrix::ALL)?;
         model.vocabulary.ok_or_else(|| SpecError::missing("vocabulary"))?;
         if model.depth.is_none() && !fields.has("layers") {
             return Err(SpecError::missing("layers"));
