@@ -53,6 +53,7 @@ pub use self::{
     error::{Error, Result},
     kernel::Origin,
     output::report::{Changes, ReportFormat, report},
+    plan::{Fit, Memory},
     record::{Accuracy, Cache, Note, Record, Row, Status, StepResult},
     run::{Control, Device, Event, Options, Outcome, Phase, Schedule, Shader, Tuned},
     shader::wgsl::ShaderLanguage,

@@ -7,6 +7,7 @@ mod contribute;
 mod destination;
 mod device;
 mod files;
+mod fit;
 mod flags;
 mod interrupt;
 mod keeper;

@@ -73,6 +73,9 @@ pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
 }
 
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
+    if let Some(fit) = command.fit() {
+        return super::fit::main(&command.spec(&command.flags().kernel)?, fit, command.flags());
+    }
     // A dump holds one row, which of a model's two is the first.
     let most = if command.flags().dump.is_some() { 1 } else { usize::MAX };
     let workloads: Vec<_> = command.workloads(&command.flags().kernel)?.into_iter().take(most).collect();

@@ -22,6 +22,9 @@ pub struct ShaderArgs {
 }
 
 pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
+    if command.fit().is_some() {
+        return Err(Error::Input("--fit prints no shader; use `wgbench model --fit`".to_owned()));
+    }
     let args = command.flags();
     let schedule =
         Schedule::new(&Suite::of(command.workloads(&args.kernel)?.into_iter().take(1)), &args.kernel.options()?)?;

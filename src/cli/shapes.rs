@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::{flags::KernelFlags, model_file::with_model};
+use super::{fit::FitFlags, flags::KernelFlags, model_file::with_model};
 use crate::{Result, Spec, Workload};
 
 /// `F` is the other flags of the command: those for running, or for printing the shader.
@@ -65,8 +65,17 @@ impl<F: Args> WorkloadCommand<F> {
         }
     }
 
+    /// The flags of `--fit`, if that is asked for.
+    pub fn fit(&self) -> Option<&FitFlags> {
+        if let Self::Model(Shaped { shape, .. }) = self { Some(&shape.fit).filter(|it| it.fit) } else { None }
+    }
+
     /// One workload, or a model's two.
     pub fn workloads(&self, types: &KernelFlags) -> Result<Vec<Workload>> {
+        self.spec(types)?.rows()?.iter().map(Workload::try_from).collect()
+    }
+
+    pub fn spec(&self, types: &KernelFlags) -> Result<Spec> {
         let spec = match self {
             Self::Gemm(Shaped { shape, .. }) => shape.spec(),
             Self::Attention(Shaped { shape, .. }) => spec("attention", shape),
@@ -76,7 +85,7 @@ impl<F: Args> WorkloadCommand<F> {
             Self::Norm(Shaped { shape, .. }) => spec("norm", shape),
             Self::Conv2d(Shaped { shape, .. }) => spec("conv2d", shape),
         };
-        types.with_types(spec).rows()?.iter().map(Workload::try_from).collect()
+        Ok(types.with_types(spec))
     }
 }
 
@@ -267,6 +276,9 @@ pub struct WholeModelShape {
     #[command(flatten)]
     #[serde(flatten)]
     weights: WeightFlags,
+    #[command(flatten)]
+    #[serde(skip)]
+    fit: FitFlags,
 }
 
 impl ModelShape {

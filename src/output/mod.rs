@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod csv;
 #[cfg(feature = "cli")]
 pub mod edit;
+mod fit;
 pub mod html;
 pub mod info;
 #[cfg(feature = "cli")]

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::PlannedStep;
 use crate::{
     format::Format,
-    workload::{Graph, Role, Tensor, TensorId, Tensors},
+    workload::{Graph, Role, Step, Tensor, TensorId, Tensors},
 };
 
 /// A weight below this size goes into a buffer with others, which is at most the second size.
@@ -28,10 +27,11 @@ pub struct Sharing {
     pub checked: Homes,
 }
 
-pub fn lifetimes(graph: &Graph, steps: &[PlannedStep]) -> Lifetimes {
+/// Each of `steps` is those of the graph that one launch computes.
+pub fn lifetimes<'a>(graph: &Graph, steps: impl Iterator<Item = &'a [Step]>) -> Lifetimes {
     let (activations, mut places, mut lifetimes) = (graph.activations(), HashMap::new(), Lifetimes::new());
-    for (index, step) in steps.iter().enumerate() {
-        let used = step.parts().iter().flat_map(|part| part.operands()).map(|(_, view)| view.tensor);
+    for (index, step) in steps.enumerate() {
+        let used = step.iter().flat_map(|part| part.operands()).map(|(_, view)| view.tensor);
         for id in used.filter(|id| activations.contains(id)) {
             let place = *places.entry(id).or_insert_with(|| {
                 lifetimes.push((id, [index; 2]));
@@ -45,8 +45,9 @@ pub fn lifetimes(graph: &Graph, steps: &[PlannedStep]) -> Lifetimes {
 
 impl Sharing {
     /// Adds the shared buffers to `tensors`, and gives each activation the home that it has when it is timed.
-    pub fn new(tensors: &mut Tensors, steps: &[PlannedStep], lifetimes: &Lifetimes) -> Self {
-        let layer = |index: usize| steps[index].name.split_once('.').map(|(layer, _)| layer);
+    /// `steps` are the names of the steps.
+    pub fn new(tensors: &mut Tensors, steps: &[&str], lifetimes: &Lifetimes) -> Self {
+        let layer = |index: usize| steps[index].split_once('.').map(|(layer, _)| layer);
         let end_of_layer = |last| (last..steps.len()).take_while(|&it| layer(it) == layer(last)).last().unwrap_or(last);
         let by_layer = lifetimes.iter().map(|&(id, [first, last])| (id, [first, end_of_layer(last)])).collect();
         let mut buffers = Vec::new();

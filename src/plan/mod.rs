@@ -7,20 +7,22 @@ mod loaded;
 mod lowerings;
 pub mod memory;
 mod request;
+mod room;
 mod speeds;
 mod tokens;
 
 use std::{collections::HashSet, sync::Arc};
 
 pub use self::{
-    fit::band_elements,
+    fit::{Fit, Memory},
     loaded::{FirstRun, Loaded, Setup},
     lowerings::Lowerings,
     request::Request,
+    room::band_elements,
     speeds::Speeds,
     tokens::Produced,
 };
-use self::{fit::spare_memory, memory::Sharing};
+use self::{memory::Sharing, room::spare_memory};
 use crate::{
     Error, Result,
     device::Target,
@@ -102,7 +104,7 @@ impl Plan {
             request.graph.clone()
         };
         // This comes before lowering, which would cut an absurd size into countless pieces.
-        fit::check_roughly(&graph, target)?;
+        room::check_roughly(workload, &graph, target)?;
         let mut tensors = graph.tensors.clone();
         let mut steps = lower(request, &graph, target, sizing, &mut tensors)?;
         if let Some(load) = workload.synthetic() {
@@ -123,7 +125,9 @@ impl Plan {
         let mut sharing = Sharing::default();
         if graph.turns.is_some() {
             memory::pack_small_inputs(&mut tensors);
-            sharing = Sharing::new(&mut tensors, &steps, &memory::lifetimes(&graph, &steps));
+            let names: Vec<_> = steps.iter().map(|step| step.name.as_str()).collect();
+            sharing =
+                Sharing::new(&mut tensors, &names, &memory::lifetimes(&graph, steps.iter().map(PlannedStep::parts)));
         }
         spare_memory(&graph, &tensors, target)?;
         Ok(Self { graph, target: target.clone(), tensors, steps, sharing: sharing.into() })

@@ -8,7 +8,7 @@ use super::{
     runner::Runner,
 };
 use crate::{
-    Backend, DeviceInfo, DeviceKind, Error, Record, Result, Row, Suite, Workload, backend, measure::now_ms,
+    Backend, DeviceInfo, DeviceKind, Error, Memory, Record, Result, Row, Suite, Workload, backend, measure::now_ms,
     plan::Request,
 };
 
@@ -54,6 +54,11 @@ impl Device {
     /// What it is.
     pub fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    /// The memory that a model may take on it, for [`crate::Spec::fit`].
+    pub fn memory(&self) -> Memory {
+        Memory::of(&self.runners[0].target)
     }
 
     /// The back ends that reach it. The first runs whatever names no other.

@@ -119,8 +119,17 @@ fn a_model_needs_little_beside_its_weights_and_its_cache_at_any_length() {
         "model/f16/model=gemma3-1b,weights=q4_0,prompt=4096,layers=6",
     ] {
         let plan = Plan::new(&best(id), &Target::new(&info, None), None).unwrap();
-        let stored = (plan.graph.weights_bytes() + plan.graph.cache_bytes()) as f64;
+        let cache: u64 = plan.tensors.iter().filter(|(_, it)| it.is_cache()).map(|(_, it)| it.bytes()).sum();
+        let stored = (plan.graph.weights_bytes() + cache) as f64;
         let needed = plan.tensors.bytes() + 4 * crate::plan::band_elements(&plan.graph);
         assert!(needed as f64 <= 1.15 * stored + f64::from(1 << 29), "{id}: {needed} beside {stored}");
+
+        // What --fit says with no plan must cover the plan, and not by much.
+        let spec = crate::Spec::from_id(id).unwrap();
+        let fit =
+            spec.with(if id.contains("prompt") { "generate" } else { "prompt" }, 0).fit(Default::default()).unwrap();
+        assert_eq!([fit.weights_bytes, fit.kv_bytes], [plan.graph.weights_bytes(), cache], "{id}");
+        let real = plan.tensors.bytes();
+        assert!((real..real + real / 2).contains(&fit.total_bytes()), "{id}: {} for {real}", fit.total_bytes());
     }
 }

@@ -5,7 +5,7 @@ use std::{
     ops::RangeInclusive,
 };
 
-use super::{Role, Step, Tensor, TensorId, Tensors, View};
+use super::{Role, Step, TensorId, Tensors, View};
 
 #[derive(Debug, Clone, Default)]
 pub struct Graph {
@@ -57,16 +57,9 @@ impl Graph {
         self.turns.as_ref().map_or(0, |turns| turns.first_position) + pass
     }
 
-    fn bytes_where(&self, keep: impl Fn(&Tensor) -> bool) -> u64 {
-        self.tensors.iter().filter(|(_, it)| keep(it)).fold(0, |sum, (_, it)| sum.saturating_add(it.bytes()))
-    }
-
     pub fn weights_bytes(&self) -> u64 {
-        self.bytes_where(|tensor| matches!(tensor.role, Role::Input(_)))
-    }
-
-    pub fn cache_bytes(&self) -> u64 {
-        self.bytes_where(Tensor::is_cache)
+        let weights = self.tensors.iter().filter(|(_, it)| matches!(it.role, Role::Input(_)));
+        weights.fold(0, |sum, (_, it)| sum.saturating_add(it.bytes()))
     }
 
     /// The tensors that only pass values from step to step.

@@ -48,6 +48,7 @@ pub(crate) use self::{
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
     top::TopStep,
+    transformer::Whole,
     weights::{BlockFill, Weights},
 };
 use crate::{
@@ -95,6 +96,10 @@ trait Shape: fmt::Debug + Send + Sync {
     }
 
     fn synthetic(&self) -> Option<Synthetic> {
+        None
+    }
+
+    fn whole(&self) -> Option<&Whole> {
         None
     }
 
@@ -208,6 +213,11 @@ impl Workload {
 
     pub(crate) fn synthetic(&self) -> Option<Synthetic> {
         self.shape.synthetic()
+    }
+
+    /// The whole model that it is, if it is one.
+    pub(crate) fn whole(&self) -> Option<&Whole> {
+        self.shape.whole()
     }
 
     pub(crate) fn caveats(&self) -> Vec<String> {

@@ -17,7 +17,7 @@ const LAYERS: [(&str, &[&str]); 19] = [
     ("suite", &["Kernels", "Suite"]),
     ("backend", &[]),
     ("measure", &[]),
-    ("plan", &[]),
+    ("plan", &["Fit", "Memory"]),
     ("verify", &[]),
     ("record", &["Accuracy", "Cache", "Note", "Record", "Row", "Status", "StepResult"]),
     ("probe", &[]),

@@ -60,8 +60,8 @@ fn a_gguf_header_gives_each_matrix_its_type_and_a_damaged_one_is_refused() {
     let Some(_) = sandbox.python("formats", "write_gguf.py") else { return };
     let row = sandbox.ok_row("model mix.gguf --prompt 0 --generate 2");
     let sizes = "generate=2,layers=2,hidden=256,intermediate=512,heads=4,kv_heads=2,rope_theta=500000,vocabulary=40";
-    assert_eq!(row["id"], format!("model/f16/{sizes},weights=q4_k,mix=v:q6_k:1;down:q6_k;head:q6_k"));
-    assert!(row["warnings"].to_string().contains("q5_k (q6_k stands in for it)"), "{row:#}");
+    assert_eq!(row["id"], format!("model/f16/{sizes},weights=q4_k,mix=v:q6_k:1;down:q5_k;head:q6_k"));
+    assert!(!row["warnings"].to_string().contains("not_modelled"), "{row:#}");
 
     let whole = std::fs::read(sandbox.path("mix.gguf")).unwrap();
     let read = |bytes: &[u8]| wgbench::Spec::from_gguf("m.gguf", bytes).map(drop).map_err(|error| error.to_string());
@@ -77,7 +77,7 @@ fn a_gguf_header_gives_each_matrix_its_type_and_a_damaged_one_is_refused() {
     assert!(sandbox.stdout("shader model blob").contains("table: q4_k"));
     assert!(sandbox.stdout("shader model blob --weights dense").contains("table: f16"));
     sandbox.write("first-part.gguf", [&whole[..8], &[0; 8], &whole[16..]].concat());
-    sandbox.refuses("model first-part.gguf", 2, &["no matrices", "merge"]);
+    sandbox.refuses("model first-part.gguf", 2, &["no matrices", "--weights"]);
     sandbox.write("counts.gguf", [&whole[..8], &[0xff; 16]].concat());
     sandbox.refuses("model counts.gguf", 2, &["counts.gguf", "damaged", "limit"]);
     sandbox.write("text.gguf", TINY);
@@ -119,7 +119,7 @@ fn every_preset_is_a_model_whose_id_names_it() {
 fn a_model_that_cannot_run_is_refused_with_the_remedy() {
     let sandbox = Sandbox::new();
     sandbox.refuses("model 70b --dtype f32 --layers 512", 2, &["this model needs", "--weights q4_0"]);
-    sandbox.refuses("model qwen2.5-0.5b --weights q4_k", 2, &["896", "blocks of 256", "q4_0"]);
+    sandbox.refuses("model qwen2.5-0.5b --weights q4_k", 2, &["896", "blocks of 256", "q4_0", "q4_k_m"]);
     sandbox.refuses("model Qwen/Qwen3-0.6B", 2, &["downloads nothing", "qwen3-0.6b"]);
     sandbox.refuses("model bert-base --generate 4", 2, &["encoder"]);
     sandbox.refuses("model gpt2 --prompt 2000", 2, &["1024"]);

@@ -100,6 +100,17 @@ impl Sandbox {
         row
     }
 
+    /// What `--fit` says of the model and the flags in `args`, in more memory than any needs.
+    pub fn fit(&self, args: &str) -> Value {
+        serde_json::from_str(&self.stdout(&format!("model {args} --fit --memory 64T --json"))).unwrap()
+    }
+
+    /// With the files of `tests/fixtures/models`.
+    pub fn with_models(self) -> Self {
+        assert_eq!(self.shell(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/models/.' .")).code, 0);
+        self
+    }
+
     /// A command must exit with `code`, print no result, and say each of `words`.
     pub fn refuses(&self, args: &str, code: i32, words: &[&str]) {
         let ran = self.run(args);

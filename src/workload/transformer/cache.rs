@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use super::builder::{Builder, UNIT_RANGE};
 use crate::{
-    model::Attention,
+    format::Dtype,
+    model::{Attention, Layer},
     workload::{Fill, Role, Tensor, View},
 };
 
@@ -40,6 +41,11 @@ fn runs(positions: Range<u64>, size: u64) -> impl Iterator<Item = (u64, Range<u6
     let wrap = (positions.start + 1).next_multiple_of(size).min(positions.end);
     let parts = [positions.start..wrap, wrap..positions.end].into_iter().filter(|part| !part.is_empty());
     parts.map(move |part| (part.start, part.start % size..(part.end - 1) % size + 1))
+}
+
+/// The bytes of each tensor in which a whole model's `layer` remembers one sequence of `length`.
+pub fn sizes(Layer { attention, .. }: &Layer, dtype: Dtype, length: u64) -> Vec<u64> {
+    vec![attention.window.unwrap_or(length).min(length) * attention.widths()[1] * dtype.bytes(); 2]
 }
 
 impl Builder<'_> {

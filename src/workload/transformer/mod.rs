@@ -11,6 +11,7 @@ mod whole;
 
 use std::sync::Arc;
 
+pub use self::whole::Whole;
 use super::{COMMON_KEYS, Shape, Spec, Workload, parse_precision};
 use crate::{
     fields::{Fields, SpecError},

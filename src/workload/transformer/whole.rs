@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Kind, builder::Builder, cache::Span, name_of};
+use super::{
+    Kind,
+    builder::Builder,
+    cache::{self, Span},
+    name_of,
+};
 use crate::{
     Result,
     fields::{Field, Fields, MAX_DIMENSION, SpecError},
@@ -58,14 +63,16 @@ impl Spec {
     }
 }
 
-#[derive(Debug)]
-struct Whole {
+#[derive(Debug, Clone)]
+pub struct Whole {
+    /// As it runs at this length, and as it was given.
     model: Model,
+    given: Model,
     batch: u64,
     /// The tokens of each sequence that are in the cache already.
-    context: u64,
+    pub context: u64,
     /// The new tokens of each sequence.
-    tokens: u64,
+    pub tokens: u64,
     /// Whether they come one at a time. Otherwise they are a prompt.
     generates: bool,
     /// The most tokens of a prompt to read at once, if the user has chosen.
@@ -83,7 +90,7 @@ impl Whole {
             }
         };
         let (context, prompt_chunk) = (given("context")?.unwrap_or(0), fields.size("prompt_chunk")?);
-        let mut model = model.at_length(context + tokens);
+        let (given, mut model) = (model.clone(), model.at_length(context + tokens));
         model.check()?;
         model.check_formats(Matrix::ALL)?;
         model.vocabulary.ok_or_else(|| SpecError::missing("vocabulary"))?;
@@ -110,7 +117,7 @@ impl Whole {
             ));
         }
         let batch = fields.size("batch")?.unwrap_or(1);
-        Ok(Arc::new(Self { model, batch, context, tokens, generates: key == "generate", prompt_chunk }))
+        Ok(Arc::new(Self { model, given, batch, context, tokens, generates: key == "generate", prompt_chunk }))
     }
 
     fn key(&self) -> &'static str {
@@ -119,6 +126,27 @@ impl Whole {
 
     fn length(&self) -> u64 {
         self.context + self.tokens
+    }
+
+    /// The most tokens that a sequence can have, whatever the memory.
+    pub fn longest(&self) -> u64 {
+        self.given.positions.unwrap_or(MAX_DIMENSION)
+    }
+
+    /// The size of each tensor of the cache, for sequences of `length`.
+    pub fn cache_sizes(&self, dtype: Dtype, length: u64) -> impl Iterator<Item = u64> {
+        let layers = self.given.layers.iter().filter(|_| !self.given.layout.is_encoder);
+        layers.flat_map(move |layer| cache::sizes(layer, dtype, length)).map(|bytes| bytes.saturating_mul(self.batch))
+    }
+
+    /// The graph of one chunk or token that comes when every window is full. No other needs more memory to work in.
+    pub fn late_pass(&self, precision: Precision) -> Result<Graph> {
+        let windows = self.given.layers.iter().filter_map(|layer| layer.attention.window);
+        let (context, tokens) =
+            (windows.filter(|_| !self.given.layout.is_encoder).max().unwrap_or(0), self.chunk(precision.input));
+        let model = Model { positions: self.model.positions, ..self.given.clone().at_length(context + tokens) };
+        let context = context.min(model.positions.map_or(context, |rows| rows - tokens));
+        Self { model, context, tokens, ..self.clone() }.graph(precision, 1.0)
     }
 
     /// How many tokens of each sequence go through the layers at once.
@@ -166,6 +194,10 @@ impl Shape for Whole {
 
     fn items(&self) -> Option<Items> {
         Some(Items::Tokens(self.batch * self.tokens))
+    }
+
+    fn whole(&self) -> Option<&Whole> {
+        Some(self)
     }
 
     fn caveats(&self) -> Vec<String> {

@@ -1,0 +1,44 @@
+//! `wgbench model --fit`: says whether a model fits, and runs nothing.
+
+use clap::Args;
+
+use super::{Exit, flags::RunFlags, show};
+use crate::{Error, Memory, Result, Spec};
+
+#[derive(Args)]
+pub struct FitFlags {
+    /// Run nothing, and say what memory the model needs and how long a context fits. Exit 1 if it does not fit
+    #[arg(long)]
+    pub fit: bool,
+    /// The memory to fit into, such as 8G for 8 GiB. It needs no GPU [default: what the device can spare]
+    #[arg(long, value_name = "SIZE", requires = "fit", value_parser = parse_size)]
+    memory: Option<u64>,
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = ["", "k", "m", "g", "t"].iter().position(|it| *it == unit.trim_end_matches("ib").trim_end_matches('b'));
+    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024f64.powi(power as i32));
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("give a size such as 8G, 1.5G or 512M")
+}
+
+pub fn main(spec: &Spec, own: &FitFlags, flags: &RunFlags) -> Result<Exit> {
+    // A mistake in the model is found before a device is looked for.
+    let given = spec.fit(Memory { bytes: own.memory, buffer_bytes: None })?;
+    let mut fits = Vec::from_iter(own.memory.map(|_| (None, given)));
+    for (_, device) in if own.memory.is_none() { flags.adapter.select()? } else { Vec::new() } {
+        let name = device.info().name.clone();
+        if device.memory().bytes.is_none() {
+            return Err(Error::Input(format!("{name} does not say how much memory it has; give --memory")));
+        }
+        fits.push((Some(name), spec.fit(device.memory())?));
+    }
+    for (device, fit) in &fits {
+        show(&match flags.json {
+            true => format!("{}\n", serde_json::json!(fit)),
+            false => device.iter().map(|name| format!("{name}\n\n")).chain([fit.to_string()]).collect(),
+        })?;
+    }
+    Ok(if fits.iter().all(|(_, fit)| fit.fits) { Exit::Fine } else { Exit::Failed })
+}
