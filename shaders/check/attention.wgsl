@@ -1,4 +1,4 @@
-//! bindings: q*4, k*4, v*4, carry*4, o*4
+//! bindings: q*4, k*4, v*4, carry*4, o*4{{ more_bindings }}
 //! include: attention
 //! grid: SEQ, HEADS, BATCH
 //

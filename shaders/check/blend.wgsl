@@ -1,4 +1,4 @@
-//! bindings: logits, picks, outputs, residual, y
+//! bindings: logits, picks, outputs, biases, scales, shared_output, shared_gate, residual, y
 //! include: storage
 //! grid: Y_COLS / 64, Y_ROWS, BATCH
 //
@@ -24,7 +24,18 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
         for (var other = 0u; other < {{ "LOGITS_COLS" if over_all else "PICKS_COLS" }}; other++) {
             sum += exp(score(id, {{ "other" if over_all else "picked(id, other)" }}) - score(id, picked(id, slot)));
         }
-        value += f32(outputs_load(outputs_start(id.z, slot) + id.y * OUTPUTS_LD + id.x)) / sum;
+        var output = f32(outputs_load(outputs_start(id.z, slot) + id.y * OUTPUTS_LD + id.x));
+{% if "biases" in given %}
+        output += f32(biases_load(BIASES_OFFSET + picked(id, slot) * BIASES_LD + id.x));
+{% endif %}
+{% if "scales" in given %}
+        output *= f32(scales_load(SCALES_OFFSET + picked(id, slot)));
+{% endif %}
+        value += output / sum;
     }
+{% if "shared_gate" in given %}
+    let gate = f32(shared_gate_load(shared_gate_start(id.z, 0u) + id.y * SHARED_GATE_LD));
+    value += f32(shared_output_load(shared_output_start(id.z, 0u) + id.y * SHARED_OUTPUT_LD + id.x)) / (1.0 + exp(min(-gate, 80.0)));
+{% endif %}
     y_store(y_start(id.z, 0u) + id.y * Y_LD + id.x, value);
 }

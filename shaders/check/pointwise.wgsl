@@ -1,4 +1,4 @@
-//! bindings: x, other, y
+//! bindings: x, other, factor, y
 //! include: storage
 //! grid: X_COLS / 256, X_ROWS, MATRICES
 //
@@ -36,7 +36,11 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
 {% if activation is defined %}
     value = activated(value);
 {% endif %}
-{% if "other" in given %}
+{% if scale is defined %}
+    value *= SCALE;
+{% elif "factor" in given %}
+    value *= f32(factor_load(FACTOR_OFFSET));
+{% elif "other" in given %}
     let second = f32(other_load(other_start(batch, head) + id.y * OTHER_LD + id.x));
     value = select(value + second, value * second, IS_GATE);
 {% endif %}

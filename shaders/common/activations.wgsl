@@ -13,6 +13,8 @@ fn activate(value: vec4<f32>) -> vec4<f32> {
 {% elif activation == 5 %}
     // ReLU.
     return max(value, vec4(0.0));
+{% elif activation == 6 %}
+    return sigmoid(value);
 {% elif activation == 4 %}
     // SOFT_CAP · tanh(value / SOFT_CAP). Near zero this form would cancel, so there a series stands in.
     let t = value / SOFT_CAP;

@@ -33,6 +33,12 @@ fn finish4(batch: u32, head: u32, row: u32, col: u32, weighted: vec4<f32>, maxim
     state.y = sum * scale.x + earlier.y * scale.y;
     value = weighted * scale.x + carry_read4(carry_start(batch, head), row, col, ANY_PLACE) * scale.y;
 {% endif %}
+{% if "sinks" in bound %}
+    let sink = f32(sinks_load(sinks_start(0u, head))) * 1.4426950408889634;
+    let shares = exp2(vec2(state.x, sink) - max(state.x, sink));
+    state.y = state.y * shares.x + shares.y;
+    value *= shares.x;
+{% endif %}
 {% if partial %}
     o_write4(o_start(batch, head), row, col, value);
     if col == 0u {

@@ -1,8 +1,8 @@
-//! bindings: x*4, other*4, y*4
+//! bindings: x*4, other*4, factor, y*4
 //! include: storage
 //! grid: MATRIX_QUADS / THREADS, HEADS, BATCH
 //
-// An activation, a sum or a copy, four elements to an invocation.
+// An activation, a sum, a scaling or a copy, four elements to an invocation.
 
 const THREADS = {{ threads }}u;
 const ROW_QUADS = (X_COLS + 3u) / 4u;
@@ -24,7 +24,11 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
 {% if activation is defined %}
     value = activate(value);
 {% endif %}
-{% if "other" in given %}
+{% if scale is defined %}
+    value *= SCALE;
+{% elif "factor" in given %}
+    value *= f32(factor_load(FACTOR_OFFSET));
+{% elif "other" in given %}
     let second = vec4<f32>(other_read4(other_start(id.z, id.y), row, col, INSIDE));
     value = select(value + second, value * second, IS_GATE);
 {% endif %}

@@ -2,6 +2,7 @@
 
 mod attention;
 mod choice;
+mod delta_rule;
 pub mod fuse;
 mod gemm;
 pub mod harness;

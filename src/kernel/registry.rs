@@ -1,7 +1,7 @@
 //! The table of kernels. What a kernel is for, whose it is, and whether a run may choose it are read from here.
 
 use super::{
-    Kernel, attention,
+    Kernel, attention, delta_rule,
     gemm::{self, Grouped},
     ops, twin, vendor,
 };
@@ -47,6 +47,10 @@ static KERNELS: &[Entry] = {
         Entry::new("rope",        &["rope"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("quantise",    &["quantise"],  WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("embed",       &["embed"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("clamped-gate",    &["clamped_gate"], WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
+        Entry::new("short-conv",      &["short_conv"],   WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
+        Entry::new("delta-chunked",   &["delta_rule"],   WGSL, Some(10), Fixed(F32),     &delta_rule::Chunked,  0.005),
+        Entry::new("delta-recurrent", &["delta_rule"],   WGSL, Some(20), Fixed(F32),     &delta_rule::Recurrent, 0.001),
         Entry::new("top",         &["top"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("blend",       &["blend"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
 

@@ -14,6 +14,7 @@ pub enum Activation {
     /// GELU by the error function, as BERT has it.
     #[strum(to_string = "GELU")]
     GeluErf,
+    Sigmoid,
     /// cap · tanh(x / cap), which keeps Gemma 2's logits within ±cap.
     SoftCap(f32),
 }
@@ -25,6 +26,7 @@ impl Activation {
             Self::Silu => x / (1.0 + (-x).exp()),
             Self::GeluTanh => 0.5 * x * (1.0 + ((2.0 / PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh()),
             Self::GeluErf => 0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2)),
+            Self::Sigmoid => 1.0 / (1.0 + (-x).exp()),
             Self::SoftCap(cap) => f64::from(cap) * (x / f64::from(cap)).tanh(),
         }
     }

@@ -1,64 +1,88 @@
 //! A model's figures as the keys of an id, from which `keys` reads the same model again.
 
 use super::{
-    DEFAULT_EPS, Experts, Layer, Matrix, Model, Rope, family::DEFAULT_LAYOUT, keys::ACTIVATIONS, matrices::layers_text,
-    rope::DEFAULT_THETA,
+    Attention, DEFAULT_EPS, DeltaNet, Experts, Ffn, Layer, Matrix, Mixer, Model, Rope, family::DEFAULT_LAYOUT,
+    keys::ACTIVATIONS, matrices::layers_text, rope::DEFAULT_THETA,
 };
 use crate::{fields::Field, units::decimal};
 
+fn multiplier(key: &'static str, value: f32) -> Option<Field> {
+    (value != 1.0).then(|| Field::always(key, decimal(value)))
+}
+
 impl Model {
+    /// The FFN that the keys describe: the first that has experts, or else the first.
+    fn usual_ffn(&self) -> &Ffn {
+        &self.layers.iter().find(|layer| layer.ffn.experts.is_some()).unwrap_or(&self.layers[0]).ffn
+    }
+
     fn activation_name(&self) -> &'static str {
-        let ffn = &self.layers[0].ffn;
+        let ffn = self.usual_ffn();
         ACTIVATIONS.into_iter().find(|it| (it.1, it.2) == (ffn.activation, ffn.gated)).unwrap_or(ACTIVATIONS[0]).0
     }
 
     /// The RoPE of the layers that see every key, or else that of the others.
     fn rope(&self) -> Option<&Rope> {
-        let full = self.layers.iter().find(|layer| !layer.attention.is_local);
-        full.unwrap_or(&self.layers[0]).attention.rope.as_ref()
+        self.attentions().filter(|it| !it.is_local).chain(self.attentions()).find_map(|it| it.rope.as_ref())
     }
 
     /// RoPE's base in the sliding layers, if they have a RoPE of their own.
     pub(super) fn local_theta(&self) -> Option<f32> {
-        let local = self.layers.iter().find(|layer| layer.attention.is_local)?.attention.rope.as_ref()?;
+        let local = self.attentions().filter(|it| it.is_local).find_map(|it| it.rope.as_ref())?;
         (Some(local) != self.rope()).then_some(local.theta)
     }
 
+    pub fn family_field(&self) -> Field {
+        Field::unless("family", self.layout.name, DEFAULT_LAYOUT.name)
+    }
+
     pub fn ffn_fields(&self) -> Vec<Field> {
-        let ffn = &self.layers[0].ffn;
+        let ffn = self.usual_ffn();
         let usual = [
             Field::always("hidden", self.hidden),
             Field::always("intermediate", ffn.intermediate),
             Field::unless("activation", self.activation_name(), ACTIVATIONS[0].0),
             Field::unless("mlp_bias", ffn.bias, !ffn.gated),
         ];
-        let experts = ffn.experts.into_iter().flat_map(|Experts { count, active, softmax_all }| {
-            [
+        let experts = ffn.experts.into_iter().flat_map(|Experts { count, active, softmax_all, shared }| {
+            let always = [
                 Field::always("experts", count),
                 Field::always("active_experts", active),
                 Field::unless("softmax_all", softmax_all, false),
-            ]
+            ];
+            always.into_iter().chain(shared.map(|width| Field::always("shared_intermediate", width)))
         });
         usual.into_iter().chain(experts).collect()
     }
 
-    pub fn layer_fields(&self) -> Vec<Field> {
-        let (attention, rope) = (&self.layers[0].attention, self.rope());
+    pub fn norm_field(&self) -> Field {
+        Field::unless("norm_eps", decimal(self.norm_eps), decimal(DEFAULT_EPS))
+    }
+
+    /// The numbers of the layers whose attention is `wanted`.
+    fn layers_where(&self, wanted: impl Fn(&Attention) -> bool) -> Vec<usize> {
+        (0..self.layers.len()).filter(|&number| self.layers[number].attention().is_some_and(&wanted)).collect()
+    }
+
+    /// `attention` is the first. The family and the norm stand among its keys.
+    fn attention_fields(&self, attention: &Attention) -> Vec<Field> {
+        let rope = self.rope();
         let own = [
             Field::always("heads", attention.heads),
             Field::unless("kv_heads", attention.kv_heads, attention.heads),
             Field { in_id: attention.widths()[0] != self.hidden, ..Field::always("head_dim", attention.head_dim) },
-            Field::unless("family", self.layout.name, DEFAULT_LAYOUT.name),
+            self.family_field(),
             Field::unless("qkv_bias", attention.qkv_bias, self.layout.has_biases),
             Field::unless("out_bias", attention.out_bias, self.layout.has_biases),
             Field::unless("qk_norm", attention.qk_norm, false),
             Field::unless("rope_theta", decimal(rope.map_or(DEFAULT_THETA, |it| it.theta)), decimal(DEFAULT_THETA)),
-            Field::unless("norm_eps", decimal(self.norm_eps), decimal(DEFAULT_EPS)),
+            self.norm_field(),
         ];
-        let (window, local_theta) = (self.layers.iter().find_map(|layer| layer.attention.window), self.local_theta());
-        let full: Vec<_> = (0..self.layers.len()).filter(|&number| !self.layers[number].attention.is_local).collect();
+        let (window, local_theta) = (self.attentions().find_map(|it| it.window), self.local_theta());
+        let full = self.layers_where(|it| !it.is_local);
         let has_kinds = !full.is_empty() && (window.is_some() || local_theta.is_some());
-        let query_scalar = attention.query_scalar.filter(|&scalar| scalar != attention.head_dim as f32);
+        let query_scalar =
+            attention.query_scalar.filter(|&it| self.attentions().any(|each| it != each.head_dim as f32));
         let rare = [
             rope.and_then(|it| it.scaling.as_ref()).map(|scaling| Field::always("rope_scaling", scaling.to_string())),
             rope.and_then(|it| it.columns).map(|columns| Field::always("rotary_dim", columns)),
@@ -68,24 +92,54 @@ impl Model {
             query_scalar.map(|scalar| Field::always("query_scalar", decimal(scalar))),
             attention.soft_cap.map(|cap| Field::always("soft_cap", decimal(cap))),
         ];
-        self.ffn_fields().into_iter().chain(own).chain(rare.into_iter().flatten()).collect()
+        own.into_iter().chain(rare.into_iter().flatten()).collect()
+    }
+
+    fn delta_net_fields(&self, net: DeltaNet) -> Vec<Field> {
+        let others = self.layers_where(|_| true);
+        vec![
+            Field::always("delta_heads", net.heads),
+            Field::always("delta_key_heads", net.key_heads),
+            Field::unless("delta_key_dim", net.key_dim, DeltaNet::USUAL.key_dim),
+            Field::unless("delta_value_dim", net.value_dim, DeltaNet::USUAL.value_dim),
+            Field::unless("delta_taps", net.taps, DeltaNet::USUAL.taps),
+            Field::unless("attention_layers", layers_text(&others), String::new()),
+        ]
+    }
+
+    pub fn layer_fields(&self) -> Vec<Field> {
+        let attention = self.attentions().next();
+        let mut fields = self.ffn_fields();
+        fields.extend(
+            attention.map_or_else(|| vec![self.family_field(), self.norm_field()], |it| self.attention_fields(it)),
+        );
+        fields
+            .extend(self.layers.iter().find_map(Layer::delta_net).into_iter().flat_map(|it| self.delta_net_fields(it)));
+        fields.extend(multiplier("residual_scale", self.multipliers.residual));
+        fields.extend(self.layer_inputs.map(|width| Field::always("layer_inputs", width)));
+        let mixer = attention.cloned().map_or_else(|| self.layers[0].mixer.clone(), Mixer::Attention);
+        fields.extend(self.exceptions_field(&Layer::new(mixer, self.usual_ffn().clone())));
+        fields
     }
 
     /// All but the number of layers.
     pub fn fields(&self) -> Vec<Field> {
         let outer = [
             self.vocabulary.map(|rows| Field::always("vocabulary", rows)),
+            (!self.has_head).then(|| Field::always("head", false)),
             Some(Field::unless("tied", self.tied, false)),
             self.positions.map(|rows| Field::always("positions", rows)),
             self.layout.segments.map(|_| Field::unless("segments", self.segments, 2)),
             self.logit_cap.map(|cap| Field::always("logit_cap", decimal(cap))),
+            multiplier("embedding_scale", self.multipliers.embedding),
+            multiplier("logit_divisor", self.multipliers.logits),
         ];
         let outer = outer.into_iter().flatten().chain(self.format_fields(Matrix::ALL));
         self.layer_fields().into_iter().chain(outer).collect()
     }
 
     fn sizes(&self) -> String {
-        let Layer { ffn, .. } = &self.layers[0];
+        let ffn = self.usual_ffn();
         let experts = ffn.experts.map(|it| format!("{}/{}×", it.active, it.count)).unwrap_or_default();
         format!("{}→{experts}{}", self.hidden, ffn.intermediate)
     }
@@ -96,7 +150,8 @@ impl Model {
 
     /// Its main figures, for a model that has no name.
     pub fn layer_label(&self) -> String {
-        format!("{} {}h", self.sizes(), self.layers[0].attention.heads)
+        let heads = self.attentions().next().map(|it| format!(" {}h", it.heads));
+        self.sizes() + &heads.unwrap_or_else(|| " DeltaNet".to_owned())
     }
 }
 

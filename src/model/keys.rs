@@ -1,9 +1,10 @@
 //! Reads the keys in which presets, flags, suites and ids give a model's figures. `docs/models.md` explains them.
 
-use std::ops::RangeInclusive;
-
 use super::{
-    Activation, Attention, Experts, Ffn, Formats, Layer, MAX_HEAD_DIM, MAX_HIDDEN, MAX_LAYERS, Model, Rope, family,
+    Activation, Attention, DeltaNet, ExpertStorage, Experts, Ffn, Layer, MAX_HEAD_DIM, MAX_HIDDEN, MAX_LAYERS, Mixer,
+    Model, Multipliers, Rope,
+    check::CAPS,
+    family,
     matrices::parse_layers,
     rope::{self, DEFAULT_THETA, Scaling},
 };
@@ -15,21 +16,19 @@ pub const KEYS: &[&str] = &[
     "hidden", "intermediate", "heads", "kv_heads", "head_dim", "activation", "family", "norm_eps",
     "qkv_bias", "out_bias", "mlp_bias", "qk_norm", "query_scalar", "soft_cap", "sliding_window", "full_layers",
     "rope_theta", "local_rope_theta", "rope_scaling", "rotary_dim", "experts", "active_experts", "softmax_all",
-    "depth", "vocabulary", "tied", "positions", "segments", "logit_cap",
+    "depth", "vocabulary", "tied", "positions", "segments", "logit_cap", "head", "shared_intermediate", "except",
+    "embedding_scale", "residual_scale", "logit_divisor", "layer_inputs",
+    "delta_heads", "delta_key_heads", "delta_key_dim", "delta_value_dim", "delta_taps", "attention_layers",
 ];
 
 /// Each name of `activation`, with its function and whether it has a gate.
-pub(super) const ACTIVATIONS: [(&str, Activation, bool); 4] = [
+pub(super) const ACTIVATIONS: [(&str, Activation, bool); 5] = [
     ("silu", Activation::Silu, true),
     ("gelu", Activation::GeluTanh, false),
     ("geglu", Activation::GeluTanh, true),
     ("gelu_erf", Activation::GeluErf, false),
+    ("geglu_erf", Activation::GeluErf, true),
 ];
-
-const MAX_EXPERTS: u64 = 1024;
-const MAX_ACTIVE_EXPERTS: u64 = 32;
-const CAPS: RangeInclusive<f32> = 1.0..=100.0;
-const THETAS: RangeInclusive<f32> = 2.0..=1e12;
 
 /// The soft cap that `key` gives, if any.
 pub fn parse_cap(fields: &Fields, key: &str) -> Result<Option<f32>, SpecError> {
@@ -41,21 +40,20 @@ pub fn parse_cap(fields: &Fields, key: &str) -> Result<Option<f32>, SpecError> {
     }
 }
 
-fn check_range<T: PartialOrd + std::fmt::Debug>(
-    key: &str,
-    value: impl Into<Option<T>>,
-    range: RangeInclusive<T>,
-) -> Result<(), SpecError> {
-    let Some(value) = value.into().filter(|value| !range.contains(value)) else { return Ok(()) };
-    let (low, high) = range.into_inner();
-    Err(SpecError::new(key, format!("`{key}` must be from {low:?} to the limit of {high:?}, not {value:?}")))
+/// The numbers of the layers that `key` lists, if it is given.
+fn listed(fields: &Fields, key: &str) -> Result<Option<Vec<usize>>, SpecError> {
+    let parse = |text: String| {
+        parse_layers(&text).ok_or_else(|| SpecError::new(key, format!("`{key}` must read like 5+11+17")))
+    };
+    fields.text(key).map(parse).transpose()
 }
 
 impl Model {
     /// The model that `fields` give by themselves.
     pub fn from_keys(fields: &Fields) -> Result<Self, SpecError> {
         let ffn = Ffn { intermediate: 0, activation: Activation::Silu, gated: true, bias: false, experts: None };
-        let layer = Layer { attention: Attention::default(), ffn, formats: Formats::new() };
+        let attention = Attention { rope: Some(Rope::plain(DEFAULT_THETA)), ..Attention::default() };
+        let layer = Layer::new(Mixer::Attention(attention), ffn);
         Self::new(family::DEFAULT_LAYOUT, fields.required_size("hidden")?, vec![layer]).with_keys(fields)
     }
 
@@ -67,6 +65,7 @@ impl Model {
         let count = fields.size_up_to("layers", MAX_LAYERS)?.or(depth).map_or(self.layers.len(), |it| it as usize);
         let all = count.max(depth.map_or(self.layers.len(), |it| it as usize));
         self.layers = self.layers.iter().cycle().take(all).cloned().collect();
+        let had_rope = self.layout.places.is_none();
         self.layout = family::layout(fields)?.unwrap_or(self.layout);
         self.hidden = fields.size_up_to("hidden", MAX_HIDDEN)?.unwrap_or(self.hidden);
         self.norm_eps = fields.real("norm_eps")?.unwrap_or(self.norm_eps);
@@ -75,20 +74,60 @@ impl Model {
         self.positions = fields.size("positions")?.or(self.positions).filter(|_| self.layout.places.is_some());
         self.segments = fields.size("segments")?.unwrap_or(self.segments);
         self.logit_cap = parse_cap(fields, "logit_cap")?.or(self.logit_cap);
+        self.has_head = fields.flag_or("head", self.has_head)?;
+        self.layer_inputs = fields.size_up_to("layer_inputs", MAX_HIDDEN / MAX_LAYERS)?.or(self.layer_inputs);
+        self.multipliers = Multipliers {
+            embedding: fields.real("embedding_scale")?.unwrap_or(self.multipliers.embedding),
+            residual: fields.real("residual_scale")?.unwrap_or(self.multipliers.residual),
+            logits: fields.real("logit_divisor")?.unwrap_or(self.multipliers.logits),
+        };
+        self.layers.iter_mut().try_for_each(|layer| layer.ffn.read(fields, self.hidden))?;
+        self.read_mixers(fields)?;
+        self.read_attentions(fields, former_hidden, had_rope)?;
+        self.read_exceptions(fields)?;
+        self.read_formats(fields)?;
+        self.layers.truncate(count);
+        Ok(self)
+    }
 
-        let full_layers = fields.text("full_layers").map(|text| parse_layers(&text));
-        let full_layers = full_layers
-            .map(|list| list.ok_or_else(|| SpecError::new("full_layers", "`full_layers` must read like 5+11+17")))
-            .transpose()?;
-        let had_local = self.layers.iter().any(|layer| layer.attention.is_local);
+    /// Follows the keys of a DeltaNet. With `delta_heads`, a model that had none has one in all but `attention_layers`.
+    fn read_mixers(&mut self, fields: &Fields) -> Result<(), SpecError> {
+        let own = self.layers.iter().find_map(Layer::delta_net);
+        let Some(usual) = own.or(fields.has("delta_heads").then_some(DeltaNet::USUAL)) else {
+            let stray =
+                KEYS.iter().find(|key| (key.starts_with("delta_") || **key == "attention_layers") && fields.has(key));
+            return stray.map_or(Ok(()), |key| Err(SpecError::new(key, format!("`{key}` needs `delta_heads` too"))));
+        };
+        let net = DeltaNet {
+            heads: fields.size("delta_heads")?.unwrap_or(usual.heads),
+            key_heads: fields.size("delta_key_heads")?.unwrap_or(usual.key_heads),
+            key_dim: fields.size("delta_key_dim")?.unwrap_or(usual.key_dim),
+            value_dim: fields.size("delta_value_dim")?.unwrap_or(usual.value_dim),
+            taps: fields.size("delta_taps")?.unwrap_or(usual.taps),
+        };
+        let with_attention = listed(fields, "attention_layers")?.or(own.is_none().then(Vec::new));
+        let attention = self.attentions().next().cloned().unwrap_or_default();
+        for (number, layer) in self.layers.iter_mut().enumerate() {
+            match (layer.attention().is_some(), with_attention.as_ref().map(|list| list.contains(&number))) {
+                (true, None | Some(true)) => {}
+                (false, Some(true)) => layer.mixer = Mixer::Attention(attention.clone()),
+                _ => layer.mixer = Mixer::DeltaNet(net),
+            }
+        }
+        Ok(())
+    }
+
+    /// The model's width was `former_hidden` before `fields` were read. If it `had_rope`, a layer without it stays so.
+    fn read_attentions(&mut self, fields: &Fields, former_hidden: u64, had_rope: bool) -> Result<(), SpecError> {
+        let (layout, full_layers) = (self.layout, listed(fields, "full_layers")?);
+        let had_local = self.attentions().any(|attention| attention.is_local);
         let has_local = fields.has("sliding_window") || fields.has("local_rope_theta");
         // A layer that changes its kind takes its window and its RoPE from one that was of that kind.
-        let of_kind = [false, true].map(|local| {
-            let alike = self.layers.iter().find(|layer| layer.attention.is_local == local);
-            alike.map(|layer| (layer.attention.window, layer.attention.rope.clone()))
-        });
+        let of_kind = [false, true]
+            .map(|local| self.attentions().find(|it| it.is_local == local).map(|it| (it.window, it.rope.clone())));
         let has_own_local_rope = self.local_theta().is_some();
-        for (number, Layer { attention, ffn, .. }) in self.layers.iter_mut().enumerate() {
+        for (number, layer) in self.layers.iter_mut().enumerate() {
+            let Some(attention) = layer.attention_mut() else { continue };
             let is_local = match &full_layers {
                 Some(full) => !full.contains(&number) && (had_local || has_local),
                 None => attention.is_local || (has_local && !had_local),
@@ -97,49 +136,31 @@ impl Model {
                 (attention.window, attention.rope) = alike;
             }
             attention.is_local = is_local;
-            ffn.read(fields, self.hidden)?;
             attention.read(fields, [former_hidden, self.hidden])?;
-            attention.qkv_bias |= self.layout.has_biases;
-            attention.out_bias |= self.layout.has_biases;
-            attention.window = attention.window.filter(|_| is_local && !self.layout.is_encoder);
-            match (self.layout.places, fields.real("local_rope_theta")?) {
+            attention.qkv_bias |= layout.has_biases;
+            attention.out_bias |= layout.has_biases;
+            attention.window = attention.window.filter(|_| is_local && layout.has_windows());
+            match (layout.places, fields.real("local_rope_theta")?) {
                 (Some(_), _) => attention.rope = None,
+                _ if had_rope && attention.rope.is_none() => {}
                 (None, Some(theta)) if is_local => attention.rope = Some(Rope::plain(theta)),
                 _ if is_local && has_own_local_rope => {}
                 _ => attention.read_rope(fields)?,
             }
         }
-        self.read_formats(fields)?;
-        self.layers.truncate(count);
-        Ok(self)
+        Ok(())
     }
 
-    /// The model under the layout of the first family that has its kind of FFN.
+    /// Its first FFN under the layout of the first family that has that kind, unless it computes as no other does.
     pub fn without_family(self) -> Self {
         let first = family::FAMILIES.iter().find(|family| family.gated == self.layers[0].ffn.gated);
-        Self { layout: first.map_or(self.layout, |family| family.layout), ..self }
+        let layout = first.filter(|_| !self.has_own_kind_of_ffn()).map_or(self.layout, |family| family.layout);
+        Self { layout, ..self }
     }
 
-    /// Refuses figures that are missing or out of range, whichever reader gave them.
-    pub fn check(&self) -> Result<(), SpecError> {
-        check_range("norm_eps", self.norm_eps, 1e-12..=1.0)?;
-        check_range("logit_cap", self.logit_cap, CAPS)?;
-        self.check_ffn()?;
-        self.layers.iter().try_for_each(|layer| layer.attention.check(self.hidden))
-    }
-
-    /// Likewise for what an FFN alone needs.
-    pub fn check_ffn(&self) -> Result<(), SpecError> {
-        check_range("hidden", self.hidden, 1..=MAX_HIDDEN)?;
-        for Layer { ffn, .. } in &self.layers {
-            let Some(Experts { count, active, .. }) = ffn.experts else { continue };
-            check_range("experts", count, 2..=MAX_EXPERTS)?;
-            check_range("active_experts", active, 1..=count.min(MAX_ACTIVE_EXPERTS))?;
-            if ffn.bias {
-                return Err(SpecError::new("experts", "experts need a gated activation and no `mlp_bias`"));
-            }
-        }
-        Ok(())
+    pub fn has_own_kind_of_ffn(&self) -> bool {
+        let is_own = self.layout.has_two_branches || matches!(self.layout.experts, ExpertStorage::Clamped(_));
+        is_own && self.layers[0].ffn.experts.is_some()
     }
 }
 
@@ -156,11 +177,12 @@ impl Ffn {
         self.intermediate =
             fields.size("intermediate")?.or(Some(self.intermediate).filter(|&it| it > 0)).unwrap_or(usual);
         self.bias = fields.flag_or("mlp_bias", self.bias)? || !self.gated;
-        let own = self.experts.unwrap_or(Experts { count: 1, active: 2, softmax_all: false });
+        let own = self.experts.unwrap_or(Experts::new(1, 2));
         let experts = Experts {
             count: fields.size("experts")?.unwrap_or(own.count),
             active: fields.size("active_experts")?.unwrap_or(own.active),
             softmax_all: fields.flag_or("softmax_all", own.softmax_all)?,
+            shared: fields.size("shared_intermediate")?.or(own.shared),
         };
         self.experts = (experts.count > 1).then_some(experts);
         Ok(())
@@ -200,24 +222,5 @@ impl Attention {
         let theta = fields.real("rope_theta")?.unwrap_or(own.theta);
         self.rope = Some(Rope { theta, columns, scaling: scaling.transpose()?.or(own.scaling) });
         Ok(())
-    }
-
-    fn check(&self, hidden: u64) -> Result<(), SpecError> {
-        let Self { heads, kv_heads, head_dim, .. } = *self;
-        if heads == 0 {
-            return Err(SpecError::missing("heads"));
-        }
-        SpecError::unless_divides(kv_heads, heads)?;
-        if head_dim == 0 {
-            let why = format!(
-                "`hidden` {hidden} does not divide into {heads} heads of at most {MAX_HEAD_DIM}; change one, or give `head_dim`"
-            );
-            return Err(SpecError::new("heads", why));
-        }
-        check_range("head_dim", head_dim, 1..=MAX_HEAD_DIM)?;
-        check_range("query_scalar", self.query_scalar, 1.0..=1e4)?;
-        check_range("soft_cap", self.soft_cap, CAPS)?;
-        check_range("rope_theta", self.rope.as_ref().map(|rope| rope.theta), THETAS)?;
-        self.rope.iter().try_for_each(|rope| rope.check(head_dim))
     }
 }

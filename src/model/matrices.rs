@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use strum::{VariantArray, VariantNames};
 
-use super::{LATER_PART, Linear, Model, mix::Mix};
+use super::{ExpertStorage, LATER_PART, Linear, MAX_LAYERS, Model, mix::Mix};
 use crate::{
     Error,
     fields::{Field, Fields, SpecError},
@@ -28,6 +28,19 @@ pub enum Matrix {
     Up,
     Down,
     Head,
+    /// Those of a DeltaNet: Q, K and V together, the gate of its output, its decays, its strengths, and its projection.
+    DeltaQkv,
+    DeltaGate,
+    DeltaAlpha,
+    DeltaBeta,
+    DeltaOut,
+    SharedGate,
+    SharedUp,
+    SharedDown,
+    /// The table of the layers' own inputs, and the two matrices through which a layer takes its input in.
+    InputTable,
+    InputGate,
+    InputOut,
 }
 
 /// The quantised matrices. Any other has the type of the activations.
@@ -35,18 +48,31 @@ pub type Formats = BTreeMap<Matrix, Format>;
 
 impl Matrix {
     pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
-    pub const OF_FFN: &[Self] = &[Self::Gate, Self::Up, Self::Down];
-    pub const OF_LAYER: &[Self] = &[Self::Q, Self::K, Self::V, Self::Out, Self::Gate, Self::Up, Self::Down];
+    pub const OF_FFN: &[Self] = &[Self::Gate, Self::Up, Self::Down, Self::SharedGate, Self::SharedUp, Self::SharedDown];
+
+    /// Those that lie within the layers.
+    pub fn of_layers() -> Vec<Self> {
+        Self::ALL.iter().copied().filter(|matrix| matrix.is_in_layers()).collect()
+    }
+
+    fn is_in_layers(self) -> bool {
+        !self.is_table() && self != Self::Head
+    }
 
     /// Whether its rows are looked up, and not multiplied.
     pub(super) fn is_table(self) -> bool {
-        self == Self::Embedding
+        matches!(self, Self::Embedding | Self::InputTable)
     }
 }
 
-/// Reads layers' numbers such as `0+1+30`.
+/// Reads layers' numbers such as `0+1+30`, among which `4-7` stands for four.
 pub(super) fn parse_layers(text: &str) -> Option<Vec<usize>> {
-    text.split_terminator('+').map(|layer| layer.parse().ok()).collect()
+    let run = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        let (first, last): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
+        (last.checked_sub(first)? < MAX_LAYERS as usize).then_some(first..=last)
+    };
+    Some(text.split_terminator('+').map(run).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 pub(super) fn layers_text(layers: &[usize]) -> String {
@@ -56,7 +82,7 @@ pub(super) fn layers_text(layers: &[usize]) -> String {
 impl Model {
     /// The format of `matrix` in each layer, or just its own if it stands outside the layers.
     fn formats_of(&self, matrix: Matrix) -> Vec<Option<Format>> {
-        match Matrix::OF_LAYER.contains(&matrix) {
+        match matrix.is_in_layers() {
             true => self.layers.iter().map(|layer| layer.formats.get(&matrix).copied()).collect(),
             false => vec![self.formats.get(&matrix).copied()],
         }
@@ -68,7 +94,7 @@ impl Model {
             Some(format) => formats.insert(matrix, format),
             None => formats.remove(&matrix),
         };
-        if !Matrix::OF_LAYER.contains(&matrix) {
+        if !matrix.is_in_layers() {
             set(&mut self.formats);
             return;
         }
@@ -92,8 +118,12 @@ impl Model {
         }
         self.set_weights(counts.into_values().max_by_key(|&(_, count)| count).map(|(format, _)| format));
         for ((layer, Linear { matrix, .. }), format) in linears.into_iter().zip(formats) {
-            let holds_all = matrix == Matrix::Q && self.layout.qkv.len() == 1;
-            for matrix in [matrix].into_iter().chain([Matrix::K, Matrix::V].into_iter().filter(|_| holds_all)) {
+            let held_too: &[_] = match (matrix, self.layout.qkv, self.layout.experts) {
+                (Matrix::Q, [_], _) => &[Matrix::K, Matrix::V],
+                (Matrix::Gate, _, ExpertStorage::Clamped(_)) => &[Matrix::Up],
+                _ => &[],
+            };
+            for &matrix in [matrix].iter().chain(held_too) {
                 self.set_format(matrix, format, |number| Some(number) == layer);
             }
         }
@@ -172,6 +202,9 @@ impl Model {
             let key = match linear.matrix {
                 Matrix::Out => "heads × head_dim",
                 Matrix::Down => "intermediate",
+                Matrix::SharedDown => "shared_intermediate",
+                Matrix::DeltaOut => "delta_heads × delta_value_dim",
+                Matrix::InputTable | Matrix::InputOut => "layer_inputs",
                 _ => "hidden",
             };
             let mix = Mix::name_for(format).map(|mix| format!(". llama.cpp's {mix} has smaller blocks where it must"));

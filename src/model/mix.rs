@@ -57,6 +57,7 @@ enum Role {
     Out,
     Widening,
     Down,
+    Other,
 }
 
 /// The place of a matrix among so many.
@@ -227,31 +228,22 @@ impl Model {
     fn role(&self, linear: &Linear) -> Role {
         match linear.matrix {
             Matrix::Head => Role::Head,
-            Matrix::Embedding => {
-                if self.tied {
-                    Role::Head
-                } else {
-                    Role::Table
-                }
-            }
-            Matrix::Q => {
-                if self.layout.qkv.len() == 1 {
-                    Role::Values
-                } else {
-                    Role::Queries
-                }
-            }
+            Matrix::Embedding | Matrix::InputTable if self.tied => Role::Head,
+            Matrix::Embedding | Matrix::InputTable => Role::Table,
+            Matrix::Q if self.layout.qkv.len() == 1 => Role::Values,
+            Matrix::Q => Role::Queries,
             Matrix::K => Role::Keys,
-            Matrix::V => Role::Values,
+            Matrix::V | Matrix::DeltaQkv => Role::Values,
             Matrix::Out => Role::Out,
-            Matrix::Gate | Matrix::Up => Role::Widening,
-            Matrix::Down => Role::Down,
+            Matrix::Gate | Matrix::Up | Matrix::SharedGate | Matrix::SharedUp => Role::Widening,
+            Matrix::Down | Matrix::SharedDown => Role::Down,
+            _ => Role::Other,
         }
     }
 
     pub(super) fn set_mix(&mut self, mix: Mix) {
-        let (linears, depth, attention) = (self.all_linears(), self.layers.len(), &self.layers[0].attention);
-        let group = attention.heads.checked_div(attention.kv_heads).unwrap_or(1);
+        let (linears, depth) = (self.all_linears(), self.layers.len());
+        let group = self.attentions().next().and_then(|it| it.heads.checked_div(it.kv_heads)).unwrap_or(1);
         let traits = Traits {
             has_few_kv_heads: group >= 4,
             experts: linears.iter().find_map(|(_, it)| it.experts).unwrap_or(1),
@@ -260,7 +252,9 @@ impl Model {
         let roles: Vec<_> = linears.iter().map(|(_, linear)| self.role(linear)).collect();
         let formats = linears.iter().zip(&roles).enumerate().map(|(index, ((layer, linear), &role))| {
             let alike = |roles: &[Role]| roles.iter().filter(|&&other| other == role).count();
-            let among = Place { index: alike(&roles[..index]), of: alike(&roles) };
+            // Gemma 4's files list the shared expert before the others.
+            let is_swapped = role == Role::Down && self.layout.has_two_branches && traits.experts > 1;
+            let among = Place { index: alike(&roles[..index]) ^ usize::from(is_swapped), of: alike(&roles) };
             let format = match (role, mix) {
                 (Role::Head, _) => Some(mix.for_head(linear.inputs)),
                 (_, Mix::Mxfp4Moe) => linear.experts.map(|_| Format::Mxfp4),

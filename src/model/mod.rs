@@ -4,11 +4,14 @@
 //! unsaid from its `family`. `keys` reads presets, flags and ids, and `id` writes those keys again.
 
 mod activation;
+mod check;
 mod config;
+mod exceptions;
 mod family;
 mod gguf;
 mod id;
 mod keys;
+mod layer;
 mod layout;
 mod linear;
 mod matrices;
@@ -19,7 +22,8 @@ mod rope;
 pub use self::{
     activation::Activation,
     keys::{KEYS, parse_cap},
-    layout::{Layout, NormKind, NormPlace},
+    layer::{Attention, DeltaNet, Experts, Ffn, KvSource, Layer, Mixer},
+    layout::{AttentionExtra, ExpertStorage, Layout, NormKind, NormPlace},
     linear::{LATER_PART, Linear, Linears},
     matrices::{Formats, Matrix},
     presets::preset_names,
@@ -53,6 +57,8 @@ pub struct Model {
     pub depth: Option<u64>,
     /// It is unknown for layers that were given without their model.
     pub vocabulary: Option<u64>,
+    /// Whether it ends in logits. An encoder that gives embeddings does not.
+    pub has_head: bool,
     /// Whether the output head is the table of embeddings.
     pub tied: bool,
     /// The rows of the table of learned positions, if the layout has one and its size is known.
@@ -60,6 +66,9 @@ pub struct Model {
     /// The rows of the table of segments, if the layout has one.
     pub segments: u64,
     pub logit_cap: Option<f32>,
+    pub multipliers: Multipliers,
+    /// The width of the input that each layer has of its own, from a second table, as in the small Gemma 4.
+    pub layer_inputs: Option<u64>,
     /// The type of the activations, if its file gives one.
     pub dtype: Option<Dtype>,
     /// The format that most of its matrices have, by which it goes.
@@ -68,54 +77,25 @@ pub struct Model {
     pub formats: Formats,
     /// What its file asks for, and wgbench does not run.
     pub not_modelled: Vec<String>,
+    /// Likewise for what it asks only of sequences that have more than so many tokens.
+    pub not_modelled_past: Option<(u64, String)>,
     /// Which formats run in place of those that its file stores, if any do.
     pub stand_ins: Option<String>,
     /// Why its weights cannot run as its file stores them. It is refused, unless it is given others.
     pub unknown_weights: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Layer {
-    pub attention: Attention,
-    pub ffn: Ffn,
-    pub formats: Formats,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Attention {
-    pub heads: u64,
-    pub kv_heads: u64,
-    pub head_dim: u64,
-    pub qkv_bias: bool,
-    pub out_bias: bool,
-    /// An RMSNorm on each head of Q and K, as Qwen3 has.
-    pub qk_norm: bool,
-    pub rope: Option<Rope>,
-    /// Whether the layer is of the sliding kind. It stays so when the context is too short for its window to matter.
-    pub is_local: bool,
-    pub window: Option<u64>,
-    /// Scores are divided by the root of this, in place of the head size.
-    pub query_scalar: Option<f32>,
-    pub soft_cap: Option<f32>,
-}
-
-/// A layer's feed-forward network.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Ffn {
-    pub intermediate: u64,
-    pub activation: Activation,
-    pub gated: bool,
-    pub bias: bool,
-    pub experts: Option<Experts>,
-}
-
+/// The numbers by which Granite scales its embeddings, what each block adds to the residual, and its logits.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Experts {
-    pub count: u64,
-    /// How many each token goes through.
-    pub active: u64,
-    /// Whether their weights are a softmax over all experts, or else over the active ones.
-    pub softmax_all: bool,
+pub struct Multipliers {
+    pub embedding: f32,
+    pub residual: f32,
+    /// The logits are divided by this one.
+    pub logits: f32,
+}
+
+impl Multipliers {
+    const NONE: Self = Self { embedding: 1.0, residual: 1.0, logits: 1.0 };
 }
 
 impl Model {
@@ -128,17 +108,31 @@ impl Model {
             layers,
             depth: None,
             vocabulary: None,
+            has_head: true,
             tied: false,
             positions: None,
             segments: 2,
             logit_cap: None,
+            multipliers: Multipliers::NONE,
+            layer_inputs: None,
             dtype: None,
             weights: None,
             formats: Formats::default(),
             not_modelled: Vec::new(),
+            not_modelled_past: None,
             stand_ins: None,
             unknown_weights: None,
         }
+    }
+
+    /// The most tokens that its table of learned positions has room for.
+    pub fn longest(&self) -> Option<u64> {
+        self.positions.map(|rows| rows.saturating_sub(self.layout.first_place))
+    }
+
+    /// Those of the layers that have attention.
+    pub fn attentions(&self) -> impl Iterator<Item = &Attention> + Clone {
+        self.layers.iter().filter_map(Layer::attention)
     }
 
     /// What it does, and its rows do not.
@@ -149,17 +143,11 @@ impl Model {
     /// The model as it runs on a context of `tokens`. A window that holds them all is none, and RoPE may depend on
     /// their number.
     pub fn at_length(mut self, tokens: u64) -> Self {
-        for Layer { attention, .. } in &mut self.layers {
+        self.not_modelled.extend(self.not_modelled_past.take().filter(|it| it.0 < tokens).map(|it| it.1));
+        for attention in self.layers.iter_mut().filter_map(Layer::attention_mut) {
             attention.window = attention.window.filter(|&window| window < tokens);
             attention.rope = attention.rope.take().map(|rope| rope.at_length(tokens));
         }
         self
-    }
-}
-
-impl Attention {
-    /// The columns of all queries, and those of all keys.
-    pub fn widths(&self) -> [u64; 2] {
-        [self.heads, self.kv_heads].map(|heads| heads * self.head_dim)
     }
 }

@@ -5,6 +5,7 @@
 //! - `linear:FACTOR`
 //! - `llama3:FACTOR:LOW_FREQ_FACTOR:HIGH_FREQ_FACTOR:ORIGINAL_LENGTH`
 //! - `yarn:GAIN:FACTOR:ORIGINAL_LENGTH:BETA_FAST:BETA_SLOW:TRUNCATE`
+//! - `proportional:SHARE:FACTOR`, where only that share of the pairs turn
 //! - `divided:GAIN:` and then a divisor for each pair
 //! - `longrope:GAIN:ORIGINAL_LENGTH:` and then the divisors for a context up to that length, and those for a longer one
 
@@ -27,6 +28,7 @@ pub enum Scaling {
     Linear { factor: f32 },
     Llama3 { factor: f32, low: f32, high: f32, original: f32 },
     Yarn { gain: f32, factor: f32, original: f32, fast: f32, slow: f32, truncate: bool },
+    Proportional { share: f32, factor: f32 },
     Divided { gain: f32, divisors: Vec<f32> },
     Long { gain: f32, original: f32, short: Vec<f32>, long: Vec<f32> },
 }
@@ -41,6 +43,7 @@ impl Scaling {
             ("yarn", &[gain, factor, original, fast, slow, truncate]) => {
                 Self::Yarn { gain, factor, original, fast, slow, truncate: truncate != 0.0 }
             }
+            ("proportional", &[share, factor]) => Self::Proportional { share, factor },
             ("divided", &[gain, ref divisors @ ..]) => Self::Divided { gain, divisors: divisors.to_vec() },
             ("longrope", &[gain, original, ref both @ ..]) => {
                 let (short, long) = both.split_at(both.len() / 2);
@@ -59,6 +62,7 @@ impl fmt::Display for Scaling {
             Self::Yarn { gain, factor, original, fast, slow, truncate } => {
                 ("yarn", vec![gain, factor, original, fast, slow, truncate.into()])
             }
+            Self::Proportional { share, factor } => ("proportional", vec![share, factor]),
             Self::Divided { gain, ref divisors } => ("divided", [&[gain][..], divisors].concat()),
             Self::Long { gain, original, ref short, ref long } => {
                 ("longrope", [&[gain, original][..], short, long].concat())
@@ -129,6 +133,16 @@ impl Rope {
                 let width = if first == last { 0.001 } else { last - first };
                 let kept = |pair: u32| 1.0 - (f64::from(pair) - first) / width;
                 (gain, plain.zip(0..).map(|(speed, pair)| blend(speed, factor, kept(pair))).collect())
+            }
+            Some(Scaling::Proportional { share, factor }) => {
+                let turning = (decimal(share) * columns as f64 / 2.0) as usize;
+                (
+                    1.0,
+                    plain
+                        .enumerate()
+                        .map(|(pair, it)| if pair < turning { it / decimal(factor) } else { 0.0 })
+                        .collect(),
+                )
             }
             Some(Scaling::Divided { gain, ref divisors } | Scaling::Long { gain, short: ref divisors, .. }) => {
                 // A divisor too many gives a speed too many, which the check refuses.

@@ -53,6 +53,7 @@ const FIGURES: &[Figures] = &[
     Figures { title: "calls", cell: |row, _| row.calls.map(|calls| calls.to_string()) },
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
     Figures { title: "tokens/s", cell: |row, _| figures::model_tokens_per_s(row).map(units::significant) },
+    Figures { title: "sentences/s", cell: |row, _| row.sentences_per_s.map(units::significant) },
     Figures { title: figures::LAYER_TOKENS, cell: |row, _| figures::layer_tokens_per_s(row).map(units::significant) },
     // Beside tokens there is no room for it. The record has it.
     Figures {

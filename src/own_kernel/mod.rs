@@ -149,9 +149,10 @@ impl Supplied for UserKernel {
     }
 
     fn computes(&self, step: &Step) -> bool {
-        // Only the built-in kernels are given a choice of experts, quantised activations, or a position on the device.
+        // Only the built-in kernels are given a choice of experts, quantised activations, sinks, or a
+        // position on the device.
         let is_ours = matches!(step, Step::Gemm(gemm) if gemm.pick.is_some() || gemm.a.format.is_quantised());
-        self.binds(step.output().0) && !is_ours && step.at(0).is_none()
+        self.binds(step.output().0) && !is_ours && step.place_of("sinks").is_none() && step.at(0).is_none()
     }
 
     fn spelling<'a>(&'a self, name: &'a str) -> &'a str {

@@ -8,7 +8,7 @@ use crate::{
     backend::Job,
     format::Format,
     units,
-    workload::{Graph, Named, Tensor, TensorId, View},
+    workload::{Form, Graph, Named, Tensor, TensorId, View},
 };
 
 /// A dump is built in host memory, which briefly holds it twice.
@@ -88,17 +88,26 @@ fn entry(name: &str, format: Format, mut shape: Vec<u64>, bytes: Vec<u8>) -> Ent
 }
 
 /// The rows of a part, one after the other.
-async fn gathered(job: &mut Job, Named { name, view, shape, less_one }: &Named) -> Result<Entry> {
+async fn gathered(job: &mut Job, Named { name, view, shape, form }: &Named) -> Result<Entry> {
     let stored = job.read(view.tensor, view.byte_range()).await?;
     let row = |at| {
         &stored[view.format.bytes(view.index(at) - view.offset) as usize..][..view.format.bytes(view.cols()) as usize]
     };
     let bytes: Vec<u8> = view.narrow(View::COL, &(0..1)).positions().flat_map(row).copied().collect();
-    if !less_one {
-        return Ok(entry(name, view.format, shape.clone(), bytes));
-    }
-    let lessened = (0..view.elements()).flat_map(|index| (view.format.decode(&bytes, index) - 1.0).to_le_bytes());
-    Ok(entry(name, Format::F32, shape.clone(), lessened.collect()))
+    Ok(match form {
+        Form::AsTheyAre => entry(name, view.format, shape.clone(), bytes),
+        Form::LessOne => {
+            let lessened =
+                (0..view.elements()).flat_map(|index| (view.format.decode(&bytes, index) - 1.0).to_le_bytes());
+            entry(name, Format::F32, shape.clone(), lessened.collect())
+        }
+        Form::Transposed => {
+            let [size, rows, cols] = [view.format.block_bytes(), view.rows(), view.cols()].map(|it| it as usize);
+            let places = || (0..cols).flat_map(|col| (0..rows).map(move |row| (row * cols + col) * size));
+            let turned = bytes.chunks(rows * cols * size).flat_map(|all| places().flat_map(|at| &all[at..at + size]));
+            entry(name, view.format, shape.clone(), turned.copied().collect())
+        }
+    })
 }
 
 /// Each sequence's tokens over all turns.

@@ -141,7 +141,7 @@ impl Fit {
             memory.bytes.is_none_or(|limit| all <= limit) && memory.buffer_bytes.is_none_or(|limit| buffer <= limit)
         };
         // Each bit is set if the length still fits with it.
-        let bits = (0..=model.longest().ilog2()).rev().map(|bit| 1 << bit);
+        let bits = (0..=model.longest().max(1).ilog2()).rev().map(|bit| 1 << bit);
         let max_context = bits
             .fold(0, |most, bit| if most + bit <= model.longest() && holds(most + bit) { most + bit } else { most });
         let tokens = (model.context + models.iter().map(|row| row.tokens).sum::<u64>()).min(model.longest());

@@ -140,6 +140,8 @@ pub struct Row {
     pub subnormals: Option<String>,
     /// Tokens a second through the layers that ran.
     pub tokens_per_s: Option<f64>,
+    /// An encoder's sequences a second.
+    pub sentences_per_s: Option<f64>,
     /// Images a second.
     pub images_per_s: Option<f64>,
     /// The sum of the steps' times.

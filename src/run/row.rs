@@ -188,6 +188,9 @@ pub fn breakdown(row: &mut Row, items: Option<Items>, steps_ms: &[f64]) {
     let each_second = |count: u64| row.median_ms.map(|ms| count as f64 * 1e3 / ms);
     match items {
         Some(Items::Tokens(count)) => row.tokens_per_s = each_second(count),
+        Some(Items::Sentences { count, tokens }) => {
+            (row.sentences_per_s, row.tokens_per_s) = (each_second(count), each_second(tokens))
+        }
         Some(Items::Images(count)) => row.images_per_s = each_second(count),
         None => {}
     }

@@ -7,7 +7,7 @@ use crate::{
     device::Backend,
     format::{Dtype, Precision},
     shader::Arithmetic,
-    workload::{AttentionStep, Exact, Graph, Inputs, Operation, Step},
+    workload::{AttentionStep, DeltaRuleStep, Exact, Graph, Inputs, Operation, Step},
 };
 
 /// An all-zero output has an error of 1, so no bound may come near that.
@@ -26,6 +26,9 @@ const EPILOGUE: f64 = 8.0;
 
 /// WGSL lets `exp`, roots and division be off by a few units in the last place.
 const FUNCTIONS: f64 = 64.0;
+
+/// Roundoffs that a recurrence's state loses to each token's decay, which may all err in one direction.
+const DECAY: f64 = 4.0;
 
 /// Roundoffs in a weight, for each unit of its score's size and of √head_dim.
 const SCORE: f64 = 32.0;
@@ -73,6 +76,9 @@ impl Tolerance {
             Step::Conv(_) => for_product(step, [1.0, 0.0], inputs, unit, samples),
             Step::Norm(norm) => for_elements(step, norm.x.cols(), samples),
             Step::Blend(blend) => for_elements(step, blend.logits.cols(), samples),
+            Step::ClampedGate(_) => for_elements(step, 2, samples),
+            Step::ShortConv(conv) => for_elements(step, conv.weight.cols(), samples),
+            Step::DeltaRule(rule) => for_delta_rule(step, rule, samples),
             Step::Top(_) => Self { scale: 1.0, ..Self::default() },
             Step::Pointwise(_) | Step::Rope(_) | Step::Embed(_) | Step::Quantise(_) => for_elements(step, 1, samples),
             Step::Attention(attention) => for_attention(attention, samples),
@@ -205,6 +211,12 @@ fn for_elements(step: &Step, terms: u64, samples: &[Exact]) -> Tolerance {
         scale: overall_rms(samples),
         ..Tolerance::default()
     }
+}
+
+/// Heads that forget slowly have far larger states than those that forget fast, so each row has its own scale.
+fn for_delta_rule(step: &Step, rule: &DeltaRuleStep, samples: &[Exact]) -> Tolerance {
+    let of_sums = for_elements(step, rule.k.cols(), samples);
+    Tolerance { bound: of_sums.bound + DECAY * rule.tokens() as f64 * Dtype::F32.roundoff(), by_row: true, ..of_sums }
 }
 
 fn overall_rms(samples: &[Exact]) -> f64 {

@@ -10,6 +10,8 @@ pub struct AttentionStep {
     pub q: View,
     pub k: View,
     pub v: View,
+    /// For each head, one more score in the softmax, whose value is zero.
+    pub sinks: Option<View>,
     /// The partial result over earlier keys, when the planner has split them.
     pub carry: Option<View>,
     pub o: View,
@@ -43,6 +45,7 @@ impl AttentionStep {
             q,
             k,
             v,
+            sinks: None,
             carry: None,
             o,
             partial: false,
@@ -101,6 +104,7 @@ impl Operation for AttentionStep {
     fn inputs(&self) -> Vec<Operand> {
         [("q", self.q), ("k", self.k), ("v", self.v)]
             .into_iter()
+            .chain(self.sinks.map(|view| ("sinks", view)))
             .chain(self.carry.map(|view| ("carry", view)))
             .chain(self.position.map(|view| ("position", view)))
             .collect()
@@ -122,6 +126,7 @@ impl Operation for AttentionStep {
     fn extra(&self) -> Option<&'static str> {
         let has = [
             (self.window.is_some(), "a sliding window"),
+            (self.sinks.is_some(), "sinks"),
             (self.soft_cap.is_some(), "a soft cap"),
             (self.v.cols() != self.head_dim(), "a V head size of its own"),
             (self.head_dim() > 256, "heads over 256"),
@@ -179,6 +184,7 @@ impl Operation for AttentionStep {
                 let (first, end) = (self.first_head + range.start, self.first_head + range.end);
                 let kv_heads = first / self.group..end.div_ceil(self.group);
                 [part.k, part.v] = [self.k, self.v].map(|view| view.narrow(dim, &kv_heads));
+                part.sinks = self.sinks.map(cut);
                 part.first_head = if part.k.shape[dim] == 1 { 0 } else { first % self.group };
             }
             View::ROW if self.position.is_none() => {
@@ -199,7 +205,7 @@ impl Operation for AttentionStep {
         }
         let [batch, heads, rows, _] = self.q.shape;
         let carry = carry([batch, heads, rows, self.v.cols().next_multiple_of(4) + 4]);
-        let first = Self { o: carry, partial: true, ..self.over_keys(&(0..at)) };
+        let first = Self { o: carry, partial: true, sinks: None, ..self.over_keys(&(0..at)) };
         let rest = Self { carry: Some(carry), ..self.over_keys(&(at..self.depth())) };
         Some([first, rest].map(Step::Attention))
     }
@@ -230,8 +236,9 @@ impl Operation for AttentionStep {
             // A capped score is as exact as the cap is, however small it is itself.
             exact.gain = exact.gain.max(cap.map_or(0.0, |cap| cap / (widths[0] as f64).sqrt()));
 
-            let max = scores.iter().copied().fold(f64::MIN, f64::max);
-            let sum: f64 = scores.iter().map(|score| (score - max).exp()).sum();
+            let sink = self.sinks.map(|_| f64::from(inputs[3]([0, head, 0, 0])));
+            let max = scores.iter().copied().chain(sink).fold(f64::MIN, f64::max);
+            let sum: f64 = scores.iter().chain(&sink).map(|score| (score - max).exp()).sum();
             let (mut out, mut squares) = (vec![0.0; widths[2] as usize], 0.0);
             for (key, score) in self.visible(row).zip(&scores) {
                 let weight = (score - max).exp() / sum;

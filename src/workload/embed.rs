@@ -28,6 +28,11 @@ pub struct EmbedStep {
 }
 
 impl EmbedStep {
+    /// The step that only looks the `tokens` up, and scales their rows.
+    pub fn new(tokens: View, table: Weights, scale: f32, y: View) -> Self {
+        Self { tokens, table, first_token: 0, scale, places: None, position: None, segment: None, carry: None, y }
+    }
+
     fn over_tokens(&self, range: &Range<u64>) -> Self {
         Self { table: self.table.narrow(View::ROW, range), first_token: self.first_token + range.start, ..self.clone() }
     }

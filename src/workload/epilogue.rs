@@ -12,6 +12,7 @@ impl Activation {
             Self::GeluTanh => vec![number(2)],
             Self::GeluErf => vec![number(3)],
             Self::SoftCap(cap) => vec![number(4), ("SOFT_CAP", Constant::Real(cap))],
+            Self::Sigmoid => vec![number(6)],
             Self::Relu => vec![number(5)],
         }
     }

@@ -22,10 +22,20 @@ pub struct Graph {
 pub struct Named {
     pub name: String,
     pub view: View,
-    /// As the checkpoint gives it, in elements.
+    /// As the checkpoint gives it, in elements. Parts add up along the first dimension, where one that only completes
+    /// an earlier part's entry has 0.
     pub shape: Vec<u64>,
-    /// Gemma's checkpoints hold a norm's weights less 1.
-    pub less_one: bool,
+    pub form: Form,
+}
+
+/// How a checkpoint holds the elements of a view.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Form {
+    AsTheyAre,
+    /// Each less 1, as Gemma has the weights of a norm.
+    LessOne,
+    /// Each matrix column by column, as gpt-oss has its experts.
+    Transposed,
 }
 
 /// How the host drives a whole model. It sends the first tokens. Then in each turn it submits the steps, and reads the
@@ -35,6 +45,7 @@ pub struct Turns {
     /// One for a prompt. When generating, each turn finds the tokens that the last one chose.
     pub count: u64,
     pub tokens: TensorId,
+    /// Of a model that has no head, these are each sequence's first vector, and all vectors.
     pub next: TensorId,
     pub logits: TensorId,
     /// Where the host puts each turn's position.

@@ -93,6 +93,11 @@ impl Joined {
 }
 
 impl Fill {
+    /// Every element is `value`.
+    pub fn constant(value: f32) -> Self {
+        Self::Marked { range: 0.0, matrix: [1, 1], rows: [0, 0], inside: value, outside: value }
+    }
+
     /// The element at `row` (counted over all leading dimensions) and `col`, as stored in `dtype`.
     pub fn value(self, key: u32, row: u64, col: u64, dtype: Dtype) -> f32 {
         // Hashing the column on its own keeps one row from being a shifted copy of another.

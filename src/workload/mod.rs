@@ -3,7 +3,9 @@
 mod attention;
 mod attention_step;
 mod blend;
+mod clamped_gate;
 mod conv;
+mod delta_rule;
 mod embed;
 mod epilogue;
 mod gemm;
@@ -15,6 +17,7 @@ mod pointwise;
 mod quantise;
 mod rope;
 mod rounds;
+mod short_conv;
 mod spec;
 mod step;
 mod synthetic;
@@ -32,17 +35,20 @@ pub use self::spec::Spec;
 pub(crate) use self::{
     attention_step::AttentionStep,
     blend::BlendStep,
+    clamped_gate::ClampedGateStep,
     conv::ConvStep,
+    delta_rule::DeltaRuleStep,
     embed::EmbedStep,
     epilogue::Epilogue,
     gemm_step::GemmStep,
-    graph::{Graph, Named, Turns},
+    graph::{Form, Graph, Named, Turns},
     input::{Fill, Joined, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
     quantise::QuantiseStep,
     rope::RopeStep,
     rounds::{Inputs, Round},
+    short_conv::ShortConvStep,
     spec::MAX_ROWS,
     step::{Constant, Exact, HostInput, Operand, Operation, Step},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
@@ -117,6 +123,11 @@ trait Shape: fmt::Debug + Send + Sync {
 pub(crate) enum Items {
     Tokens(u64),
     Images(u64),
+    /// An encoder's sequences, with all their tokens.
+    Sentences {
+        count: u64,
+        tokens: u64,
+    },
 }
 
 /// A valid piece of work to measure. It parses from its id, and prints as it.

@@ -13,6 +13,10 @@ pub enum Function {
     Copy,
     /// x + other
     Add,
+    /// x times a number.
+    Scale(f32),
+    /// x times the one element of other.
+    ScaleByOther,
     Activate(Activation),
     /// activation(x) · other
     Gate(Activation),
@@ -32,7 +36,8 @@ impl Operation for PointwiseStep {
     }
 
     fn inputs(&self) -> Vec<Operand> {
-        [("x", self.x)].into_iter().chain(self.other.map(|view| ("other", view))).collect()
+        let name = if self.function == Function::ScaleByOther { "factor" } else { "other" };
+        [("x", self.x)].into_iter().chain(self.other.map(|view| (name, view))).collect()
     }
 
     fn output(&self) -> Operand {
@@ -58,17 +63,19 @@ impl Operation for PointwiseStep {
 
     fn constants(&self) -> Vec<(&'static str, Constant)> {
         let (activation, is_gate) = match self.function {
-            Function::Copy | Function::Add => (None, false),
+            Function::Copy | Function::Add | Function::Scale(_) | Function::ScaleByOther => (None, false),
             Function::Activate(activation) => (Some(activation), false),
             Function::Gate(activation) => (Some(activation), true),
         };
         let own = Constant::outer(&self.y).into_iter().chain([("IS_GATE", Constant::Flag(is_gate))]);
-        own.chain(activation.into_iter().flat_map(Activation::constants)).collect()
+        let scale = if let Function::Scale(by) = self.function { Some(("SCALE", Constant::Real(by))) } else { None };
+        own.chain(scale).chain(activation.into_iter().flat_map(Activation::constants)).collect()
     }
 
     fn narrow(&self, dim: usize, range: &Range<u64>) -> Option<Step> {
         let cut = |view: View| view.narrow(dim, range);
-        Some(Step::Pointwise(Self { x: cut(self.x), other: self.other.map(cut), y: cut(self.y), ..*self }))
+        let other = if self.function == Function::ScaleByOther { self.other } else { self.other.map(cut) };
+        Some(Step::Pointwise(Self { x: cut(self.x), other, y: cut(self.y), ..*self }))
     }
 
     fn as_reference(&self, output: View) -> Step {
@@ -77,9 +84,12 @@ impl Operation for PointwiseStep {
 
     fn exact(&self, inputs: &[HostInput]) -> Exact {
         Exact::of_elements(self.y.positions().map(|at| {
-            let (x, other) = (f64::from(inputs[0](at)), inputs.get(1).map_or(0.0, |other| f64::from(other(at))));
+            let of_other = if self.function == Function::ScaleByOther { [0; 4] } else { at };
+            let (x, other) = (f64::from(inputs[0](at)), inputs.get(1).map_or(0.0, |other| f64::from(other(of_other))));
             match self.function {
                 Function::Copy | Function::Add => (x + other, x.hypot(other)),
+                Function::Scale(by) => (x * f64::from(by), x * f64::from(by)),
+                Function::ScaleByOther => (x * other, x * other),
                 Function::Activate(activation) => (activation.of(x), x),
                 Function::Gate(activation) => (activation.of(x) * other, x * other),
             }

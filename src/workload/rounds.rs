@@ -256,6 +256,10 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
             Round::ordinary(name, vec![queries, keys, uniform(1.0)])
         }));
     }
+    // The first round has sinks as large as its scores. In the others they would hide the keys, and so are far below any.
+    for (index, round) in rounds.iter_mut().enumerate().filter(|_| step.sinks.is_some()) {
+        round.fills.push(if index == 0 { uniform(PEAKED_RANGE.powi(2)) } else { Fill::constant(-3e4) });
+    }
     // A layer may keep several of the inputs in one tensor, which can have only one fill.
     if step.k.tensor == step.v.tensor {
         rounds.iter_mut().for_each(|round| round.fills[2] = round.fills[1]);

@@ -3,8 +3,8 @@
 use std::ops::{Deref, Range};
 
 use super::{
-    AttentionStep, BlendStep, ConvStep, EmbedStep, GemmStep, NormStep, PointwiseStep, QuantiseStep, RopeStep, Round,
-    TopStep, View, rounds,
+    AttentionStep, BlendStep, ClampedGateStep, ConvStep, DeltaRuleStep, EmbedStep, GemmStep, NormStep, PointwiseStep,
+    QuantiseStep, RopeStep, Round, ShortConvStep, TopStep, View, rounds,
 };
 use crate::format::Precision;
 
@@ -20,6 +20,9 @@ pub enum Step {
     Top(TopStep),
     Blend(BlendStep),
     Quantise(QuantiseStep),
+    ClampedGate(ClampedGateStep),
+    ShortConv(ShortConvStep),
+    DeltaRule(DeltaRuleStep),
 }
 
 impl Step {
@@ -31,7 +34,7 @@ impl Step {
                 vec![&mut it.b_scales, &mut it.pick, &mut it.c_in, &mut it.carry, &mut it.epilogue.bias],
             ),
             Self::Attention(it) => {
-                (vec![&mut it.q, &mut it.k, &mut it.v, &mut it.o], vec![&mut it.carry, &mut it.position])
+                (vec![&mut it.q, &mut it.k, &mut it.v, &mut it.o], vec![&mut it.sinks, &mut it.carry, &mut it.position])
             }
             Self::Conv(it) => (vec![&mut it.images, &mut it.filters, &mut it.y], vec![&mut it.carry]),
             Self::Norm(it) => (vec![&mut it.x, &mut it.weight, &mut it.y], vec![&mut it.bias]),
@@ -43,8 +46,16 @@ impl Step {
             ),
             Self::Quantise(it) => (vec![&mut it.x, &mut it.y], vec![]),
             Self::Top(it) => (vec![&mut it.x, &mut it.y], vec![]),
-            Self::Blend(it) => {
-                (vec![&mut it.logits, &mut it.picks, &mut it.outputs, &mut it.y], vec![&mut it.residual])
+            Self::Blend(it) => (
+                vec![&mut it.logits, &mut it.picks, &mut it.outputs, &mut it.y],
+                vec![&mut it.biases, &mut it.scales, &mut it.shared_output, &mut it.shared_gate, &mut it.residual],
+            ),
+            Self::ClampedGate(it) => (vec![&mut it.x, &mut it.picks, &mut it.biases, &mut it.y], vec![]),
+            Self::ShortConv(it) => {
+                (vec![&mut it.x, &mut it.history, &mut it.weight, &mut it.y], vec![&mut it.position])
+            }
+            Self::DeltaRule(DeltaRuleStep { q, k, v, decays, strengths, rates, state, y, .. }) => {
+                (vec![q, k, v, decays, strengths, rates, state, y], vec![])
             }
         };
         for view in always.into_iter().chain(optional.into_iter().flatten()) {
@@ -73,6 +84,9 @@ impl Deref for Step {
             Self::Top(step) => step,
             Self::Blend(step) => step,
             Self::Quantise(step) => step,
+            Self::ClampedGate(step) => step,
+            Self::ShortConv(step) => step,
+            Self::DeltaRule(step) => step,
         }
     }
 }
@@ -126,6 +140,11 @@ pub trait Operation {
     fn name(&self) -> &'static str;
 
     fn inputs(&self) -> Vec<Operand>;
+
+    /// The place of the input `name` among them, if the step has it.
+    fn place_of(&self, name: &str) -> Option<usize> {
+        self.inputs().iter().position(|(own, _)| *own == name)
+    }
 
     fn output(&self) -> Operand;
 

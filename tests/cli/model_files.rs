@@ -184,3 +184,81 @@ fn a_folder_or_a_file_of_weights_leads_to_its_model() {
         sandbox.refuses(&format!("model {pointer}"), 2, &["Git LFS pointer", "git lfs pull"]);
     }
 }
+
+/// Each header is of a file that llama.cpp runs, and that `llama-quantize` made as a Q4_K_M.
+#[test]
+fn each_familys_gguf_file_is_the_model_of_its_config_in_llama_cpps_mix() {
+    let sandbox = sandbox();
+    let files = fs::read_dir(sandbox.path("families")).unwrap().map(|entry| entry.unwrap().path());
+    let names: Vec<_> =
+        files.filter(|path| path.extension().unwrap() == "gguf").map(|path| path.with_extension("")).collect();
+    assert_eq!(names.len(), 15);
+    for name in names.iter().map(|path| path.file_name().unwrap().display()) {
+        let [stored, made] =
+            ["gguf", "json --weights q4_k_m"].map(|end| sandbox.fit(&format!("families/{name}.{end}")));
+        assert_eq!(id(&stored), id(&made));
+    }
+    let gemma = sandbox.fit("families/gemma4.gguf");
+    assert!(id(&gemma).contains("except=head_dim:64:3+7;shared_cache:1:4-7;intermediate:1024:4-7"), "{gemma}");
+}
+
+#[test]
+fn what_a_model_has_beside_its_language_model_is_said() {
+    let sandbox = sandbox();
+    let text = fs::read_to_string(sandbox.path("families/qwen3_5.json")).unwrap().replacen(
+        '{',
+        r#"{"mtp_num_hidden_layers": 1,"#,
+        1,
+    );
+    sandbox.write("c.json", format!(r#"{{"model_type": "qwen3_5", "vision_config": {{}}, "text_config": {text}}}"#));
+    let said = sandbox.stdout("model c.json --fit --memory 1G");
+    assert!(said.contains("vision tower") && said.contains("mtp_num_hidden_layers"), "{said}");
+    for (context, is_said) in [(0, false), (20_000, true)] {
+        for file in ["json", "gguf"] {
+            let fit = sandbox.fit(&format!("families/ministral3.{file} --context {context}"));
+            assert_eq!(fit["not_modelled"].to_string().contains("scaling of queries"), is_said, "{fit}");
+        }
+    }
+    let bert = fs::read_to_string(sandbox.path("families/bert.json")).unwrap();
+    for (class, has_head, is_said) in
+        [("BertModel", false, false), ("BertForMaskedLM", true, false), ("BertForTokenClassification", false, true)]
+    {
+        sandbox.write("c.json", bert.replacen('{', &format!(r#"{{"architectures": ["{class}"],"#), 1));
+        let fit = sandbox.fit("c.json");
+        assert_eq!(
+            [!id(&fit).contains("head=false"), fit["not_modelled"].to_string().contains(class)],
+            [has_head, is_said]
+        );
+    }
+}
+
+#[test]
+fn layers_that_cannot_be_are_refused() {
+    let sizes = "model/f16/prompt=4,layers=2,hidden=64,heads=2,vocabulary=8";
+    for (keys, words) in [
+        ("except=shared_cache:1:0", "needs an earlier one"),
+        ("except=shared_cache:1:1;head_dim:16:1", "heads of its size"),
+        ("except=shared_cache:1:1,family=phi3", "of their own"),
+        ("except=width:1:0", "must read like"),
+        ("except=heads:4:0-99999999999", "must read like"),
+        ("delta_heads=6,delta_key_heads=4", "must divide"),
+        ("delta_heads=16,delta_key_dim=512", "256"),
+        ("delta_heads=16,family=bert", "an encoder"),
+        ("attention_layers=1", "needs `delta_heads`"),
+        ("head=false", "only an encoder"),
+        ("residual_scale=0", "residual_scale"),
+    ] {
+        let error = format!("{sizes},{keys}").parse::<wgbench::Workload>().unwrap_err().to_string();
+        assert!(error.contains(words), "{keys}: {error}");
+    }
+    let sandbox = sandbox();
+    let config = fs::read_to_string(sandbox.path("families/qwen3_5.json")).unwrap();
+    sandbox.write("c.json", config.replacen("linear_attention", "mamba", 1));
+    sandbox.refuses("model c.json", 2, &["`layer_types`", "layer 0"]);
+    // The number of blocks follows its key and its type.
+    let (mut header, key) = (fs::read(sandbox.path("families/gemma4.gguf")).unwrap(), b"block_count");
+    let at = header.windows(key.len()).position(|it| it == key).unwrap() + key.len() + 4;
+    header[at] = 9;
+    sandbox.write("m.gguf", header);
+    sandbox.refuses("model m.gguf", 2, &["lists 8 layers, and the model has 9"]);
+}

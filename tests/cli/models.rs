@@ -23,7 +23,7 @@ fn each_familys_logits_are_those_of_transformers() {
     let sandbox = Sandbox::new();
     let Some(runs) = sandbox.python("torch", "whole_models.py configs") else { return };
     runs.lines().for_each(|args| drop(sandbox.ok_row(args)));
-    assert_eq!(sandbox.python("torch", "whole_models.py compare").unwrap().matches("agrees").count(), 14);
+    assert_eq!(sandbox.python("torch", "whole_models.py compare").unwrap().matches("agrees").count(), 33);
 }
 
 #[test]
@@ -126,4 +126,36 @@ fn a_model_that_cannot_run_is_refused_with_the_remedy() {
     sandbox.refuses("model 7b --prompt 0 --generate 0", 2, &["nothing to run"]);
     sandbox.write("c.json", TINY.replace("llama", "mamba"));
     sandbox.refuses("model c.json", 2, &["c.json:1", "`mamba`", "gemma3"]);
+}
+
+#[test]
+fn an_embedding_model_has_no_head_and_counts_sentences() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.json", TINY.replace("llama", "bert").replace("bfloat16", "float32"));
+    let table = sandbox.stdout("model c.json --prompt 4 --batch 3 --iters 1 -o r.json");
+    assert!(table.contains("sentences/s") && !table.contains("next_token"), "{table}");
+    let record: serde_json::Value = serde_json::from_slice(&std::fs::read(sandbox.path("r.json")).unwrap()).unwrap();
+    let figure = |key: &str| record["results"][0][key].as_f64().unwrap();
+    assert!((figure("sentences_per_s") * figure("median_ms") - 3e3).abs() < 1e-6);
+}
+
+/// Each figure is the number of weights in the language model, in millions.
+#[test]
+fn presets_have_the_sizes_that_their_names_say() {
+    for (name, millions) in [
+        ("smollm2-135m", 134.5),
+        ("smollm3-3b", 3075.0),
+        ("granite3.3-2b", 2534.0),
+        ("granite3.3-8b", 8171.0),
+        ("qwen3-30b-a3b", 30532.0),
+        ("qwen3.5-4b", 4206.0),
+        ("qwen3.6-27b", 26896.0),
+        ("gemma4-31b", 30697.0),
+        ("gpt-oss-20b", 20915.0),
+        ("minilm-l6", 22.57),
+        ("modernbert-base", 149.0),
+    ] {
+        let fit = wgbench::Spec::default().with("model", name).fit(wgbench::Memory::default()).unwrap();
+        assert!((fit.weights_bytes as f64 / 2e6 / millions - 1.0).abs() < 1e-3, "{name}: {}", fit.weights_bytes / 2);
+    }
 }

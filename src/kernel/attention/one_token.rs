@@ -18,7 +18,11 @@ const MAX_HEAD_DIM: u64 = 256;
 fn attention<'a>(steps: &[&'a Step], target: &Target) -> Option<&'a AttentionStep> {
     let ((q, k, [_, values]), Step::Attention(it)) = (rope::parts(&steps[..3])?, steps[3]) else { return None };
     let reads_them = [it.q, it.k, it.v] == [q.y, k.y, values] && it.position.is_some() && it.position == q.position;
-    let is_plain = it.window.is_none() && it.soft_cap.is_none() && it.v.cols() == it.head_dim() && it.first_head == 0;
+    let is_plain = it.window.is_none()
+        && it.soft_cap.is_none()
+        && it.sinks.is_none()
+        && it.v.cols() == it.head_dim()
+        && it.first_head == 0;
     let is_aligned = it.head_dim().is_multiple_of(16) && q.half().is_multiple_of(4) && !target.packs(it.k.dtype());
     let is_small = (2..=MAX_KEYS).contains(&it.k.rows()) && it.head_dim() <= MAX_HEAD_DIM;
     // Many sequences fill the device anyway, and their heads would read the same keys again.

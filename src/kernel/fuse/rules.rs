@@ -11,7 +11,8 @@ type Steps<'a> = &'a [(String, Step)];
 type Rule = fn(&mut Fusion, Steps) -> Option<Fused>;
 
 /// Each goes over the whole graph in turn. A product takes its bias, its activation and its residual in that order.
-pub(super) const RULES: [Rule; 7] = [bias, gate, activation, residual, blended_residual, side_by_side, norm_of_heads];
+pub(super) const RULES: [Rule; 8] =
+    [scale, bias, gate, activation, residual, blended_residual, side_by_side, norm_of_heads];
 
 /// The first of `steps`, and the pointwise step after it, if that alone reads its output.
 fn with_pointwise<'a>(fusion: &Fusion, steps: Steps<'a>) -> Option<(&'a Step, &'a PointwiseStep)> {
@@ -27,6 +28,15 @@ fn of_two(steps: Steps, step: Step) -> Option<Fused> {
 /// A step's name without its layer.
 fn own_name(name: &str) -> &str {
     name.rsplit(['.', '_']).next().unwrap_or(name)
+}
+
+/// A product scales its sums itself.
+fn scale(fusion: &mut Fusion, steps: Steps) -> Option<Fused> {
+    let (Gemm(product), next) = with_pointwise(fusion, steps)? else { return None };
+    let (Function::Scale(by), true) = (next.function, product.epilogue.is_empty() && product.c_in.is_none()) else {
+        return None;
+    };
+    of_two(steps, Gemm(GemmStep { c: next.y, alpha: product.alpha * by, ..product.clone() }))
 }
 
 /// A product adds its bias itself.

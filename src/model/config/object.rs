@@ -58,6 +58,21 @@ impl<'a> Config<'a> {
         })
     }
 
+    /// A size that may be 0.
+    pub fn count(&self, key: &str, limit: u64) -> Result<Option<u64>> {
+        self.typed(key, &format!("a whole number up to the limit of {limit}"), |it| {
+            it.as_u64().filter(|&count| count <= limit)
+        })
+    }
+
+    pub fn list(&self, key: &str) -> Result<Option<&'a Vec<Value>>> {
+        self.typed(key, "a list", Value::as_array)
+    }
+
+    pub fn is_set(&self, key: &str) -> Result<bool> {
+        Ok(self.flag(key)? == Some(true))
+    }
+
     pub fn real(&self, key: &str) -> Result<Option<f64>> {
         self.typed(key, "a number", Value::as_f64)
     }

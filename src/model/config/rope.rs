@@ -13,8 +13,19 @@ impl Reader<'_> {
     pub(super) fn local_rope(&self) -> Result<Option<Rope>> {
         let own = self.config.within("rope_parameters").and_then(|it| it.within("sliding_attention"));
         let given = own.map(|it| it.real("rope_theta")).transpose()?.flatten();
-        let given = given.or(self.config.real("rope_local_base_freq")?);
+        let given = given.or(self.config.real("rope_local_base_freq")?).or(self.config.real("local_rope_theta")?);
         Ok(self.family.local_rope_theta.map(|usual| Rope::plain(given.map_or(usual, |theta| theta as f32))))
+    }
+
+    /// Ministral 3 enlarges the queries of the tokens that lie past the length that it was trained on.
+    pub(super) fn scaled_queries(&self) -> Result<Option<(u64, String)>> {
+        let Some(place) = self.config.within("rope_parameters").or(self.config.within("rope_scaling")) else {
+            return Ok(None);
+        };
+        let is_scaled = place.real("llama_4_scaling_beta")?.is_some_and(|beta| beta != 0.0);
+        let length = place.size("original_max_position_embeddings")?.filter(|_| is_scaled);
+        Ok(length
+            .map(|length| (length, format!("the scaling of queries by `llama_4_scaling_beta`, past {length} tokens"))))
     }
 
     pub(super) fn rope(&mut self, head_dim: u64) -> Result<Rope> {
@@ -38,11 +49,13 @@ impl Reader<'_> {
             self.not_modelled.push(format!("scaled RoPE {what} (plain RoPE runs in its place)"));
             None
         };
+        let share = real("partial_rotary_factor")?.unwrap_or(family.rotary_share);
         let scaling = match holder("rope_type").word("rope_type")?.or(holder("type").word("type")?) {
             None if real("factor")?.is_some() => plain_for("that names no `rope_type`".to_owned()),
-            // Qwen-VL's three sections of a head all turn alike for text.
+            None if places.is_empty() => family.rope_scaling.and_then(Scaling::parse),
             None | Some("default" | "mrope") => None,
             Some("linear") => Some(Scaling::Linear { factor }),
+            Some("proportional") => Some(Scaling::Proportional { share: share as f32, factor: or("factor", 1.0)? }),
             Some("llama3") => {
                 let (low, high) = (or("low_freq_factor", 1.0)?, or("high_freq_factor", 4.0)?);
                 Some(Scaling::Llama3 { factor, low, high, original })
@@ -62,8 +75,9 @@ impl Reader<'_> {
             }
             Some(other) => plain_for(format!("of type `{other}`")),
         };
-        let columns = real("partial_rotary_factor")?.map(|share| (head_dim as f64 * share) as u64);
-        let theta = or("rope_theta", family.rope_theta.into())?;
+        let columns =
+            (!matches!(scaling, Some(Scaling::Proportional { .. }))).then_some((head_dim as f64 * share) as u64);
+        let theta = or("rope_theta", real("global_rope_theta")?.unwrap_or(family.rope_theta.into()))?;
         Ok(Rope { theta, columns: columns.filter(|&columns| columns != head_dim), scaling })
     }
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::model::{Activation, Layout, NormKind, NormPlace};
 
-const LAYOUT: Layout = Layout {
+pub const LAYOUT: Layout = Layout {
     name: "gemma",
     norm_kind: NormKind::RmsFromOne,
     norm_place: NormPlace::Around(["post_attention_layernorm", "post_feedforward_layernorm"]),

@@ -14,7 +14,7 @@ const LAYOUT: Layout = Layout {
     root: "transformer.",
     embedding: "wte",
     places: Some("wpe"),
-    norm: "ln_f",
+    final_norm: Some("ln_f"),
     layers: "h",
     norms: ["ln_1", "ln_2"],
     qkv: &["attn.c_attn"],

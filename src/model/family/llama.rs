@@ -1,7 +1,7 @@
 //! Llama, from which the other families say how they differ.
 
 use super::{Family, Keys, Sliding};
-use crate::model::{Activation, Layout, NormKind, NormPlace};
+use crate::model::{Activation, ExpertStorage, Layout, NormKind, NormPlace};
 
 pub const LAYOUT: Layout = Layout {
     name: "llama",
@@ -11,11 +11,14 @@ pub const LAYOUT: Layout = Layout {
     has_biases: false,
     scales_embedding: false,
     transposed: true,
+    attention_extra: None,
     root: "model.",
     embedding: "embed_tokens",
     places: None,
+    first_place: 0,
     segments: None,
-    norm: "norm",
+    embedding_norm: None,
+    final_norm: Some("norm"),
     head: "lm_head",
     head_transform: None,
     layers: "layers",
@@ -28,6 +31,10 @@ pub const LAYOUT: Layout = Layout {
     down: "down_proj",
     ungated: ["c_fc", "c_proj"],
     ungated_transposed: false,
+    router: "mlp.gate",
+    experts: ExpertStorage::Apart,
+    has_two_branches: false,
+    layer_scalar: None,
 };
 
 pub const KEYS: Keys = Keys {
@@ -51,13 +58,20 @@ pub const LLAMA: Family = Family {
     heads: 32,
     kv_heads: None,
     head_dim: None,
+    full_head_dim: None,
     vocabulary: 32000,
     positions: None,
     tied: false,
     norm_eps: 1e-6,
+    has_multipliers: false,
+    layer_inputs: None,
+    delta_net: None,
     activations: &[Activation::Silu],
     gated: true,
     experts: None,
+    expert_intermediate: None,
+    experts_flag: None,
+    softmax_all_in_gguf: false,
     qkv_bias: false,
     heeds_attention_bias: true,
     qk_norm: false,
@@ -68,6 +82,9 @@ pub const LLAMA: Family = Family {
     window: None,
     sliding: Sliding::All,
     rope_theta: 1e4,
+    rope_scaling: None,
+    rotary_share: 1.0,
+    no_rope_every: None,
     local_rope_theta: None,
     original_length: None,
     assumes: &[],

@@ -2,27 +2,48 @@
 
 mod bert;
 mod gemma;
+mod gemma4;
 mod gpt2;
+mod gpt_oss;
+mod granite;
 mod llama;
 mod mistral;
+mod modern_bert;
 mod phi3;
 mod qwen;
+mod qwen3_5;
+mod smollm3;
 
-use super::{Activation, Experts, Layout};
+use super::{Activation, DeltaNet, Experts, Layout};
 use crate::fields::{Fields, SpecError};
 
 pub const FAMILIES: &[Family] = &[
     llama::LLAMA,
     mistral::MISTRAL,
     mistral::MIXTRAL,
+    mistral::MINISTRAL3,
+    smollm3::SMOLLM3,
+    granite::GRANITE,
+    granite::GRANITE_MOE,
     qwen::QWEN2,
+    qwen::QWEN2_MOE,
+    qwen::QWEN2_VL,
     qwen::QWEN3,
     qwen::QWEN3_MOE,
+    qwen::QWEN3_VL,
+    qwen::QWEN3_VL_MOE,
+    qwen3_5::QWEN3_5,
+    qwen3_5::QWEN3_5_MOE,
     phi3::PHI3,
     gemma::GEMMA2,
     gemma::GEMMA3,
+    gemma4::GEMMA4,
+    gpt_oss::GPT_OSS,
     gpt2::GPT2,
     bert::BERT,
+    bert::DISTILBERT,
+    bert::ROBERTA,
+    modern_bert::MODERN_BERT,
 ];
 
 /// That of a model whose keys name no `family`.
@@ -53,16 +74,30 @@ pub struct Family {
     pub heads: u64,
     pub kv_heads: Option<u64>,
     pub head_dim: Option<u64>,
+    /// That of the layers which see every key, if they have their own.
+    pub full_head_dim: Option<u64>,
     pub vocabulary: u64,
     /// The rows of the table of learned positions, if the layout has one.
     pub positions: Option<u64>,
     pub tied: bool,
     pub norm_eps: f32,
+    /// Whether it follows Granite's keys for scaling the embedding, the residuals, the scores and the logits.
+    pub has_multipliers: bool,
+    /// The width of each layer's own input, if it has one.
+    pub layer_inputs: Option<u64>,
+    /// What takes the place of attention in the layers that `sliding` includes.
+    pub delta_net: Option<DeltaNet>,
 
     /// The activations that its configs can ask for. The first is the default.
     pub activations: &'static [Activation],
     pub gated: bool,
     pub experts: Option<Experts>,
+    /// The width of an expert, if its configs give that apart, as `moe_intermediate_size`.
+    pub expert_intermediate: Option<u64>,
+    /// The flag without which a config has no experts, if it has one.
+    pub experts_flag: Option<&'static str>,
+    /// Whether llama.cpp takes a softmax over all its experts, which its GGUF files do not say.
+    pub softmax_all_in_gguf: bool,
 
     pub qkv_bias: bool,
     /// Whether its layers follow a config's `attention_bias`.
@@ -78,6 +113,12 @@ pub struct Family {
     pub window: Option<u64>,
     pub sliding: Sliding,
     pub rope_theta: f32,
+    /// As the key `rope_scaling` has it, for a file that says nothing of RoPE.
+    pub rope_scaling: Option<&'static str>,
+    /// The share of a head's columns that turn.
+    pub rotary_share: f64,
+    /// The last of every so many layers has no RoPE.
+    pub no_rope_every: Option<u64>,
     /// RoPE's base in the sliding layers, if they have their own.
     pub local_rope_theta: Option<f32>,
     /// The context that it was trained on before RoPE was scaled, if that is not its longest.
@@ -104,15 +145,31 @@ pub enum Sliding {
     All,
     /// All but the last of every so many.
     FullEvery(u64),
+    /// Likewise, and the model's last layer has none either.
+    FullEveryAndLast(u64),
+    /// All but the first of every so many.
+    FullFirstOf(u64),
     /// None, unless a config sets `use_sliding_window`. Then those from its `max_window_layers` on, by default this.
     OnRequestFrom(u64),
 }
 
 impl Sliding {
-    pub fn includes(self, layer: u64) -> bool {
+    /// The same pattern with another `period`, if one is given and the pattern has one.
+    pub fn with_period(self, period: Option<u64>) -> Self {
+        match self {
+            Self::FullEvery(usual) => Self::FullEvery(period.unwrap_or(usual)),
+            Self::FullEveryAndLast(usual) => Self::FullEveryAndLast(period.unwrap_or(usual)),
+            Self::FullFirstOf(usual) => Self::FullFirstOf(period.unwrap_or(usual)),
+            other => other,
+        }
+    }
+
+    pub fn includes(self, layer: u64, depth: u64) -> bool {
         match self {
             Self::All => true,
             Self::FullEvery(period) => !(layer + 1).is_multiple_of(period),
+            Self::FullEveryAndLast(period) => !(layer + 1).is_multiple_of(period) && layer + 1 < depth,
+            Self::FullFirstOf(period) => !layer.is_multiple_of(period),
             Self::OnRequestFrom(first) => layer >= first,
         }
     }

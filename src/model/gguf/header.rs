@@ -3,7 +3,10 @@
 //! No count in the file is trusted with an allocation, and lists such as the tokenizer's are skipped, so that a damaged
 //! header is refused at once.
 
-use std::io::{self, Read};
+use std::{
+    collections::HashMap,
+    io::{self, Read},
+};
 
 use serde_json::{Map, Value};
 
@@ -23,7 +26,7 @@ const TEXT: u32 = 8;
 pub struct Header {
     /// A list of texts, or one that is longer than any model is deep, is kept as its length.
     pub keys: Map<String, Value>,
-    pub tensors: Vec<TensorInfo>,
+    tensors: HashMap<String, TensorInfo>,
     /// How many files of a split model it stands for.
     parts_read: u64,
 }
@@ -38,7 +41,7 @@ pub struct TensorInfo {
 
 impl Header {
     pub fn tensor(&self, name: &str) -> Option<&TensorInfo> {
-        self.tensors.iter().find(|tensor| tensor.name == name)
+        self.tensors.get(name)
     }
 
     fn number(&self, key: &str) -> Option<u64> {
@@ -107,7 +110,11 @@ impl<R: Read> Reader<R> {
         let (tensors, keys) = (self.count("tensors", MAX_ENTRIES)?, self.count("keys", MAX_ENTRIES)?);
         let key = |_| Ok((self.text()?, self.bytes().and_then(|kind| self.value(u32::from_le_bytes(kind), true))?));
         let keys = (0..keys).map(key).collect::<io::Result<_>>()?;
-        Ok(Header { keys, tensors: (0..tensors).map(|_| self.tensor()).collect::<io::Result<_>>()?, parts_read: 1 })
+        Ok(Header {
+            keys,
+            tensors: (0..tensors).map(|_| self.tensor().map(|it| (it.name.clone(), it))).collect::<io::Result<_>>()?,
+            parts_read: 1,
+        })
     }
 
     fn tensor(&mut self) -> io::Result<TensorInfo> {

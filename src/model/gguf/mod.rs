@@ -1,15 +1,15 @@
 //! A model's figures from the header of a GGUF file.
 
 mod header;
+mod layer;
 mod types;
 
 use serde_json::Value;
 
 use self::header::Header;
 use super::{
-    Attention, Experts, Ffn, Formats, Layer, MAX_LAYERS, Model, Rope,
-    family::{FAMILIES, Family, Sliding},
-    rope::Scaling,
+    MAX_HIDDEN, MAX_LAYERS, Model, Multipliers,
+    family::{FAMILIES, Family},
 };
 use crate::{Error, Result, fields::MAX_DIMENSION};
 
@@ -28,10 +28,13 @@ impl Model {
 }
 
 /// Its errors say what is wrong with the file.
+#[derive(Clone, Copy)]
 struct Reader<'a> {
     header: &'a Header,
     architecture: &'a str,
     family: &'static Family,
+    /// The layer whose figure a list gives.
+    layer: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -46,12 +49,13 @@ impl<'a> Reader<'a> {
             known.dedup();
             format!("its architecture is `{architecture}`, which wgbench does not model; it knows {}", known.join(", "))
         })?;
-        Ok(Self { header, architecture, family })
+        Ok(Self { header, architecture, family, layer: 0 })
     }
 
     /// The value of the `key` that follows the architecture's name. llama.cpp writes 0 or `none` for what is not there.
     fn get(&self, key: &str) -> Option<&'a Value> {
         let value = self.header.keys.get(&format!("{}.{key}", self.architecture));
+        let value = value.and_then(|all| all.as_array().map_or(Some(all), |list| list.get(self.layer)));
         value.filter(|&value| value.as_f64() != Some(0.0) && value != "none")
     }
 
@@ -77,18 +81,27 @@ impl<'a> Reader<'a> {
         self.get(key)?.as_f64().map(|real| real as f32)
     }
 
+    /// Refuses a list of the layers' figures that is too short.
+    fn check_lists(&self, depth: u64) -> Result<(), String> {
+        let mut lists = layer::LISTS
+            .iter()
+            .filter_map(|key| Some((key, self.header.keys.get(&format!("{}.{key}", self.architecture))?.as_array()?)));
+        match lists.find(|(_, list)| (list.len() as u64) < depth) {
+            Some((key, list)) => {
+                Err(self.error(key, &format!("lists {} layers, and the model has {depth}", list.len())))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn model(&self) -> Result<Model, String> {
         let (family, hidden) = (self.family, self.required("embedding_length")?);
-        let depth = self.size_up_to("block_count", MAX_LAYERS)?.unwrap_or(family.layers);
-        let (ffn, full) = (self.ffn()?, self.attention(hidden, depth)?);
-        let window = self.size("attention.sliding_window")?.or(family.window).filter(|_| !family.layout.is_encoder);
-        let rope = family.local_rope_theta.map(Rope::plain).or(full.rope.clone());
-        let local = Attention { is_local: true, window, rope, ..full.clone() };
-        let layer = |number| {
-            let is_local = !matches!(family.sliding, Sliding::OnRequestFrom(_)) && family.sliding.includes(number);
-            let attention = if is_local { local.clone() } else { full.clone() };
-            Layer { attention, ffn: ffn.clone(), formats: Formats::new() }
-        };
+        let blocks = self.size_up_to("block_count", MAX_LAYERS)?.unwrap_or(family.layers);
+        let predicting = self.size_up_to("nextn_predict_layers", blocks - 1)?;
+        let depth = blocks - predicting.unwrap_or(0);
+        self.check_lists(depth)?;
+        let layers =
+            (0..depth as usize).map(|layer| Self { layer, ..*self }.layer(hidden, depth)).collect::<Result<_, _>>()?;
         let rows = self.header.tensor("token_embd.weight").and_then(|table| table.shape.get(1).copied());
         let listed = self.header.keys.get("tokenizer.ggml.tokens").and_then(Value::as_u64);
         let vocabulary = rows.or(listed).or(self.size("vocab_size")?).unwrap_or(family.vocabulary);
@@ -96,69 +109,41 @@ impl<'a> Reader<'a> {
             return Err(format!("its vocabulary has {vocabulary} tokens, and the limit is {MAX_DIMENSION}"));
         }
         let eps = self.real("attention.layer_norm_rms_epsilon").or(self.real("attention.layer_norm_epsilon"));
+        let multiplier = |key| self.real(key).filter(|_| family.has_multipliers).unwrap_or(1.0);
+        let trained = self
+            .size("rope.scaling.original_context_length")?
+            .filter(|_| self.get("attention.temperature_scale").is_some());
+        let notes = [
+            predicting.map(|_| "the layers of `nextn_predict_layers`, which predict further tokens"),
+            self.header
+                .tensor("cls.weight")
+                .or(self.header.tensor("cls.output.weight"))
+                .map(|_| "its small head for classes (only the encoder runs)"),
+        ];
         Ok(Model {
+            has_head: !family.layout.is_encoder,
+            segments: self
+                .header
+                .tensor("token_types.weight")
+                .map_or(2, |it| it.shape.get(1).map_or(1, |&rows| rows.clamp(1, MAX_DIMENSION))),
+            multipliers: Multipliers {
+                embedding: multiplier("embedding_scale"),
+                residual: multiplier("residual_scale"),
+                logits: multiplier("logit_scale"),
+            },
+            layer_inputs: family
+                .layer_inputs
+                .and(self.size_up_to("embedding_length_per_layer_input", MAX_HIDDEN / MAX_LAYERS)?),
+            not_modelled: notes.into_iter().flatten().map(str::to_owned).collect(),
+            not_modelled_past: trained
+                .map(|length| (length, format!("the scaling of queries by `temperature_scale`, past {length} tokens"))),
             norm_eps: eps.unwrap_or(family.norm_eps),
             depth: Some(depth),
             vocabulary: Some(vocabulary),
             tied: self.header.tensor("output.weight").is_none() && (self.header.missing_parts() == 0 || family.tied),
             positions: family.positions.and(self.size("context_length")?.or(family.positions)),
             logit_cap: self.real("final_logit_softcapping").or(family.logit_cap),
-            ..Model::new(family.layout, hidden, (0..depth).map(layer).collect())
-        })
-    }
-
-    /// That of a layer which sees every key.
-    fn attention(&self, hidden: u64, depth: u64) -> Result<Attention, String> {
-        let (family, heads) = (self.family, self.required("attention.head_count")?);
-        let head_dim = self.size("attention.key_length")?.unwrap_or(hidden / heads);
-        let has_bias = |name: &str| family.layout.has_biases || self.header.tensor(name).is_some();
-        Ok(Attention {
-            heads,
-            kv_heads: self.size("attention.head_count_kv")?.unwrap_or(heads),
-            head_dim,
-            qkv_bias: family.qkv_bias || has_bias("blk.0.attn_q.bias"),
-            out_bias: has_bias("blk.0.attn_output.bias"),
-            qk_norm: family.qk_norm,
-            rope: family.layout.places.is_none().then(|| self.rope(head_dim)).transpose()?,
-            is_local: false,
-            window: None,
-            query_scalar: (family.layers_with_wide_scalar == Some(depth)).then_some(hidden as f32 / heads as f32),
-            soft_cap: family.soft_cap.and(self.real("attn_logit_softcapping").or(family.soft_cap)),
-        })
-    }
-
-    /// The factors of Llama 3's scaling and of LongRoPE are tensors, and so lie outside the header. They change no time.
-    fn rope(&self, head_dim: u64) -> Result<Rope, String> {
-        let longest = self.real("context_length").unwrap_or(4096.0);
-        let original = self.real("rope.scaling.original_context_length").unwrap_or(longest);
-        let factor = self.real("rope.scaling.factor").unwrap_or(longest / original);
-        let scaling = match self.get("rope.scaling.type").and_then(Value::as_str) {
-            _ if self.header.tensor("rope_factors_long.weight").is_some() => None,
-            Some("linear") => Some(Scaling::Linear { factor }),
-            Some("yarn") => {
-                let gain = (1.0 + 0.1 * f64::from(factor).max(1.0).ln()) as f32;
-                Some(Scaling::Yarn { gain, factor, original, fast: 32.0, slow: 1.0, truncate: true })
-            }
-            _ => None,
-        };
-        let columns = self.size("rope.dimension_count")?.filter(|&columns| columns < head_dim);
-        Ok(Rope { theta: self.real("rope.freq_base").unwrap_or(self.family.rope_theta), columns, scaling })
-    }
-
-    fn ffn(&self) -> Result<Ffn, String> {
-        let (family, count, active) = (self.family, self.size("expert_count")?, self.size("expert_used_count")?);
-        let experts = family.experts.map(|usual| Experts {
-            count: count.unwrap_or(usual.count),
-            active: active.unwrap_or(usual.active),
-            softmax_all: false,
-        });
-        let of_expert = experts.and(self.size("expert_feed_forward_length")?);
-        Ok(Ffn {
-            intermediate: of_expert.map_or_else(|| self.required("feed_forward_length"), Ok)?,
-            activation: family.activations[0],
-            gated: family.gated,
-            bias: !family.gated || self.header.tensor("blk.0.ffn_up.bias").is_some(),
-            experts,
+            ..Model::new(family.layout, hidden, layers)
         })
     }
 }

@@ -1,7 +1,5 @@
 //! The format of each matrix of a GGUF file.
 
-use std::collections::HashMap;
-
 use super::header::{Header, TensorInfo};
 use crate::{
     format::{Dtype, Format},
@@ -24,16 +22,26 @@ fn names_of(matrix: Matrix) -> &'static [&'static str] {
         Matrix::Gate => &["ffn_gate_exps", "ffn_gate_up_exps", "ffn_gate.0", "ffn_gate", "ffn_up"],
         Matrix::Up => &["ffn_up_exps", "ffn_gate_up_exps", "ffn_up.0", "ffn_up"],
         Matrix::Down => &["ffn_down_exps", "ffn_down.0", "ffn_down"],
+        Matrix::DeltaQkv => &["attn_qkv"],
+        Matrix::DeltaGate => &["attn_gate"],
+        Matrix::DeltaAlpha => &["ssm_alpha"],
+        Matrix::DeltaBeta => &["ssm_beta"],
+        Matrix::DeltaOut => &["ssm_out"],
+        Matrix::SharedGate => &["ffn_gate_shexp", "ffn_gate"],
+        Matrix::SharedUp => &["ffn_up_shexp", "ffn_up"],
+        Matrix::SharedDown => &["ffn_down_shexp", "ffn_down"],
+        Matrix::InputTable => &["per_layer_token_embd"],
+        Matrix::InputGate => &["inp_gate"],
+        Matrix::InputOut => &["proj"],
     }
 }
 
 /// Gives `model` its type and its formats. Messages call the file `name`.
 pub fn read(model: &mut Model, header: &Header, name: &str) {
-    let tensors: HashMap<_, _> = header.tensors.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
     let (mut linears, mut found, mut absent) = (Vec::new(), Vec::<&TensorInfo>::new(), 0);
     for (layer, linear) in model.all_linears() {
         let prefix = layer.map(|layer| format!("blk.{layer}.")).unwrap_or_default();
-        match names_of(linear.matrix).iter().find_map(|own| tensors.get(format!("{prefix}{own}.weight").as_str())) {
+        match names_of(linear.matrix).iter().find_map(|own| header.tensor(&format!("{prefix}{own}.weight"))) {
             Some(tensor) => {
                 linears.push((layer, linear));
                 found.push(tensor);

@@ -6,7 +6,8 @@ use crate::{
     format::{Dtype, Format},
     model::{Formats, LATER_PART, Linear, Linears, Matrix, Model, NormKind},
     workload::{
-        Epilogue, Fill, Function, GemmStep, Graph, Named, NormStep, PointwiseStep, Role, Step, Tensor, View, Weights,
+        Epilogue, Fill, Form, Function, GemmStep, Graph, Named, NormStep, PointwiseStep, Role, Step, Tensor, TensorId,
+        View, Weights,
     },
 };
 
@@ -15,6 +16,7 @@ const BIAS_RANGE: f32 = 0.25;
 
 /// Uniform values in this range have a mean square of 1.
 pub const UNIT_RANGE: f32 = 1.732_050_8;
+pub const UNIT_FILL: Fill = Fill::Uniform { range: UNIT_RANGE };
 
 pub struct Builder<'a> {
     pub graph: Graph,
@@ -30,6 +32,10 @@ pub struct Builder<'a> {
     formats: Formats,
     /// The matrices of that layer, or those outside the layers.
     pub linears: Linears,
+    /// The keys and the values that the latest full layer and the latest sliding one attended over.
+    pub latest_caches: [Option<[View; 2]>; 2],
+    /// What a run reads and later overwrites.
+    pub consumed: Vec<TensorId>,
     /// Each chunk of a prompt goes through the same weights and caches, which are found again by their names.
     kept: HashMap<String, Weights>,
 }
@@ -45,6 +51,12 @@ pub fn by_head(view: View, width: u64) -> View {
     View { shape: [batch, cols / width, rows, width], strides: [view.strides[0], width, view.strides[2]], ..view }
 }
 
+/// The heads of an activation side by side again, as one matrix.
+pub fn joined_heads(view: View) -> View {
+    let [batch, heads, rows, cols] = view.shape;
+    flat(View { shape: [batch, 1, rows, heads * cols], ..view })
+}
+
 impl<'a> Builder<'a> {
     pub fn new(model: &'a Model, dtype: Dtype, batch: u64, root: &'static str) -> Self {
         Self {
@@ -56,6 +68,8 @@ impl<'a> Builder<'a> {
             layer: None,
             formats: model.formats.clone(),
             linears: model.linears(None),
+            latest_caches: [None; 2],
+            consumed: Vec::new(),
             kept: HashMap::new(),
         }
     }
@@ -72,7 +86,7 @@ impl<'a> Builder<'a> {
         format!("{root}{whole}.{part}{}", &linear.name[whole.len()..])
     }
 
-    fn qualified(&self, name: &str) -> String {
+    pub fn qualified(&self, name: &str) -> String {
         self.layer.map_or_else(|| name.to_owned(), |layer| format!("{layer}.{name}"))
     }
 
@@ -91,9 +105,16 @@ impl<'a> Builder<'a> {
         self.activation_in(self.dtype, name, like.rows(), cols)
     }
 
-    pub fn activation_in(&mut self, dtype: Dtype, name: &str, rows: u64, cols: u64) -> View {
+    pub fn activation_in(&mut self, format: impl Into<Format>, name: &str, rows: u64, cols: u64) -> View {
         let shape = [self.batch, rows / self.batch, cols];
-        flat(self.graph.tensors.add(Tensor::new(&self.qualified(name), dtype, &shape, Role::Output)))
+        flat(self.graph.tensors.add(Tensor::new(&self.qualified(name), format, &shape, Role::Output)))
+    }
+
+    /// An activation with the heads of `like`.
+    pub fn heads_like(&mut self, name: &str, like: View) -> View {
+        let [batch, heads, rows, cols] = like.shape;
+        let all = self.activation_in(self.dtype, name, batch * rows, heads * cols);
+        by_head(self.by_sequence(all), cols)
     }
 
     /// Has a dump hold `view` as a tensor of `shape`.
@@ -101,7 +122,7 @@ impl<'a> Builder<'a> {
         // A vector is named as a column, since fusion may move its elements apart.
         let view =
             if let [length] = *shape { View { shape: [1, 1, length, 1], strides: [0, 0, 1], ..view } } else { view };
-        self.graph.named.push(Named { name: name.to_owned(), view, shape: shape.to_vec(), less_one: false });
+        self.graph.named.push(Named { name: name.to_owned(), view, shape: shape.to_vec(), form: Form::AsTheyAre });
     }
 
     /// The one `tensor` of its name. When it is first asked for, `on_adding` is given it.
@@ -128,17 +149,24 @@ impl<'a> Builder<'a> {
         self.keep(tensor, |builder, added| builder.name_matrix(whole_name(name), added))
     }
 
-    fn vector(&mut self, name: &str, length: u64, range: f32, less_one: bool) -> View {
-        let tensor = Tensor::new(name, self.dtype, &[length], Role::Input(Fill::Uniform { range }));
-        let added = self.keep(tensor, |builder, added| {
-            builder.name(whole_name(name), added.values, &[length]);
-            builder.graph.named.last_mut().into_iter().for_each(|named| named.less_one = less_one);
+    /// The small tensor `name` of a checkpoint.
+    pub fn parameter(&mut self, name: &str, shape: &[u64], fill: Fill, form: Form) -> View {
+        let added = self.keep(Tensor::new(name, self.dtype, shape, Role::Input(fill)), |builder, added| {
+            builder.name(whole_name(name), added.values, shape);
+            builder.graph.named.last_mut().into_iter().for_each(|named| named.form = form);
         });
         added.values
     }
 
-    pub fn bias(&mut self, name: &str, length: u64) -> View {
-        self.vector(name, length, BIAS_RANGE, false)
+    /// A row of `length` that holds `value` throughout. No checkpoint has it.
+    pub fn constant_row(&mut self, value: f32, length: u64) -> View {
+        let role = Role::Input(Fill::constant(value));
+        self.keep(Tensor::new(&format!("{length} times {value}"), self.dtype, &[length], role), |_, _| {}).values
+    }
+
+    /// A bias of this `shape`.
+    pub fn bias(&mut self, name: &str, shape: &[u64]) -> View {
+        self.parameter(name, shape, Fill::Uniform { range: BIAS_RANGE }, Form::AsTheyAre)
     }
 
     pub fn format(&self, matrix: Matrix) -> Format {
@@ -147,9 +175,20 @@ impl<'a> Builder<'a> {
 
     /// The step that normalises each row of `x` into `y`, by the weights whose names start with `weights`.
     pub fn norm_into(&mut self, name: &str, weights: &str, kind: NormKind, x: View, y: View) {
-        let weight = self.vector(&format!("{weights}.weight"), x.cols(), UNIT_RANGE, kind == NormKind::RmsFromOne);
-        let bias = (kind == NormKind::Layer).then(|| self.bias(&format!("{weights}.bias"), x.cols()));
+        let form = if kind == NormKind::RmsFromOne { Form::LessOne } else { Form::AsTheyAre };
+        let weight = self.parameter(&format!("{weights}.weight"), &[x.cols()], UNIT_FILL, form);
+        let bias = match kind {
+            NormKind::Layer => Some(self.bias(&format!("{weights}.bias"), &[x.cols()])),
+            NormKind::LayerWithoutBias => Some(self.constant_row(0.0, x.cols())),
+            NormKind::Rms | NormKind::RmsFromOne => None,
+        };
         self.step(name, Step::Norm(NormStep { x, weight, bias, y, eps: self.model.norm_eps }));
+    }
+
+    /// The step that takes each row of `x` through an RMSNorm of this `weight`, into `y`.
+    pub fn rms_norm(&mut self, name: &str, weight: View, x: View, y: View) -> View {
+        self.step(name, Step::Norm(NormStep { x, weight, bias: None, y, eps: self.model.norm_eps }));
+        y
     }
 
     pub fn norm(&mut self, name: &str, weights: &str, x: View) -> View {
@@ -164,6 +203,11 @@ impl<'a> Builder<'a> {
         let y = View { shape: x.shape, strides: [x.rows() * x.cols(), 0, x.cols()], ..tensor };
         self.step(name, Step::Pointwise(PointwiseStep { function, x, other, y }));
         y
+    }
+
+    /// `x` times `by`, which takes a step unless that is 1.
+    pub fn scale(&mut self, name: &str, x: View, by: f32) -> View {
+        if by == 1.0 { x } else { self.pointwise(name, Function::Scale(by), x, None) }
     }
 
     pub fn copy(&mut self, name: &str, x: View, y: View) {
@@ -209,11 +253,20 @@ impl<'a> Builder<'a> {
     pub fn linear(&mut self, name: &str, x: View, linear: &Linear) -> View {
         let ((weights, transposed), y) = (self.weights(linear), self.activation(name, x, linear.outputs));
         self.step(name, Step::Gemm(self.product(x, weights, transposed, y)));
-        let bias = linear.bias.then(|| self.bias(&self.name_of(linear, "bias"), linear.outputs));
+        let bias = linear.bias.then(|| self.bias(&self.name_of(linear, "bias"), &[linear.outputs]));
         bias.map_or(y, |bias| self.add_bias(name, y, bias))
     }
 
-    /// Likewise with the present layer's `matrix`.
+    /// Likewise with a small matrix `name`, which is never quantised.
+    pub fn dense(&mut self, step: &str, x: View, name: &str, outputs: u64) -> View {
+        let weights =
+            self.matrix(&format!("{name}.weight"), self.dtype.into(), [outputs, x.cols()], weight_range(x.cols()));
+        let y = self.activation(step, x, outputs);
+        self.step(step, Step::Gemm(self.product(x, weights, true, y)));
+        y
+    }
+
+    /// The steps of y = x·W + bias, with the present layer's `matrix`.
     pub fn through(&mut self, name: &str, x: View, matrix: Matrix) -> View {
         self.linear(name, x, &self.linears[&matrix].clone())
     }

@@ -6,11 +6,11 @@
 
 use std::ops::Range;
 
-use super::builder::{Builder, UNIT_RANGE};
+use super::builder::{Builder, UNIT_FILL};
 use crate::{
     format::Dtype,
-    model::{Attention, Layer},
-    workload::{Fill, Role, Tensor, View},
+    model::{Attention, KvSource, Layer, Mixer},
+    workload::{Fill, Role, RopeStep, Step, Tensor, View},
 };
 
 /// Where in their sequences the tokens lie that go through the layers together.
@@ -33,7 +33,7 @@ pub struct Cache {
     /// Where the new tokens go.
     pub new: View,
     /// The ring that `seen` is a copy of, if it is one.
-    ring: Option<View>,
+    pub ring: Option<View>,
 }
 
 /// The runs of rows that `positions` have in a ring of `size`, each with the first of its positions.
@@ -44,27 +44,39 @@ fn runs(positions: Range<u64>, size: u64) -> impl Iterator<Item = (u64, Range<u6
 }
 
 /// The bytes of each tensor in which a whole model's `layer` remembers one sequence of `length`.
-pub fn sizes(Layer { attention, .. }: &Layer, dtype: Dtype, length: u64) -> Vec<u64> {
-    vec![attention.window.unwrap_or(length).min(length) * attention.widths()[1] * dtype.bytes(); 2]
+pub fn sizes(layer: &Layer, dtype: Dtype, length: u64) -> [u64; 2] {
+    match &layer.mixer {
+        Mixer::Attention(attention) if attention.kv_source == KvSource::EarlierLayer => [0; 2],
+        Mixer::Attention(it) => [it.window.unwrap_or(length).min(length) * it.widths()[1] * dtype.bytes(); 2],
+        Mixer::DeltaNet(net) => {
+            [(net.taps - 1) * net.channels() * dtype.bytes(), net.widths()[1] * net.key_dim * Dtype::F32.bytes()]
+        }
+    }
 }
 
 impl Builder<'_> {
+    /// The `tensor` in which the present layer remembers earlier tokens. It `is_consumed` if a run overwrites what it
+    /// starts with.
+    pub fn remembered(&mut self, tensor: Tensor, is_consumed: bool, span: &Span) -> View {
+        let (name, shape) = (format!("cache.{}.{}", self.layer.unwrap_or(0), tensor.name), tensor.shape.clone());
+        let kept = self.keep(Tensor { name: name.clone(), ..tensor }, |builder, added| {
+            builder.consumed.extend(is_consumed.then_some(added.values.tensor));
+            if !span.is_whole_model {
+                builder.name(&name, added.values, &shape);
+            }
+        });
+        kept.values
+    }
+
     /// The cache `name` of the present layer, ready for the tokens of `span`.
     pub fn cache(&mut self, name: &str, attention: &Attention, span: &Span) -> Cache {
         let (Span { positions: Range { start, end }, .. }, [_, width]) = (span, attention.widths());
         let ring_size = attention.window.filter(|_| span.is_whole_model);
-        let (full_name, shape) = (
-            format!("cache.{}.{name}", self.layer.unwrap_or(0)),
-            [self.batch, ring_size.unwrap_or(span.length), width],
-        );
-        let role = Role::State(if span.has_past { Fill::Uniform { range: UNIT_RANGE } } else { Fill::Poison });
-        let stored = self.keep(Tensor::new(&full_name, self.dtype, &shape, role), |builder, added| {
-            if !span.is_whole_model {
-                builder.name(&full_name, added.values, &shape);
-            }
-        });
+        let fill = if span.has_past { UNIT_FILL } else { Fill::Poison };
+        let is_consumed = *start > 0 && ring_size.is_some_and(|size| size < span.length);
+        let shape = [self.batch, ring_size.unwrap_or(span.length), width];
+        let stored = self.remembered(Tensor::new(name, self.dtype, &shape, Role::State(fill)), is_consumed, span);
         let rows = |view: View, range| view.narrow(View::ROW, &range);
-        let stored = stored.values;
         match ring_size {
             _ if span.position.is_some() => Cache { seen: stored, new: stored, ring: None },
             Some(size) if *end > size => {
@@ -81,10 +93,18 @@ impl Builder<'_> {
         }
     }
 
+    /// Copies `x` to its place in a `cache`.
+    pub fn store(&mut self, name: &str, x: View, cache: View, span: &Span) {
+        match span.position {
+            Some(_) => self.step(name, Step::Rope(RopeStep { position: span.position, ..RopeStep::copy(x, cache) })),
+            None => self.copy(name, x, cache),
+        }
+    }
+
     /// Leaves the latest tokens in the ring, if attention read a copy of it.
     pub fn update_ring(&mut self, name: &str, cache: &Cache, Span { positions, .. }: &Span) {
         let Some(ring) = cache.ring else { return };
-        let latest = positions.start.max(positions.end - ring.rows())..positions.end;
+        let latest = positions.start.max(positions.end.saturating_sub(ring.rows()))..positions.end;
         for (position, run) in runs(latest, ring.rows()) {
             let from = position - positions.start..position - positions.start + run.end - run.start;
             self.copy(&format!("keep_{name}"), cache.new.narrow(View::ROW, &from), ring.narrow(View::ROW, &run));

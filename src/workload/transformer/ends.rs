@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     format::Dtype,
-    model::{Activation, Linear, Matrix, NormPlace},
+    model::{Activation, Linear, Matrix, NormKind},
     workload::{EmbedStep, Function, Step, View, Weights},
 };
 
@@ -29,49 +29,61 @@ impl Builder<'_> {
         self.table(self.model.layout.embedding, self.format(Matrix::Embedding), self.model.vocabulary.unwrap_or(1))
     }
 
-    fn outer_norm(&mut self, name: &str, x: View) -> View {
-        self.norm(name, &format!("{}{}", self.root, self.model.layout.norm), x)
+    /// `x` after the norm of these `weights`, if the model has it.
+    fn outer_norm(&mut self, name: &str, weights: Option<&str>, x: View) -> View {
+        weights.map_or(x, |weights| self.norm(name, &format!("{}{weights}", self.root), x))
     }
 
     /// The vectors of `tokens`, ready for the first layer.
     pub fn embed(&mut self, tokens: View, span: &Span) -> View {
         let (model, layout, table) = (self.model, self.model.layout, self.embeddings());
         let rows = if span.position.is_some() { 0..span.length } else { span.positions.clone() };
+        let rows = layout.first_place + rows.start..layout.first_place + rows.end;
         let mut learned = |name, count, rows| self.table(name, self.dtype, count).values.narrow(View::ROW, rows);
         let places = layout.places.zip(model.positions).map(|(name, count)| learned(name, count, &rows));
         let segment = layout.segments.map(|name| learned(name, model.segments, &(0..1)));
-        let scale = if layout.scales_embedding { (model.hidden as f32).sqrt() } else { 1.0 };
+        let scale =
+            if layout.scales_embedding { (model.hidden as f32).sqrt() } else { 1.0 } * model.multipliers.embedding;
         let x = self.activation_in(self.dtype, "embedding", tokens.elements(), model.hidden);
         let (y, position) = (self.by_sequence(x), places.and(span.position));
-        let step = EmbedStep { tokens, table, first_token: 0, scale, places, position, segment, carry: None, y };
+        let step = EmbedStep { places, position, segment, ..EmbedStep::new(tokens, table, scale, y) };
         self.step("embedding", Step::Embed(step));
-        if layout.norm_place == NormPlace::After { self.outer_norm("embedding_norm", x) } else { x }
+        self.outer_norm("embedding_norm", layout.embedding_norm, x)
     }
 
-    /// The logits of each sequence's last token among `x`.
+    /// What an encoder gives for all its tokens, from the last layer's `x`.
+    pub fn hidden(&mut self, x: View) -> View {
+        let hidden = self.outer_norm("final_norm", self.model.layout.final_norm, x);
+        self.name("hidden", hidden, &[self.batch, x.rows() / self.batch, x.cols()]);
+        hidden
+    }
+
+    /// Token `number` of each sequence among `x`.
+    pub fn token_of_each(&self, x: View, number: u64) -> View {
+        let one = self.by_sequence(x).narrow(View::ROW, &(number..number + 1));
+        View { shape: [1, 1, self.batch, x.cols()], strides: [0, 0, one.strides[View::BATCH]], ..one }
+    }
+
+    /// The logits of each sequence's last token among `x`. An encoder's have been through the final norm.
     pub fn head(&mut self, x: View) -> View {
-        let (model, layout, each) = (self.model, self.model.layout, self.by_sequence(x));
-        let last = each.narrow(View::ROW, &(each.rows() - 1..each.rows()));
-        let mut x =
-            View { shape: [1, 1, self.batch, model.hidden], strides: [0, 0, each.strides[View::BATCH]], ..last };
-        if layout.norm_place != NormPlace::After {
-            x = self.outer_norm("final_norm", x);
-        }
+        let (model, layout, last) = (self.model, self.model.layout, self.token_of_each(x, x.rows() / self.batch - 1));
+        let mut x = self.outer_norm("final_norm", layout.final_norm.filter(|_| !layout.is_encoder), last);
         let vocabulary = model.vocabulary.unwrap_or(1);
         let linear = |name, outputs, bias| Linear { bias, ..Linear::new(name, Matrix::Head, [model.hidden, outputs]) };
-        if let Some(prefix) = layout.head_transform {
-            x = self.linear("head_dense", x, &linear(format!("{prefix}.transform.dense"), model.hidden, true));
+        if let Some(names) = layout.head_transform {
+            x = self.linear("head_dense", x, &linear(names.dense, model.hidden, layout.norm_kind == NormKind::Layer));
             x = self.pointwise("head_activation", Function::Activate(model.layers[0].ffn.activation), x, None);
-            x = self.norm("head_norm", &format!("{prefix}.transform.LayerNorm"), x);
+            x = self.norm("head_norm", names.norm, x);
         }
-        let own = linear(layout.head.to_owned(), vocabulary, false);
+        let own = linear(layout.head, vocabulary, false);
         let weights = if model.tied { self.embeddings() } else { self.weights(&own).0 };
         let mut logits = self.activation_in(Dtype::F32, "logits", self.batch, vocabulary);
         self.step("head", Step::Gemm(self.product(x, weights, true, logits)));
-        if let Some(prefix) = layout.head_transform {
-            let bias = self.bias(&format!("{prefix}.bias"), vocabulary);
-            if !model.tied {
-                self.name(&format!("{}.bias", layout.head), bias, &[vocabulary]);
+        logits = self.scale("logit_scale", logits, model.multipliers.logits.recip());
+        if let Some(names) = layout.head_transform {
+            let (bias, of_head) = (self.bias(names.bias, &[vocabulary]), format!("{}.bias", layout.head));
+            if !model.tied && of_head != names.bias {
+                self.name(&of_head, bias, &[vocabulary]);
             }
             logits = self.add_bias("head", logits, bias);
         }

@@ -1,73 +1,70 @@
 //! The steps of a layer's feed-forward network.
 
-use super::builder::{Builder, by_head, weight_range};
+use super::builder::{Builder, UNIT_FILL};
 use crate::{
-    format::Dtype,
-    model::{Experts, Ffn, Matrix},
-    workload::{BlendStep, Fill, Function, GemmStep, Role, Step, Tensor, TopStep, View},
+    model::{Activation, Experts, Ffn, Matrix},
+    workload::{BlendStep, Form, Function, Step, View},
 };
 
+const OWN: [(&str, Matrix); 3] = [("gate", Matrix::Gate), ("up", Matrix::Up), ("down", Matrix::Down)];
+const SHARED: [(&str, Matrix); 3] =
+    [("shared_gate", Matrix::SharedGate), ("shared_up", Matrix::SharedUp), ("shared_down", Matrix::SharedDown)];
+
 impl Builder<'_> {
-    fn in_ffn(&self, part: &str) -> String {
-        self.in_layer(&format!("{}{part}", self.model.layout.ffn))
-    }
-
-    pub fn ffn(&mut self, x: View, ffn: &Ffn) -> View {
-        if let Some(experts) = ffn.experts {
-            return self.through_experts(x, ffn, experts);
+    /// `x` is what the layer's norm has made of `residual`.
+    pub fn ffn(&mut self, x: View, residual: View, ffn: &Ffn) -> View {
+        match ffn.experts {
+            Some(experts) if self.model.layout.has_two_branches => self.two_branches(x, residual, ffn, experts),
+            Some(experts) => self.with_experts(x, ffn, experts),
+            None if ffn.gated => self.gated("activation", OWN, x, ffn.activation),
+            None => {
+                let up = self.through("up", x, Matrix::Up);
+                let active = self.pointwise("activation", Function::Activate(ffn.activation), up, None);
+                self.through("down", active, Matrix::Down)
+            }
         }
-        let active = if ffn.gated {
-            let (gate, up) = (self.through("gate", x, Matrix::Gate), self.through("up", x, Matrix::Up));
-            self.pointwise("activation", Function::Gate(ffn.activation), gate, Some(up))
-        } else {
-            let up = self.through("up", x, Matrix::Up);
-            self.pointwise("activation", Function::Activate(ffn.activation), up, None)
-        };
-        self.through("down", active, Matrix::Down)
     }
 
-    /// Each pair of a token and one of its experts is a product of one row.
-    fn through_experts(&mut self, x: View, ffn: &Ffn, Experts { count, active, softmax_all }: Experts) -> View {
-        let (layout, tokens, hidden) = (self.model.layout, x.rows(), x.cols());
-        let router = self.matrix(&self.in_ffn("gate.weight"), self.dtype.into(), [count, hidden], weight_range(hidden));
-        let logits = self.activation("router", x, count);
-        self.step("router", Step::Gemm(self.product(x, router, true, logits)));
-        let picks = self.activation_in(Dtype::F32, "picks", tokens, active);
-        self.step("picks", Step::Top(TopStep { x: logits, y: picks }));
+    /// `name` is that of the step between the products.
+    fn gated(&mut self, name: &str, [gate, up, down]: [(&str, Matrix); 3], x: View, activation: Activation) -> View {
+        let (gate, up) = (self.through(gate.0, x, gate.1), self.through(up.0, x, up.1));
+        let active = self.pointwise(name, Function::Gate(activation), gate, Some(up));
+        self.through(down.0, active, down.1)
+    }
 
-        let pairs = tokens * active;
-        let by_pair = |view: View, cols: u64| View { shape: [pairs, 1, 1, cols], strides: [cols, 0, cols], ..view };
-        let inputs = if tokens == 1 {
-            x.repeated(pairs)
-        } else {
-            let copies = self.activation("copies", x, active * hidden);
-            let each = by_head(copies, hidden);
-            self.copy("copies", View { shape: each.shape, strides: [0, 0, x.strides[2]], ..x }, each);
-            by_pair(copies, hidden)
-        };
-        let product = |builder: &mut Self, step: &str, a: View, matrix, name: &str, outputs| {
-            let role = Role::Input(Fill::Uniform { range: weight_range(a.cols()) });
-            let (shape, of_all) = ([1, count, outputs, a.cols()], builder.in_ffn(&format!("experts.{matrix}")));
-            let weights = builder.keep(Tensor::new(&of_all, builder.format(matrix), &shape, role), |builder, all| {
-                for expert in 0..count {
-                    let own = builder.in_ffn(&format!("experts.{expert}.{name}.weight"));
-                    builder.name_matrix(&own, all.narrow(View::HEAD, &(expert..expert + 1)));
-                }
-            });
-            let c = by_pair(builder.activation(step, x, active * outputs), outputs);
-            builder.step(
-                step,
-                Step::Gemm(GemmStep { pick: Some(by_pair(picks, 1)), ..builder.product(a, weights, true, c) }),
-            );
-            c
-        };
-        let gate = product(self, "experts_gate", inputs, Matrix::Gate, layout.gate_up[0], ffn.intermediate);
-        let up = product(self, "experts_up", inputs, Matrix::Up, layout.gate_up[1], ffn.intermediate);
-        let widened = self.pointwise("activation", Function::Gate(ffn.activation), gate, Some(up));
-        let down = product(self, "experts_down", widened, Matrix::Down, layout.down, hidden);
-        let outputs = View { shape: [1, active, tokens, hidden], strides: [0, hidden, active * hidden], ..down };
-        let y = self.activation("blend", x, hidden);
-        self.step("blend", Step::Blend(BlendStep { logits, picks, outputs, residual: None, y, over_all: softmax_all }));
+    fn with_experts(&mut self, x: View, ffn: &Ffn, experts: Experts) -> View {
+        let shared_output = experts.shared.map(|_| self.gated("shared_activation", SHARED, x, ffn.activation));
+        let logits = self.router(x, experts);
+        let name = self.in_layer(&format!("{}shared_expert_gate", self.model.layout.ffn));
+        let shared_gate = experts.shared.map(|_| self.dense("share", x, &name, 1));
+        let blend = BlendStep { shared_output, shared_gate, ..self.through_experts(x, logits, ffn, experts) };
+        self.blend(blend)
+    }
+
+    /// Gemma 4's: the shared expert takes `x`, while the router and the others have norms of their own.
+    fn two_branches(&mut self, x: View, residual: View, ffn: &Ffn, experts: Experts) -> View {
+        let shared = experts.shared.map(|_| {
+            let output = self.gated("shared_activation", SHARED, x, ffn.activation);
+            self.norm("shared_output_norm", &self.in_layer("post_feedforward_layernorm_1"), output)
+        });
+        let weight = self.parameter(&self.in_layer("router.scale"), &[x.cols()], UNIT_FILL, Form::AsTheyAre);
+        let normed = self.activation("router_norm", x, x.cols());
+        self.rms_norm("router_norm", weight, residual, normed);
+        let logits = self.router(normed, experts);
+        let logits = self.scale("router_scale", logits, (x.cols() as f32).sqrt().recip());
+
+        let input = self.norm("experts_norm", &self.in_layer("pre_feedforward_layernorm_2"), residual);
+        let scales =
+            self.parameter(&self.in_layer("router.per_expert_scale"), &[experts.count], UNIT_FILL, Form::AsTheyAre);
+        let blend = BlendStep { scales: Some(scales), ..self.through_experts(input, logits, ffn, experts) };
+        let blended = self.blend(blend);
+        let routed = self.norm("experts_output_norm", &self.in_layer("post_feedforward_layernorm_2"), blended);
+        shared.map_or(routed, |shared| self.pointwise("branches", Function::Add, routed, Some(shared)))
+    }
+
+    fn blend(&mut self, step: BlendStep) -> View {
+        let y = step.y;
+        self.step("blend", Step::Blend(step));
         y
     }
 }

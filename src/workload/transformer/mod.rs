@@ -3,9 +3,12 @@
 mod attention;
 mod builder;
 mod cache;
+mod delta_net;
 mod ends;
+mod experts;
 mod ffn;
 mod layer;
+mod layer_inputs;
 mod slices;
 mod whole;
 

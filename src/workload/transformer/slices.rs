@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Kind,
-    builder::{Builder, flat},
+    builder::{Builder, UNIT_FILL, flat},
     cache::Span,
     name_of,
 };
@@ -83,7 +83,13 @@ impl Ffn {
 impl Shape for Ffn {
     fn fields(&self) -> Vec<Field> {
         let model = &self.0.model;
-        self.0.fields().chain(model.ffn_fields()).chain(model.format_fields(Matrix::OF_FFN)).collect()
+        let family = model.has_own_kind_of_ffn().then(|| [model.family_field(), model.norm_field()]);
+        self.0
+            .fields()
+            .chain(model.ffn_fields())
+            .chain(family.into_iter().flatten())
+            .chain(model.format_fields(Matrix::OF_FFN))
+            .collect()
     }
 
     fn label(&self) -> String {
@@ -101,7 +107,7 @@ impl Shape for Ffn {
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph> {
         self.0.graph(precision.input, range, |builder, x| {
             builder.take_matrices(Some(0));
-            builder.ffn(x, &self.0.model.layers[0].ffn)
+            builder.ffn(x, x, &self.0.model.layers[0].ffn)
         })
     }
 }
@@ -125,7 +131,7 @@ impl Forward {
         }
         let model = model.at_length(kv_seq);
         model.check()?;
-        model.check_formats(Matrix::OF_LAYER)?;
+        model.check_formats(&Matrix::of_layers())?;
         Ok(Arc::new(Self { slice: Slice { batch, seq, model }, kv_seq }))
     }
 }
@@ -138,14 +144,19 @@ impl Shape for Forward {
             .fields()
             .chain(own)
             .chain(model.layer_fields())
-            .chain(model.format_fields(Matrix::OF_LAYER))
+            .chain(model.format_fields(&Matrix::of_layers()))
             .collect()
     }
 
     fn label(&self) -> String {
         let Slice { seq, model, .. } = &self.slice;
         let cache = if self.kv_seq == *seq { String::new() } else { format!(" kv={}", self.kv_seq) };
-        format!("{} ×{}{}{cache}", name_of(model, self.kv_seq), model.layers.len(), self.slice.label(Matrix::OF_LAYER))
+        format!(
+            "{} ×{}{}{cache}",
+            name_of(model, self.kv_seq),
+            model.layers.len(),
+            self.slice.label(&Matrix::of_layers())
+        )
     }
 
     fn items(&self) -> Option<Items> {
@@ -159,6 +170,18 @@ impl Shape for Forward {
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph> {
         let (past, length) = (self.kv_seq - self.slice.seq, self.kv_seq);
         let span = Span { positions: past..length, position: None, length, has_past: past > 0, is_whole_model: false };
-        self.slice.graph(precision.input, range, |builder, x| builder.layers(x, &span))
+        self.slice.graph(precision.input, range, |builder, x| {
+            let Slice { batch, seq, model } = &self.slice;
+            let inputs = model.layer_inputs.map(|width| {
+                let shape = [*batch, *seq, width * model.layers.len() as u64];
+                flat(builder.graph.tensors.add(Tensor::new(
+                    "layer_inputs",
+                    precision.input,
+                    &shape,
+                    Role::Input(UNIT_FILL),
+                )))
+            });
+            builder.layers(x, inputs, &span)
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Kind,
-    builder::Builder,
+    builder::{Builder, flat},
     cache::{self, Span},
     name_of,
 };
@@ -12,7 +12,7 @@ use crate::{
     Result,
     fields::{Field, Fields, MAX_DIMENSION, SpecError},
     format::{Dtype, Precision},
-    model::{Layer, Matrix, Model},
+    model::{Layer, Matrix, Mixer, Model},
     workload::{Fill, Graph, Items, Role, Shape, Spec, Step, Tensor, TopStep, Turns, View},
 };
 
@@ -49,7 +49,7 @@ impl Spec {
             return Ok(vec![self.clone()]);
         }
         let model = self.model()?;
-        let longest = model.positions.unwrap_or(u64::MAX);
+        let longest = model.longest().unwrap_or(u64::MAX);
         let prompt = count(&fields, "prompt")?.unwrap_or(USUAL_PROMPT.min(longest));
         let usual = if model.layout.is_encoder { 0 } else { USUAL_GENERATED.min(longest) };
         let rows = [("prompt", prompt), ("generate", count(&fields, "generate")?.unwrap_or(usual))];
@@ -108,8 +108,9 @@ impl Whole {
                 format!("`context` and `{key}` pass the limit of {MAX_DIMENSION} tokens"),
             ));
         }
-        model.positions = model.layout.places.map(|_| model.positions.unwrap_or(context + tokens));
-        if let Some(limit) = model.positions.filter(|&limit| context + tokens > limit) {
+        model.positions =
+            model.layout.places.map(|_| model.positions.unwrap_or(model.layout.first_place + context + tokens));
+        if let Some(limit) = model.longest().filter(|&limit| context + tokens > limit) {
             let room = limit.saturating_sub(context);
             return Err(SpecError::new(
                 key,
@@ -130,7 +131,7 @@ impl Whole {
 
     /// The most tokens that a sequence can have, whatever the memory.
     pub fn longest(&self) -> u64 {
-        self.given.positions.unwrap_or(MAX_DIMENSION)
+        self.given.longest().unwrap_or(MAX_DIMENSION)
     }
 
     /// The size of each tensor of the cache, for sequences of `length`.
@@ -141,20 +142,40 @@ impl Whole {
 
     /// The graph of one chunk or token that comes when every window is full. No other needs more memory to work in.
     pub fn late_pass(&self, precision: Precision) -> Result<Graph> {
-        let windows = self.given.layers.iter().filter_map(|layer| layer.attention.window);
+        let windows = self.given.attentions().filter_map(|attention| attention.window);
         let (context, tokens) =
             (windows.filter(|_| !self.given.layout.is_encoder).max().unwrap_or(0), self.chunk(precision.input));
         let model = Model { positions: self.model.positions, ..self.given.clone().at_length(context + tokens) };
-        let context = context.min(model.positions.map_or(context, |rows| rows - tokens));
+        let context = context.min(model.longest().map_or(context, |longest| longest - tokens));
         Self { model, context, tokens, ..self.clone() }.graph(precision, 1.0)
+    }
+
+    /// Adds the steps after the last layer's `x`. Returns what a run ends in, and what the host reads back.
+    fn end(&self, builder: &mut Builder, x: View, tokens: View) -> [View; 2] {
+        let x = if self.model.layout.is_encoder { builder.hidden(x) } else { x };
+        if !self.model.has_head {
+            let first = builder.activation_in(Dtype::F32, "sentences", self.batch, x.cols());
+            builder.copy("sentences", builder.token_of_each(x, 0), first);
+            return [x, first];
+        }
+        let logits = builder.head(x);
+        // When generating, the next token takes the place of the last one, where the next turn finds it.
+        let next =
+            if self.generates { flat(tokens) } else { builder.activation_in(Dtype::F32, "next_token", self.batch, 1) };
+        builder.step("next_token", Step::Top(TopStep { x: logits, y: next }));
+        [logits, next]
     }
 
     /// How many tokens of each sequence go through the layers at once.
     fn chunk(&self, dtype: Dtype) -> u64 {
-        let columns = |Layer { attention, ffn, .. }: &Layer| {
-            let ([q, kv], hidden) = (attention.widths(), self.model.hidden);
-            let of_ffn = ffn.experts.map_or(3 * ffn.intermediate, |it| it.active * (3 * ffn.intermediate + 2 * hidden));
-            7 * hidden + 4 * q + 3 * kv + of_ffn
+        let columns = |Layer { mixer, ffn, .. }: &Layer| {
+            let of_mixer = match mixer {
+                Mixer::Attention(attention) => 4 * attention.widths()[0] + 3 * attention.widths()[1],
+                Mixer::DeltaNet(net) => 2 * net.channels() + 5 * net.widths()[1],
+            };
+            let (hidden, own) = (self.model.hidden, 3 * ffn.intermediate);
+            let of_ffn = ffn.experts.map_or(own, |it| it.active * (own + 2 * hidden) + 3 * it.shared.unwrap_or(0));
+            7 * hidden + of_mixer + of_ffn + 2 * self.model.layer_inputs.unwrap_or(0) * self.model.layers.len() as u64
         };
         let for_a_token = self.model.layers.iter().map(columns).max().unwrap_or(1) * dtype.bytes();
         let fitting = 1 << (LAYER_BYTES / for_a_token / self.batch).clamp(1, MAX_CHUNK).ilog2();
@@ -193,7 +214,12 @@ impl Shape for Whole {
     }
 
     fn items(&self) -> Option<Items> {
-        Some(Items::Tokens(self.batch * self.tokens))
+        let tokens = self.batch * self.tokens;
+        Some(if self.model.layout.is_encoder {
+            Items::Sentences { count: self.batch, tokens }
+        } else {
+            Items::Tokens(tokens)
+        })
     }
 
     fn whole(&self) -> Option<&Whole> {
@@ -218,7 +244,9 @@ impl Shape for Whole {
             let fill = Fill::Indices { from: from as u32, below: below as u32 };
             builder.graph.tensors.add(Tensor::new(name, Dtype::F32, shape, Role::State(fill)))
         };
-        let tokens = numbers("tokens", &[self.batch, at_once, 1], 0, model.vocabulary.unwrap_or(1));
+        let vocabulary = model.vocabulary.unwrap_or(1);
+        let tokens =
+            numbers("tokens", &[self.batch, at_once, 1], model.layout.first_place.min(vocabulary - 1), vocabulary);
         // It starts at the last position, where a step that runs alone is checked and timed.
         let position = self.generates.then(|| numbers("position", &[1], self.length() - 1, self.length()));
 
@@ -227,23 +255,13 @@ impl Shape for Whole {
             let rows = first..at_once.min(first + chunk);
             let positions = self.context + rows.start..self.context + rows.end;
             let span = Span { positions, position, length: self.length(), has_past, is_whole_model: true };
-            x = builder.embed(tokens.narrow(View::ROW, &rows), &span);
-            x = builder.layers(x, &span);
+            let tokens = tokens.narrow(View::ROW, &rows);
+            x = builder.embed(tokens, &span);
+            let inputs = model.layer_inputs.map(|width| builder.layer_inputs(tokens, x, width));
+            x = builder.layers(x, inputs, &span);
         }
-        let logits = builder.head(x);
-        // When generating, the next token takes the place of the last one, where the next turn finds it.
-        let next = if self.generates {
-            super::builder::flat(tokens)
-        } else {
-            builder.activation_in(Dtype::F32, "next_token", self.batch, 1)
-        };
-        builder.step("next_token", Step::Top(TopStep { x: logits, y: next }));
-
-        // A ring overwrites the tokens that it started with.
-        let is_consumed = |(id, tensor): &(_, &Tensor)| {
-            let is_ring = tensor.is_cache() && tensor.shape[1] < self.length();
-            *id == next.tensor && self.generates || is_ring && self.context > 0
-        };
+        let [logits, next] = self.end(&mut builder, x, tokens);
+        builder.consumed.extend(self.generates.then_some(next.tensor));
         let turns = Turns {
             count: self.tokens / at_once,
             tokens: tokens.tensor,
@@ -251,7 +269,7 @@ impl Shape for Whole {
             logits: logits.tensor,
             position: position.map(|view| view.tensor),
             first_position: self.context,
-            consumed: builder.graph.tensors.iter().filter(is_consumed).map(|(id, _)| id).collect(),
+            consumed: builder.consumed,
             prompt_chunk: (!self.generates).then_some(chunk),
         };
         Ok(Graph { turns: Some(turns), ..builder.graph })

@@ -58,7 +58,7 @@ fn follow(model: &mut Model, config: Config, outer: [Config; 2]) -> Result<()> {
 
 /// What a checkpoint may call `linear`: alone, and within a multimodal model. The first expert stands for them all.
 fn names_of(model: &Model, linear: &Linear) -> [String; 3] {
-    let own = linear.name.trim_end_matches(LATER_PART).replace('*', "0");
+    let own = linear.name.trim_end_matches(LATER_PART).trim_end_matches(".weight").replace('*', "0");
     let root = if linear.matrix == Matrix::Head { "" } else { model.layout.root };
     [format!("{root}{own}"), format!("language_model.{root}{own}"), format!("{root}language_model.{own}")]
 }
