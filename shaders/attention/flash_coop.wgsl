@@ -70,12 +70,12 @@ const BUFFERS = 1u;
 const K_TILE_ROWS = KEYS;
 const K_TILE_COLS = BLOCKS * SIDE;
 const K_WHOLE = vec2(KEYS, K_TILE_COLS);
-alias K_Held = K_Type;
+alias K_Held = Input;
 
 const V_TILE_ROWS = KEYS;
 const V_TILE_COLS = V_BLOCKS * SIDE;
 const V_WHOLE = vec2(KEYS, SLICES * V_TILE_COLS);
-alias V_Held = V_Type;
+alias V_Held = Input;
 
 {% for x in ["k", "v"] %}{% include "common/staging.wgsl" %}{% endfor %}
 // A row of scores and one of weights for each query, padded like the tiles.

@@ -27,8 +27,8 @@ fn x_start(batch: u32, head: u32) -> u32 {
 }
 
 {% if x.blocks and x.written %}
-// A kernel that writes blocks lays their words out itself.
-@group(0) @binding({{ x.binding }}) var<storage, read_write> x: array<u32>;
+// A kernel that writes blocks lays their words out itself. Blocks that share a word need atomics.
+@group(0) @binding({{ x.binding }}) var<storage, read_write> x: array<{{ "atomic<u32>" if x.blocks.bytes % 4 else "u32" }}>;
 {% elif x.blocks %}
 {% include "common/blocks.wgsl" %}
 {% elif not x.written %}

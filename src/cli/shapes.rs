@@ -207,6 +207,9 @@ pub struct AttentionShape {
     /// The size of a head of V and of the output [default: --head-dim]
     #[arg(long, value_name = "N")]
     v_head_dim: Option<String>,
+    /// How keys and values are stored [default: --dtype]
+    #[arg(long, value_name = "f16|q8_0|q4_0")]
+    kv_type: Option<String>,
 }
 
 #[derive(Args, Serialize)]
@@ -224,6 +227,9 @@ pub struct ModelShape {
     /// Tokens in the KV cache, the new ones included [default: --seq]
     #[arg(long, value_name = "N")]
     kv_seq: Option<String>,
+    /// How keys and values are stored [default: --dtype]
+    #[arg(long, value_name = "f16|q8_0|q4_0")]
+    kv_type: Option<String>,
     /// Decoder layers [default: 1]
     #[arg(long, value_name = "N")]
     layers: Option<String>,
@@ -264,6 +270,9 @@ pub struct WholeModelShape {
     /// Tokens that are in the cache already [default: 0]
     #[arg(long, value_name = "N")]
     context: Option<String>,
+    /// How keys and values are stored [default: --dtype]
+    #[arg(long, value_name = "f16|q8_0|q4_0")]
+    kv_type: Option<String>,
     /// Read a prompt this many tokens at a time [default: up to 2048, as memory allows]
     #[arg(long, value_name = "N")]
     prompt_chunk: Option<String>,

@@ -48,6 +48,7 @@ static KERNELS: &[Entry] = {
         Entry::new("quantise",    &["quantise"],  WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("embed",       &["embed"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("clamped-gate",    &["clamped_gate"], WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
+        Entry::new("store-blocks",    &["store_blocks"], WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
         Entry::new("short-conv",      &["short_conv"],   WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
         Entry::new("delta-chunked",   &["delta_rule"],   WGSL, Some(10), Fixed(F32),     &delta_rule::Chunked,  0.005),
         Entry::new("delta-recurrent", &["delta_rule"],   WGSL, Some(20), Fixed(F32),     &delta_rule::Recurrent, 0.001),

@@ -16,8 +16,11 @@ use crate::{
     backend::Copies,
     device::Target,
     format::Format,
+    kernel::Choice,
     plan::{Loaded, Plan, Request, memory},
+    shader::Params,
     verify::{Fault, Verifier},
+    workload::{Step, View},
 };
 
 const SIZES: &str = "layers=2,hidden=32,intermediate=40,heads=4,kv_heads=2,vocabulary=50";
@@ -117,6 +120,9 @@ fn a_model_needs_little_beside_its_weights_and_its_cache_at_any_length() {
         "model/f16/model=llama3.1-8b,weights=q4_0,generate=128,context=16384",
         "model/f32/model=qwen3-0.6b,weights=q8_0,batch=16,prompt=300,layers=2",
         "model/f16/model=gemma3-1b,weights=q4_0,prompt=4096,layers=6",
+        "model/f16/model=qwen3.5-4b,weights=q4_k_m,prompt=2048,layers=4",
+        "model/f16/model=gemma4-e2b,weights=q4_0,generate=8,context=4096,layers=20,kv_type=q8_0",
+        "model/f16/model=gpt-oss-20b,weights=mxfp4_moe,prompt=512,layers=2",
     ] {
         let plan = Plan::new(&best(id), &Target::new(&info, None), None).unwrap();
         let cache: u64 = plan.tensors.iter().filter(|(_, it)| it.is_cache()).map(|(_, it)| it.bytes()).sum();
@@ -131,5 +137,69 @@ fn a_model_needs_little_beside_its_weights_and_its_cache_at_any_length() {
         assert_eq!([fit.weights_bytes, fit.kv_bytes], [plan.graph.weights_bytes(), cache], "{id}");
         let real = plan.tensors.bytes();
         assert!((real..real + real / 2).contains(&fit.total_bytes()), "{id}: {} for {real}", fit.total_bytes());
+    }
+}
+
+type Change = fn(&mut Step);
+
+/// Runs the distinct steps of the operation `op` in `id` as each of `changes` leaves them, and checks them against what
+/// they were. Gives whether each change was found out, on the inputs of the rounds.
+fn are_found_out(id: &str, op: &str, changes: [Change; 2]) -> Vec<bool> {
+    let runner = runner();
+    let connection = block_on(runner.connect()).unwrap();
+    let is_found_out = |change: &Change| {
+        let mut plan = Plan::new(&best(id), &runner.target, None).unwrap();
+        plan.steps.retain(|step| step.op == op && step.is_distinct);
+        for step in &mut plan.steps {
+            let mut changed = step.parts()[0].clone();
+            change(&mut changed);
+            step.code = Choice::Best
+                .lower(&changed, &Params::new(), &runner.target, &mut plan.tensors, &|_| f64::INFINITY)
+                .unwrap();
+        }
+        block_on(async {
+            let mut loaded =
+                Loaded::new(&connection, plan, Options::default().setup(), &Stop::default()).await.unwrap();
+            loaded.first_run(false).await.unwrap();
+            Verifier::new(f64::INFINITY).discriminate(&mut loaded).await.unwrap().is_some()
+        })
+    };
+    changes.iter().map(is_found_out).collect()
+}
+
+#[test]
+fn a_step_that_computes_something_else_is_found_out() {
+    if !Rig::system().enter() {
+        return;
+    }
+    macro_rules! change {
+        ($kind:ident, $it:ident => $change:expr) => {
+            |step| {
+                if let Step::$kind($it) = step {
+                    $change
+                }
+            }
+        };
+    }
+    let sizes = "forward/f32/hidden=32,intermediate=8,heads=1";
+    let delta =
+        |seq| format!("{sizes},seq={seq},kv_seq=50,delta_heads=2,delta_key_heads=1,delta_key_dim=8,delta_value_dim=8");
+    let oss = format!("{sizes},seq=2,kv_seq=4,family=gpt_oss,experts=4");
+    // The first change of each is none.
+    let cases: [(&str, &str, [Change; 2]); 7] = [
+        (&delta(40), "delta_rule", [|_| {}, change!(DeltaRule, it => it.state = it.state.narrow(View::ROW, &(0..7)))]),
+        (&delta(1), "delta_rule", [|_| {}, change!(DeltaRule, it => std::mem::swap(&mut it.q, &mut it.k))]),
+        (&delta(1), "short_conv", [|_| {}, change!(ShortConv, it => it.first_position += 1)]),
+        (&oss, "attention", [|_| {}, change!(Attention, it => it.sinks = None)]),
+        (&oss, "clamped_gate", [|_| {}, change!(ClampedGate, it => it.biases.strides[View::ROW] = 0)]),
+        (&oss, "blend", [|_| {}, change!(Blend, it => it.biases = None)]),
+        (
+            &format!("{sizes},seq=2,kv_type=q8_0"),
+            "store_blocks",
+            [|_| {}, change!(StoreBlocks, it => it.format = Format::Q4_0)],
+        ),
+    ];
+    for (id, op, changes) in cases {
+        assert_eq!(are_found_out(id, op, changes), [false, true], "{op}");
     }
 }

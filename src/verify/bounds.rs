@@ -76,12 +76,13 @@ impl Tolerance {
             Step::Conv(_) => for_product(step, [1.0, 0.0], inputs, unit, samples),
             Step::Norm(norm) => for_elements(step, norm.x.cols(), samples),
             Step::Blend(blend) => for_elements(step, blend.logits.cols(), samples),
+            Step::StoreBlocks(_) => for_elements(step, 1, samples),
             Step::ClampedGate(_) => for_elements(step, 2, samples),
             Step::ShortConv(conv) => for_elements(step, conv.weight.cols(), samples),
             Step::DeltaRule(rule) => for_delta_rule(step, rule, samples),
             Step::Top(_) => Self { scale: 1.0, ..Self::default() },
             Step::Pointwise(_) | Step::Rope(_) | Step::Embed(_) | Step::Quantise(_) => for_elements(step, 1, samples),
-            Step::Attention(attention) => for_attention(attention, samples),
+            Step::Attention(attention) => for_attention(attention, unit, samples),
         };
         // Below its smallest normal number, a format's error stops shrinking with the value.
         let least_normal = step.precision().output.normal_range().0;
@@ -224,14 +225,18 @@ fn overall_rms(samples: &[Exact]) -> f64 {
     values.max(rms(samples.iter().map(|sample| sample.magnitude)))
 }
 
-fn for_attention(step: &AttentionStep, samples: &[Exact]) -> Tolerance {
+fn for_attention(step: &AttentionStep, unit: Option<Arithmetic>, samples: &[Exact]) -> Tolerance {
     let largest = |field: fn(&Exact) -> f64| samples.iter().map(field).fold(0.0, f64::max);
     let spread = largest(|sample| sample.gain);
     let scores = SCORE * spread * ((step.head_dim() as f64).sqrt() + 2.0);
     let weights = if step.input == Dtype::F32 { 0.0 } else { NARROW_WEIGHTS * step.input.roundoff() };
+    // The matrix units are given a quantised cache rounded to f16.
+    let is_narrowed = step.k.format.is_quantised() && unit == Some(Arithmetic::F16Matrix);
+    let of_cache = if is_narrowed { (1.0 + spread) * NARROW_DECODED * Dtype::F16.roundoff() } else { 0.0 };
     let bound = (FUNCTIONS + scores) * Dtype::F32.roundoff()
         + summing(step.depth(), step.input, Dtype::F32)
         + weights
+        + of_cache
         + (1.0 + spread) * narrowing(step.input)
         + storing(step.o.dtype());
     let scale = if step.v.cols() < MIN_ROW_FOR_RMS { largest(|sample| sample.magnitude) } else { 0.0 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{AttentionStep, Fill, Graph, Kind, Role, Shape, Step, Tensor, Tensors, check_representable};
+use super::{AttentionStep, Fill, Graph, Kind, KvType, Role, Shape, Step, Tensor, Tensors, check_representable};
 use crate::{
     Error, Result,
     fields::{Field, Fields, SpecError},
@@ -13,7 +13,19 @@ use crate::{
 
 pub(super) const KIND: Kind = Kind {
     name: "attention",
-    keys: &["batch", "heads", "kv_heads", "seq", "kv_seq", "head_dim", "causal", "window", "soft_cap", "v_head_dim"],
+    keys: &[
+        "batch",
+        "heads",
+        "kv_heads",
+        "seq",
+        "kv_seq",
+        "head_dim",
+        "causal",
+        "window",
+        "soft_cap",
+        "v_head_dim",
+        KvType::KEY,
+    ],
     parse: Attention::parse,
 };
 
@@ -32,6 +44,7 @@ struct Attention {
     v_head_dim: u64,
     window: Option<u64>,
     soft_cap: Option<f32>,
+    kv_type: KvType,
 }
 
 impl Attention {
@@ -49,6 +62,7 @@ impl Attention {
                 format!("a `window` would leave some queries no key; give {seq} keys or more"),
             ));
         }
+        let v_head_dim = fields.size_up_to("v_head_dim", MAX_HEAD_DIM)?.unwrap_or(head_dim);
         Ok(Arc::new(Self {
             batch: fields.size("batch")?.unwrap_or(1),
             heads,
@@ -57,7 +71,8 @@ impl Attention {
             kv_seq,
             head_dim,
             causal: fields.flag("causal")? || window.is_some(),
-            v_head_dim: fields.size_up_to("v_head_dim", MAX_HEAD_DIM)?.unwrap_or(head_dim),
+            v_head_dim,
+            kv_type: KvType::parse(fields, precision.input, [head_dim, v_head_dim])?,
             window,
             soft_cap: parse_cap(fields, "soft_cap")?,
         }))
@@ -79,6 +94,7 @@ impl Shape for Attention {
             (self.v_head_dim != self.head_dim).then(|| Field::always("v_head_dim", self.v_head_dim)),
             self.window.map(|window| Field::always("window", window)),
             self.soft_cap.map(|cap| Field::always("soft_cap", decimal(cap))),
+            self.kv_type.field(),
         ];
         usual.into_iter().chain(rare.into_iter().flatten()).collect()
     }
@@ -86,6 +102,7 @@ impl Shape for Attention {
     fn label(&self) -> String {
         let options = self.fields().into_iter().filter(|field| field.in_id).map(|field| match field.key {
             "heads" | "seq" | "head_dim" => String::new(),
+            KvType::KEY => self.kv_type.label(),
             "causal" => " causal".to_owned(),
             key => format!(" {key}={}", field.value),
         });
@@ -104,9 +121,9 @@ impl Shape for Attention {
         let queries = [self.batch, self.heads, self.seq, self.head_dim];
         let keys = [self.batch, self.kv_heads, self.kv_seq, self.head_dim];
         let values = [self.batch, self.kv_heads, self.kv_seq, self.v_head_dim];
-        let input = Role::Input(Fill::Uniform { range });
-        let [q, k, v] = [("q", queries), ("k", keys), ("v", values)]
-            .map(|(name, shape)| tensors.add(Tensor::new(name, precision.input, &shape, input)));
+        let (input, stored) = (Role::Input(Fill::Uniform { range }), self.kv_type.or(precision.input));
+        let [q, k, v] = [("q", precision.input.into(), queries), ("k", stored, keys), ("v", stored, values)]
+            .map(|(name, format, shape)| tensors.add(Tensor::new(name, format, &shape, input)));
         let o = tensors.add(Tensor::new(
             "o",
             precision.output,

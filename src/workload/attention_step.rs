@@ -126,6 +126,7 @@ impl Operation for AttentionStep {
     fn extra(&self) -> Option<&'static str> {
         let has = [
             (self.window.is_some(), "a sliding window"),
+            (self.k.format != self.q.format, "keys and values of another type"),
             (self.sinks.is_some(), "sinks"),
             (self.soft_cap.is_some(), "a soft cap"),
             (self.v.cols() != self.head_dim(), "a V head size of its own"),

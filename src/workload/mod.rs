@@ -20,6 +20,7 @@ mod rounds;
 mod short_conv;
 mod spec;
 mod step;
+mod store_blocks;
 mod synthetic;
 mod tensor;
 mod top;
@@ -51,6 +52,7 @@ pub(crate) use self::{
     short_conv::ShortConvStep,
     spec::MAX_ROWS,
     step::{Constant, Exact, HostInput, Operand, Operation, Step},
+    store_blocks::{KvType, StoreBlocksStep},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
     top::TopStep,

@@ -210,7 +210,8 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
     let lead = f64::from(keys).ln() + END_KEYS_LEAD;
     let query = (lead * f64::from(width).sqrt()) as f32;
     // The queries are this much larger than usual and the keys this much smaller, or the other way around.
-    let skew = if step.input == Dtype::F16 { 64.0 } else { 2f32.powi(20) };
+    let has_halves = [step.input, step.k.dtype()].contains(&Dtype::F16);
+    let skew = if has_halves { 64.0 } else { 2f32.powi(20) };
     let marked = |range: f32, scale: f32, rows: [u32; 2], [inside, outside]: [f32; 2]| Fill::Marked {
         range: range * scale,
         matrix: [stored_rows(&step.k), width],
@@ -220,7 +221,7 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
     };
     let queries = |range, scale| marked(range, scale, [0, 0], [query; 2]);
     let uniform = |range| Fill::Uniform { range };
-    let narrow = [step.input, step.o.dtype()].contains(&Dtype::F16);
+    let narrow = has_halves || step.o.dtype() == Dtype::F16;
     let middle = [keys.div_ceil(3), keys.div_ceil(3) + keys.div_ceil(3)];
     let mut rounds = vec![
         Round::ordinary("a peaked softmax", vec![uniform(PEAKED_RANGE), uniform(PEAKED_RANGE), uniform(1.0)]),
@@ -255,6 +256,11 @@ pub(super) fn for_attention(step: &AttentionStep) -> Vec<Round> {
             let [queries, keys] = [level, KEY_LEVEL].map(|first| marked(1.0, 1.0, [0, 0], [first; 2]));
             Round::ordinary(name, vec![queries, keys, uniform(1.0)])
         }));
+    }
+    // Quantised blocks are random throughout, so no column of theirs can be marked.
+    if step.k.format.is_quantised() {
+        rounds.truncate(1);
+        rounds.push(Round::ordinary("large values", vec![uniform(1.0), uniform(PEAKED_RANGE), uniform(4096.0)]));
     }
     // The first round has sinks as large as its scores. In the others they would hide the keys, and so are far below any.
     for (index, round) in rounds.iter_mut().enumerate().filter(|_| step.sinks.is_some()) {

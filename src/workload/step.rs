@@ -4,7 +4,7 @@ use std::ops::{Deref, Range};
 
 use super::{
     AttentionStep, BlendStep, ClampedGateStep, ConvStep, DeltaRuleStep, EmbedStep, GemmStep, NormStep, PointwiseStep,
-    QuantiseStep, RopeStep, Round, ShortConvStep, TopStep, View, rounds,
+    QuantiseStep, RopeStep, Round, ShortConvStep, StoreBlocksStep, TopStep, View, rounds,
 };
 use crate::format::Precision;
 
@@ -23,6 +23,7 @@ pub enum Step {
     ClampedGate(ClampedGateStep),
     ShortConv(ShortConvStep),
     DeltaRule(DeltaRuleStep),
+    StoreBlocks(StoreBlocksStep),
 }
 
 impl Step {
@@ -45,6 +46,7 @@ impl Step {
                 vec![&mut it.table.scales, &mut it.places, &mut it.position, &mut it.segment, &mut it.carry],
             ),
             Self::Quantise(it) => (vec![&mut it.x, &mut it.y], vec![]),
+            Self::StoreBlocks(it) => (vec![&mut it.x, &mut it.y], vec![&mut it.position]),
             Self::Top(it) => (vec![&mut it.x, &mut it.y], vec![]),
             Self::Blend(it) => (
                 vec![&mut it.logits, &mut it.picks, &mut it.outputs, &mut it.y],
@@ -87,6 +89,7 @@ impl Deref for Step {
             Self::ClampedGate(step) => step,
             Self::ShortConv(step) => step,
             Self::DeltaRule(step) => step,
+            Self::StoreBlocks(step) => step,
         }
     }
 }

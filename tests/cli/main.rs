@@ -8,6 +8,7 @@ mod faults;
 mod fit;
 mod input;
 mod kernels;
+mod kv_type;
 mod layers;
 mod library;
 mod limits;

@@ -170,6 +170,13 @@ impl Kernel for FlashCoop {
         let fold = Some(params["fold"]).filter(|&fold| counts.iter().all(|count| count.is_multiple_of(fold.into())));
         let params = with(&with(params, "side", matrix_side(step, target)?), "fold", fold.unwrap_or(1));
         let params = with(&params, "looped", (target.is_software() && head_dim(step) > MAX_UNROLLED_HEAD).into());
+        // A quantised cache is decoded on its way into workgroup memory, a block at a time.
+        let has_blocks = attention.k.format.is_quantised() && attention.input != Dtype::Bf16;
+        let params = match has_blocks && value_dim(step).is_multiple_of(32 * params["slices"]) {
+            true => with(&params, "vector", 32),
+            false if attention.k.format == attention.q.format => params,
+            false => return unsupported("cannot read keys and values of this type at this size"),
+        };
         let mut launches = Repacker::new(target, tensors);
         let mut copy = |view: View, powers| {
             let padded = [view.rows(), view.cols().next_multiple_of(8)];

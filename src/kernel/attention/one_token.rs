@@ -23,7 +23,10 @@ fn attention<'a>(steps: &[&'a Step], target: &Target) -> Option<&'a AttentionSte
         && it.sinks.is_none()
         && it.v.cols() == it.head_dim()
         && it.first_head == 0;
-    let is_aligned = it.head_dim().is_multiple_of(16) && q.half().is_multiple_of(4) && !target.packs(it.k.dtype());
+    let is_aligned = it.k.format == it.q.format
+        && it.head_dim().is_multiple_of(16)
+        && q.half().is_multiple_of(4)
+        && !target.packs(it.k.dtype());
     let is_small = (2..=MAX_KEYS).contains(&it.k.rows()) && it.head_dim() <= MAX_HEAD_DIM;
     // Many sequences fill the device anyway, and their heads would read the same keys again.
     let is_few =

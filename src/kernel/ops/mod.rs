@@ -39,6 +39,7 @@ impl Kernel for Op {
             Step::Norm(norm) => norm.x.cols().div_ceil(if norm.x.elements() < FEW_ELEMENTS { 4 } else { 16 }),
             Step::Top(top) if is_short(step) => top.x.cols() * if top.x.elements() == top.x.cols() { 4 } else { 1 },
             Step::Top(top) => top.x.cols().div_ceil(4),
+            Step::StoreBlocks(store) => store.x.elements() / 32 / 16,
             _ => 256,
         };
         // With few rows the time is that of one, which more invocations shorten.

@@ -133,11 +133,13 @@ impl Builder<'_> {
             return x;
         };
         let step = format!("{name}_rope");
-        let y = cache.unwrap_or_else(|| self.heads_like(&step, x));
+        // RoPE writes a dense cache itself.
+        let y = cache.filter(|it| !it.format.is_quantised()).unwrap_or_else(|| self.heads_like(&step, x));
         self.step(
             &step,
             Step::Rope(RopeStep { position: span.position, ..RopeStep::new(rope, x, y, span.positions.start) }),
         );
+        cache.into_iter().filter(|&cache| cache != y).for_each(|cache| self.store("k_cache", y, cache, span));
         y
     }
 }

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use super::builder::{Builder, UNIT_FILL};
 use crate::{
-    format::Dtype,
+    format::{Dtype, Format},
     model::{Attention, KvSource, Layer, Mixer},
-    workload::{Fill, Role, RopeStep, Step, Tensor, View},
+    workload::{Fill, Role, RopeStep, Step, StoreBlocksStep, Tensor, View},
 };
 
 /// Where in their sequences the tokens lie that go through the layers together.
@@ -20,6 +20,8 @@ pub struct Span {
     pub position: Option<View>,
     /// How many tokens a sequence has in the end.
     pub length: u64,
+    /// How keys and values are stored.
+    pub format: Format,
     /// Whether the cache starts with generated values, as large as real ones.
     pub has_past: bool,
     /// Whether this is a whole model. Otherwise the cache holds every token, and is in the dump.
@@ -44,10 +46,10 @@ fn runs(positions: Range<u64>, size: u64) -> impl Iterator<Item = (u64, Range<u6
 }
 
 /// The bytes of each tensor in which a whole model's `layer` remembers one sequence of `length`.
-pub fn sizes(layer: &Layer, dtype: Dtype, length: u64) -> [u64; 2] {
+pub fn sizes(layer: &Layer, dtype: Dtype, format: Format, length: u64) -> [u64; 2] {
     match &layer.mixer {
         Mixer::Attention(attention) if attention.kv_source == KvSource::EarlierLayer => [0; 2],
-        Mixer::Attention(it) => [it.window.unwrap_or(length).min(length) * it.widths()[1] * dtype.bytes(); 2],
+        Mixer::Attention(it) => [format.bytes(it.window.unwrap_or(length).min(length) * it.widths()[1]); 2],
         Mixer::DeltaNet(net) => {
             [(net.taps - 1) * net.channels() * dtype.bytes(), net.widths()[1] * net.key_dim * Dtype::F32.bytes()]
         }
@@ -75,17 +77,17 @@ impl Builder<'_> {
         let fill = if span.has_past { UNIT_FILL } else { Fill::Poison };
         let is_consumed = *start > 0 && ring_size.is_some_and(|size| size < span.length);
         let shape = [self.batch, ring_size.unwrap_or(span.length), width];
-        let stored = self.remembered(Tensor::new(name, self.dtype, &shape, Role::State(fill)), is_consumed, span);
+        let stored = self.remembered(Tensor::new(name, span.format, &shape, Role::State(fill)), is_consumed, span);
         let rows = |view: View, range| view.narrow(View::ROW, &range);
         match ring_size {
             _ if span.position.is_some() => Cache { seen: stored, new: stored, ring: None },
             Some(size) if *end > size => {
                 let first = start.saturating_sub(size - 1);
-                let copy = self.activation_in(self.dtype, name, self.batch * (end - first), width);
+                let copy = self.activation_in(span.format, name, self.batch * (end - first), width);
                 let seen = self.by_sequence(copy);
                 for (position, run) in runs(first..*start, size) {
                     let to = position - first..position - first + run.end - run.start;
-                    self.copy(&format!("earlier_{name}"), rows(stored, run), rows(seen, to));
+                    self.store(&format!("earlier_{name}"), rows(stored, run), rows(seen, to), span);
                 }
                 Cache { seen, new: rows(seen, start - first..end - first), ring: Some(stored) }
             }
@@ -96,18 +98,21 @@ impl Builder<'_> {
     /// Copies `x` to its place in a `cache`.
     pub fn store(&mut self, name: &str, x: View, cache: View, span: &Span) {
         match span.position {
+            position if cache.format.is_quantised() => {
+                self.step(name, Step::StoreBlocks(StoreBlocksStep { x, y: cache, format: cache.format, position }));
+            }
             Some(_) => self.step(name, Step::Rope(RopeStep { position: span.position, ..RopeStep::copy(x, cache) })),
             None => self.copy(name, x, cache),
         }
     }
 
     /// Leaves the latest tokens in the ring, if attention read a copy of it.
-    pub fn update_ring(&mut self, name: &str, cache: &Cache, Span { positions, .. }: &Span) {
+    pub fn update_ring(&mut self, name: &str, cache: &Cache, span @ Span { positions, .. }: &Span) {
         let Some(ring) = cache.ring else { return };
         let latest = positions.start.max(positions.end.saturating_sub(ring.rows()))..positions.end;
         for (position, run) in runs(latest, ring.rows()) {
             let from = position - positions.start..position - positions.start + run.end - run.start;
-            self.copy(&format!("keep_{name}"), cache.new.narrow(View::ROW, &from), ring.narrow(View::ROW, &run));
+            self.store(&format!("keep_{name}"), cache.new.narrow(View::ROW, &from), ring.narrow(View::ROW, &run), span);
         }
     }
 }

@@ -15,7 +15,7 @@ mod whole;
 use std::sync::Arc;
 
 pub use self::whole::Whole;
-use super::{COMMON_KEYS, Shape, Spec, Workload, parse_precision};
+use super::{COMMON_KEYS, KvType, Shape, Spec, Workload, parse_precision};
 use crate::{
     fields::{Fields, SpecError},
     format::Dtype,
@@ -32,7 +32,7 @@ struct Kind {
     parse: ParseShape,
 }
 
-type ParseShape = fn(&Fields, Model) -> Result<Arc<dyn Shape>, SpecError>;
+type ParseShape = fn(&Fields, Model, Dtype) -> Result<Arc<dyn Shape>, SpecError>;
 
 const KINDS: [Kind; 3] = [slices::FFN, slices::FORWARD, whole::KIND];
 
@@ -61,7 +61,7 @@ impl Kind {
         if precision.output != precision.input.stored() {
             return Err(SpecError::new("out_dtype", format!("{op} keeps one type throughout; leave `out_dtype` out")));
         }
-        Workload::new(op, precision, (self.parse)(&fields, model)?, &fields)
+        Workload::new(op, precision, (self.parse)(&fields, model, precision.input)?, &fields)
     }
 }
 
@@ -80,4 +80,12 @@ impl Spec {
 /// The preset that `model` is on a context of `tokens`, or else its main figures.
 fn name_of(model: &Model, tokens: u64) -> String {
     model.as_preset(tokens).map_or_else(|| model.layer_label(), |(name, _)| name.to_owned())
+}
+
+/// How the cache of `model` is stored.
+fn kv_type_of(fields: &Fields, model: &Model, dtype: Dtype) -> Result<KvType, SpecError> {
+    if model.layout.is_encoder && fields.has(KvType::KEY) {
+        return Err(SpecError::new(KvType::KEY, "this model is an encoder and has no cache; leave `kv_type` out"));
+    }
+    KvType::parse(fields, dtype, model.attentions().map(|attention| attention.head_dim))
 }

@@ -6,19 +6,19 @@ use super::{
     Kind,
     builder::{Builder, UNIT_FILL, flat},
     cache::Span,
-    name_of,
+    kv_type_of, name_of,
 };
 use crate::{
     Error, Result,
     fields::{Field, Fields, SpecError},
     format::{Dtype, Precision},
     model::{Matrix, Model},
-    workload::{Fill, Graph, Items, Role, Shape, Tensor, View},
+    workload::{Fill, Graph, Items, KvType, Role, Shape, Tensor, View},
 };
 
 pub(super) const FFN: Kind = Kind { name: "ffn", keys: &["seq"], dtype: Dtype::F32, parse: Ffn::parse };
 pub(super) const FORWARD: Kind =
-    Kind { name: "forward", keys: &["seq", "kv_seq"], dtype: Dtype::F32, parse: Forward::parse };
+    Kind { name: "forward", keys: &["seq", "kv_seq", KvType::KEY], dtype: Dtype::F32, parse: Forward::parse };
 
 /// A gated FFN squares its inputs. Past this they would overflow f16.
 const MAX_INPUT_RANGE: f32 = 16.0;
@@ -68,7 +68,7 @@ impl Slice {
 struct Ffn(Slice);
 
 impl Ffn {
-    fn parse(fields: &Fields, model: Model) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(fields: &Fields, model: Model, _: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
         if fields.has("layers") {
             return Err(SpecError::new("layers", "`layers` is for `forward`; an ffn is one layer's"));
         }
@@ -117,10 +117,11 @@ struct Forward {
     slice: Slice,
     /// Keys that the last query has. Those before the new ones come from the cache.
     kv_seq: u64,
+    kv_type: KvType,
 }
 
 impl Forward {
-    fn parse(fields: &Fields, model: Model) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(fields: &Fields, model: Model, dtype: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
         let Slice { batch, seq, model } = Slice::parse(fields, model)?;
         let kv_seq = fields.size("kv_seq")?.unwrap_or(seq);
         if kv_seq < seq {
@@ -132,7 +133,7 @@ impl Forward {
         let model = model.at_length(kv_seq);
         model.check()?;
         model.check_formats(&Matrix::of_layers())?;
-        Ok(Arc::new(Self { slice: Slice { batch, seq, model }, kv_seq }))
+        Ok(Arc::new(Self { kv_type: kv_type_of(fields, &model, dtype)?, slice: Slice { batch, seq, model }, kv_seq }))
     }
 }
 
@@ -143,6 +144,7 @@ impl Shape for Forward {
         self.slice
             .fields()
             .chain(own)
+            .chain(self.kv_type.field())
             .chain(model.layer_fields())
             .chain(model.format_fields(&Matrix::of_layers()))
             .collect()
@@ -150,7 +152,8 @@ impl Shape for Forward {
 
     fn label(&self) -> String {
         let Slice { seq, model, .. } = &self.slice;
-        let cache = if self.kv_seq == *seq { String::new() } else { format!(" kv={}", self.kv_seq) };
+        let cache =
+            if self.kv_seq == *seq { String::new() } else { format!(" kv={}", self.kv_seq) } + &self.kv_type.label();
         format!(
             "{} ×{}{}{cache}",
             name_of(model, self.kv_seq),
@@ -169,7 +172,9 @@ impl Shape for Forward {
 
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph> {
         let (past, length) = (self.kv_seq - self.slice.seq, self.kv_seq);
-        let span = Span { positions: past..length, position: None, length, has_past: past > 0, is_whole_model: false };
+        let format = self.kv_type.or(precision.input);
+        let span =
+            Span { format, positions: past..length, position: None, length, has_past: past > 0, is_whole_model: false };
         self.slice.graph(precision.input, range, |builder, x| {
             let Slice { batch, seq, model } = &self.slice;
             let inputs = model.layer_inputs.map(|width| {

@@ -6,19 +6,19 @@ use super::{
     Kind,
     builder::{Builder, flat},
     cache::{self, Span},
-    name_of,
+    kv_type_of, name_of,
 };
 use crate::{
     Result,
     fields::{Field, Fields, MAX_DIMENSION, SpecError},
     format::{Dtype, Precision},
     model::{Layer, Matrix, Mixer, Model},
-    workload::{Fill, Graph, Items, Role, Shape, Spec, Step, Tensor, TopStep, Turns, View},
+    workload::{Fill, Graph, Items, KvType, Role, Shape, Spec, Step, Tensor, TopStep, Turns, View},
 };
 
 pub(super) const KIND: Kind = Kind {
     name: "model",
-    keys: &["prompt", "generate", "context", "prompt_chunk"],
+    keys: &["prompt", "generate", "context", "prompt_chunk", KvType::KEY],
     dtype: Dtype::F16,
     parse: Whole::parse,
 };
@@ -77,10 +77,11 @@ pub struct Whole {
     generates: bool,
     /// The most tokens of a prompt to read at once, if the user has chosen.
     prompt_chunk: Option<u64>,
+    kv_type: KvType,
 }
 
 impl Whole {
-    fn parse(fields: &Fields, model: Model) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(fields: &Fields, model: Model, dtype: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
         let given = |key| Ok::<_, SpecError>(count(fields, key)?.filter(|&count| count > 0));
         let (key, tokens) = match (given("prompt")?, given("generate")?) {
             (Some(tokens), None) => ("prompt", tokens),
@@ -118,7 +119,16 @@ impl Whole {
             ));
         }
         let batch = fields.size("batch")?.unwrap_or(1);
-        Ok(Arc::new(Self { model, given, batch, context, tokens, generates: key == "generate", prompt_chunk }))
+        Ok(Arc::new(Self {
+            kv_type: kv_type_of(fields, &model, dtype)?,
+            model,
+            given,
+            batch,
+            context,
+            tokens,
+            generates: key == "generate",
+            prompt_chunk,
+        }))
     }
 
     fn key(&self) -> &'static str {
@@ -137,7 +147,9 @@ impl Whole {
     /// The size of each tensor of the cache, for sequences of `length`.
     pub fn cache_sizes(&self, dtype: Dtype, length: u64) -> impl Iterator<Item = u64> {
         let layers = self.given.layers.iter().filter(|_| !self.given.layout.is_encoder);
-        layers.flat_map(move |layer| cache::sizes(layer, dtype, length)).map(|bytes| bytes.saturating_mul(self.batch))
+        layers
+            .flat_map(move |layer| cache::sizes(layer, dtype, self.kv_type.or(dtype), length))
+            .map(|bytes| bytes.saturating_mul(self.batch))
     }
 
     /// The graph of one chunk or token that comes when every window is full. No other needs more memory to work in.
@@ -197,14 +209,15 @@ impl Shape for Whole {
         ];
         let depth = self.model.depth.or_else(|| Some(self.model.as_preset(self.length())?.1));
         let depth = depth.map(|depth| Field { in_id: false, ..Field::always("depth", depth) });
-        first.into_iter().chain(self.model.fields()).chain(depth).collect()
+        first.into_iter().chain(self.kv_type.field()).chain(self.model.fields()).chain(depth).collect()
     }
 
     fn label(&self) -> String {
         let unless =
             |key: &str, value: u64, usual| if value == usual { String::new() } else { format!(" {key}={value}") };
         let (name, layers) = (name_of(&self.model, self.length()), self.model.layers.len());
-        let (batch, context) = (unless("batch", self.batch, 1), unless("context", self.context, 0));
+        let (batch, context) =
+            (unless("batch", self.batch, 1), unless("context", self.context, 0) + &self.kv_type.label());
         format!(
             "{name} ×{layers}{}{batch} {}={}{context}",
             self.model.format_label(Matrix::ALL),
@@ -254,7 +267,8 @@ impl Shape for Whole {
         for first in (0..at_once).step_by(chunk as usize) {
             let rows = first..at_once.min(first + chunk);
             let positions = self.context + rows.start..self.context + rows.end;
-            let span = Span { positions, position, length: self.length(), has_past, is_whole_model: true };
+            let format = self.kv_type.or(precision.input);
+            let span = Span { format, positions, position, length: self.length(), has_past, is_whole_model: true };
             let tokens = tokens.narrow(View::ROW, &rows);
             x = builder.embed(tokens, &span);
             let inputs = model.layer_inputs.map(|width| builder.layer_inputs(tokens, x, width));
