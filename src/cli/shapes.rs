@@ -1,12 +1,10 @@
 //! The commands that name one workload. Their flags pass into a spec as text, and are judged there.
 
-use std::{fs::File, io::Read, path::Path};
-
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::{files, flags::KernelFlags};
-use crate::{Error, Result, Spec, Workload};
+use super::{fit::FitFlags, flags::KernelFlags, model_file::with_model};
+use crate::{Result, Spec, Workload};
 
 /// `F` is the other flags of the command: those for running, or for printing the shader.
 #[derive(Subcommand)]
@@ -67,8 +65,17 @@ impl<F: Args> WorkloadCommand<F> {
         }
     }
 
+    /// The flags of `--fit`, if that is asked for.
+    pub fn fit(&self) -> Option<&FitFlags> {
+        if let Self::Model(Shaped { shape, .. }) = self { Some(&shape.fit).filter(|it| it.fit) } else { None }
+    }
+
     /// One workload, or a model's two.
     pub fn workloads(&self, types: &KernelFlags) -> Result<Vec<Workload>> {
+        self.spec(types)?.rows()?.iter().map(Workload::try_from).collect()
+    }
+
+    pub fn spec(&self, types: &KernelFlags) -> Result<Spec> {
         let spec = match self {
             Self::Gemm(Shaped { shape, .. }) => shape.spec(),
             Self::Attention(Shaped { shape, .. }) => spec("attention", shape),
@@ -78,7 +85,7 @@ impl<F: Args> WorkloadCommand<F> {
             Self::Norm(Shaped { shape, .. }) => spec("norm", shape),
             Self::Conv2d(Shaped { shape, .. }) => spec("conv2d", shape),
         };
-        types.with_types(spec).rows()?.iter().map(Workload::try_from).collect()
+        Ok(types.with_types(spec))
     }
 }
 
@@ -147,7 +154,7 @@ pub struct GemmShape {
 
 #[derive(Args, Serialize)]
 struct WeightFlags {
-    /// Quantised weights: a GGUF type such as q4_k or iq4_xs, int4, int8 or fp8; or dense. In a GEMM they are B, stored as N × K
+    /// Quantised weights: a GGUF type such as q4_k or iq4_xs, int4, int8 or fp8; for a model, also a mix of llama.cpp's such as q4_k_m; or dense. In a GEMM they are B, stored as N × K
     #[arg(long, value_name = "FORMAT")]
     weights: Option<String>,
     /// Weights that share a scale in int4, int8 or fp8 [default: 32 in int4, otherwise a row]
@@ -200,6 +207,9 @@ pub struct AttentionShape {
     /// The size of a head of V and of the output [default: --head-dim]
     #[arg(long, value_name = "N")]
     v_head_dim: Option<String>,
+    /// How keys and values are stored [default: --dtype]
+    #[arg(long, value_name = "f16|q8_0|q4_0")]
+    kv_type: Option<String>,
 }
 
 #[derive(Args, Serialize)]
@@ -217,6 +227,9 @@ pub struct ModelShape {
     /// Tokens in the KV cache, the new ones included [default: --seq]
     #[arg(long, value_name = "N")]
     kv_seq: Option<String>,
+    /// How keys and values are stored [default: --dtype]
+    #[arg(long, value_name = "f16|q8_0|q4_0")]
+    kv_type: Option<String>,
     /// Decoder layers [default: 1]
     #[arg(long, value_name = "N")]
     layers: Option<String>,
@@ -243,44 +256,10 @@ pub struct ModelShape {
     weights: WeightFlags,
 }
 
-/// `flags`, over the figures of the file or the folder that `model` names, unless it names a preset.
-fn with_model(flags: Spec, model: &str) -> Result<Spec> {
-    let (is_preset, given) = (Workload::presets().iter().any(|it| it.eq_ignore_ascii_case(model)), Path::new(model));
-    if is_preset || !(files::is_path(model) || given.exists()) {
-        return Ok(flags);
-    }
-    if !given.exists() {
-        let presets = Workload::presets().join(", ");
-        return Err(Error::Input(format!(
-            "cannot read {model}: there is no such file, and wgbench downloads nothing; give a config.json, a GGUF file, or one of {presets}"
-        )));
-    }
-    let path = if given.is_dir() { given.join("config.json") } else { given.into() };
-    let name = path.to_string_lossy();
-    let figures = if is_gguf(&path) {
-        Spec::from_gguf(
-            &name,
-            File::open(&path).map_err(|error| Error::Input(format!("cannot read {name}: {error}")))?,
-        )?
-    } else {
-        Spec::from_config(&name, &files::read_text(&path)?)?
-    };
-    Ok(flags.without("model").over_model(&figures))
-}
-
-/// By its name, or by its first bytes, since Ollama's files have no extension. A pipe can be read only once.
-fn is_gguf(path: &Path) -> bool {
-    let mut start = [0; 4];
-    let opens_so = path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && &start == b"GGUF";
-    opens_so || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
-}
-
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Model")]
 pub struct WholeModelShape {
-    #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("A Hugging Face config, a GGUF file, or a preset: {}", Workload::presets().join(", ")))]
+    #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("A Hugging Face config, a GGUF file, the folder of one, or a preset: {}", Workload::presets().join(", ")))]
     model: String,
     /// Tokens to read; 0 leaves the row out [default: 512]
     #[arg(long, value_name = "N")]
@@ -291,6 +270,9 @@ pub struct WholeModelShape {
     /// Tokens that are in the cache already [default: 0]
     #[arg(long, value_name = "N")]
     context: Option<String>,
+    /// How keys and values are stored [default: --dtype]
+    #[arg(long, value_name = "f16|q8_0|q4_0")]
+    kv_type: Option<String>,
     /// Read a prompt this many tokens at a time [default: up to 2048, as memory allows]
     #[arg(long, value_name = "N")]
     prompt_chunk: Option<String>,
@@ -303,6 +285,9 @@ pub struct WholeModelShape {
     #[command(flatten)]
     #[serde(flatten)]
     weights: WeightFlags,
+    #[command(flatten)]
+    #[serde(skip)]
+    fit: FitFlags,
 }
 
 impl ModelShape {

@@ -5,7 +5,7 @@ use std::{
     ops::RangeInclusive,
 };
 
-use super::{Role, Step, Tensor, TensorId, Tensors, View};
+use super::{Role, Step, TensorId, Tensors, View};
 
 #[derive(Debug, Clone, Default)]
 pub struct Graph {
@@ -22,10 +22,20 @@ pub struct Graph {
 pub struct Named {
     pub name: String,
     pub view: View,
-    /// As the checkpoint gives it, in elements.
+    /// As the checkpoint gives it, in elements. Parts add up along the first dimension, where one that only completes
+    /// an earlier part's entry has 0.
     pub shape: Vec<u64>,
-    /// Gemma's checkpoints hold a norm's weights less 1.
-    pub less_one: bool,
+    pub form: Form,
+}
+
+/// How a checkpoint holds the elements of a view.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Form {
+    AsTheyAre,
+    /// Each less 1, as Gemma has the weights of a norm.
+    LessOne,
+    /// Each matrix column by column, as gpt-oss has its experts.
+    Transposed,
 }
 
 /// How the host drives a whole model. It sends the first tokens. Then in each turn it submits the steps, and reads the
@@ -35,6 +45,7 @@ pub struct Turns {
     /// One for a prompt. When generating, each turn finds the tokens that the last one chose.
     pub count: u64,
     pub tokens: TensorId,
+    /// Of a model that has no head, these are each sequence's first vector, and all vectors.
     pub next: TensorId,
     pub logits: TensorId,
     /// Where the host puts each turn's position.
@@ -57,16 +68,9 @@ impl Graph {
         self.turns.as_ref().map_or(0, |turns| turns.first_position) + pass
     }
 
-    fn bytes_where(&self, keep: impl Fn(&Tensor) -> bool) -> u64 {
-        self.tensors.iter().filter(|(_, it)| keep(it)).fold(0, |sum, (_, it)| sum.saturating_add(it.bytes()))
-    }
-
     pub fn weights_bytes(&self) -> u64 {
-        self.bytes_where(|tensor| matches!(tensor.role, Role::Input(_)))
-    }
-
-    pub fn cache_bytes(&self) -> u64 {
-        self.bytes_where(Tensor::is_cache)
+        let weights = self.tensors.iter().filter(|(_, it)| matches!(it.role, Role::Input(_)));
+        weights.fold(0, |sum, (_, it)| sum.saturating_add(it.bytes()))
     }
 
     /// The tensors that only pass values from step to step.

@@ -3,7 +3,9 @@
 mod attention;
 mod attention_step;
 mod blend;
+mod clamped_gate;
 mod conv;
+mod delta_rule;
 mod embed;
 mod epilogue;
 mod gemm;
@@ -15,8 +17,10 @@ mod pointwise;
 mod quantise;
 mod rope;
 mod rounds;
+mod short_conv;
 mod spec;
 mod step;
+mod store_blocks;
 mod synthetic;
 mod tensor;
 mod top;
@@ -32,22 +36,27 @@ pub use self::spec::Spec;
 pub(crate) use self::{
     attention_step::AttentionStep,
     blend::BlendStep,
+    clamped_gate::ClampedGateStep,
     conv::ConvStep,
+    delta_rule::DeltaRuleStep,
     embed::EmbedStep,
     epilogue::Epilogue,
     gemm_step::GemmStep,
-    graph::{Graph, Named, Turns},
+    graph::{Form, Graph, Named, Turns},
     input::{Fill, Joined, mix, tensor_key},
     norm::NormStep,
     pointwise::{Function, PointwiseStep},
     quantise::QuantiseStep,
     rope::RopeStep,
     rounds::{Inputs, Round},
+    short_conv::ShortConvStep,
     spec::MAX_ROWS,
     step::{Constant, Exact, HostInput, Operand, Operation, Step},
+    store_blocks::{KvType, StoreBlocksStep},
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
     top::TopStep,
+    transformer::Whole,
     weights::{BlockFill, Weights},
 };
 use crate::{
@@ -98,6 +107,10 @@ trait Shape: fmt::Debug + Send + Sync {
         None
     }
 
+    fn whole(&self) -> Option<&Whole> {
+        None
+    }
+
     /// What the model that it came from does, and it does not.
     fn caveats(&self) -> Vec<String> {
         Vec::new()
@@ -112,6 +125,11 @@ trait Shape: fmt::Debug + Send + Sync {
 pub(crate) enum Items {
     Tokens(u64),
     Images(u64),
+    /// An encoder's sequences, with all their tokens.
+    Sentences {
+        count: u64,
+        tokens: u64,
+    },
 }
 
 /// A valid piece of work to measure. It parses from its id, and prints as it.
@@ -208,6 +226,11 @@ impl Workload {
 
     pub(crate) fn synthetic(&self) -> Option<Synthetic> {
         self.shape.synthetic()
+    }
+
+    /// The whole model that it is, if it is one.
+    pub(crate) fn whole(&self) -> Option<&Whole> {
+        self.shape.whole()
     }
 
     pub(crate) fn caveats(&self) -> Vec<String> {

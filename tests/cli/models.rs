@@ -23,7 +23,7 @@ fn each_familys_logits_are_those_of_transformers() {
     let sandbox = Sandbox::new();
     let Some(runs) = sandbox.python("torch", "whole_models.py configs") else { return };
     runs.lines().for_each(|args| drop(sandbox.ok_row(args)));
-    assert_eq!(sandbox.python("torch", "whole_models.py compare").unwrap().matches("agrees").count(), 14);
+    assert_eq!(sandbox.python("torch", "whole_models.py compare").unwrap().matches("agrees").count(), 33);
 }
 
 #[test]
@@ -60,8 +60,8 @@ fn a_gguf_header_gives_each_matrix_its_type_and_a_damaged_one_is_refused() {
     let Some(_) = sandbox.python("formats", "write_gguf.py") else { return };
     let row = sandbox.ok_row("model mix.gguf --prompt 0 --generate 2");
     let sizes = "generate=2,layers=2,hidden=256,intermediate=512,heads=4,kv_heads=2,rope_theta=500000,vocabulary=40";
-    assert_eq!(row["id"], format!("model/f16/{sizes},weights=q4_k,mix=v:q6_k:1;down:q6_k;head:q6_k"));
-    assert!(row["warnings"].to_string().contains("q5_k (q6_k stands in for it)"), "{row:#}");
+    assert_eq!(row["id"], format!("model/f16/{sizes},weights=q4_k,mix=v:q6_k:1;down:q5_k;head:q6_k"));
+    assert!(!row["warnings"].to_string().contains("not_modelled"), "{row:#}");
 
     let whole = std::fs::read(sandbox.path("mix.gguf")).unwrap();
     let read = |bytes: &[u8]| wgbench::Spec::from_gguf("m.gguf", bytes).map(drop).map_err(|error| error.to_string());
@@ -77,7 +77,7 @@ fn a_gguf_header_gives_each_matrix_its_type_and_a_damaged_one_is_refused() {
     assert!(sandbox.stdout("shader model blob").contains("table: q4_k"));
     assert!(sandbox.stdout("shader model blob --weights dense").contains("table: f16"));
     sandbox.write("first-part.gguf", [&whole[..8], &[0; 8], &whole[16..]].concat());
-    sandbox.refuses("model first-part.gguf", 2, &["no matrices", "merge"]);
+    sandbox.refuses("model first-part.gguf", 2, &["no matrices", "--weights"]);
     sandbox.write("counts.gguf", [&whole[..8], &[0xff; 16]].concat());
     sandbox.refuses("model counts.gguf", 2, &["counts.gguf", "damaged", "limit"]);
     sandbox.write("text.gguf", TINY);
@@ -119,11 +119,43 @@ fn every_preset_is_a_model_whose_id_names_it() {
 fn a_model_that_cannot_run_is_refused_with_the_remedy() {
     let sandbox = Sandbox::new();
     sandbox.refuses("model 70b --dtype f32 --layers 512", 2, &["this model needs", "--weights q4_0"]);
-    sandbox.refuses("model qwen2.5-0.5b --weights q4_k", 2, &["896", "blocks of 256", "q4_0"]);
+    sandbox.refuses("model qwen2.5-0.5b --weights q4_k", 2, &["896", "blocks of 256", "q4_0", "q4_k_m"]);
     sandbox.refuses("model Qwen/Qwen3-0.6B", 2, &["downloads nothing", "qwen3-0.6b"]);
     sandbox.refuses("model bert-base --generate 4", 2, &["encoder"]);
     sandbox.refuses("model gpt2 --prompt 2000", 2, &["1024"]);
     sandbox.refuses("model 7b --prompt 0 --generate 0", 2, &["nothing to run"]);
     sandbox.write("c.json", TINY.replace("llama", "mamba"));
     sandbox.refuses("model c.json", 2, &["c.json:1", "`mamba`", "gemma3"]);
+}
+
+#[test]
+fn an_embedding_model_has_no_head_and_counts_sentences() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.json", TINY.replace("llama", "bert").replace("bfloat16", "float32"));
+    let table = sandbox.stdout("model c.json --prompt 4 --batch 3 --iters 1 -o r.json");
+    assert!(table.contains("sentences/s") && !table.contains("next_token"), "{table}");
+    let record: serde_json::Value = serde_json::from_slice(&std::fs::read(sandbox.path("r.json")).unwrap()).unwrap();
+    let figure = |key: &str| record["results"][0][key].as_f64().unwrap();
+    assert!((figure("sentences_per_s") * figure("median_ms") - 3e3).abs() < 1e-6);
+}
+
+/// Each figure is the number of weights in the language model, in millions.
+#[test]
+fn presets_have_the_sizes_that_their_names_say() {
+    for (name, millions) in [
+        ("smollm2-135m", 134.5),
+        ("smollm3-3b", 3075.0),
+        ("granite3.3-2b", 2534.0),
+        ("granite3.3-8b", 8171.0),
+        ("qwen3-30b-a3b", 30532.0),
+        ("qwen3.5-4b", 4206.0),
+        ("qwen3.6-27b", 26896.0),
+        ("gemma4-31b", 30697.0),
+        ("gpt-oss-20b", 20915.0),
+        ("minilm-l6", 22.57),
+        ("modernbert-base", 149.0),
+    ] {
+        let fit = wgbench::Spec::default().with("model", name).fit(wgbench::Memory::default()).unwrap();
+        assert!((fit.weights_bytes as f64 / 2e6 / millions - 1.0).abs() < 1e-3, "{name}: {}", fit.weights_bytes / 2);
+    }
 }

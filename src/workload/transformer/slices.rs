@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use super::{
     Kind,
-    builder::{Builder, flat},
+    builder::{Builder, UNIT_FILL, flat},
     cache::Span,
-    name_of,
+    kv_type_of, name_of,
 };
 use crate::{
     Error, Result,
     fields::{Field, Fields, SpecError},
     format::{Dtype, Precision},
     model::{Matrix, Model},
-    workload::{Fill, Graph, Items, Role, Shape, Tensor, View},
+    workload::{Fill, Graph, Items, KvType, Role, Shape, Tensor, View},
 };
 
 pub(super) const FFN: Kind = Kind { name: "ffn", keys: &["seq"], dtype: Dtype::F32, parse: Ffn::parse };
 pub(super) const FORWARD: Kind =
-    Kind { name: "forward", keys: &["seq", "kv_seq"], dtype: Dtype::F32, parse: Forward::parse };
+    Kind { name: "forward", keys: &["seq", "kv_seq", KvType::KEY], dtype: Dtype::F32, parse: Forward::parse };
 
 /// A gated FFN squares its inputs. Past this they would overflow f16.
 const MAX_INPUT_RANGE: f32 = 16.0;
@@ -68,14 +68,14 @@ impl Slice {
 struct Ffn(Slice);
 
 impl Ffn {
-    fn parse(fields: &Fields, model: Model) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(fields: &Fields, model: Model, _: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
         if fields.has("layers") {
             return Err(SpecError::new("layers", "`layers` is for `forward`; an ffn is one layer's"));
         }
         // The id does not name the family, so the weights have the names of the first that has this kind of FFN.
         let slice = Slice::parse(fields, model.without_family())?;
         slice.model.check_ffn()?;
-        slice.model.check_blocks(Matrix::OF_FFN)?;
+        slice.model.check_formats(Matrix::OF_FFN)?;
         Ok(Arc::new(Self(slice)))
     }
 }
@@ -83,7 +83,13 @@ impl Ffn {
 impl Shape for Ffn {
     fn fields(&self) -> Vec<Field> {
         let model = &self.0.model;
-        self.0.fields().chain(model.ffn_fields()).chain(model.format_fields(Matrix::OF_FFN)).collect()
+        let family = model.has_own_kind_of_ffn().then(|| [model.family_field(), model.norm_field()]);
+        self.0
+            .fields()
+            .chain(model.ffn_fields())
+            .chain(family.into_iter().flatten())
+            .chain(model.format_fields(Matrix::OF_FFN))
+            .collect()
     }
 
     fn label(&self) -> String {
@@ -100,8 +106,8 @@ impl Shape for Ffn {
 
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph> {
         self.0.graph(precision.input, range, |builder, x| {
-            builder.formats = self.0.model.layers[0].formats.clone();
-            builder.ffn(x, &self.0.model.layers[0].ffn)
+            builder.take_matrices(Some(0));
+            builder.ffn(x, x, &self.0.model.layers[0].ffn)
         })
     }
 }
@@ -111,10 +117,11 @@ struct Forward {
     slice: Slice,
     /// Keys that the last query has. Those before the new ones come from the cache.
     kv_seq: u64,
+    kv_type: KvType,
 }
 
 impl Forward {
-    fn parse(fields: &Fields, model: Model) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(fields: &Fields, model: Model, dtype: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
         let Slice { batch, seq, model } = Slice::parse(fields, model)?;
         let kv_seq = fields.size("kv_seq")?.unwrap_or(seq);
         if kv_seq < seq {
@@ -125,8 +132,8 @@ impl Forward {
         }
         let model = model.at_length(kv_seq);
         model.check()?;
-        model.check_blocks(Matrix::OF_LAYER)?;
-        Ok(Arc::new(Self { slice: Slice { batch, seq, model }, kv_seq }))
+        model.check_formats(&Matrix::of_layers())?;
+        Ok(Arc::new(Self { kv_type: kv_type_of(fields, &model, dtype)?, slice: Slice { batch, seq, model }, kv_seq }))
     }
 }
 
@@ -137,15 +144,22 @@ impl Shape for Forward {
         self.slice
             .fields()
             .chain(own)
+            .chain(self.kv_type.field())
             .chain(model.layer_fields())
-            .chain(model.format_fields(Matrix::OF_LAYER))
+            .chain(model.format_fields(&Matrix::of_layers()))
             .collect()
     }
 
     fn label(&self) -> String {
         let Slice { seq, model, .. } = &self.slice;
-        let cache = if self.kv_seq == *seq { String::new() } else { format!(" kv={}", self.kv_seq) };
-        format!("{} ×{}{}{cache}", name_of(model, self.kv_seq), model.layers.len(), self.slice.label(Matrix::OF_LAYER))
+        let cache =
+            if self.kv_seq == *seq { String::new() } else { format!(" kv={}", self.kv_seq) } + &self.kv_type.label();
+        format!(
+            "{} ×{}{}{cache}",
+            name_of(model, self.kv_seq),
+            model.layers.len(),
+            self.slice.label(&Matrix::of_layers())
+        )
     }
 
     fn items(&self) -> Option<Items> {
@@ -158,7 +172,21 @@ impl Shape for Forward {
 
     fn graph(&self, precision: Precision, range: f32) -> Result<Graph> {
         let (past, length) = (self.kv_seq - self.slice.seq, self.kv_seq);
-        let span = Span { positions: past..length, position: None, length, has_past: past > 0, is_whole_model: false };
-        self.slice.graph(precision.input, range, |builder, x| builder.layers(x, &span))
+        let format = self.kv_type.or(precision.input);
+        let span =
+            Span { format, positions: past..length, position: None, length, has_past: past > 0, is_whole_model: false };
+        self.slice.graph(precision.input, range, |builder, x| {
+            let Slice { batch, seq, model } = &self.slice;
+            let inputs = model.layer_inputs.map(|width| {
+                let shape = [*batch, *seq, width * model.layers.len() as u64];
+                flat(builder.graph.tensors.add(Tensor::new(
+                    "layer_inputs",
+                    precision.input,
+                    &shape,
+                    Role::Input(UNIT_FILL),
+                )))
+            });
+            builder.layers(x, inputs, &span)
+        })
     }
 }
