@@ -40,6 +40,11 @@ pub fn bytes(count: u64) -> String {
     }
 }
 
+/// Such as `65,535`.
+pub fn with_commas(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", with_commas(number / 1000), number % 1000) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,17 +11,18 @@ use crate::{
     compare::{
         Comparison,
         fleet::{self, Run},
+        llama_bench::{LlamaBench, Pair},
         ratio::Verdict,
         select::{self, Filter},
     },
-    output::{comparison, terminal::printable},
+    output::{comparison, peer, terminal::printable},
 };
 
 #[derive(Args)]
 pub struct CompareArgs {
     /// The record to compare with
     base: PathBuf,
-    /// Records, folders of them, or one CSV of predictions
+    /// Records, folders of them, one CSV of predictions, or the output of `llama-bench -o json`
     #[arg(required = true)]
     new: Vec<PathBuf>,
     /// Only rows of wgpu, cuda, hip, cpu, torch or vendor; A:B sets the base's A against the new B
@@ -94,7 +95,16 @@ pub fn main(args: &CompareArgs) -> Result<Exit> {
     let refuse = |why: &str| Err(Error::Input(why.to_owned()));
     match &sheets[..] {
         [] if args.dtype.is_some() => refuse("--dtype is for a CSV of predictions; records name their own types"),
-        [] => with_records(args),
+        [] => match [std::slice::from_ref(&args.base), &args.new]
+            .map(|paths| records::read_with_peers(&records::find(paths)?))
+        {
+            [Err(error), _] | [_, Err(error)] => Err(error),
+            [Ok(base), Ok(new)] if base.1.is_empty() && new.1.is_empty() => with_records(args, base.0, new.0),
+            _ if args.fail_if_slower.is_some() || args.strict || args.compile_times => {
+                refuse("--fail-if-slower, --strict and --compile-times are for two records")
+            }
+            [Ok(base), Ok(new)] => with_peers(args, &[base.0, new.0].concat(), &[base.1, new.1].concat()),
+        },
         [_] if args.fail_if_slower.is_some() => refuse("--fail-if-slower is for two records, not for predictions"),
         [_] if args.strict || args.compile_times => refuse("--strict and --compile-times are for two records"),
         [sheet] => with_predictions(args, sheet, &others),
@@ -116,8 +126,8 @@ fn contents(run: &Run) -> String {
     })
 }
 
-fn with_records(args: &CompareArgs) -> Result<Exit> {
-    let bases = fleet::join_torch(records::read(&records::find(std::slice::from_ref(&args.base))?)?);
+fn with_records(args: &CompareArgs, bases: Vec<Run>, news: Vec<Run>) -> Result<Exit> {
+    let bases = fleet::join_torch(bases);
     let [base] = &bases[..] else {
         return Err(Error::Input(format!(
             "{} holds {} records; name one as the base",
@@ -126,7 +136,7 @@ fn with_records(args: &CompareArgs) -> Result<Exit> {
         )));
     };
     let (mut blocks, mut failures) = (Vec::new(), Vec::new());
-    for new in &fleet::join_torch(records::read(&records::find(&args.new)?)?) {
+    for new in &fleet::join_torch(news) {
         let result = Comparison::new(&base.record, &new.record, &args.filters());
         let skips_fail = (args.strict || args.fail_if_slower.is_some()) && !result.skipped.is_empty();
         if result.rows.is_empty() && result.broken.is_empty() && !skips_fail {
@@ -212,6 +222,31 @@ fn with_predictions(args: &CompareArgs, sheet: &Path, paths: &[PathBuf]) -> Resu
             &heading,
             comparison::predictions,
         ));
+    }
+    args.print(blocks).map(|()| Exit::Fine)
+}
+
+#[derive(Serialize)]
+struct Tests<'a> {
+    rows: Vec<Pair<'a>>,
+}
+
+fn with_peers(args: &CompareArgs, runs: &[Run], peers: &[LlamaBench]) -> Result<Exit> {
+    let mut blocks = Vec::new();
+    for (run, peer) in runs.iter().flat_map(|run| peers.iter().map(move |peer| (run, peer))) {
+        let tests = Tests { rows: peer.beside(&run.record) };
+        if tests.rows.iter().any(|pair| pair.row.is_some()) {
+            let heading = format!("wgbench      {}\nllama-bench  {}\n", describe(run), peer.name);
+            let line = Line { base: &run.name, new: &peer.name, result: &tests };
+            blocks.push(args.block(&line, &heading, |tests| peer::render(&tests.rows)));
+        }
+    }
+    if blocks.is_empty() {
+        return Err(Error::Input(format!(
+            "nothing in common: no record has a row of the models and tests of {}; run `wgbench model FILE.gguf` on the same \
+             file, with the same --prompt, --generate, --context and --kv-type",
+            peers[0].name
+        )));
     }
     args.print(blocks).map(|()| Exit::Fine)
 }

@@ -23,22 +23,23 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
     bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("give a size such as 8G, 1.5G or 512M")
 }
 
-pub fn main(spec: &Spec, own: &FitFlags, flags: &RunFlags) -> Result<Exit> {
-    // A mistake in the model is found before a device is looked for.
-    let given = spec.fit(Memory { bytes: own.memory, buffer_bytes: None })?;
-    let mut fits = Vec::from_iter(own.memory.map(|_| (None, given)));
+pub fn main(specs: &[Spec], own: &FitFlags, flags: &RunFlags) -> Result<Exit> {
+    let in_memory = |memory: Memory| specs.iter().map(|spec| spec.fit(memory)).collect::<Result<Vec<_>>>();
+    // A mistake in a model is found before a device is looked for.
+    let given = in_memory(Memory { bytes: own.memory, buffer_bytes: None })?;
+    let mut devices = Vec::from_iter(own.memory.map(|_| (None, given)));
     for (_, device) in if own.memory.is_none() { flags.adapter.select()? } else { Vec::new() } {
         let name = device.info().name.clone();
         if device.memory().bytes.is_none() {
             return Err(Error::Input(format!("{name} does not say how much memory it has; give --memory")));
         }
-        fits.push((Some(name), spec.fit(device.memory())?));
+        devices.push((Some(name), in_memory(device.memory())?));
     }
-    for (device, fit) in &fits {
-        show(&match flags.json {
-            true => format!("{}\n", serde_json::json!(fit)),
-            false => device.iter().map(|name| format!("{name}\n\n")).chain([fit.to_string()]).collect(),
-        })?;
+    for (device, fits) in &devices {
+        let texts =
+            fits.iter().map(|fit| if flags.json { format!("{}\n", serde_json::json!(fit)) } else { fit.to_string() });
+        let heading = device.iter().filter(|_| !flags.json).map(|name| format!("{name}\n"));
+        show(&heading.chain(texts).collect::<Vec<_>>().join(if flags.json { "" } else { "\n" }))?;
     }
-    Ok(if fits.iter().all(|(_, fit)| fit.fits) { Exit::Fine } else { Exit::Failed })
+    Ok(if devices.iter().flat_map(|(_, fits)| fits).all(|fit| fit.fits) { Exit::Fine } else { Exit::Failed })
 }

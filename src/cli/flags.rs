@@ -23,9 +23,9 @@ pub struct KernelFlags {
     /// Output type [default: the input's]
     #[arg(long, value_name = "TYPE")]
     out_dtype: Option<String>,
-    /// A built-in kernel, your own file, or all [default: the fastest that the device supports]
+    /// A built-in kernel, your own file, or all; repeat it to rank several [default: the fastest that the device supports]
     #[arg(long, value_name = "NAME|FILE.wgsl|FILE.hip|FILE.toml|all")]
-    kernel: Option<String>,
+    kernel: Vec<String>,
     /// Set parameters of the kernel, or constants of your file, such as tile_m=64,tile_k=8
     #[arg(long, value_name = "KEY=N", value_delimiter = ',', value_parser = parse_param)]
     param: Vec<(String, u32)>,
@@ -66,9 +66,9 @@ impl KernelFlags {
         spec.with("dtype", self.dtype.clone()).with("acc", self.acc.clone()).with("out_dtype", self.out_dtype.clone())
     }
 
-    /// The user's own file, if `--kernel` names one.
+    /// The user's own file, if `--kernel` names one and nothing else.
     pub fn file(&self) -> Option<&str> {
-        self.kernel.as_deref().filter(|name| files::is_path(name))
+        self.kernel.first().map(String::as_str).filter(|name| self.kernel.len() == 1 && files::is_path(name))
     }
 
     pub fn options(&self) -> Result<Options> {
@@ -77,9 +77,14 @@ impl KernelFlags {
 
     /// `may_print` says that stdout is free for a starting TOML file.
     fn read_options(&self, may_print: bool) -> Result<Options> {
-        let kernels = match self.file() {
-            Some(path) => Some(own_kernel::read(path, may_print, &mut Vec::new())?),
-            None => self.kernel.as_deref().map(Kernels::named),
+        let read = |name: &str, may_print| match files::is_path(name) {
+            true => own_kernel::read(name, may_print, &mut Vec::new()),
+            false => Ok(Kernels::named(name)),
+        };
+        let kernels = match &self.kernel[..] {
+            [] => None,
+            [only] => Some(read(only, may_print)?),
+            several => Some(Kernels::ranked(several.iter().map(|name| (name.clone(), read(name, false))))),
         };
         let Self { portable, no_matrix, .. } = *self;
         Ok(Options { portable, no_matrix, kernels, params: self.param.clone(), ..Options::default() })
@@ -132,7 +137,7 @@ pub struct RunFlags {
     #[arg(long, value_name = "R", default_value_t = 1.0, allow_negative_numbers = true, help_heading = "Measuring")]
     input_range: f32,
 
-    /// Print each sample, and the best and mean times
+    /// Print each sample, the best and mean times, and a model's steps
     #[arg(short, long, help_heading = "Output")]
     pub verbose: bool,
     /// Print the record, and nothing else, on stdout

@@ -63,7 +63,9 @@ impl Keeper {
             Err(error) => note(&format!("warning: the record was not saved: {error} with -o")),
         }
         let swept: Vec<_> = record.results.iter().filter(|row| !row.sweep.is_empty()).collect();
-        if record.results.iter().chain(&record.peaks).any(Row::is_broken) {
+        if record.results.iter().any(Row::has_invalid_kernel) {
+            Ok(Exit::BadInput)
+        } else if record.results.iter().chain(&record.peaks).any(Row::is_broken) {
             Ok(Exit::Failed)
         } else if !swept.is_empty() && swept.iter().all(|row| row.status == Status::Skipped) {
             Err(Error::Input("no combination of the sweep could run; each row says why".to_owned()))

@@ -32,7 +32,30 @@ pub fn with_model(flags: Spec, model: &str) -> Result<Spec> {
     }
     let path = if given.is_dir() { within(given)? } else { given.into() };
     let figures = if is_gguf(&path) { read_gguf(&path)? } else { read_config(&path)? };
-    Ok(flags.without("model").over_model(&figures))
+    let named = figures.with("name", model_name(&path));
+    Ok(flags.without("model").over_model(&named))
+}
+
+/// What to call the model of the file at `path`: that file's name, or its folder's if every model has such a file.
+fn model_name(path: &Path) -> String {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    if !is_weights(path) && stem != "config" {
+        return stem
+            .rsplit_once("-of-")
+            .and_then(|(start, _)| start.rsplit_once('-'))
+            .map_or(&*stem, |it| it.0)
+            .to_owned();
+    }
+    let folders: Vec<_> = std::path::absolute(path).unwrap_or_default().ancestors().skip(1).map(name_of).collect();
+    match &folders[..] {
+        // Hugging Face's cache keeps a model in `models--OWNER--NAME/snapshots/HASH`.
+        [_, snapshots, repository, ..] if snapshots == "snapshots" => {
+            repository.rsplit("--").next().unwrap_or_default().to_owned()
+        }
+        // The folder in which wgbench runs may be named after its user.
+        [own, ..] if path.parent().is_some_and(|parent| parent.file_name().is_some()) => own.clone(),
+        _ => stem.into_owned(),
+    }
 }
 
 fn name_of(path: &Path) -> String {

@@ -10,7 +10,7 @@ use include_dir::{Dir, include_dir};
 use super::{files, note};
 use crate::{
     Error, Record, Result, Spec,
-    compare::{fleet::Run, predictions::Predictions},
+    compare::{fleet::Run, llama_bench::LlamaBench, predictions::Predictions},
     record::figures,
 };
 
@@ -72,6 +72,8 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             listed.map_err(|error| Error::Input(format!("cannot read {}: {error}", path.display())))?;
         let is_hidden = |file: &Path| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         inside.retain(|file| has_extension(file, &["json", "jsonl"]) && !is_hidden(file));
+        let strays = inside.extract_if(.., |file| is_stray(file));
+        strays.for_each(|file| note(&format!("warning: {} is no wgbench record, and was passed over", file.display())));
         if inside.is_empty() {
             return Err(Error::Input(format!("{} holds no .json records; name the folder that does", path.display())));
         }
@@ -82,8 +84,26 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// A file holds one record, or one on each line, as `--adapter all --json` prints them.
+/// Whether a folder's `file` is something else than a record or llama-bench's output. A damaged record is no stray: leaving
+/// it out could hide a card.
+fn is_stray(file: &Path) -> bool {
+    let is_ours = |text: String| {
+        text.contains("\"tool\"") && text.contains("\"format\"") || LlamaBench::parse("", &text).is_some()
+    };
+    !files::read_up_to(file, MAX_RECORD_BYTES).is_ok_and(is_ours)
+}
+
+/// The records of `files`, none of which may be llama-bench's.
 pub fn read(files: &[PathBuf]) -> Result<Vec<Run>> {
+    let (runs, peers) = read_with_peers(files)?;
+    let refusal =
+        |peer: &LlamaBench| Err(Error::Input(format!("{} is llama-bench's output, and no record", peer.name)));
+    peers.first().map_or(Ok(runs), refusal)
+}
+
+/// A file holds one record, or one on each line, as `--adapter all --json` prints them, or llama-bench's tests.
+pub fn read_with_peers(files: &[PathBuf]) -> Result<(Vec<Run>, Vec<LlamaBench>)> {
+    let mut peers = Vec::new();
     let mut runs = Vec::new();
     for path in files {
         let own = references(path).transpose()?.map(|own| own[0].1.to_owned());
@@ -94,7 +114,9 @@ pub fn read(files: &[PathBuf]) -> Result<Vec<Run>> {
             Err(error) => Err(Error::Input(format!("{name}: {error}"))),
         };
         let lines = || (1..).zip(text.lines()).filter(|(_, line): &(u32, &str)| !line.trim().is_empty());
-        if lines().count() > 1 && lines().next().is_some_and(|(_, line)| Record::from_json(line).is_ok()) {
+        if let Some(peer) = LlamaBench::parse(&name, &text) {
+            peers.push(peer?);
+        } else if lines().count() > 1 && lines().next().is_some_and(|(_, line)| Record::from_json(line).is_ok()) {
             for (number, line) in lines() {
                 runs.push(run(format!("{name}:{number}"), line)?);
             }
@@ -102,5 +124,5 @@ pub fn read(files: &[PathBuf]) -> Result<Vec<Run>> {
             runs.push(run(name, &text)?);
         }
     }
-    Ok(runs)
+    Ok((runs, peers))
 }

@@ -31,6 +31,9 @@ pub struct ReportArgs {
     /// The card that the others are compared with: part of its name, its label or its file's name [default: the first]
     #[arg(long, value_name = "TEXT")]
     baseline: Option<String>,
+    /// Exit 1 if a card is slower than its like, or has a wrong or failed row
+    #[arg(long)]
+    fail_on_outlier: bool,
     /// For per-op, only rows of this back end [default: the vendor's, where there is one]
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
@@ -87,7 +90,12 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
     // A file named twice is still one card.
     let inputs: Vec<_> =
         select::grouped(records::find(&args.records)?, real).iter().map(|same| same[0].clone()).collect();
-    let mut runs = fleet::join_torch(records::read(&inputs)?);
+    let (runs, peers) = records::read_with_peers(&inputs)?;
+    let mut runs = fleet::join_torch(runs);
+    if runs.is_empty() {
+        return Err(Error::Input("llama-bench's figures are shown beside ours; name a wgbench record too".to_owned()));
+    }
+    let exit = if args.fail_on_outlier { name_outliers(&runs) } else { Exit::Fine };
     args.baseline.iter().try_for_each(|wanted| put_first(&mut runs, wanted))?;
     let save = |path: &Path, text: &str| {
         if fs::canonicalize(path).is_ok_and(|target| inputs.iter().any(|input| real(input) == target)) {
@@ -96,7 +104,12 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
         files::write(path, text.as_bytes()).map(|()| note(&format!("saved {}", path.display())))
     };
     let render = |format| {
-        output::report::render(&runs, format, if args.output.is_none() { super::width() } else { output::WIDTH })
+        output::report::render(
+            &runs,
+            &peers,
+            format,
+            if args.output.is_none() { super::width() } else { output::WIDTH },
+        )
     };
     let text = match format {
         Format::Table => render(ReportFormat::Table)?,
@@ -109,22 +122,30 @@ pub fn main(args: &ReportArgs) -> Result<Exit> {
             let none = || Error::Input("these records have no checked rate, and so no chart".to_owned());
             let (_, first) = charts.first().ok_or_else(none)?;
             let Some(folder) = args.output.as_ref().filter(|path| !records::has_extension(path, &["svg"])) else {
-                return args.output.as_ref().map_or_else(|| show(first), |path| save(path, first)).map(|()| Exit::Fine);
+                return args.output.as_ref().map_or_else(|| show(first), |path| save(path, first)).map(|()| exit);
             };
             for (number, (title, text)) in (1..).zip(&charts) {
                 save(&folder.join(format!("{number:02}-{}.svg", files::slug(title))), text)?;
             }
-            return Ok(Exit::Fine);
+            return Ok(exit);
         }
         Format::PerOp => {
             let folder = args.output.as_ref();
             let folder =
                 folder.ok_or_else(|| Error::Input("per-op writes several files; name a folder with -o".to_owned()))?;
             per_op(&runs, &filter)?.iter().try_for_each(|(name, text)| save(&folder.join(name), text))?;
-            return Ok(Exit::Fine);
+            return Ok(exit);
         }
     };
-    args.output.as_ref().map_or_else(|| show(&text), |path| save(path, &text)).map(|()| Exit::Fine)
+    args.output.as_ref().map_or_else(|| show(&text), |path| save(path, &text)).map(|()| exit)
+}
+
+/// Says which cards are slow or broken beside their like.
+fn name_outliers(runs: &[Run]) -> Exit {
+    let groups = fleet::models(runs);
+    let bad: Vec<_> = groups.iter().flat_map(fleet::Group::bad_cards).collect();
+    bad.iter().for_each(|run| note(&format!("outlier: {}", run.title())));
+    if bad.is_empty() { Exit::Fine } else { Exit::Failed }
 }
 
 /// Moves the run that `wanted` names to the front, which makes its card the baseline.

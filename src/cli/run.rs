@@ -74,13 +74,13 @@ pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
 
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
     if let Some(fit) = command.fit() {
-        return super::fit::main(&command.spec(&command.flags().kernel)?, fit, command.flags());
+        return super::fit::main(&command.specs(&command.flags().kernel)?, fit, command.flags());
     }
     // A dump holds one row, which of a model's two is the first.
     let most = if command.flags().dump.is_some() { 1 } else { usize::MAX };
     let workloads: Vec<_> = command.workloads(&command.flags().kernel)?.into_iter().take(most).collect();
     // A lone size or a model that does not fit is an error, where a suite would skip it.
-    let is_one_request = workloads.len() == 1 || matches!(command, WorkloadCommand::Model(_));
+    let is_one_request = command.specs(&command.flags().kernel)?.len() == 1;
     let suite = if is_one_request { Suite::required(workloads) } else { Suite::of(workloads) };
     run(&suite, command.flags(), None)
 }
@@ -154,7 +154,8 @@ fn run_on(
             _ => {}
         }
         if let (Event::Finished(outcome), true) = (event, flags.verbose) {
-            let text = output::samples::render(&outcome.row);
+            let steps = outcome.row.model.iter().map(|_| output::steps::render(&outcome.row, false));
+            let text = output::samples::render(&outcome.row) + &steps.collect::<String>();
             progress.above(|| if flags.json { note(&text) } else { show(&format!("{text}\n\n")).unwrap_or_default() });
         }
     };

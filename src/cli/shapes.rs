@@ -4,7 +4,10 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use super::{fit::FitFlags, flags::KernelFlags, model_file::with_model};
-use crate::{Result, Spec, Workload};
+use crate::{Error, Result, Spec, Workload, compare::select::grouped};
+
+/// Of models and the values of their lists. Each takes some seconds to run.
+const MAX_COMBINATIONS: usize = 1000;
 
 /// `F` is the other flags of the command: those for running, or for printing the shader.
 #[derive(Subcommand)]
@@ -28,7 +31,11 @@ pub enum WorkloadCommand<F: Args> {
     )]
     Forward(Shaped<ModelShape, F>),
     /// A whole model, in tokens a second: reading a prompt, and generating
-    #[command(allow_negative_numbers = true, after_help = "Example: wgbench model 7b --weights q4_0")]
+    #[command(
+        allow_negative_numbers = true,
+        after_help = "--weights, --kv-type, --batch, --context, --prompt and --generate take lists such as 128,512.\n\n\
+            Example: wgbench model 7b llama3.1-8b --weights q4_0,q8_0"
+    )]
     Model(Shaped<WholeModelShape, F>),
     /// RMSNorm or LayerNorm
     #[command(
@@ -70,22 +77,28 @@ impl<F: Args> WorkloadCommand<F> {
         if let Self::Model(Shaped { shape, .. }) = self { Some(&shape.fit).filter(|it| it.fit) } else { None }
     }
 
-    /// One workload, or a model's two.
+    /// One workload, or the rows of each model and each combination of its lists.
     pub fn workloads(&self, types: &KernelFlags) -> Result<Vec<Workload>> {
-        self.spec(types)?.rows()?.iter().map(Workload::try_from).collect()
+        let rows = self.specs(types)?.iter().map(Spec::rows).collect::<Result<Vec<_>, _>>()?.concat();
+        let all = rows.iter().map(Workload::try_from).collect::<Result<Vec<_>>>()?;
+        // A list of prompts would otherwise repeat the row that generates.
+        Ok(grouped(all, |it| (it.to_string(), it.model_names()))
+            .into_iter()
+            .map(|mut same| same.swap_remove(0))
+            .collect())
     }
 
-    pub fn spec(&self, types: &KernelFlags) -> Result<Spec> {
-        let spec = match self {
-            Self::Gemm(Shaped { shape, .. }) => shape.spec(),
-            Self::Attention(Shaped { shape, .. }) => spec("attention", shape),
-            Self::Ffn(Shaped { shape, .. }) => shape.spec("ffn")?,
-            Self::Forward(Shaped { shape, .. }) => shape.spec("forward")?,
-            Self::Model(Shaped { shape, .. }) => with_model(spec("model", shape), &shape.model)?,
-            Self::Norm(Shaped { shape, .. }) => spec("norm", shape),
-            Self::Conv2d(Shaped { shape, .. }) => spec("conv2d", shape),
+    pub fn specs(&self, types: &KernelFlags) -> Result<Vec<Spec>> {
+        let specs = match self {
+            Self::Gemm(Shaped { shape, .. }) => vec![shape.spec()],
+            Self::Attention(Shaped { shape, .. }) => vec![spec("attention", shape)],
+            Self::Ffn(Shaped { shape, .. }) => vec![shape.spec("ffn")?],
+            Self::Forward(Shaped { shape, .. }) => vec![shape.spec("forward")?],
+            Self::Model(Shaped { shape, .. }) => shape.specs()?,
+            Self::Norm(Shaped { shape, .. }) => vec![spec("norm", shape)],
+            Self::Conv2d(Shaped { shape, .. }) => vec![spec("conv2d", shape)],
         };
-        Ok(types.with_types(spec))
+        Ok(specs.into_iter().map(|spec| types.with_types(spec)).collect())
     }
 }
 
@@ -259,8 +272,9 @@ pub struct ModelShape {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Model")]
 pub struct WholeModelShape {
-    #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("A Hugging Face config, a GGUF file, the folder of one, or a preset: {}", Workload::presets().join(", ")))]
-    model: String,
+    #[arg(value_name = "NAME|config.json|FILE.gguf", default_value = "7b", help = format!("One or more models. Each is a Hugging Face config, a GGUF file, the folder of one, or a preset: {}", Workload::presets().join(", ")))]
+    #[serde(skip)]
+    models: Vec<String>,
     /// Tokens to read; 0 leaves the row out [default: 512]
     #[arg(long, value_name = "N")]
     prompt: Option<String>,
@@ -288,6 +302,33 @@ pub struct WholeModelShape {
     #[command(flatten)]
     #[serde(skip)]
     fit: FitFlags,
+}
+
+impl WholeModelShape {
+    /// Those that take lists. The first changes slowest.
+    const LISTS: [&str; 6] = ["weights", "kv_type", "batch", "context", "prompt", "generate"];
+
+    fn specs(&self) -> Result<Vec<Spec>> {
+        let flags = spec("model", self);
+        let of_model = |model: &String| with_model(flags.clone().with("model", model.as_str()), model);
+        let mut specs = self.models.iter().map(of_model).collect::<Result<Vec<_>>>()?;
+        for (key, list) in Self::LISTS.into_iter().filter_map(|key| Some((key, flags.0.get(key)?.as_str()?))) {
+            // A number such as 1,024 is no list.
+            if let Some(item) = list.split(',').skip(1).find(|item| item.len() > 1 && item.starts_with('0')) {
+                return Err(Error::Input(format!(
+                    "`{list}` is read as a list, in which `{item}` is no count; write a number without commas"
+                )));
+            }
+            specs =
+                specs.iter().flat_map(|spec| list.split(',').map(|item| spec.clone().with(key, item.trim()))).collect();
+            if specs.len() > MAX_COMBINATIONS {
+                return Err(Error::Input(format!(
+                    "the lists pass the limit of {MAX_COMBINATIONS} combinations; shorten them"
+                )));
+            }
+        }
+        Ok(specs)
+    }
 }
 
 impl ModelShape {

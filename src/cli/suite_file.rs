@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::{files, note, records};
+use super::{files, model_file::with_model, note, records};
 use crate::{Error, Result, Spec, Suite};
 
 /// A file's kind is told from this much of its start.
@@ -23,7 +23,7 @@ pub fn read(name: &str, overrides: &Spec) -> Result<Suite> {
         };
     }
     if records::has_extension(path, &["toml"]) {
-        return Suite::parse(name, &files::read_text(path)?, overrides);
+        return parse(name, &files::read_text(path)?, overrides);
     }
     let unreadable = |error: std::io::Error| Error::Input(format!("cannot read {name}: {error}"));
     let file = File::open(path).map_err(unreadable)?;
@@ -40,12 +40,20 @@ pub fn read(name: &str, overrides: &Spec) -> Result<Suite> {
     let suite = if is_trace(&start) {
         Suite::from_trace(name, whole, overrides)?
     } else if is_suite(&start) {
-        Suite::parse(name, &files::read_stream(path, whole)?, overrides)?
+        parse(name, &files::read_stream(path, whole)?, overrides)?
     } else {
         Suite::from_log(name, whole, overrides)?
     };
     show_notes(&suite);
     Ok(suite)
+}
+
+/// A model's file is looked for beside the suite's.
+fn parse(name: &str, text: &str, overrides: &Spec) -> Result<Suite> {
+    Suite::parse_with_models(name, text, overrides, &|row, model| {
+        let beside = Path::new(name).with_file_name(model);
+        with_model(row, if beside.exists() { beside.to_str().unwrap_or(model) } else { model })
+    })
 }
 
 fn show_notes(suite: &Suite) {

@@ -102,7 +102,8 @@ fn of_row(row: &Row) -> Option<Entry> {
         key: format!("{} {kind}", row.id),
         name: format!("{} ({kind})", row.label()),
         speed: 1.0 / ms,
-        shown: units::duration(ms),
+        shown: figures::model_tokens_per_s(row)
+            .map_or_else(|| units::duration(ms), |rate| format!("{} tokens/s", units::significant(rate))),
         marks: select::marks(row),
         stands_in: false,
     })

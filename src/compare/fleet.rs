@@ -107,6 +107,12 @@ fn overlap(first: &Record, second: &Record) -> bool {
 }
 
 impl<'a> Group<'a> {
+    /// The runs that have a slow, wrong or failed row, the worst first.
+    pub fn bad_cards(&self) -> Vec<&'a Run> {
+        let bad = self.outliers.iter().filter(|outlier| outlier.ratio.is_none_or(|ratio| ratio > 1.0));
+        grouped(bad, |outlier| std::ptr::from_ref(outlier.run)).iter().map(|same| same[0].run).collect()
+    }
+
     /// Under a name that tells it from its `twin`. The folders and words that both their names start with are left out.
     fn alone(run: &'a Run, twin: &Run) -> Self {
         let [own, other] = [run, twin].map(|it| it.name.split_inclusive(['/', '\\', '-']).collect::<Vec<_>>());
@@ -125,7 +131,7 @@ impl<'a> Group<'a> {
             let edit = (row.shader_hash.as_ref().filter(|_| row.is_users()), row.runtime_checks);
             // Rungs stay apart, or a ladder would lose some, and a rung could take the place of a default row.
             let settings = (mode(row), marks(row), edit, row.is_emulated(), &row.rung);
-            format!("{} {} {:?}", row.id, source(row), (&row.params, settings))
+            format!("{} {} {:?}", row.id, source(row), (&row.model, &row.params, settings))
         };
         for peers in grouped(rows, key) {
             let mut timed: Vec<_> =

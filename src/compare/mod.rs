@@ -2,6 +2,7 @@
 
 pub mod cards;
 pub mod fleet;
+pub mod llama_bench;
 pub mod peers;
 #[cfg(feature = "cli")]
 pub mod predictions;
@@ -21,7 +22,7 @@ use self::{
     ratio::Ratio,
     select::{Filter, Stack, grouped, source},
 };
-use crate::{DeviceKind, Record, Row, Status, measure::stats, record::figures};
+use crate::{DeviceKind, Record, Row, Spec, Status, measure::stats, record::figures};
 
 #[skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
@@ -56,6 +57,8 @@ pub struct Pair {
     pub params: Vec<String>,
     pub base_ms: f64,
     pub new_ms: f64,
+    pub base_tokens_per_s: Option<f64>,
+    pub new_tokens_per_s: Option<f64>,
     pub base_compile_ms: Option<f64>,
     pub new_compile_ms: Option<f64>,
     #[serde(flatten)]
@@ -89,7 +92,17 @@ impl Comparison {
             let rows = chosen(record, &peers[side], &filters[side], like_with_like);
             rows.into_iter().map(move |(key, row)| (key, side, row))
         });
-        for group in grouped(sides, |side| side.0.clone()) {
+        let (same, alone): (Vec<_>, Vec<_>) =
+            grouped(sides, |side| side.0.clone()).into_iter().partition(|it| it.len() > 1);
+        // A model that each record has in one other format is set beside that.
+        let alike = grouped(alone.concat(), |((id, stack, _), _, row)| {
+            (without_formats(row).unwrap_or_else(|| id.clone()), *stack)
+        });
+        let alike = alike.into_iter().flat_map(|group| match &group[..] {
+            [(_, 0, old), (_, 1, row)] if old.id != row.id => vec![group],
+            _ => group.into_iter().map(|side| vec![side]).collect(),
+        });
+        for group in same.into_iter().chain(alike) {
             match group[..] {
                 [(_, _, old), (_, _, row)] => {
                     let noise = ratio::run_noise(&base.device, old).max(ratio::run_noise(&new.device, row));
@@ -140,6 +153,8 @@ impl Comparison {
                 params: peers.telling_params(new),
                 base_ms,
                 new_ms,
+                base_tokens_per_s: figures::model_tokens_per_s(base),
+                new_tokens_per_s: figures::model_tokens_per_s(new),
                 base_compile_ms: compile_ms(base),
                 new_compile_ms: compile_ms(new),
                 ratio,
@@ -174,6 +189,13 @@ impl Comparison {
     pub fn past(&self, share: f64, verdict: ratio::Verdict) -> usize {
         self.rows.iter().filter(|pair| pair.ratio.verdict == verdict && pair.ratio.ratio > 1.0 + share).count()
     }
+}
+
+/// The id of a model's row, without how anything is stored.
+fn without_formats(row: &Row) -> Option<String> {
+    let spec = Spec::from_id(&row.id).ok().filter(|_| row.op == "model")?;
+    let formats = ["dtype", "weights", "group_size", "mix", "kv_type", "activations", "source"];
+    Some(format!("{:?}", formats.into_iter().fold(spec, Spec::without).0))
 }
 
 /// Rows with equal keys are compared: the id, the stack, and what tells kernels apart.
@@ -223,6 +245,7 @@ fn run_differences(base: &Record, new: &Record) -> Vec<String> {
 fn row_differences(base: &Row, new: &Row) -> Vec<String> {
     let facts = |row: &Row| {
         [
+            ("format", row.as_model().map(|model| model.format).unwrap_or_default()),
             ("timer", or_unknown(&row.timer)),
             ("cache mode", format!("{:?}", row.cache).to_lowercase()),
             ("--portable", if row.portable { "on" } else { "off" }.to_owned()),
@@ -240,7 +263,10 @@ fn row_differences(base: &Row, new: &Row) -> Vec<String> {
         ]
     };
     let mut found = changes(facts(base), facts(new));
-    if source(base) == source(new) && (&base.params, &base.shader_hash) != (&new.params, &new.shader_hash) {
+    if base.id == new.id
+        && source(base) == source(new)
+        && (&base.params, &base.shader_hash) != (&new.params, &new.shader_hash)
+    {
         found.push("the kernel's source or parameters differ".to_owned());
     }
     for (side, row) in [("base", base), ("new", new)] {

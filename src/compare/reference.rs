@@ -81,7 +81,7 @@ fn missing_row(record: &Record, others: &[&Record]) -> Option<&'static str> {
     let sources = others.iter().copied().filter(|other| relies && card(other) == card(record)).chain([record]);
     let counts = |row: &&Row| Stack::of(row) == Stack::Wgpu && figures::time_ms(row).is_some();
     let rows: Vec<_> = sources.flat_map(|it| &it.results).filter(counts).collect();
-    let mut wanted = LISTS.score.iter().flat_map(|list| &list.rows);
+    let mut wanted = LISTS.for_record(record).flat_map(|list| &list.rows);
     wanted.find(|id| rows.iter().all(|row| row.id != **id)).map(String::as_str)
 }
 

@@ -9,14 +9,24 @@ use crate::{Record, Row, measure::stats, record::figures};
 
 #[derive(Default, Deserialize)]
 pub struct Lists {
-    pub version: u32,
     pub score: Vec<List>,
+}
+
+impl Lists {
+    /// Those that `record` is judged by.
+    pub fn for_record(&self, record: &Record) -> impl Iterator<Item = &List> + use<'_> {
+        let version = record.scores_version();
+        self.score.iter().filter(move |list| list.since <= version)
+    }
 }
 
 #[derive(Deserialize)]
 pub struct List {
     pub name: String,
     pub rate: Rate,
+    /// The first version of the scores that has it.
+    #[serde(default)]
+    since: u32,
     /// Their ids.
     pub rows: Vec<String>,
 }
@@ -26,6 +36,7 @@ pub struct List {
 pub enum Rate {
     Tflops,
     Gbps,
+    Tokens,
 }
 
 pub static LISTS: LazyLock<Lists> =
@@ -45,7 +56,19 @@ pub struct Score<'a> {
 
 impl Rate {
     pub fn unit(self) -> &'static str {
-        if self == Self::Tflops { "TFLOPS" } else { "GB/s" }
+        match self {
+            Self::Tflops => "TFLOPS",
+            Self::Gbps => "GB/s",
+            Self::Tokens => "tokens/s",
+        }
+    }
+
+    fn of(self, row: &Row) -> Option<f64> {
+        match self {
+            Self::Tflops => figures::tflops(row),
+            Self::Gbps => figures::checked(row, row.gbps),
+            Self::Tokens => figures::model_tokens_per_s(row),
+        }
     }
 }
 
@@ -67,12 +90,14 @@ impl Score<'_> {
 pub fn of(record: &Record) -> Vec<Score<'_>> {
     let each_kind = [false, true].into_iter().flat_map(|portable| {
         let counts = |row: &&Row| {
-            let is_usual =
-                row.has_usual_inputs() && row.sweep.is_empty() && ![row.overridden, row.unfused].contains(&Some(true));
+            let is_usual = row.has_usual_inputs()
+                && row.has_usual_flight()
+                && row.sweep.is_empty()
+                && ![row.overridden, row.unfused].contains(&Some(true));
             Stack::of(row) == Stack::Wgpu && row.portable == portable && is_usual
         };
         let row = |id: &String| select::first(record.results.iter().filter(|row| row.id == *id).filter(counts));
-        let scores: Vec<_> = LISTS.score.iter().map(|list| score(list, portable, &row)).collect();
+        let scores: Vec<_> = LISTS.for_record(record).map(|list| score(list, portable, &row)).collect();
         let tried = scores.iter().filter(|score| !score.rows.is_empty()).count();
         scores.into_iter().filter(move |score| tried >= LEAST_SCORES || score.value.is_ok())
     });
@@ -81,7 +106,7 @@ pub fn of(record: &Record) -> Vec<Score<'_>> {
 
 fn score<'a>(list: &'static List, portable: bool, row: &dyn Fn(&String) -> Option<&'a Row>) -> Score<'a> {
     let rows: Vec<_> = list.rows.iter().map(row).collect();
-    let rate = |row: &Row| figures::checked(row, if list.rate == Rate::Tflops { row.tflops } else { row.gbps });
+    let rate = |row: &Row| list.rate.of(row);
     let logs = list.rows.iter().zip(&rows).map(|(id, row)| row.and_then(rate).map(f64::ln).ok_or(id.as_str()));
     let value = logs.collect::<Result<Vec<_>, _>>().map(|logs| stats::mean(&logs).exp());
     Score { list, portable, value, rows: rows.into_iter().flatten().collect() }

@@ -53,6 +53,7 @@ pub fn mode(row: &Row) -> String {
         row.portable.then(|| ", portable".to_owned()),
         (row.no_matrix == Some(true)).then(|| format!(", {NO_MATRIX}")),
         (row.unfused == Some(true)).then(|| ", unfused".to_owned()),
+        row.tokens_in_flight.filter(|_| !row.has_usual_flight()).map(|count| format!(", {count} in flight")),
         (row.runtime_checks == Some(false)).then(|| ", no run-time checks".to_owned()),
         (row.cache != Cache::Cold).then(|| ", hot cache".to_owned()),
         (row.input_range != 1.0).then(|| format!(", inputs ±{}", row.input_range)),
@@ -124,7 +125,7 @@ pub fn first<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
             row.cache != Cache::Cold,
             row.input_range != 1.0,
             row.no_matrix == Some(true),
-            row.unfused == Some(true),
+            (row.unfused == Some(true), !row.has_usual_flight()),
             row.is_named(),
             order,
             row.overridden == Some(true),
@@ -174,7 +175,10 @@ pub fn defaults(record: &Record) -> Vec<&Row> {
 
 /// A row of each kind for each workload.
 pub fn each_kind(record: &Record) -> Vec<&Row> {
-    grouped(&record.results, |&row| (&row.id, Stack::of(row), mode(row))).into_iter().filter_map(first).collect()
+    grouped(&record.results, |&row| (&row.id, &row.model, Stack::of(row), mode(row)))
+        .into_iter()
+        .filter_map(first)
+        .collect()
 }
 
 /// The row of `reference` that did the work of `row` under the same rules.

@@ -52,6 +52,8 @@ pub enum Warning {
     SplitGrid { limit: String },
     #[error("wgbench ran the work in pieces, each with its own constants, since {why}; a smaller size runs whole")]
     SplitWork { why: String },
+    #[error("the file is no valid kernel, so nothing of it ran; mend what the reason says")]
+    InvalidKernel,
 }
 
 impl Warning {

@@ -19,6 +19,7 @@ pub fn lines(record: &Record) -> Vec<(&'static str, String)> {
     let topics = [
         ("scores", super::scores::lines(record)),
         ("sweep", winners(&rows)),
+        ("ranking", ranking(&rows)),
         ("soft float", soft_float(record, &rows)),
         ("subnormals", varied(&rows, "subnormal", "inputs", "normal")),
         ("divergence", varied(&rows, "divergence", "ways", "1")),
@@ -45,6 +46,17 @@ fn winners(rows: &[&Row]) -> Vec<String> {
     };
     let swept = rows.iter().copied().filter(|row| !row.sweep.is_empty());
     grouped(swept, |&row| (&row.id, &row.backend, &row.kernel)).iter_mut().filter_map(line).collect()
+}
+
+/// A user's files that ran one workload, the fastest first, each with its speed beside that one's.
+fn ranking(rows: &[&Row]) -> Vec<String> {
+    let own = rows.iter().copied().filter(|row| row.is_users() && row.sweep.is_empty());
+    let line = |set: &mut Vec<&Row>| {
+        set.sort_by(|a, b| b.tflops.unwrap_or_default().total_cmp(&a.tflops.unwrap_or_default()));
+        let each = set.iter().filter_map(|row| Some(format!("{} {}", row.kernel.as_deref()?, speed(row, set[0])?)));
+        format!("{}: {}", set[0].label(), each.collect::<Vec<_>>().join(", "))
+    };
+    grouped(own, |&row| (&row.id, &row.backend)).iter_mut().filter(|set| set.len() > 1).map(line).collect()
 }
 
 fn speed(row: &Row, base: &Row) -> Option<String> {

@@ -1,6 +1,6 @@
 //! What `compare` prints.
 
-use super::{Notes, columns, wrap};
+use super::{Notes, columns, models, wrap};
 use crate::{
     compare::{Aside, Comparison},
     units::duration,
@@ -17,17 +17,24 @@ fn list(title: &str, lines: impl IntoIterator<Item = String>) -> String {
 
 pub fn records(comparison: &Comparison) -> String {
     let mut notes = Notes::default();
-    let mut rows = vec![header(&["workload", "kernel", "base", "new", "new/base", "95% interval", "verdict"])];
+    let has_rates = comparison.rows.iter().any(|pair| pair.new_tokens_per_s.is_some());
+    let ratio = if has_rates { "time, new/base" } else { "new/base" };
+    let mut rows = vec![header(&["workload", "kernel", "base", "new", ratio, "95% interval", "verdict"])];
     for pair in &comparison.rows {
         let marks: String = pair.differences.iter().map(|difference| notes.mark(difference)).collect();
         let verdict = format!("{}{marks}", pair.ratio.verdict);
         let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
         let kernels = if base == new { base.to_owned() } else { format!("{base} →\n{new}") };
+        // A model's kernels are many, and its users think in tokens a second.
+        let rates = pair.base_tokens_per_s.zip(pair.new_tokens_per_s);
+        let [before, now] = rates.map_or([pair.base_ms, pair.new_ms].map(duration), |(base, new)| {
+            [base, new].map(|it| format!("{} tokens/s", models::rate(it)))
+        });
         rows.push(vec![
-            textwrap::fill(&pair.label, 32),
-            [&[kernels][..], &pair.params].concat().join("\n"),
-            duration(pair.base_ms),
-            duration(pair.new_ms),
+            textwrap::fill(&pair.label, if rates.is_some() { 24 } else { 32 }),
+            if rates.is_some() { String::new() } else { [&[kernels][..], &pair.params].concat().join("\n") },
+            before,
+            now,
             format!("{:.3}", pair.ratio.ratio),
             pair.ratio.ci95.map_or("-".to_owned(), |[low, high]| format!("{low:.3}–{high:.3}")),
             verdict,

@@ -63,6 +63,8 @@ fn fields<'a>(Run { name, record }: &Run, row: &'a Row, peers: &Peers<'a>) -> Ma
         ("compile_ms", figure(row.compile_ms)),
         ("no_matrix", json!(row.no_matrix.unwrap_or(false))),
         ("marks", json!(select::marks(row))),
+        ("model", json!(row.model)),
+        ("joules_per_token", figure(row.joules_per_token)),
     ];
     let mut fields: Map<_, _> = fixed.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
     for (key, value) in &row.shape {

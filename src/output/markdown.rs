@@ -1,11 +1,15 @@
 //! A report for pasting into a bug report.
 
 use super::summary::{self, Table};
-use crate::compare::fleet::{self, Run};
+use crate::compare::{
+    fleet::{self, Run},
+    llama_bench::LlamaBench,
+};
 
-pub fn render(runs: &[Run]) -> String {
+pub fn render(runs: &[Run], peers: &[LlamaBench]) -> String {
     let groups = fleet::groups(runs);
     let mut text = "# wgbench report\n".to_owned();
+    text.extend(summary::opening(&groups, peers).iter().map(|(title, it)| format!("\n## {title}\n{}", table(it))));
     let cards = summary::cards(&groups);
     if !cards.rows.is_empty() {
         text += &format!("\n## The cards compared\n\n{}\n{}", summary::CARDS_NOTE, table(&cards));

@@ -11,13 +11,15 @@ pub mod info;
 #[cfg(feature = "cli")]
 pub mod list;
 pub mod markdown;
+mod models;
+pub mod peer;
 #[cfg(feature = "cli")]
 pub mod per_op;
 pub mod report;
 #[cfg(feature = "cli")]
 pub mod samples;
 mod scores;
-mod steps;
+pub mod steps;
 mod summary;
 pub mod table;
 pub mod terminal;

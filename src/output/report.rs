@@ -8,6 +8,7 @@ use crate::{
     compare::{
         Comparison,
         fleet::{self, Run},
+        llama_bench::LlamaBench,
     },
     record::figures,
 };
@@ -31,15 +32,15 @@ pub enum ReportFormat {
 pub fn report(records: impl IntoIterator<Item = (String, Record)>, format: ReportFormat) -> Result<String> {
     let runs =
         records.into_iter().map(|(name, record)| Run { name, record: figures::without_unchecked_figures(record) });
-    render(&fleet::join_torch(runs.collect()), format, WIDTH)
+    render(&fleet::join_torch(runs.collect()), &[], format, WIDTH)
 }
 
 /// `width` is that of the terminal.
-pub fn render(runs: &[Run], format: ReportFormat, width: usize) -> Result<String> {
+pub fn render(runs: &[Run], peers: &[LlamaBench], format: ReportFormat, width: usize) -> Result<String> {
     Ok(match format {
-        ReportFormat::Table => terminal::render(runs, width),
-        ReportFormat::Html => html::render(runs)?,
-        ReportFormat::Markdown => markdown::render(runs),
+        ReportFormat::Table => terminal::render(runs, peers, width),
+        ReportFormat::Html => html::render(runs, peers)?,
+        ReportFormat::Markdown => markdown::render(runs, peers),
         ReportFormat::Csv => csv::render(runs),
     })
 }

@@ -1,13 +1,13 @@
 //! The scores of a record, in words and as a table of cards.
 
-#[cfg(feature = "cli")]
 use super::summary::{self, Table, column};
 use crate::{
     Record, Workload,
     compare::{
         scores::{self, LISTS, Score},
-        select::grouped,
+        select::{grouped, marked},
     },
+    record::SCORES_VERSION,
     units::significant,
 };
 
@@ -16,7 +16,7 @@ pub fn lines(record: &Record) -> Vec<String> {
     let mut lines = Vec::new();
     for kind in grouped(scores::of(record), |score| score.portable) {
         let shown = kind.iter().filter_map(|score| Some(format!("{} {}", score.list.name, figure(score)?)));
-        let start = format!("{}v{}", if kind[0].portable { "portable, " } else { "" }, LISTS.version);
+        let start = format!("{}v{}", if kind[0].portable { "portable, " } else { "" }, record.scores_version());
         lines.extend(shown.reduce(|all, next| format!("{all} · {next}")).map(|all| format!("{start}: {all}")));
         lines.extend(kind.iter().filter_map(lack));
     }
@@ -25,9 +25,10 @@ pub fn lines(record: &Record) -> Vec<String> {
 
 /// Its value, with its kernels and its marks.
 fn figure(score: &Score) -> Option<String> {
-    let kernels = grouped(score.rows.iter().filter_map(|row| row.kernel.as_deref()), |&name| name);
+    let single = score.rows.iter().filter(|row| row.steps.is_empty());
+    let kernels = grouped(single.filter_map(|row| row.kernel.as_deref()), |&name| name);
     let kernels: Vec<_> = kernels.iter().map(|same| same[0]).chain(score.marks()).collect();
-    Some(format!("{} {} ({})", significant(score.value.ok()?), score.list.rate.unit(), kernels.join(", ")))
+    Some(marked(format!("{} {}", significant(score.value.ok()?), score.list.rate.unit()), &kernels))
 }
 
 /// Why a score is not shown.
@@ -38,7 +39,6 @@ pub fn lack(score: &Score) -> Option<String> {
     Some(format!("no {}: {label} is {status}", score.name()))
 }
 
-#[cfg(feature = "cli")]
 /// A row for each card's native scores, and one for its portable ones.
 pub fn table(groups: &[crate::compare::fleet::Group]) -> Table {
     let kinds = groups.iter().flat_map(|group| {
@@ -53,7 +53,7 @@ pub fn table(groups: &[crate::compare::fleet::Group]) -> Table {
     let cards = [
         column("card", false, &kinds, |(group, _)| Some(summary::title(group))),
         column("API", false, &kinds, |(group, _)| Some(group.typical.device.api.clone())),
-        column(&format!("scores v{}", LISTS.version), false, &kinds, |(_, scores)| {
+        column(&format!("scores v{SCORES_VERSION}"), false, &kinds, |(_, scores)| {
             let marks = scores.iter().filter(|score| score.value.is_ok()).flat_map(Score::marks);
             let marks: Vec<_> = grouped(marks, |&mark| mark).iter().map(|same| same[0]).collect();
             let usual = if scores[0].portable { "portable" } else { "native" };

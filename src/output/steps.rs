@@ -1,7 +1,7 @@
 //! Where the time of a workload of several steps goes.
 
 use super::columns;
-use crate::{Row, units};
+use crate::{Row, record::figures, units};
 
 /// Empty for a row without timed steps. `titled` names the row above them.
 pub fn render(row: &Row, titled: bool) -> String {
@@ -23,8 +23,7 @@ pub fn render(row: &Row, titled: bool) -> String {
     rows.extend(
         totals.into_iter().filter_map(|(name, ms)| Some(vec![name.to_owned(), String::new(), units::duration(ms?)])),
     );
-    let memory =
-        row.peak_mem_mb.map(|mib| format!("peak memory {}\n", units::bytes((mib * f64::from(1 << 20)) as u64)));
+    let memory = figures::memory_bytes(row).map(|bytes| format!("peak memory {}\n", units::bytes(bytes)));
     let bound = row.bound_by.as_deref().map(|bound| format!("bound by {}\n", bound.replace("compute", "arithmetic")));
     let title = if titled { format!("{}\n", row.label()) } else { String::new() };
     format!("\n{title}{}\n{}{}", columns(rows, &[2, 3]), bound.unwrap_or_default(), memory.unwrap_or_default())

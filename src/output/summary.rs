@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
+use textwrap::core::display_width;
 
 use super::plain;
 pub use crate::compare::select::{mode, stack_name};
@@ -11,6 +12,7 @@ use crate::{
     compare::{
         cards,
         fleet::{Group, LEAST_CARDS},
+        llama_bench::LlamaBench,
         peers::Peers,
         select::{self, grouped, source},
     },
@@ -41,6 +43,29 @@ impl Table {
             header: columns.into_iter().map(|column| column.0).collect(),
         }
     }
+
+    /// With a bar between its columns, which line up. It reads as text, and as Markdown.
+    pub fn with_bars(&self) -> String {
+        let lines = || [&self.header].into_iter().chain(&self.rows);
+        let widths: Vec<_> = (0..self.header.len())
+            .map(|at| lines().map(|cells| display_width(&cells[at])).max().unwrap_or(0).max(3))
+            .collect();
+        let padded = |(at, cell): (usize, &String)| {
+            let (cell, gap) = (cell.replace('|', "¦"), " ".repeat(widths[at] - display_width(cell)));
+            if self.figures.contains(&at) { gap + &cell } else { cell + &gap }
+        };
+        let line = |cells: &Vec<String>| {
+            cells.iter().enumerate().map(padded).collect::<Vec<_>>().join(" | ").trim_end().to_owned()
+        };
+        let dashes =
+            |(at, width): (usize, &usize)| "-".repeat(width - 1) + if self.figures.contains(&at) { ":" } else { "-" };
+        let rule = line(&widths.iter().enumerate().map(dashes).collect());
+        [line(&self.header), rule].into_iter().chain(self.rows.iter().map(line)).map(|line| line + "\n").collect()
+    }
+
+    pub fn in_columns(self) -> String {
+        super::columns([self.header].into_iter().chain(self.rows), &self.figures)
+    }
 }
 
 pub fn column<'a, T>(name: &str, figures: bool, items: &'a [T], cell: impl Fn(&'a T) -> Option<String>) -> Column {
@@ -62,7 +87,12 @@ pub fn origin(group: &Group) -> String {
     match &group.runs[..] {
         [only] => format!("{}, {}", only.title(), only.record.timestamp),
         runs if runs.len() < LEAST_CARDS => runs.iter().map(|run| run.title()).collect::<Vec<_>>().join(" and "),
-        runs => format!("{} records, each row their median; outliers: {}", runs.len(), outliers(group).rows.len()),
+        runs => {
+            let labels: Vec<_> = group.bad_cards().into_iter().filter_map(|run| run.record.label()).collect();
+            let slow =
+                if labels.is_empty() { String::new() } else { format!("; slow or wrong: {}", labels.join(", ")) };
+            format!("{} records, each row their median; outliers: {}{slow}", runs.len(), outliers(group).rows.len())
+        }
     }
 }
 
@@ -169,6 +199,9 @@ pub fn side_by_side(groups: &[Group]) -> Table {
     across(groups, "workload", true, |group| {
         let rows = select::each_kind(&group.typical).into_iter().filter(|row| figures::peak_kind(row).is_none());
         let cell = |row: &Row| match (figures::time_ms(row), figures::tflops(row)) {
+            _ if figures::model_tokens_per_s(row).is_some() => {
+                format!("{} tokens/s", super::models::rate(row.tokens_per_s.unwrap_or_default()))
+            }
             (Some(ms), Some(rate)) => format!("{} · {} TFLOPS", units::duration(ms), significant(rate)),
             (Some(ms), None) => units::duration(ms),
             (None, _) => row.status.to_string(),
@@ -243,4 +276,14 @@ pub fn outliers(group: &Group) -> Table {
             Some(format!("{} ({})", found[0].row.label(), source(found[0].row)))
         }),
     ])
+}
+
+/// What a report opens with, each under its title: the cards' scores, their models, and those beside llama.cpp.
+pub fn opening(groups: &[Group], peers: &[LlamaBench]) -> Vec<(&'static str, Table)> {
+    let all = [
+        ("Scores", super::scores::table(groups)),
+        ("Models", super::models::of_cards(groups)),
+        (super::peer::TITLE, super::peer::table(groups, peers)),
+    ];
+    all.into_iter().filter(|(_, table)| !table.rows.is_empty()).collect()
 }

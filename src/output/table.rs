@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use textwrap::{Options, WordSplitter, core::display_width};
 
-use super::{Notes, answers, columns, info::device_line, steps, summary, wrap};
+use super::{Notes, answers, columns, info::device_line, models, steps, summary, wrap};
 use crate::{
     Record, Row, Status,
     compare::{peers::Peers, select},
@@ -15,6 +15,9 @@ use crate::{
 /// A longer label or kernel goes on to a second line. They give up width until the table fits the screen.
 const WIDTHS: [[usize; 2]; 10] =
     [[400, 400], [400, 24], [44, 24], [36, 24], [30, 24], [24, 24], [22, 21], [18, 21], [18, 16], [14, 12]];
+
+/// The columns that a narrow table does without, in this order. The first is the interval. The record has them all.
+const SPARE: [&str; 4] = ["", "vs f16", "GB/s", "of peak"];
 
 /// Below this many FLOPs a byte, every GPU is bound by its memory, and TFLOPS say little.
 const MEMORY_BOUND_INTENSITY: f64 = 10.0;
@@ -52,8 +55,6 @@ impl<'a> Context<'a> {
 const FIGURES: &[Figures] = &[
     Figures { title: "calls", cell: |row, _| row.calls.map(|calls| calls.to_string()) },
     Figures { title: "GB/s", cell: |row, _| row.gbps.filter(|_| is_memory_bound(row)).map(units::significant) },
-    Figures { title: "tokens/s", cell: |row, _| figures::model_tokens_per_s(row).map(units::significant) },
-    Figures { title: "sentences/s", cell: |row, _| row.sentences_per_s.map(units::significant) },
     Figures { title: figures::LAYER_TOKENS, cell: |row, _| figures::layer_tokens_per_s(row).map(units::significant) },
     // Beside tokens there is no room for it. The record has it.
     Figures {
@@ -104,27 +105,25 @@ fn gain(row: &Row, record: &Record) -> Option<f64> {
 
 pub fn render(record: &Record, width: usize) -> String {
     let context = Context::new(record);
-    let has_any = |figures: &&Figures| record.results.iter().any(|row| (figures.cell)(row, &context).is_some());
-    let figures: Vec<_> = FIGURES.iter().filter(has_any).collect();
-    let titles =
-        ["workload", "kernel", "time", "TFLOPS", ""].into_iter().chain(figures.iter().map(|figures| figures.title));
     let mut notes = Notes::default();
-    let mut rows: Vec<Vec<String>> = vec![titles.chain(["check"]).map(str::to_owned).collect()];
-    rows.extend(record.results.iter().map(|row| cells(row, &context, &figures, &mut notes)));
-
-    let right: Vec<_> = [2, 3].into_iter().chain((5..).take(figures.len())).collect();
-    let table = columns(fitted(rows, width), &right);
     let ladder =
         record.results.iter().find(|row| row.rung.is_some()).map(|row| format!("\na ladder from {}", row.label()));
-    let mut text =
-        format!("{}{}{}\n\n{table}\n", device_line(&record.device), peaks(record), ladder.unwrap_or_default());
+    let mut text = format!("{}{}{}\n", device_line(&record.device), peaks(record), ladder.unwrap_or_default());
+    let others: Vec<_> = record.results.iter().filter(|row| row.as_model().is_none()).collect();
+    if models::has_other_rows(record) {
+        text += &format!("\n{}\n", workloads(&others, &context, &mut notes, width));
+    }
     // A suite's would not fit a screen; they are in its record and its report.
     if record.results.len() <= 2 {
-        let shown = record
-            .results
-            .iter()
-            .filter(|row| record.results.len() == 1 || row.op == "model" || row.shape.contains_key("weights"));
+        let shown = others.iter().filter(|row| record.results.len() == 1 || row.shape.contains_key("weights"));
         shown.for_each(|row| text += &steps::render(row, record.results.len() > 1));
+    }
+    let whole = models::rows(&record.results);
+    if !whole.is_empty() {
+        let table = models::table(&whole, |row| {
+            format!("{}{}{}", row.status, remarks(row, &mut notes), doubts(row, &mut notes))
+        });
+        text += &format!("\n{}", table.with_bars());
     }
     for (index, note) in notes.texts.iter().enumerate() {
         text +=
@@ -138,6 +137,28 @@ pub fn render(record: &Record, width: usize) -> String {
         previous = topic;
     }
     text
+}
+
+/// The table of all `rows` but those of whole models.
+fn workloads<'a>(rows: &[&'a Row], context: &Context<'a>, notes: &mut Notes, width: usize) -> String {
+    let has_any = |figures: &&Figures| rows.iter().any(|row| (figures.cell)(row, context).is_some());
+    let figures: Vec<_> = FIGURES.iter().filter(has_any).collect();
+    let titles = ["workload", "kernel", "time", "TFLOPS", ""].into_iter().chain(figures.iter().map(|it| it.title));
+    let mut lines: Vec<Vec<String>> = vec![titles.chain(["check"]).map(str::to_owned).collect()];
+    lines.extend(rows.iter().map(|row| cells(row, context, &figures, notes)));
+    let lines = in_single_lines(&lines, width).unwrap_or_else(|| fitted(lines, width));
+    let is_figure = |&at: &usize| at >= 2 && !["", "check"].contains(&lines[0][at].as_str());
+    let right: Vec<_> = (0..lines[0].len()).filter(is_figure).collect();
+    columns(lines, &right)
+}
+
+/// `rows` without as few of the [`SPARE`] columns as lets each keep to one line of `width`, if that can be done.
+fn in_single_lines(rows: &[Vec<String>], width: usize) -> Option<Vec<Vec<String>>> {
+    let widest = |at: &usize| rows.iter().map(|cells| display_width(&cells[*at])).max().unwrap_or(0).max(1) + 2;
+    let without =
+        |count| (0..rows[0].len()).filter(|&at| !SPARE[..count].contains(&rows[0][at].as_str())).collect::<Vec<_>>();
+    let kept = (0..=SPARE.len()).map(without).find(|kept| kept.iter().map(widest).sum::<usize>() <= width + 2)?;
+    Some(rows.iter().map(|cells| kept.iter().map(|&at| cells[at].clone()).collect()).collect())
 }
 
 /// `rows` with their labels and kernels broken into lines, as little as lets the table fit `width`.
@@ -167,21 +188,32 @@ format!("{} is stored two to a word and computed in f32: this adapter's WGSL has
     })
 }
 
-fn cells<'a>(row: &'a Row, context: &Context<'a>, figures: &[&Figures], notes: &mut Notes) -> Vec<String> {
-    let mut kernel = kernel_name(row, &context.peers);
-    kernel.extend(packing_note(row).map(|note| notes.mark(&note)));
+/// The marks of the notes on how `row` ran.
+fn remarks(row: &Row, notes: &mut Notes) -> String {
+    let mut marks = String::new();
+    marks.extend(packing_note(row).map(|note| notes.mark(&note)));
     if row.runtime_checks == Some(true) && row.status == Status::Ok && !row.portable {
-        kernel += &notes.mark("with run-time checks on, which built-in kernels run without; see --no-runtime-checks");
-    }
-    if lacks_vendor_attention(row, context) {
-        kernel += &notes.mark("for the vendor's attention, run torch_baseline.py on this record");
+        marks += &notes.mark("with run-time checks on, which built-in kernels run without; see --no-runtime-checks");
     }
     if figures::layer_tokens_per_s(row).is_some() {
-        kernel += &notes
+        marks += &notes
             .mark("its tokens pass through only the layers that ran; `wgbench model` gives a whole model's tokens/s");
     }
     if row.tuned == Some(true) {
-        kernel += &notes.mark("with parameters that `wgbench tune` found; --no-tuned uses the built-in ones");
+        marks += &notes.mark("with parameters that `wgbench tune` found; --no-tuned uses the built-in ones");
+    }
+    marks
+}
+
+/// The marks of its reason and its warnings.
+fn doubts(row: &Row, notes: &mut Notes) -> String {
+    row.reason.iter().chain(row.warnings.iter().map(|warning| &warning.message)).map(|text| notes.mark(text)).collect()
+}
+
+fn cells<'a>(row: &'a Row, context: &Context<'a>, figures: &[&Figures], notes: &mut Notes) -> Vec<String> {
+    let mut kernel = kernel_name(row, &context.peers) + &remarks(row, notes);
+    if lacks_vendor_attention(row, context) {
+        kernel += &notes.mark("for the vendor's attention, run torch_baseline.py on this record");
     }
     if let Some(speed_up) = speed_up(row, context) {
         kernel += &notes.mark(&format!("the device's best row is {} as fast as the processor", ratio(speed_up)));
@@ -191,9 +223,7 @@ fn cells<'a>(row: &'a Row, context: &Context<'a>, figures: &[&Figures], notes: &
         (Status::Ok, Some(error)) => format!("ok {error:.0e}"),
         (status, _) => status.to_string(),
     };
-    for text in row.reason.iter().chain(row.warnings.iter().map(|warning| &warning.message)) {
-        check += &notes.mark(text);
-    }
+    check += &doubts(row, notes);
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     let (time, rate) = (row.median_ms.map(units::duration), row.tflops.map(units::significant));
     let always = [

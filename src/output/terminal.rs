@@ -1,9 +1,12 @@
 //! Saved records as a run prints them, with one table for each group of equal cards.
 
 use super::{columns, summary, table, wrap};
-use crate::compare::fleet::{self, Run};
+use crate::compare::{
+    fleet::{self, Run},
+    llama_bench::LlamaBench,
+};
 
-pub fn render(runs: &[Run], width: usize) -> String {
+pub fn render(runs: &[Run], peers: &[LlamaBench], width: usize) -> String {
     let groups = fleet::groups(runs);
     let cards = Some(summary::cards(&groups)).filter(|cards| !cards.rows.is_empty()).map(|cards| {
         let room = (width.saturating_sub(50) / groups.len()).max(12);
@@ -20,7 +23,17 @@ pub fn render(runs: &[Run], width: usize) -> String {
         }
         text
     });
-    printable(&cards.into_iter().chain(texts).collect::<Vec<_>>().join("\n"))
+    // One card's own table has its scores and its models.
+    let opening = summary::opening(&groups, peers)
+        .into_iter()
+        .filter(|(title, _)| groups.len() > 1 || *title == super::peer::TITLE);
+    let opening = opening.map(|(title, mut table)| {
+        let room = width.saturating_sub(40) / table.header.len();
+        let cells = [&mut table.header].into_iter().chain(&mut table.rows).flatten();
+        cells.for_each(|cell| *cell = textwrap::fill(cell, textwrap::Options::new(room.max(9) + 7).break_words(false)));
+        format!("{title}\n\n{}\n", table.in_columns())
+    });
+    printable(&opening.chain(cards).chain(texts).collect::<Vec<_>>().join("\n"))
 }
 
 /// Without the control characters by which a name in a file could drive the terminal.

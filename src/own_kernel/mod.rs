@@ -8,10 +8,12 @@ mod memory;
 mod overrides;
 mod portable;
 mod source;
+mod unreadable;
 
 use std::{collections::HashSet, ops::RangeInclusive};
 
 use self::manifest::{Manifest, Reader};
+pub use self::unreadable::Unreadable;
 use crate::{
     Error, Result,
     device::{Backend, Target},

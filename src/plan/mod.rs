@@ -20,7 +20,7 @@ pub use self::{
     request::Request,
     room::band_elements,
     speeds::Speeds,
-    tokens::Produced,
+    tokens::{Produced, USUAL_IN_FLIGHT},
 };
 use self::{memory::Sharing, room::spare_memory};
 use crate::{

@@ -29,6 +29,8 @@ pub struct Request {
     pub always: bool,
     /// Whether it is left out on a device that has matrix units.
     pub only_without_matrices: bool,
+    /// Whether its kernel is one of several that were asked for, whose run a mistake in one file must not end.
+    pub is_ranked: bool,
     pub calls: Option<u64>,
     /// What a message calls it, if it is one row of a suite.
     pub name: Option<String>,
@@ -48,6 +50,7 @@ impl Request {
             rung: None,
             always: false,
             only_without_matrices: false,
+            is_ranked: false,
             calls: None,
             name: None,
         })

@@ -18,6 +18,9 @@ use crate::{
 const FIRST_PIECE: usize = 8;
 const PIECE_GROWTH: usize = 3;
 
+/// This many tokens in flight cover a browser's round trip, and are too few for a reader of the stream to notice.
+pub const USUAL_IN_FLIGHT: u32 = 8;
+
 /// What one run of a whole model gave.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Produced {

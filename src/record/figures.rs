@@ -47,7 +47,7 @@ pub fn tokens_per_s(row: &Row) -> Option<f64> {
 }
 
 /// Whether `row` ran a model, and `--layers` left none of its layers out.
-fn is_whole_model(row: &Row) -> bool {
+pub fn is_whole_model(row: &Row) -> bool {
     let size = |key| row.shape.get(key).and_then(serde_json::Value::as_u64);
     row.op == "model" && size("depth").is_none_or(|depth| size("layers") >= Some(depth))
 }
@@ -67,4 +67,13 @@ pub fn layer_tokens_per_s(row: &Row) -> Option<f64> {
 
 pub fn step_ms(step: &StepResult) -> Option<f64> {
     positive(step.median_ms)
+}
+
+/// The time to the first token, which is that of reading the prompt.
+pub fn first_token_ms(row: &Row) -> Option<f64> {
+    time_ms(row).filter(|_| is_whole_model(row) && row.size("prompt").is_some() && row.sentences_per_s.is_none())
+}
+
+pub fn memory_bytes(row: &Row) -> Option<u64> {
+    positive(row.peak_mem_mb).map(|mib| (mib * f64::from(1 << 20)) as u64)
 }

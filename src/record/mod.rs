@@ -3,6 +3,7 @@
 pub(crate) mod figures;
 mod identity;
 mod migrate;
+mod model;
 mod row;
 
 use std::collections::BTreeMap;
@@ -12,12 +13,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use web_time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use self::identity::Match;
 pub use self::row::{Accuracy, Cache, Note, Row, Status, StepResult};
+pub(crate) use self::{identity::Match, model::ModelRow};
 use crate::{DeviceInfo, Error, Result, Suite};
 
 /// The version of the format. It rises only with a change that an older reader would misread.
 const FORMAT: u64 = 1;
+
+/// The version of the list of scores in `assets/scores.toml`.
+pub(crate) const SCORES_VERSION: u32 = 2;
 
 /// The results of one run on one device. Fields that this version does not know survive a rewrite.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +30,9 @@ pub struct Record {
     #[schemars(range(min = 1, max = FORMAT))]
     format: u64,
     pub(crate) tool: Tool,
+    /// The version of the scores that it is judged by. It is 1 if left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scores_version: Option<u32>,
     /// When the run began, in UTC, as RFC 3339.
     pub timestamp: String,
     /// `os` and `arch`, and `label` if the user gave one.
@@ -68,6 +75,7 @@ impl Record {
         let host = [("os", std::env::consts::OS), ("arch", std::env::consts::ARCH)].into_iter();
         Self {
             format: FORMAT,
+            scores_version: Some(SCORES_VERSION),
             tool: Tool {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 commit: option_env!("WGBENCH_COMMIT").map(str::to_owned),
@@ -103,6 +111,10 @@ impl Record {
             ))),
             _ => Err(Error::Input("not a wgbench record: it has no `format` number".to_owned())),
         }
+    }
+
+    pub(crate) fn scores_version(&self) -> u32 {
+        self.scores_version.unwrap_or(1).min(SCORES_VERSION)
     }
 
     /// What the user called the run. Nothing else in a record names a machine.

@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use super::migrate::Implied;
+use super::{ModelRow, migrate::Implied};
 use crate::{
     Workload,
     device::{Resources, Sensors},
     kernel::{Origin, registry},
     measure::Warning,
+    plan::USUAL_IN_FLIGHT,
     shader::Arithmetic,
 };
 
@@ -24,6 +25,12 @@ pub struct Row {
     pub id: String,
     /// The operation, such as `gemm`.
     pub op: String,
+    /// A whole model's name: that of its preset, its file or its folder, and never a path.
+    pub model: Option<String>,
+    /// The format of its weights, or the name of their mix.
+    pub weights_format: Option<String>,
+    /// The size of those weights.
+    pub weights_bytes: Option<u64>,
     /// Every size and option of the workload, defaults included.
     pub shape: Map<String, Value>,
     /// The type of the inputs.
@@ -140,6 +147,8 @@ pub struct Row {
     pub subnormals: Option<String>,
     /// Tokens a second through the layers that ran.
     pub tokens_per_s: Option<f64>,
+    /// The energy that the whole card drew for each of those tokens.
+    pub joules_per_token: Option<f64>,
     /// An encoder's sequences a second.
     pub sentences_per_s: Option<f64>,
     /// Images a second.
@@ -178,6 +187,11 @@ impl Row {
         self.named.unwrap_or(self.implied.named)
     }
 
+    /// Whether it kept as many tokens in flight as its release does unasked.
+    pub(crate) fn has_usual_flight(&self) -> bool {
+        self.tokens_in_flight.is_none_or(|count| count == USUAL_IN_FLIGHT)
+    }
+
     /// How many tokens were submitted and not yet read back, if it generated any.
     pub(crate) fn tokens_in_flight(&self) -> Option<u32> {
         self.tokens_in_flight.or(self.implied.tokens_in_flight)
@@ -186,6 +200,11 @@ impl Row {
     /// How many tokens went through the layers at once, if it read a prompt.
     pub(crate) fn prompt_chunk(&self) -> Option<u64> {
         self.prompt_chunk.or(self.implied.prompt_chunk)
+    }
+
+    /// Whether its user's file could not be read or compiled.
+    pub fn has_invalid_kernel(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.code == Warning::InvalidKernel.code())
     }
 
     /// Whether a browser ran it on its experimental subgroup matrices.
@@ -219,7 +238,10 @@ impl Row {
 
     /// A short name for tables. The id stands in for a workload that this version does not know.
     pub fn label(&self) -> String {
-        self.id.parse::<Workload>().map_or_else(|_| self.id.clone(), |workload| workload.label())
+        match self.model.as_ref().and(self.as_model()) {
+            Some(ModelRow { name, format, test }) => format!("model {name} {format} {test}"),
+            None => self.id.parse::<Workload>().map_or_else(|_| self.id.clone(), |workload| workload.label()),
+        }
     }
 }
 

@@ -69,6 +69,10 @@ pub async fn run(
         // parameters that were meant for the WGSL kernel.
         Error::Input(_) if !request.swept.is_empty() => Status::Skipped,
         Error::Input(_) if placed.is_unasked_twin(runner) && !request.params.is_empty() => Status::Skipped,
+        Error::Input(_) if request.is_ranked && request.kernel.is_users() => {
+            outcome.row.warnings.push(Warning::InvalidKernel.into());
+            Status::Failed
+        }
         Error::TooLarge(_) if allowance.is_some() => Status::Skipped,
         Error::Driver(_) | Error::Timeout(_) => {
             runner.close(&error);
@@ -244,6 +248,8 @@ impl Running {
             row::breakdown(row, request.workload.items(), &steps_ms.iter().map(|ms| ms * passes).collect::<Vec<_>>());
             row.device_ms = device_ms;
             readings.report(row);
+            let watts = row.sensors.as_ref().and_then(|sensors| sensors.power_w).filter(|_| row.model.is_some());
+            row.joules_per_token = watts.zip(row.tokens_per_s).map(|(watts, rate)| watts / rate);
             roofline::place(row, plan, &runner.peaks);
         }
         Ok(())

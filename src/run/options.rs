@@ -2,14 +2,17 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Cache, Error, Kernels, Result, backend::Checks, plan::Setup, units::decimal};
+use crate::{
+    Cache, Error, Kernels, Result,
+    backend::Checks,
+    plan::{Setup, USUAL_IN_FLIGHT},
+    units::decimal,
+};
 
 /// Far above real use; a typo past these would run for days.
 const MAX_ITERS: u32 = 100_000;
 const MAX_WARMUP: u64 = 100_000_000;
 
-/// This many tokens cover a browser's round trip, and are too few for a reader of the stream to notice.
-const DEFAULT_IN_FLIGHT: u32 = 8;
 const MAX_IN_FLIGHT: u32 = 64;
 
 /// Below this, f16 inputs lose their precision; above it, their products overflow.
@@ -61,7 +64,7 @@ impl Default for Options {
             no_matrix: false,
             warmup: 0,
             iters: None,
-            in_flight: DEFAULT_IN_FLIGHT,
+            in_flight: USUAL_IN_FLIGHT,
             check_only: false,
             dump: false,
             no_runtime_checks: false,

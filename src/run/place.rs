@@ -61,7 +61,8 @@ impl Placement {
     pub fn new(schedule: &Schedule, runners: &[Runner]) -> Result<Self> {
         let (options, mut rows, mut added) = (&schedule.options, Vec::new(), 0);
         let alike = |a: &Request, b: &Request| {
-            a.workload.to_string() == b.workload.to_string() && a.rung.is_some() == b.rung.is_some()
+            let kind = |it: &Request| (it.workload.to_string(), it.workload.model_names(), it.rung.is_some());
+            kind(a) == kind(b)
         };
         for requests in schedule.requests.chunk_by(alike) {
             if requests[0].only_without_matrices && !lacks_matrices(runners, options) {
@@ -154,7 +155,10 @@ fn fuse_alike(placed: &mut [Placed], runners: &[Runner]) {
 /// Reports a mistake in a user's file, or one that spoils a whole sweep, before anything is measured.
 fn check_some_is_valid(placed: &[Placed], runners: &[Runner], options: &Options) -> Result<()> {
     let mut first = None;
-    for row in placed.iter().filter(|it| it.request.kernel.is_users() || !it.request.swept.is_empty()) {
+    for row in placed
+        .iter()
+        .filter(|it| !it.request.is_ranked && (it.request.kernel.is_users() || !it.request.swept.is_empty()))
+    {
         match row.plan(&runners[row.runner], options) {
             Err(error @ Error::Input(_)) => first = first.or(Some(row.request.blame(error))),
             _ => return Ok(()),

@@ -59,7 +59,9 @@ fn translated(target: &Target, language: ShaderLanguage) -> Vec<(String, String)
         for (_, step) in
             first.graph.steps.iter().filter(|(_, it)| it.inputs().iter().all(|input| input.0 != "position"))
         {
-            launches.extend(harness::reference(step, target, &mut first.graph.tensors.clone(), f64::MAX).unwrap());
+            let mut tensors = first.graph.tensors.clone();
+            let reference = step.as_reference(tensors.scratch("expected", step.output().1.shape));
+            launches.extend(harness::reference(&reference, target, &mut tensors, f64::MAX).unwrap());
         }
     }
     let translate = |program| {

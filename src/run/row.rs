@@ -23,7 +23,10 @@ pub fn begin(request: &Request, backend: Backend, options: &Options) -> Row {
     let unproven =
         options.portable && backend == Backend::Wgpu && request.kernel.is_users() && !cfg!(target_arch = "wasm32");
     let (portable, origin) = (options.portable && backend == Backend::Wgpu, request.kernel.origin());
+    let [model, weights_format] = workload.model_names().map_or([None, None], |names| names.map(Some));
     Row {
+        model,
+        weights_format,
         id: workload.to_string(),
         op: workload.op().to_owned(),
         shape: workload.shape(),
@@ -91,6 +94,7 @@ pub fn describe(row: &mut Row, plan: &Plan) {
     row.peak_mem_mb = Some(plan.graph.peak_bytes().saturating_add(scratch_bytes) as f64 / f64::from(1 << 20));
     row.tuned = plan.steps.iter().any(|step| step.code.tuned).then_some(true);
     row.prompt_chunk = plan.graph.turns.as_ref().and_then(|turns| turns.prompt_chunk);
+    row.weights_bytes = plan.graph.turns.is_some().then(|| plan.graph.weights_bytes());
     row.intensity = Some(plan.flops() / plan.bytes());
     if let [only] = &plan.steps[..] {
         row.params = params(&only.code.params);
@@ -110,16 +114,12 @@ pub fn describe(row: &mut Row, plan: &Plan) {
 
 fn split_warning(split: Split) -> Warning {
     let why = match split {
-        Split::Grid { workgroups } => return Warning::SplitGrid { limit: with_commas(workgroups) },
+        Split::Grid { workgroups } => return Warning::SplitGrid { limit: units::with_commas(workgroups.into()) },
         Split::Binding { bytes } => format!("an operand passes the limit of {} for one binding", units::bytes(bytes)),
         Split::Loops => "this driver ends loops that are as long as the whole would have".to_owned(),
         Split::Time => "the whole might take too long for one submission".to_owned(),
     };
     Warning::SplitWork { why }
-}
-
-fn with_commas(number: u32) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", with_commas(number / 1000), number % 1000) }
 }
 
 /// Sets the status, from the verdicts on the timed inputs and a failure on any `other`.

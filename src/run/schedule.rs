@@ -46,13 +46,16 @@ impl Schedule {
             let request =
                 Request { rung: row.rung.clone(), always, only_without_matrices, calls: row.calls, name, ..request };
             let names = kernel::names(&request.graph);
-            let choices = match &options.kernels.as_ref().unwrap_or(&row.kernels).0 {
+            let asked = &options.kernels.as_ref().unwrap_or(&row.kernels).0;
+            let request = Request { is_ranked: asked.len() > 1, ..request };
+            let choices = asked.iter().flat_map(|choice| match choice {
                 Some(choice) => vec![choice.clone()],
                 None if names.is_empty() => vec![Choice::Best],
                 None => names.iter().map(|&name| Choice::Named(name.to_owned())).collect(),
-            };
+            });
+            let choices: Vec<_> = choices.collect();
             let own = if options.kernels.is_none() { &row.params } else { &Params::new() };
-            if choices.len() > 1 && !(own.is_empty() && sweep.is_empty()) {
+            if choices.len() > 1 && !choices.iter().all(Choice::is_users) && !(own.is_empty() && sweep.is_empty()) {
                 return Err(
                     request.blame(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()))
                 );
@@ -64,7 +67,9 @@ impl Schedule {
             }
             valid.extend(names.into_iter().filter(|name| !valid.contains(name)).collect::<Vec<_>>());
         }
-        match options.kernels.as_ref().and_then(|kernels| kernels.0.as_ref()).filter(|_| requests.is_empty()) {
+        let has_no_row =
+            |choice: &&Choice| requests.iter().all(|request: &Request| request.kernel.name() != choice.name());
+        match options.kernels.iter().flat_map(|kernels| &kernels.0).flatten().find(has_no_row) {
             Some(Choice::Named(name)) => {
                 let others = registry::vendor_names().chain(["all", "FILE.wgsl", "FILE.hip"]);
                 return Err(Error::unknown("kernel", name, valid.into_iter().chain(others)));

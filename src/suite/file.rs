@@ -40,12 +40,23 @@ struct File {
 impl Suite {
     /// One row, described by `fields` as a suite file's row is. It runs as [`Self::single`] does.
     pub fn from_spec(fields: &Spec) -> Result<Self> {
-        let rows = expand(fields.0.iter(), MAX_ROWS)?.into_iter().map(SuiteRow::new);
+        let rows = expand(fields.0.iter(), MAX_ROWS, &|row, _| Ok(row))?.into_iter().map(SuiteRow::new);
         Ok(Self::new(rows.collect::<Result<_, _>>()?, None))
     }
 
     /// Reads the TOML `text`, which errors call `name`. The fields of `overrides` replace those of every row.
     pub fn parse(name: &str, text: &str, overrides: &Spec) -> Result<Self> {
+        Self::parse_with_models(name, text, overrides, &|row, _| Ok(row))
+    }
+
+    /// Likewise for a suite whose rows may name the files of models. `with_model` is given such a row and its `model`, and
+    /// returns the row [over that model](Spec::over_model), or as it is if that is a preset.
+    pub fn parse_with_models(
+        name: &str,
+        text: &str,
+        overrides: &Spec,
+        with_model: &dyn Fn(Spec, &str) -> Result<Spec>,
+    ) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
         let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
         let place = |offset: usize| format!("{name}:{}", line_ends.partition_point(|&end| end < offset) + 1);
@@ -82,7 +93,7 @@ impl Suite {
                 row.get_ref().iter().filter(|(key, _)| !overrides.0.contains_key(key.get_ref())).collect();
             fields.sort_by_key(|(key, _)| key.span().start);
             let fields = fields.into_iter().map(|(key, value)| (key.get_ref(), value)).chain(&overrides.0);
-            for spec in expand(fields, MAX_ROWS - rows.len()).map_err(locate)? {
+            for spec in expand(fields, MAX_ROWS - rows.len(), with_model).map_err(locate)? {
                 if overrides.0.is_empty() || !spec.fields().flag(ONLY_UNCHANGED).map_err(locate)? {
                     rows.push(SuiteRow {
                         place: Some(place(row.span().start)),
@@ -99,7 +110,11 @@ impl Suite {
 }
 
 /// A spec for each combination of the lists among `fields`; the first list changes slowest.
-fn expand<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>, room: usize) -> Result<Vec<Spec>, SpecError> {
+fn expand<'a>(
+    fields: impl Iterator<Item = (&'a String, &'a Value)>,
+    room: usize,
+    with_model: &dyn Fn(Spec, &str) -> Result<Spec>,
+) -> Result<Vec<Spec>, SpecError> {
     let flat = fields.flat_map(|(key, value)| match value {
         Value::Object(params) if key == "params" => {
             params.iter().map(|(key, value)| (format!("{PARAMS}{key}"), value)).collect()
@@ -121,6 +136,10 @@ fn expand<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>, room: usize
     }
     // A model is one row if it has just one of `prompt` and `generate`, as its id has.
     let rows = |spec: Spec| {
+        let spec = match spec.fields().text("model") {
+            Some(model) => with_model(spec, &model).map_err(|error| SpecError::new("model", error))?,
+            None => spec,
+        };
         if spec.0.contains_key("prompt") == spec.0.contains_key("generate") { spec.rows() } else { Ok(vec![spec]) }
     };
     Ok(specs.into_iter().map(rows).collect::<Result<Vec<_>, _>>()?.concat())

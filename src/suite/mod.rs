@@ -11,8 +11,8 @@ use std::{
 
 use crate::{
     Error, Result, Spec, Workload,
-    kernel::Choice,
-    own_kernel::{UserKernel, manifest},
+    kernel::{Choice, Supplied},
+    own_kernel::{Unreadable, UserKernel, manifest},
     shader::{Params, Source},
 };
 
@@ -81,32 +81,45 @@ pub struct Rung {
 /// Which kernels run a workload. The default is the fastest that the device supports.
 #[derive(Debug, Clone)]
 pub struct Kernels(
-    /// `None` asks for every built-in kernel.
-    pub(crate) Option<Choice>,
+    /// Each gets a row. `None` stands for every built-in kernel.
+    pub(crate) Vec<Option<Choice>>,
 );
 
 impl Default for Kernels {
     fn default() -> Self {
-        Self(Some(Choice::Best))
+        Self(vec![Some(Choice::Best)])
     }
 }
 
 impl Kernels {
     /// A built-in kernel such as `register`, a vendor's library such as `cublas`, or `all`.
     pub fn named(name: &str) -> Self {
-        Self((name != "all").then(|| Choice::Named(name.to_owned())))
+        Self(vec![(name != "all").then(|| Choice::Named(name.to_owned()))])
     }
 
     /// Your own kernel, from the text of its file. The extension of `path` gives the language, and its
     /// last part names the kernel. Nothing is read from `path`.
     pub fn from_source(path: &str, text: &str) -> Result<Self> {
-        Ok(Self(Some(Choice::User(Arc::new(UserKernel::new(path, text)?)))))
+        Ok(Self::of_user(UserKernel::new(path, text)?))
     }
 
     /// Shaders that have no header of wgbench's, from the text of a TOML file that says how to call them.
     /// `read` is given each `source` that the file names, and returns a path for messages and the shader's text.
     pub fn from_toml(path: &str, text: &str, mut read: impl FnMut(&str) -> Result<(String, String)>) -> Result<Self> {
-        Ok(Self(Some(Choice::User(Arc::new(UserKernel::from_manifest(path, text, &mut read)?)))))
+        Ok(Self::of_user(UserKernel::from_manifest(path, text, &mut read)?))
+    }
+
+    fn of_user(kernel: impl Supplied + 'static) -> Self {
+        Self(vec![Some(Choice::User(Arc::new(kernel)))])
+    }
+
+    /// Several kernels to rank, each under the path of its file. Of those, one that could not be read or does not compile
+    /// gets a failed row with its error, and the others still run.
+    pub fn ranked(all: impl IntoIterator<Item = (String, Result<Self>)>) -> Self {
+        let each = all
+            .into_iter()
+            .map(|(path, read)| read.unwrap_or_else(|error| Self::of_user(Unreadable::new(&path, error))));
+        Self(each.flat_map(|kernels| kernels.0).collect())
     }
 
     /// A first guess at such a TOML file, from the bindings and names of a WGSL shader.
@@ -149,7 +162,11 @@ impl Suite {
     /// Each of `workloads` once, however long it takes. One that does not fit is skipped, and the rest still run.
     pub fn of(workloads: impl IntoIterator<Item = Workload>) -> Self {
         let mut seen = HashSet::new();
-        let rows = workloads.into_iter().filter(|it| seen.insert(it.to_string())).map(SuiteRow::from).collect();
+        let rows = workloads
+            .into_iter()
+            .filter(|it| seen.insert((it.to_string(), it.model_names())))
+            .map(SuiteRow::from)
+            .collect();
         Self::new(rows, Some(Budget { row_ms: f64::INFINITY, total_ms: f64::INFINITY }))
     }
 

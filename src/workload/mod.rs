@@ -72,6 +72,9 @@ const COMMON_KEYS: [&str; 4] = ["op", "dtype", "acc", "out_dtype"];
 const ACTIVATIONS: &str = "activations";
 const ACTIVATION_TYPES: [&str; 2] = ["float", "int8"];
 
+/// The key by which a whole model gets a name for tables.
+pub(crate) const NAME: &str = "name";
+
 /// An operation as a spec names it.
 struct Kind {
     name: &'static str,
@@ -146,11 +149,23 @@ pub struct Workload {
     shape: Arc<dyn Shape>,
     /// Whether products with quantised weights quantise their activations too.
     is_int8: bool,
+    /// What its user called the model, and its weights. Neither is part of the id.
+    names: [Option<String>; 2],
 }
 
 impl Workload {
     fn new(op: &'static str, precision: Precision, shape: Arc<dyn Shape>, fields: &Fields) -> Result<Self, SpecError> {
-        Ok(Self { op, precision, shape, is_int8: fields.choice(ACTIVATIONS, &ACTIVATION_TYPES)? == Some("int8") })
+        let is_int8 = fields.choice(ACTIVATIONS, &ACTIVATION_TYPES)? == Some("int8");
+        let weights = fields.text("weights").filter(|name| name != Format::DENSE && !fields.has("mix"));
+        Ok(Self { op, precision, shape, is_int8, names: [fields.text(NAME), weights.map(|name| name.to_lowercase())] })
+    }
+
+    /// For a whole model, what to call it and the format of its weights.
+    pub(crate) fn model_names(&self) -> Option<[String; 2]> {
+        let ([name, format], [own, stored]) = (self.names.clone(), self.shape.whole()?.names());
+        let format =
+            format.or(Some(stored).filter(|it| !it.is_empty())).unwrap_or_else(|| self.precision.input.to_string());
+        Some([name.unwrap_or(own), format])
     }
 
     pub(crate) fn from_spec(spec: &Spec) -> Result<Self, SpecError> {

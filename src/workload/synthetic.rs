@@ -43,7 +43,13 @@ pub struct Chains {
 impl From<Chains> for Workload {
     fn from(chains: Chains) -> Self {
         let precision = Precision { input: Dtype::F32, acc: Dtype::F32, output: Dtype::F32 };
-        Self { op: PEAK.name, precision, shape: Arc::new(Synthetic::Chains(chains)), is_int8: false }
+        Self {
+            op: PEAK.name,
+            precision,
+            shape: Arc::new(Synthetic::Chains(chains)),
+            is_int8: false,
+            names: Default::default(),
+        }
     }
 }
 

@@ -34,8 +34,9 @@ pub(super) fn family(row: &Row) -> String {
 
 /// The default rows that have a rate, peaks and experiments aside.
 fn rated(record: &Record) -> impl Iterator<Item = (&Row, f64)> {
-    let rows =
-        select::each_kind(record).into_iter().filter(|row| figures::peak_kind(row).is_none() && !row.is_experiment());
+    let rows = select::each_kind(record)
+        .into_iter()
+        .filter(|row| figures::peak_kind(row).is_none() && !row.is_experiment() && row.op != "model");
     rows.filter_map(|row| Some((row, figures::time_ms(row).and(figures::tflops(row))?)))
 }
 
@@ -212,5 +213,5 @@ pub fn steps(record: &Record) -> Result<Charts> {
 }
 
 fn without_layer(step: &str) -> &str {
-    step.strip_prefix("layers.").and_then(|rest| rest.split_once('.')).map_or(step, |(_, name)| name)
+    step.rsplit('.').next().unwrap_or(step)
 }

@@ -3,6 +3,7 @@
 
 mod chart;
 pub mod charts;
+mod lengths;
 #[cfg(wgbench_page)]
 pub mod live;
 mod plot;
@@ -18,6 +19,7 @@ use crate::{
     Error, Record, Result, Row,
     compare::{
         fleet::{self, Group, Run},
+        llama_bench::LlamaBench,
         scores::{self, Rate},
         select::{self, Stack},
     },
@@ -54,12 +56,14 @@ fn fill(template: &str, context: &Value) -> Result<String> {
     filled.map(|text| printable(&text)).map_err(|error| Error::Input(format!("cannot draw these records: {error}")))
 }
 
-pub fn render(runs: &[Run]) -> Result<String> {
+pub fn render(runs: &[Run], peers: &[LlamaBench]) -> Result<String> {
     let groups = fleet::groups(runs);
     let typical: Vec<_> = groups.iter().map(|group| &group.typical).collect();
     let context = json!({
         "style": STYLE,
         "version": env!("CARGO_PKG_VERSION"),
+        "opening": summary::opening(&groups, peers),
+        "lengths": lengths::charts(&typical)?,
         "cards": summary::cards(&groups),
         "cards_note": summary::CARDS_NOTE,
         "cards_chart": charts::cards(&groups)?,
@@ -76,7 +80,7 @@ pub fn render(runs: &[Run]) -> Result<String> {
 pub fn svg(runs: &[Run]) -> Result<Vec<(String, String)>> {
     let groups = fleet::groups(runs);
     let typical: Vec<_> = groups.iter().map(|group| &group.typical).collect();
-    let mut files = (charts::cards(&groups)? + &charts::scaling(&typical)?).svg()?;
+    let mut files = (charts::cards(&groups)? + &lengths::charts(&typical)? + &charts::scaling(&typical)?).svg()?;
     for record in typical {
         let own = own_charts(record)?.svg()?.into_iter();
         files.extend(own.map(|(title, text)| (format!("{title} {}", record.device.name), text)));

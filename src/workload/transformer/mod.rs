@@ -54,7 +54,9 @@ impl Kind {
                 return Err(SpecError::new(key, format!("`{key}` is for `{}`; `{op}` has {own}", other.name)));
             }
         }
-        fields.only(&[&COMMON_KEYS, &["model", "batch", super::ACTIVATIONS][..], self.keys, model::KEYS].concat())?;
+        fields.only(
+            &[&COMMON_KEYS, &["model", "batch", super::ACTIVATIONS, super::NAME][..], self.keys, model::KEYS].concat(),
+        )?;
         let model = spec.model()?;
         let precision = parse_precision(&fields, model.dtype.unwrap_or(self.dtype))?;
         precision.require_f32_acc(op)?;

@@ -139,6 +139,11 @@ impl Whole {
         self.context + self.tokens
     }
 
+    /// The model's preset or its main figures, and the format of its weights if they are quantised.
+    pub fn names(&self) -> [String; 2] {
+        [name_of(&self.model, self.length()), self.model.format_label(Matrix::ALL).trim().to_owned()]
+    }
+
     /// The most tokens that a sequence can have, whatever the memory.
     pub fn longest(&self) -> u64 {
         self.given.longest().unwrap_or(MAX_DIMENSION)
