@@ -94,7 +94,8 @@ impl Reader<'_> {
         let layers = mixers.into_iter().zip(ffns).map(|(mixer, ffn)| Layer::new(mixer, ffn)).collect();
         let multiplier =
             |key| Ok::<_, Error>(config.real(key)?.filter(|_| family.has_multipliers).unwrap_or(1.0) as f32);
-        let layer_inputs = config.count("hidden_size_per_layer_input", MAX_HIDDEN / MAX_LAYERS)?;
+        let key = "hidden_size_per_layer_input";
+        let layer_inputs = config.or_if_absent(key, config.count(key, MAX_HIDDEN / MAX_LAYERS)?, family.layer_inputs);
         Ok(Model {
             norm_eps: config.real(family.keys.norm_eps)?.map_or(family.norm_eps, |eps| eps as f32),
             depth: Some(depth),
@@ -108,7 +109,7 @@ impl Reader<'_> {
                 residual: multiplier("residual_multiplier")?,
                 logits: multiplier("logits_scaling")?,
             },
-            layer_inputs: family.layer_inputs.map(|usual| layer_inputs.unwrap_or(usual)).filter(|&width| width > 0),
+            layer_inputs: family.layer_inputs.and(layer_inputs).filter(|&width| width > 0),
             not_modelled_past: self.scaled_queries()?,
             ..Model::new(family.layout, hidden, layers)
         })

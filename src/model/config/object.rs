@@ -93,7 +93,7 @@ impl<'a> Config<'a> {
     }
 
     /// `default` if `key` is absent, and otherwise the value that was read, which a `null` lacks.
-    fn or_if_absent<T>(&self, key: &str, read: Option<T>, default: Option<T>) -> Option<T> {
+    pub fn or_if_absent<T>(&self, key: &str, read: Option<T>, default: Option<T>) -> Option<T> {
         if self.keys.contains_key(key) { read } else { default }
     }
 
