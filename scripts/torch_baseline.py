@@ -30,7 +30,10 @@ DTYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf
 # Probes of the device, which PyTorch has no operation for.
 SYNTHETIC = ("peak", "subnormal", "divergence")
 # A row has these keys only if its workload differs from the plain one, which must not be timed under its id.
-UNSUPPORTED_KEYS = ("weights", "mix", "window", "soft_cap", "v_head_dim", "experts", "query_scalar", "local_rope_theta")
+UNSUPPORTED_KEYS = (
+    *("weights", "mix", "window", "soft_cap", "v_head_dim", "experts", "query_scalar", "local_rope_theta"),
+    *("kv_type", "delta_heads", "except", "residual_scale", "layer_inputs"),
+)
 SUPPORTED_VALUES = {"family": ("llama", "gpt2"), "activation": ("silu", "gelu")}
 # What a row shares with the one that it stands beside.
 SHARED = ("id", "op", "shape", "dtype", "acc", "out_dtype", "seed", "input_range", "cache")

@@ -154,6 +154,19 @@ fn model_configs() {
 }
 
 #[test]
+fn configs_of_hybrid_and_quantised_models() {
+    for good in [
+        include_str!("../../tests/fixtures/models/families/qwen3_5_moe.json"),
+        include_str!("../../tests/fixtures/models/families/gemma4.json"),
+        include_str!("../../tests/fixtures/models/ignore-list.json"),
+    ] {
+        survives(200, good, |text| {
+            Spec::from_config("c.json", text)?.with("prompt", 0).fit(Default::default()).map(drop)
+        });
+    }
+}
+
+#[test]
 fn predictions() {
     let (record, good) = (
         Record::from_json(RECORD).unwrap(),

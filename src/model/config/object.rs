@@ -4,23 +4,27 @@ use serde_json::{Map, Value};
 
 use crate::{Error, Result, fields::MAX_DIMENSION};
 
+/// No object that is read lies deeper.
+const MAX_DEPTH: usize = 6;
+
 #[derive(Clone, Copy)]
 pub struct Config<'a> {
     name: &'a str,
     text: &'a str,
     pub keys: &'a Map<String, Value>,
-    /// Where in `text` these keys begin.
-    from: usize,
+    /// The keys of the objects that lead here. They are looked for in `text` only for an error.
+    path: [Option<&'a str>; MAX_DEPTH],
 }
 
 impl<'a> Config<'a> {
     /// `keys` are those of `text`. Errors call the file `name`.
     pub fn new(name: &'a str, text: &'a str, keys: &'a Map<String, Value>) -> Self {
-        Self { name, text, keys, from: 0 }
+        Self { name, text, keys, path: [None; MAX_DEPTH] }
     }
 
     fn offset_of(&self, key: &str) -> usize {
-        self.from + self.text[self.from..].find(&format!("\"{key}\"")).unwrap_or(0)
+        let keys = self.path.into_iter().flatten().chain([key]);
+        keys.fold(0, |from, key| from + self.text[from..].find(&format!("\"{key}\"")).unwrap_or(0))
     }
 
     pub fn error(&self, key: &str, what: &str) -> Error {
@@ -28,9 +32,16 @@ impl<'a> Config<'a> {
         Error::Input(format!("{}:{line}: `{key}` {what}", self.name))
     }
 
+    /// An error that is no one key's.
+    pub fn refusal(&self, why: &str) -> Error {
+        Error::Input(format!("{}: {why}", self.name))
+    }
+
     /// The keys of the object `key`.
     pub fn within(&self, key: &str) -> Option<Self> {
-        Some(Self { keys: self.keys.get(key)?.as_object()?, from: self.offset_of(key), ..*self })
+        let ((key, value), mut path) = (self.keys.get_key_value(key)?, self.path);
+        *path.iter_mut().find(|place| place.is_none())? = Some(key);
+        Some(Self { keys: value.as_object()?, path, ..*self })
     }
 
     /// Each key that holds an object, with that object.
@@ -107,7 +118,7 @@ impl<'a> Config<'a> {
 
     /// A figure that every config of its own has. `transformers` leaves it out of a nested one if it is the default.
     pub fn required(&self, key: &str, nested_default: u64) -> Result<u64> {
-        let default = Some(nested_default).filter(|_| self.from > 0);
+        let default = Some(nested_default).filter(|_| self.path[0].is_some());
         self.size(key)?.or(default).ok_or_else(|| self.error(key, "is missing"))
     }
 }

@@ -20,6 +20,9 @@ use crate::{
 /// Where a config keeps the figures. MLX's key comes first, since only it lists the matrices that differ.
 const KEYS: [&str; 3] = ["quantization", "quantization_config", "compression_config"];
 
+/// Each is tried on every matrix. A config that names each expert of a large model has about half as many.
+const MAX_RULES: usize = 1 << 16;
+
 /// The first rule that matches a matrix decides. One that has no scheme leaves it dense, and so does the lack of a rule.
 type Rule<'a> = (Pattern, Option<Scheme<'a>>);
 
@@ -40,6 +43,9 @@ pub(super) fn read(model: &mut Model, configs: [Config; 2], beside: Option<Confi
 
 fn follow(model: &mut Model, config: Config, outer: [Config; 2]) -> Result<()> {
     let (rules, linears) = (methods::rules(config, outer)?, model.all_linears());
+    if rules.len() > MAX_RULES {
+        return Err(config.refusal(&format!("its quantisation names more matrices than the limit of {MAX_RULES}")));
+    }
     let (mut formats, mut notes) = (Vec::new(), BTreeSet::from_iter(methods::left_out(config)));
     for (_, linear) in &linears {
         let names = names_of(model, linear);
