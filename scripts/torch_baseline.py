@@ -37,7 +37,7 @@ UNSUPPORTED_KEYS = (
 SUPPORTED_VALUES = {"family": ("llama", "gpt2"), "activation": ("silu", "gelu")}
 # What a row shares with the one that it stands beside.
 SHARED = ("id", "op", "shape", "dtype", "acc", "out_dtype", "seed", "input_range", "cache")
-# As in src/run/plan.rs: small inputs rotate through this much memory, on a GPU and on a processor.
+# As in src/plan/mod.rs: small inputs rotate through this much memory, on a GPU and on a processor.
 ROTATION_BYTES, CPU_ROTATION_BYTES, MAX_COPIES = 512 << 20, 4 << 20, 2048
 # As in src/measure/: a sample's length, its most launches, and Student's t for ten blocks.
 SAMPLE_MS, MAX_REPEATS, BLOCKS, STUDENT_T = 10.0, 4096, 10, 2.262

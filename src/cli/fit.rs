@@ -23,6 +23,11 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
     bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("give a size such as 8G, 1.5G or 512M")
 }
 
+/// What tells one answer from the others of a list.
+fn labels(fit: &crate::Fit) -> String {
+    fit.ids.iter().flat_map(|id| id.parse::<crate::Workload>()).map(|row| row.label() + "\n").collect()
+}
+
 pub fn main(specs: &[Spec], own: &FitFlags, flags: &RunFlags) -> Result<Exit> {
     let in_memory = |memory: Memory| specs.iter().map(|spec| spec.fit(memory)).collect::<Result<Vec<_>>>();
     // A mistake in a model is found before a device is looked for.
@@ -36,8 +41,20 @@ pub fn main(specs: &[Spec], own: &FitFlags, flags: &RunFlags) -> Result<Exit> {
         devices.push((Some(name), in_memory(device.memory())?));
     }
     for (device, fits) in &devices {
-        let texts =
-            fits.iter().map(|fit| if flags.json { format!("{}\n", serde_json::json!(fit)) } else { fit.to_string() });
+        let text = |fit: &crate::Fit| match (flags.json, fits.len()) {
+            (true, _) => format!(
+                "{}
+",
+                serde_json::json!(fit)
+            ),
+            (false, 1) => fit.to_string(),
+            (false, _) => format!(
+                "{}
+{fit}",
+                labels(fit)
+            ),
+        };
+        let texts = fits.iter().map(text);
         let heading = device.iter().filter(|_| !flags.json).map(|name| format!("{name}\n"));
         show(&heading.chain(texts).collect::<Vec<_>>().join(if flags.json { "" } else { "\n" }))?;
     }

@@ -1,6 +1,9 @@
 //! A report for pasting into a bug report.
 
-use super::summary::{self, Table};
+use super::{
+    grid::{self, Table},
+    summary::{self},
+};
 use crate::compare::{
     fleet::{self, Run},
     llama_bench::LlamaBench,
@@ -18,17 +21,18 @@ pub fn render(runs: &[Run], peers: &[LlamaBench]) -> String {
         text += &format!("\n## Side by side\n{}", table(&summary::side_by_side(&groups)));
     }
     for group in &groups {
-        text += &format!("\n## {}\n\nFrom {}\n", escape(&summary::title(group)), escape(&summary::origin(group)));
+        text += &format!("\n## {}\n\nFrom {}\n", escape(&grid::title(group)), escape(&summary::origin(group)));
         text += &(table(&summary::outliers(group)) + &table(&summary::results(&group.typical)));
         text += &table(&summary::answers(&group.typical));
     }
     text + "\n## Devices\n" + &table(&summary::devices(&groups))
 }
 
-/// The scores of each card, and nothing else.
+/// The scores of each card, as a page of their own.
 #[cfg(feature = "cli")]
 pub fn scores(runs: &[Run]) -> String {
-    table(&super::scores::table(&fleet::models(runs))).trim_start().to_owned()
+    let note = "Each is a geometric mean over some rows of `wgbench run quick`.";
+    format!("# Scores\n\n{note}\n{}", table(&super::scores::table(&fleet::models(runs))))
 }
 
 fn table(table: &Table) -> String {

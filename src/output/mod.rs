@@ -6,6 +6,7 @@ pub mod csv;
 #[cfg(feature = "cli")]
 pub mod edit;
 mod fit;
+mod grid;
 pub mod html;
 pub mod info;
 #[cfg(feature = "cli")]

@@ -1,6 +1,6 @@
 //! The tables of whole models: a run's own, which can be pasted into a forum, and that of several cards.
 
-use super::summary::{self, Column, Table, column};
+use super::grid::{self, Column, Table, column};
 use crate::{
     Record, Row,
     compare::{
@@ -18,7 +18,12 @@ pub fn rows<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<(&'a Row, ModelR
 
 /// Such as `16,700`, or `43.5`.
 pub fn rate(tokens_per_s: f64) -> String {
-    if tokens_per_s < 999.5 { significant(tokens_per_s) } else { units::with_commas(tokens_per_s.round() as u64) }
+    let unit = 10f64.powf(tokens_per_s.log10().floor() - 2.0);
+    if tokens_per_s < 999.5 {
+        significant(tokens_per_s)
+    } else {
+        units::with_commas(((tokens_per_s / unit).round() * unit) as u64)
+    }
 }
 
 /// The test, with whatever sets its row apart from a default one.
@@ -72,7 +77,7 @@ pub fn of_cards(groups: &[Group]) -> Table {
     Table::new(vec![
         column("model", false, &lines, |line| Some(line[0].2.name.clone())),
         column("format", false, &lines, |line| Some(line[0].2.format.clone())),
-        column("card", false, &lines, |line| Some(summary::title(&groups[line[0].0]) + &select::mode(line[0].1))),
+        column("card", false, &lines, |line| Some(grid::title(&groups[line[0].0]) + &select::mode(line[0].1))),
         rates("prompt, tokens/s", "prompt"),
         rates("generating, tokens/s", "generate"),
     ])

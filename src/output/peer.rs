@@ -1,8 +1,8 @@
 //! Our models beside llama-bench's figures.
 
 use super::{
+    grid::{self, Table, column},
     models::rate,
-    summary::{self, Table, column},
 };
 use crate::{
     compare::{
@@ -44,9 +44,6 @@ pub fn table(groups: &[Group], peers: &[LlamaBench]) -> Table {
         .flat_map(|group| peers.iter().flat_map(|peer| peer.beside(&group.typical)).map(move |pair| (group, pair)));
     let pairs: Vec<_> = pairs.filter(|(_, pair)| pair.row.is_some()).collect();
     of_pairs(
-        &pairs
-            .iter()
-            .map(|(group, pair)| ((groups.len() > 1).then(|| summary::title(group)), pair))
-            .collect::<Vec<_>>(),
+        &pairs.iter().map(|(group, pair)| ((groups.len() > 1).then(|| grid::title(group)), pair)).collect::<Vec<_>>(),
     )
 }

@@ -1,6 +1,6 @@
 //! The scores of a record, in words and as a table of cards.
 
-use super::summary::{self, Table, column};
+use super::grid::{self, Table, column};
 use crate::{
     Record, Workload,
     compare::{
@@ -51,7 +51,7 @@ pub fn table(groups: &[crate::compare::fleet::Group]) -> Table {
         })
     });
     let cards = [
-        column("card", false, &kinds, |(group, _)| Some(summary::title(group))),
+        column("card", false, &kinds, |(group, _)| Some(grid::title(group))),
         column("API", false, &kinds, |(group, _)| Some(group.typical.device.api.clone())),
         column(&format!("scores v{SCORES_VERSION}"), false, &kinds, |(_, scores)| {
             let marks = scores.iter().filter(|score| score.value.is_ok()).flat_map(Score::marks);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use textwrap::{Options, WordSplitter, core::display_width};
 
-use super::{Notes, answers, columns, info::device_line, models, steps, summary, wrap};
+use super::{Notes, answers, columns, grid, info::device_line, models, steps, summary, wrap};
 use crate::{
     Record, Row, Status,
     compare::{peers::Peers, select},
@@ -61,7 +61,7 @@ const FIGURES: &[Figures] = &[
         title: "images/s",
         cell: |row, context| row.images_per_s.filter(|_| !context.has_tokens).map(units::significant),
     },
-    Figures { title: "of peak", cell: |row, _| figures::peak_share(row).map(summary::percent) },
+    Figures { title: "of peak", cell: |row, _| figures::peak_share(row).map(grid::percent) },
     Figures {
         title: "registers",
         cell: |row, _| Some(row.resources.as_ref().filter(|_| !row.sweep.is_empty())?.registers?.to_string()),

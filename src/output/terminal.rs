@@ -28,9 +28,8 @@ pub fn render(runs: &[Run], peers: &[LlamaBench], width: usize) -> String {
         .into_iter()
         .filter(|(title, _)| groups.len() > 1 || *title == super::peer::TITLE);
     let opening = opening.map(|(title, mut table)| {
-        let room = width.saturating_sub(40) / table.header.len();
-        let cells = [&mut table.header].into_iter().chain(&mut table.rows).flatten();
-        cells.for_each(|cell| *cell = textwrap::fill(cell, textwrap::Options::new(room.max(9) + 7).break_words(false)));
+        // The long titles of figures would make it wider than the screen.
+        table.header.iter_mut().for_each(|title| *title = title.replace(", ", ",\n"));
         format!("{title}\n\n{}\n", table.in_columns())
     });
     printable(&opening.chain(cards).chain(texts).collect::<Vec<_>>().join("\n"))

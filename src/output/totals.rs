@@ -12,7 +12,7 @@ use crate::{
     units::{duration, ratio},
 };
 
-use super::summary::percent;
+use super::grid::percent;
 
 /// How many rows a line names.
 const NAMED: usize = 3;

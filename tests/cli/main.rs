@@ -13,6 +13,7 @@ mod kv_type;
 mod layers;
 mod library;
 mod limits;
+mod lists;
 mod manifest;
 mod model_files;
 mod models;

@@ -32,7 +32,7 @@ fn a_model_gives_two_rows_in_tokens_a_second_with_the_devices_own_time() {
     let sandbox = Sandbox::on(rig);
     sandbox
         .write("c.json", tiny_with(r#""quantization_config": {"quant_method": "awq", "bits": 4, "group_size": 32}"#));
-    let table = sandbox.stdout("model c.json --prompt 20 --generate 6 --batch 2 --iters 1 -o r.json");
+    let table = sandbox.stdout("model c.json --prompt 20 --generate 6 --batch 2 --iters 1 -v -o r.json");
     assert!(
         ["tokens/s", "gate_up", "next_token", "the device's own time"].iter().all(|it| table.contains(it)),
         "{table}"

@@ -5,6 +5,7 @@ mod cards;
 mod compare;
 mod fleet;
 mod kinds;
+mod models;
 mod predictions;
 mod records;
 mod report;

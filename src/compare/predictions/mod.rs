@@ -1,5 +1,6 @@
 //! A predictor's times, from CSV, and how far they are from measured ones.
 
+mod aliases;
 mod number;
 mod sheet;
 mod spelling;

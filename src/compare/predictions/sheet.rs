@@ -1,6 +1,6 @@
 //! Finds the table in a CSV file: its delimiter, its header and what each column is.
 
-use super::spelling;
+use super::aliases;
 
 /// A header has one of these, under its own name or an alias.
 const SHAPE_COLUMNS: [&str; 6] = ["id", "op", "m", "heads", "hidden", "seq"];
@@ -63,7 +63,7 @@ impl Sheet {
             (cells[0].starts_with('#') && !is_error) || cells[0].starts_with("```")
         };
         let names = |cells: &[String]| cells.iter().map(|cell| column_name(cell)).collect::<Vec<_>>();
-        let is_shape = |name: &String| SHAPE_COLUMNS.contains(&spelling::ours(name).unwrap_or(name));
+        let is_shape = |name: &String| SHAPE_COLUMNS.contains(&aliases::ours(name).unwrap_or(name));
         // A row of figures is no header, though a cell of it may read `h` for half precision.
         let is_figure = |cell: &String| cell.parse::<f64>().is_ok();
         let is_header = |cells: &[String]| {

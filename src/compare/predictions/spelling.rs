@@ -1,27 +1,13 @@
 //! Columns and values as the users of rocBLAS, hipBLASLt, PyTorch, FlashAttention and Triton spell them.
 
-use super::sheet::Sheet;
+use super::{
+    aliases::{self, ALIASES},
+    sheet::Sheet,
+};
 use crate::{
     Spec,
     suite::calls::product::{Product, type_name},
 };
-
-/// Names in lower case and without underscores. Each gives way to a column that has our own name.
-const ALIASES: &[(&str, &[&str])] = &[
-    ("batch", &["batchcount", "batchsize", "batches", "bs", "bsz", "b", "z"]),
-    ("trans_a", &["transa", "transposea", "atranspose", "atransposed", "at", "ta", "opa"]),
-    ("trans_b", &["transb", "transposeb", "btranspose", "btransposed", "bt", "tb", "opb"]),
-    ("dtype", &["atype", "adtype", "indtype", "inputdtype", "inputtype", "datatype"]),
-    ("out_dtype", &["d_type", "ctype", "cdtype", "outputdtype", "outputtype", "outtype", "outdtype"]),
-    ("acc", &["computetype", "accdtype", "acctype"]),
-    ("heads", &["nheads", "nhead", "numhead", "qheads", "numqheads", "nheadsq", "numattentionheads", "hq", "h"]),
-    ("kv_heads", &["kvheads", "nheadsk", "nheadskv", "numheadskv", "numkeyvalueheads", "hk", "hkv"]),
-    ("seq", &["seqlen", "seqlenq", "qlen", "qseqlen", "seqlength", "nctx", "nctxq", "sq"]),
-    ("kv_seq", &["seqlenk", "seqlenkv", "kvseqlen", "klen", "kseqlen", "nctxk", "sk", "skv"]),
-    ("head_dim", &["headdim", "dhead", "hdim", "headsize", "d"]),
-    ("causal", &["iscausal"]),
-    ("calls", &["callcount", "numcalls", "ncalls"]),
-];
 
 /// In a sheet of attention alone, the first of these that it has is the sequence.
 const SEQ_LETTERS: [&str; 4] = ["s", "n", "t", "l"];
@@ -41,13 +27,6 @@ pub const BLAS_COLUMNS: [&str; 11] = [
     "activation_type",
 ];
 
-/// Our name for a column, if it is one of those above.
-pub fn ours(column: &str) -> Option<&'static str> {
-    // `d_type` is the output's type in BLAS, and `dtype` the inputs'.
-    let bare = if column == "d_type" { column.to_owned() } else { column.replace('_', "") };
-    ALIASES.iter().find(|(_, aliases)| aliases.contains(&bare.as_str())).map(|(ours, _)| *ours)
-}
-
 /// Gives the columns our names. Returns whether the sheet is one of BLAS calls, and so column-major.
 pub fn rename(sheet: &mut Sheet) -> bool {
     let has_a_type = sheet.columns.iter().any(|name| name == "a_type");
@@ -57,7 +36,7 @@ pub fn rename(sheet: &mut Sheet) -> bool {
     let mut columns = sheet.columns.clone();
     for (ours, _) in ALIASES {
         // A lone letter may stand for anything, unless it holds sizes.
-        let is_it = |&at: &usize| self::ours(&columns[at]) == Some(ours) && (columns[at].len() > 1 || is_sizes(at));
+        let is_it = |&at: &usize| aliases::ours(&columns[at]) == Some(ours) && (columns[at].len() > 1 || is_sizes(at));
         let found = (0..columns.len()).filter(is_it).max_by_key(|&at| (columns[at] == "d_type", columns[at].len()));
         if let Some(at) = found.filter(|_| !columns.iter().any(|name| name == ours)) {
             columns[at] = (*ours).to_owned();

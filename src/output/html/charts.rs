@@ -15,7 +15,10 @@ use crate::{
         peers::Peers,
         select::{self, grouped},
     },
-    output::summary::{self, percent, stack_name},
+    output::{
+        grid::{self, percent},
+        summary::{self, stack_name},
+    },
     record::figures,
     units::{duration, significant},
 };
@@ -173,7 +176,7 @@ pub fn cards(groups: &[Group]) -> Result<Charts> {
         &format!("Speed over the baseline{part}"),
         1.0,
         bars.collect(),
-        groups.iter().map(summary::title).collect(),
+        groups.iter().map(grid::title).collect(),
     )
 }
 

@@ -10,8 +10,9 @@ use crate::{
         select::{self, grouped},
     },
     output::{
+        grid::{Table, percent},
         plain,
-        summary::{self, Table, percent},
+        summary::{self},
         table::{is_memory_bound, packing_note},
     },
     record::figures,

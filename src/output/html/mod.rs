@@ -14,7 +14,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, value::Serde};
 use serde_json::{Value, json};
 
 use self::chart::Charts;
-use super::{summary, terminal::printable};
+use super::{grid, summary, terminal::printable};
 use crate::{
     Error, Record, Result, Row,
     compare::{
@@ -97,7 +97,7 @@ fn section(group: &Group) -> Result<Value> {
     let rows = || group.runs.iter().flat_map(|run| &run.record.results);
     let statuses = select::grouped(rows().map(|row| row.status.to_string()), String::clone);
     Ok(json!({
-        "title": summary::title(group),
+        "title": grid::title(group),
         "origin": summary::origin(group),
         "statuses": statuses.iter().map(|same| json!([same[0], same.len()])).collect::<Vec<_>>(),
         "headlines": headlines(record),

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::lines::Form;
+use super::form::Form;
 
 pub(super) const CUT_SHORT: &str = "a line that is cut short";
 

@@ -3,30 +3,10 @@
 use super::{
     Call,
     cut::{CUT_SHORT, Flags},
+    form::Form,
     product::{Epilogue, Input, Product, Types, is_transposed},
     tunable,
 };
-
-/// A library, and one of the ways in which it logs a call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Form {
-    RocblasBench,
-    RocblasProfile,
-    HipblasltBench,
-    HipblasltProfile,
-    CublasLt,
-    TunableOp,
-}
-
-impl Form {
-    pub fn is_rocblas(self) -> bool {
-        matches!(self, Self::RocblasBench | Self::RocblasProfile)
-    }
-
-    pub fn is_hipblaslt(self) -> bool {
-        matches!(self, Self::HipblasltBench | Self::HipblasltProfile)
-    }
-}
 
 /// What each form's lines hold just before their arguments.
 const MARKS: [(&str, Form); 5] = [

@@ -8,7 +8,8 @@ use std::{
 use super::{
     Call, Tally,
     cut::{CUT_SHORT, Precedents},
-    lines::{self, Form, Logged},
+    form::Form,
+    lines::{self, Logged},
     product::{Product, Types},
 };
 use crate::{Error, Result, units};

@@ -1,6 +1,7 @@
 //! The calls that a program has made, from a library's log or a profile. Equal calls become one row with a count.
 
 mod cut;
+mod form;
 mod harmless;
 mod lines;
 mod log;
