@@ -33,6 +33,7 @@ SYNTHETIC = ("peak", "subnormal", "divergence")
 UNSUPPORTED_KEYS = (
     *("weights", "mix", "window", "soft_cap", "v_head_dim", "experts", "query_scalar", "local_rope_theta"),
     *("kv_type", "delta_heads", "except", "residual_scale", "layer_inputs"),
+    *("sliding_window", "rope_scaling", "rotary_dim", "activations"),
 )
 SUPPORTED_VALUES = {"family": ("llama", "gpt2"), "activation": ("silu", "gelu")}
 # What a row shares with the one that it stands beside.

@@ -62,7 +62,7 @@ impl Ratio {
 
     /// `None` unless both rows are of one workload, and right.
     pub fn of(base: &Row, new: &Row, run_noise: f64) -> Option<Self> {
-        let ratio = figures::time_ms(new).filter(|_| base.id == new.id)? / figures::time_ms(base)?;
+        let ratio = figures::time_ms(new)? / figures::time_ms(base)?;
         let half = sample_noise(base).zip(sample_noise(new)).map(|(a, b)| a.hypot(b).hypot(run_noise));
         let disturbed = base.warnings.iter().chain(&new.warnings).any(|warning| warning.code == "slow_clock");
         Some(Self::judged(ratio, half, disturbed))

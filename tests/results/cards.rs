@@ -22,14 +22,14 @@ fn row<'a>(record: &'a mut Value, id: &str) -> &'a mut Value {
 const F32_ROWS: [&str; 2] = ["gemm/f32/m=1024,n=1024,k=1024", "gemm/f32/m=4096,n=4096,k=4096"];
 
 #[test]
-fn a_report_of_several_cards_opens_with_their_ratios_to_the_chosen_one() {
+fn a_report_of_several_cards_gives_their_ratios_to_the_chosen_one() {
     let mut slow = card("Slow", 4.0);
     rows(&mut slow).remove(0);
     rows(&mut slow).reverse();
     let sandbox = holding(&[&card("Fast", 1.0), &slow]);
     for (flags, baseline, ratio) in [("", "Fast", "0.25×"), ("--baseline slow", "Slow", "4.00×")] {
         let text = sandbox.stdout(&format!("report . --format markdown {flags}"));
-        let table: Vec<_> = text.split("##").nth(1).unwrap().lines().filter(|line| line.starts_with("| ")).collect();
+        let table: Vec<_> = text.split("## The cards compared").nth(1).unwrap().split("##").next().unwrap().lines().filter(|line| line.starts_with("| ")).collect();
         assert!(table[0].contains(&format!("{baseline} (baseline)")) && table[1].contains("f32 score"), "{text}");
         assert!(table[1..].iter().all(|line| line.ends_with(&format!("{ratio} |")) && !line.contains("f32 256³")));
         assert_eq!(table.len(), 1 + 3 + rows(&mut slow).len());

@@ -98,7 +98,7 @@ fn a_file_that_is_no_record_is_named_and_extra_fields_are_accepted() {
         [(&h100().to_string()[..900], "not a whole"), ("{\"runs\": []}", "no `format`"), ("{\"format\": 2}", "upgrade")]
     {
         sandbox.write("bad.json", text);
-        for command in ["compare a.json bad.json", "compare bad.json a.json", "report ."] {
+        for command in ["compare a.json bad.json", "compare bad.json a.json", "report a.json bad.json"] {
             sandbox.refuses(command, 2, &["bad.json", cause]);
         }
     }
