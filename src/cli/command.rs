@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::{
     compare::CompareArgs, contribute::ContributeArgs, device::DeviceCommand, flags::RunFlags, report::ReportArgs,
-    run::SuiteArgs, shader::ShaderArgs, shapes::WorkloadCommand, tune::TuneArgs,
+    run::SuiteArgs, shader::ShaderArgs, shapes::WorkloadCommand, tilings::TilingsArgs, tune::TuneArgs,
 };
 
 /// Checked and timed WGSL matmul and attention on any GPU.
@@ -34,6 +34,9 @@ pub enum Command {
     /// Search the kernels' parameters for this device, and keep the best for later runs
     #[command(after_help = "Example: wgbench tune gemm/f16/m=2048 --budget 60")]
     Tune(TuneArgs),
+    /// Time every tiling of the steps that stdin names, for scripts/survey_tilings.py
+    #[command(hide = true)]
+    Tilings(TilingsArgs),
     /// Print the shader that a workload would run
     #[command(after_help = "Example: wgbench shader gemm 4096 --kernel tiled > mine.wgsl")]
     Shader {

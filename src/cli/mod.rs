@@ -21,6 +21,7 @@ mod run;
 mod shader;
 mod shapes;
 mod suite_file;
+mod tilings;
 mod tune;
 mod tuning;
 mod watch;
@@ -98,6 +99,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
             clap_complete::generate(shell, &mut Cli::command(), "wgbench", &mut script);
             show(&script).map(|()| Exit::Fine)
         }
+        Command::Tilings(args) => tilings::main(&args),
         Command::Tune(args) => tune::main(&args),
         Command::Shader { workload } => shader::main(&workload),
     }

@@ -39,6 +39,26 @@ pub struct Lowered {
 }
 
 impl Lowered {
+    /// Lowers `step` with just these `params`. Its scratch is added to `tensors` only if that succeeds.
+    pub fn with(
+        entry: &Entry,
+        step: &Step,
+        params: &Params,
+        target: &Target,
+        tensors: &mut Tensors,
+        flops_per_launch: f64,
+    ) -> Result<Self> {
+        let (Entry { name, kernel, least_efficiency, .. }, step) = (*entry, &as_given(step, entry));
+        let mut trial = tensors.clone();
+        let planner = Planner { kernel, params, target, flops_per_launch };
+        let launches = planner.lower(step, &mut trial)?;
+        let splits =
+            if entry.origin == Origin::User && launches.len() > 1 { planner.splits(step, tensors) } else { Vec::new() };
+        *tensors = trial;
+        let (kernel, params, arithmetic) = (name.to_owned(), params.clone(), entry.arithmetic(step));
+        Ok(Self { kernel, params, tuned: false, arithmetic, least_efficiency, launches, splits })
+    }
+
     /// The `launches` of a kernel that computes several steps at once, in f32.
     pub(super) fn joint(kernel: &str, params: Params, launches: Vec<Launch>) -> Self {
         let (kernel, arithmetic) = (kernel.to_owned(), Some(Arithmetic::F32));
@@ -184,6 +204,14 @@ impl Choice {
     }
 }
 
+/// A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
+fn as_given(step: &Step, entry: &Entry) -> Step {
+    match step {
+        Step::Attention(attention) if entry.origin != Origin::User => Step::Attention(attention.without_unseen_keys()),
+        _ => step.clone(),
+    }
+}
+
 /// Lowers `step` with the first of the kernel's candidates that fits the device.
 fn lower_with(
     entry: &Entry,
@@ -193,12 +221,7 @@ fn lower_with(
     tensors: &mut Tensors,
     flops_per_launch: f64,
 ) -> Result<Lowered> {
-    let Entry { name, kernel, least_efficiency, .. } = *entry;
-    // A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
-    let step = &match step {
-        Step::Attention(attention) if entry.origin != Origin::User => Step::Attention(attention.without_unseen_keys()),
-        _ => step.clone(),
-    };
+    let (Entry { name, kernel, .. }, step) = (*entry, &as_given(step, entry));
     let mut attempt = |mut params: Params, overrides: &Params, tuned: bool| {
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {
@@ -217,14 +240,7 @@ fn lower_with(
                 return Err(Error::Input(format!("parameter `{key}` must be from {low} to {high}, not {value}")));
             }
         }
-        let mut trial = tensors.clone();
-        let planner = Planner { kernel, params: &params, target, flops_per_launch };
-        let launches = planner.lower(step, &mut trial)?;
-        let splits =
-            if entry.origin == Origin::User && launches.len() > 1 { planner.splits(step, tensors) } else { Vec::new() };
-        *tensors = trial;
-        let arithmetic = entry.arithmetic(step);
-        Ok(Lowered { kernel: name.to_owned(), params, tuned, arithmetic, least_efficiency, launches, splits })
+        Ok(Lowered { tuned, ..Lowered::with(entry, step, &params, target, tensors, flops_per_launch)? })
     };
     let lowered = entry.check_needs(step, target).and_then(|()| kernel.candidates(step, target)).and_then(|all| {
         // Tuned parameters that do not suit this shape give way to the built-in ones.

@@ -10,6 +10,7 @@ mod request;
 mod room;
 mod speeds;
 mod tokens;
+mod trial;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -21,6 +22,7 @@ pub use self::{
     room::band_elements,
     speeds::Speeds,
     tokens::{Produced, USUAL_IN_FLIGHT},
+    trial::Trial,
 };
 use self::{memory::Sharing, room::spare_memory};
 use crate::{

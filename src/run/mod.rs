@@ -16,6 +16,7 @@ mod row;
 mod runner;
 mod schedule;
 mod shaders;
+mod survey;
 mod tune;
 
 pub use self::{

@@ -144,7 +144,7 @@ impl Candidates for OnDevice<'_> {
 
 impl Request {
     /// The workload's one step, if a built-in kernel is to run it.
-    fn tunable_step(&self) -> Result<&Step> {
+    pub(super) fn tunable_step(&self) -> Result<&Step> {
         match &self.graph.steps[..] {
             [(_, step)] if !self.kernel.is_users() => Ok(step),
             _ => Err(Error::Input(format!(
