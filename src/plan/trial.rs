@@ -28,7 +28,14 @@ pub struct Trial {
 
 impl Trial {
     /// For `step`, which is one of `graph`.
-    pub fn new(connection: &Connection, graph: &Graph, step: &Step, target: &Target, setup: Setup, stop: &Stop) -> Self {
+    pub fn new(
+        connection: &Connection,
+        graph: &Graph,
+        step: &Step,
+        target: &Target,
+        setup: Setup,
+        stop: &Stop,
+    ) -> Self {
         let (step, mut tensors) = alone(graph, step);
         let is_stored = |it: &Tensor| matches!(it.role, Role::Input(_));
         let stored: Vec<_> = tensors.ids().filter(|&id| setup.cold && is_stored(&tensors[id])).collect();

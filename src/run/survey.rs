@@ -45,7 +45,8 @@ impl Survey {
             let listed = entry.check_needs(step, &target).and_then(|()| entry.kernel.candidates(step, &target));
             Some((entry, listed.ok()?))
         });
-        let (entry, listed) = listed.ok_or_else(|| Error::Unsupported(format!("no kernel runs {}", request.workload)))?;
+        let (entry, listed) =
+            listed.ok_or_else(|| Error::Unsupported(format!("no kernel runs {}", request.workload)))?;
         let mut trial = Trial::new(&self.connection, &request.graph, step, &target, options.setup(), &self.stop);
         let mut found = Vec::new();
         for params in listed.iter().take(most) {

@@ -1,5 +1,8 @@
 // hipBLASLt for the emulated device. It offers three algorithms: it refuses to run the first, the second needs a
 // workspace, and the third is plain. Under EMULATE_FAULT=wrong-lt they are all off by a factor of two.
+//
+// The real heuristic never returns NOT_SUPPORTED. What it has not implemented is an INTERNAL_ERROR, as under
+// EMULATE_FAULT=no-lt-product. On a card for which it has no kernels, as under no-lt-card, it reports an INVALID_VALUE.
 #include <rocblas/rocblas.h>
 
 #include <vector>
@@ -13,12 +16,15 @@ struct Matrix {
 };
 
 struct Product {
+    bool sums_in_f32;
     int operations[2] = {HIPBLAS_OP_N, HIPBLAS_OP_N};
     int epilogue = HIPBLASLT_EPILOGUE_DEFAULT;
     const void* bias = nullptr;
 };
 
 static const size_t WORKSPACE_BYTES = 512;
+
+static bool has_fault(const char* fault) { return getenv("EMULATE_FAULT") && !strcmp(getenv("EMULATE_FAULT"), fault); }
 
 template <typename Handle, typename Object> static Status make(Handle* handle, Object object) {
     return *handle = (Handle) new Object(object), HIPBLAS_STATUS_SUCCESS;
@@ -45,7 +51,7 @@ Status hipblasLtMatmulPreferenceCreate(Preference* preference) { return make(pre
 Status hipblasLtMatmulPreferenceDestroy(const Preference preference) { return destroy<size_t>(preference); }
 
 Status hipblasLtMatmulDescCreate(Description* description, hipblasComputeType_t sum, hipDataType scale) {
-    return sum == HIPBLAS_COMPUTE_32F && scale == HIP_R_32F ? make(description, Product()) : HIPBLAS_STATUS_NOT_SUPPORTED;
+    return make(description, Product{sum == HIPBLAS_COMPUTE_32F && scale == HIP_R_32F});
 }
 
 Status hipblasLtMatmulDescSetAttribute(Description it, hipblasLtMatmulDescAttributes_t which, const void* value, size_t bytes) {
@@ -70,8 +76,10 @@ Status hipblasLtMatmulPreferenceSetAttribute(Preference it, hipblasLtMatmulPrefe
     return which == HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES ? set(*(size_t*)it, value, bytes) : HIPBLAS_STATUS_INVALID_VALUE;
 }
 
-Status hipblasLtMatmulAlgoGetHeuristic(Library, Description, Layout, Layout, Layout, Layout, Preference, int wanted,
+Status hipblasLtMatmulAlgoGetHeuristic(Library, Description description, Layout, Layout, Layout, Layout, Preference, int wanted,
                                        hipblasLtMatmulHeuristicResult_t answers[], int* count) {
+    if (has_fault("no-lt-card")) return HIPBLAS_STATUS_INVALID_VALUE;
+    if (has_fault("no-lt-product") || !((Product*)description)->sums_in_f32) return HIPBLAS_STATUS_INTERNAL_ERROR;
     for (*count = 0; *count < wanted && *count < 3; ++*count) {
         answers[*count] = {};
         answers[*count].algo.data[0] = *count;
@@ -90,7 +98,7 @@ Status hipblasLtMatmul(Library library, Description description, const void* alp
     if (op_x == HIPBLAS_OP_T) std::swap(x.rows, x.cols);
     if (op_y == HIPBLAS_OP_T) std::swap(y.rows, y.cols);
     if (x.rows != w.rows || y.cols != w.cols || x.cols != y.rows || x.batch != w.batch) return HIPBLAS_STATUS_INVALID_VALUE;
-    float scale = *(const float*)alpha * (getenv("EMULATE_FAULT") && !strcmp(getenv("EMULATE_FAULT"), "wrong-lt") ? 2 : 1);
+    float scale = *(const float*)alpha * (has_fault("wrong-lt") ? 2 : 1);
     ROCBLAS(rocblas_set_stream)((rocblas_handle)library, stream);
     // Both libraries number their operations alike.
     auto status = ROCBLAS(rocblas_gemm_strided_batched_ex)(
