@@ -28,7 +28,7 @@ pub struct DeviceInfo {
     /// The PCI vendor and device ids, such as `1002:73bf`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pci_id: Option<String>,
-    /// The size of its largest memory heap.
+    /// The memory that its tensors can use: its own, or for an integrated GPU, its share of the host's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
     /// Every limit, under its WebGPU name.

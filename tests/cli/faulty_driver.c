@@ -1,6 +1,6 @@
 // A Vulkan driver that passes every call on to the one in REAL_DRIVER, and fails once: with FAULT=submit,
 // wait, memory, pipeline or hang (in compiling), after it is asked for a buffer of FAULT_AT_BYTES. It logs what is
-// live to FAULT_LOG.
+// live to FAULT_LOG. With FREE_BYTES, other programs have taken all but that much of each heap.
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OUT_OF_DEVICE_MEMORY = -2, DEVICE_LOST = -4, UNKNOWN = -13 };
+enum { OUT_OF_DEVICE_MEMORY = -2, DEVICE_LOST = -4, UNKNOWN = -13, MEMORY_BUDGET = 1000237000 };
 
 // Every argument of the functions below is a pointer or an integer, and none has more than six.
 typedef intptr_t Word;
@@ -58,6 +58,15 @@ static int vkWaitSemaphores(Word a, Word b, Word c, Word d, Word e, Word f) {
     return (lost |= fails("wait")) ? DEVICE_LOST : status;
 }
 
+// The budget's structure, if it is asked for, comes second in the chain. It has 16 budgets, and then 16 usages.
+static Function real_vkGetPhysicalDeviceMemoryProperties2;
+static void vkGetPhysicalDeviceMemoryProperties2(Word device, Word* properties) {
+    real_vkGetPhysicalDeviceMemoryProperties2(device, (Word)properties, 0, 0, 0, 0);
+    Word* budget = (Word*)properties[1];
+    if (budget && (int)budget[0] == MEMORY_BUDGET && getenv("FREE_BYTES"))
+        for (int heap = 0; heap < 16; heap++) budget[2 + heap] = budget[18 + heap] + atol(getenv("FREE_BYTES"));
+}
+
 static Lookup real_vkGetDeviceProcAddr;
 static void* vkGetDeviceProcAddr(void* device, const char* name);
 
@@ -65,7 +74,7 @@ static void* wrapped(const char* name, void* real) {
 #define OFFER(own) if (real && !strcmp(name, #own)) return real_##own = real, (void*)own;
     OFFER(vkCreateBuffer) OFFER(vkDestroyBuffer) OFFER(vkAllocateMemory) OFFER(vkFreeMemory)
     OFFER(vkCreateComputePipelines) OFFER(vkDestroyPipeline) OFFER(vkQueueSubmit) OFFER(vkCreateDevice)
-    OFFER(vkWaitSemaphores) OFFER(vkGetDeviceProcAddr)
+    OFFER(vkWaitSemaphores) OFFER(vkGetDeviceProcAddr) OFFER(vkGetPhysicalDeviceMemoryProperties2)
     return real;
 }
 

@@ -23,7 +23,11 @@ const ENDLESS: &str = "//! bindings: a, b, c\n//! grid: 32768, 32768
 
 /// Lavapipe behind `faulty_driver.c`, which lasts as long as the folder.
 fn faulty_driver() -> (Rig, TempDir) {
-    let (rig, folder) = (Rig::system(), TempDir::new().unwrap());
+    behind_faulty_driver(Rig::system())
+}
+
+fn behind_faulty_driver(rig: Rig) -> (Rig, TempDir) {
+    let folder = TempDir::new().unwrap();
     let real = Path::new(&rig.0.iter().find(|(key, _)| *key == "VK_DRIVER_FILES").unwrap().1).to_owned();
     let mut manifest: Value = serde_json::from_slice(&fs::read(&real).unwrap()).unwrap();
     let (library, own) = (folder.path().join("faulty.so"), folder.path().join("faulty.json"));
@@ -61,6 +65,16 @@ fn watch(sandbox: &Sandbox, args: &str, mut on_row: impl FnMut(u32, &Child) -> b
         }
     }
     child
+}
+
+#[test]
+fn what_would_be_paged_is_not_allocated() {
+    let Some((rig, _folder)) = Rig::radv("navi21").map(behind_faulty_driver) else { return };
+    let sandbox = Sandbox::on(rig.with("FREE_BYTES", (40 << 20).to_string()));
+    sandbox.write("s.toml", gemms([2048, 8]));
+    // This driver runs nothing, so a row that gets its memory is wrong.
+    assert_eq!(statuses(&sandbox.rows("run s.toml --cache hot", 1)), ["skipped", "wrong"]);
+    sandbox.refuses("gemm 2048 --cache hot", 2, &["48 MiB more", "only 40 MiB is free", "close other programs"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::Map;
 
-use super::{Gpu, vulkan};
+use super::{Gpu, memory, vulkan};
 use crate::{
     Result,
     device::{Count, DeviceInfo, DeviceKind, MatrixShape, Subgroup, Target, vendor_name},
@@ -26,7 +26,8 @@ impl Adapter {
 
     fn new(adapter: wgpu::Adapter) -> Self {
         let extras = vulkan::extras(&adapter).unwrap_or_default();
-        let mut info = DeviceInfo { memory_bytes: extras.memory_bytes, uuid: extras.uuid, ..describe(&adapter) };
+        let memory_bytes = memory::of(&adapter).map(|memory| memory.total_bytes);
+        let mut info = DeviceInfo { memory_bytes, uuid: extras.uuid, ..describe(&adapter) };
         if let Some(count) = extras.compute_units {
             let unit = if info.vendor.as_deref() == Some("NVIDIA") { "SMs" } else { "CUs" };
             info.add_count(Count::new("Vulkan", count, unit));

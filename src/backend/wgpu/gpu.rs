@@ -11,11 +11,15 @@ use std::{
 use futures_channel::oneshot;
 use wgpu::{ErrorFilter, Features};
 
-use super::compile::{Pipeline, compile};
+use super::{
+    compile::{Pipeline, compile},
+    memory,
+};
 use crate::{
     Error, Result,
     backend::{Checks, out_of_memory},
     shader::Dispatch,
+    units,
 };
 
 /// A software adapter compiles a shader within its first submission, and may take minutes over our largest.
@@ -33,6 +37,7 @@ pub fn is_catching_panics() -> bool {
 
 #[derive(Clone)]
 pub struct Gpu {
+    adapter: wgpu::Adapter,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     timeout: Duration,
@@ -84,7 +89,7 @@ impl Gpu {
         device.set_device_lost_callback(move |_, why| drop(on_loss.set(lost(&why))));
         let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         let built_in_timeout = if is_software { SOFTWARE_PATIENCE * timeout } else { timeout };
-        Ok(Self { device, queue, timeout, built_in_timeout, broken })
+        Ok(Self { adapter: adapter.clone(), device, queue, timeout, built_in_timeout, broken })
     }
 
     /// Runs `calls`, and returns the first error that they caused, in place of wgpu's panic.
@@ -101,6 +106,23 @@ impl Gpu {
             }
         }
         self.health().and(value)
+    }
+
+    /// Refuses to allocate `bytes` more if the driver would have to page them.
+    pub(super) async fn check_room(&self, bytes: u64) -> Result<()> {
+        let too_few = || memory::of(&self.adapter)?.free_bytes.filter(|&free| free < bytes);
+        if bytes == 0 || too_few().is_none() {
+            return Ok(());
+        }
+        // The buffers of the row before are freed only once the device is idle.
+        self.finish(true).await?;
+        too_few().map_or(Ok(()), |free| {
+            let [bytes, free] = [bytes, free].map(units::bytes);
+            Err(Error::TooLarge(format!(
+                "this needs {bytes} more of the device's memory, and only {free} is free, so it would be paged and run \
+                 slowly; close other programs that use the GPU, or choose a smaller size"
+            )))
+        })
     }
 
     /// A user's shader is given up on after the timeout. A browser has a watchdog of its own.

@@ -63,6 +63,8 @@ impl Job {
 
     pub async fn prepare(&mut self, tensors: &Tensors, launches: &[Launch]) -> Result<Prepared> {
         let gpu = self.gpu.clone();
+        let new = tensors.iter().skip(self.buffers.len()).filter(|(_, tensor)| tensor.home.is_none());
+        gpu.check_room(new.map(|(_, tensor)| tensor.allocated_bytes()).sum()).await?;
         for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
             let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
             let allocate = || buffer(&gpu.device, &tensor.name, tensor.allocated_bytes(), usage);

@@ -8,6 +8,7 @@ mod compile;
 mod executable;
 mod gpu;
 mod job;
+mod memory;
 mod queue;
 mod stopwatch;
 #[cfg(any(target_os = "linux", target_os = "android", windows))]
@@ -20,7 +21,6 @@ pub use self::{adapter::Adapter, gpu::Gpu, job::Job, queue::Queue};
 /// What Vulkan tells of an adapter beyond what wgpu passes on.
 #[derive(Debug, Clone, Default)]
 struct Extras {
-    memory_bytes: Option<u64>,
     compute_units: Option<u32>,
     uuid: Option<[u8; 16]>,
 }
@@ -36,7 +36,7 @@ mod vulkan {
 mod executable {
     use crate::{
         backend::{Checks, Executable},
-        kernel::Dispatch,
+        shader::Dispatch,
     };
 
     pub(super) fn open(_: &wgpu::Adapter, _: &wgpu::DeviceDescriptor) -> Option<(wgpu::Device, wgpu::Queue)> {

@@ -1,0 +1,45 @@
+//! How much memory a device has, and how much of it is free. wgpu passes on neither, so each API is asked itself.
+//!
+//! Most drivers grant an allocation past their budget, and then page. The row would be right, and several times too
+//! slow. wgpu's own guard against that leaves out Metal, and counts only one heap of an integrated GPU.
+#![allow(unsafe_code)]
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Memory {
+    pub total_bytes: u64,
+    /// What this process may still allocate without paging, where the driver tells.
+    pub free_bytes: Option<u64>,
+}
+
+/// A browser tells nothing.
+pub(super) fn of(adapter: &wgpu::Adapter) -> Option<Memory> {
+    match adapter.get_info().backend {
+        #[cfg(any(target_os = "linux", target_os = "android", windows))]
+        wgpu::Backend::Vulkan => super::vulkan::memory(adapter),
+        #[cfg(target_vendor = "apple")]
+        wgpu::Backend::Metal => of_metal(adapter),
+        #[cfg(windows)]
+        wgpu::Backend::Dx12 => of_directx(adapter),
+        _ => None,
+    }
+}
+
+#[cfg(target_vendor = "apple")]
+fn of_metal(adapter: &wgpu::Adapter) -> Option<Memory> {
+    use objc2_metal::MTLDevice;
+    // SAFETY: the device is only queried, and is not kept past this call.
+    let hal = unsafe { adapter.as_hal::<wgpu::hal::api::Metal>() }?;
+    let (total_bytes, used_bytes) =
+        (hal.raw_device().recommendedMaxWorkingSetSize(), hal.raw_device().currentAllocatedSize() as u64);
+    (total_bytes > 0).then_some(Memory { total_bytes, free_bytes: Some(total_bytes.saturating_sub(used_bytes)) })
+}
+
+#[cfg(windows)]
+fn of_directx(adapter: &wgpu::Adapter) -> Option<Memory> {
+    // SAFETY: the adapter is only queried, and is not kept past this call.
+    let hal = unsafe { adapter.as_hal::<wgpu::hal::api::Dx12>() }?;
+    // The default group of segments is the local one, which on an integrated GPU is all of its memory.
+    let local = hal.raw_adapter().query_video_memory_info(Default::default()).ok()?;
+    let free_bytes = Some(local.Budget.saturating_sub(local.CurrentUsage));
+    (local.Budget > 0).then_some(Memory { total_bytes: local.Budget, free_bytes })
+}
