@@ -1,5 +1,6 @@
 //! Plain data about a device: what it is, and what kernels may use of it.
 
+mod driver;
 mod info;
 mod known;
 mod native;
@@ -10,6 +11,7 @@ mod target;
 mod timing;
 mod units;
 
+pub(crate) use driver::Driver;
 pub use info::{DeviceInfo, DeviceKind};
 pub(crate) use info::{MatrixShape, vendor_name};
 pub use native::Backend;

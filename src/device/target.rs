@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Backend, DeviceInfo, DeviceKind, MatrixShape};
+use super::{Backend, DeviceInfo, DeviceKind, Driver, MatrixShape};
 use crate::format::Dtype;
 
 /// llvmpipe silently ends an invocation's loops after 65,535 trips in all. This leaves some over
@@ -50,6 +50,9 @@ pub struct Target {
     pub memory_bytes: Option<u64>,
     pub kind: DeviceKind,
     pub vendor: Option<String>,
+    pub driver: Driver,
+    /// Whether a probe has seen `unpack2x16float` keep subnormal numbers, which WGSL does not promise.
+    pub unpacks_subnormals: bool,
     pub compute_units: u32,
     /// Whether this is Mesa's software driver, which has faults that kernels must work around.
     pub llvmpipe: bool,
@@ -75,6 +78,8 @@ impl Target {
         let broken_matrices =
             llvmpipe && !info.matrix_shapes.is_empty() && info.subgroup.as_ref().is_some_and(|sizes| sizes.max != 8);
         let has = |feature: &str| info.features.iter().any(|name| name == feature);
+        let driver = Driver::of(info);
+        let sizes = info.subgroup.as_ref().filter(|_| has("subgroup"));
         Self {
             backend: Backend::Wgpu,
             limits: Limits {
@@ -93,14 +98,12 @@ impl Target {
             memory_bytes: info.memory_bytes,
             kind: info.kind,
             vendor: info.vendor.clone(),
+            unpacks_subnormals: false,
             compute_units: compute_units.unwrap_or(ASSUMED_COMPUTE_UNITS),
             llvmpipe,
             shader_f16: has("shader-f16"),
-            subgroup: info.subgroup.as_ref().filter(|_| has("subgroup")).map(|sizes| match info.vendor.as_deref() {
-                // wgpu reports 4 to 64 for every Metal device, but Apple's own GPUs always run 32.
-                Some("Apple") if info.api == "Metal" => (32, 32),
-                _ => (sizes.min, sizes.max),
-            }),
+            subgroup: sizes.map(|sizes| driver.subgroup_size.map_or((sizes.min, sizes.max), |size| (size, size))),
+            driver,
             matrix_shapes: info.matrix_shapes.clone(),
             matrices_off: broken_matrices.then_some("which llvmpipe offers, but can run only with subgroups of 8"),
             portable: false,
@@ -148,9 +151,15 @@ impl Target {
         self.backend == Backend::Wgpu && (dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16))
     }
 
-    /// Whether `unpack2x16float` is known to keep subnormal numbers, which WGSL does not promise.
+    /// Whether shaders may count on `unpack2x16float` to keep subnormal numbers. A software adapter is not probed. There
+    /// the portable shaders do without, so that both ways can be tested.
     pub fn keeps_subnormal_halves(&self) -> bool {
-        self.is_from("NVIDIA") || self.is_from("AMD") || (self.llvmpipe && !self.portable)
+        self.unpacks_subnormals || (self.llvmpipe && !self.portable)
+    }
+
+    /// The smallest and largest subgroup, where our kernels may add up across one.
+    pub fn subgroup_for_sums(&self) -> Option<(u32, u32)> {
+        self.subgroup.filter(|_| !self.driver.breaks_subgroup_sums)
     }
 
     pub fn has_matrices(&self) -> bool {
@@ -168,10 +177,12 @@ impl Target {
         let side = self.matrix_shapes.iter().filter(usable).map(|shape| shape.m).max();
         side.filter(|_| self.subgroup.is_some() && !self.packs(dtype)).ok_or_else(|| {
             // wgpu does not list a shape that it cannot express, so the adapter seems to have none.
-            let why = if self.is_from("Intel") && self.matrix_shapes.is_empty() && dtype == Dtype::F16 {
-                "which wgpu offers only in square shapes. An Arc's are 8 × 16 × 16, so there the limit is wgpu's"
-            } else {
-                "which the adapter lacks"
+            let unlisted = self.driver.unlisted_matrices.as_ref();
+            let why = match unlisted.filter(|_| self.matrix_shapes.is_empty() && dtype == Dtype::F16) {
+                Some(shapes) => {
+                    format!("which wgpu offers only in square shapes. {shapes}, so there the limit is wgpu's")
+                }
+                None => "which the adapter lacks".to_owned(),
             };
             format!("needs cooperative matrices of {dtype} with an {acc} accumulator, {why}")
         })

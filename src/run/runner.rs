@@ -10,7 +10,7 @@ use crate::{
     kernel::{Origin, registry},
     measure::{Protocol, Timer},
     plan::{Plan, Speeds},
-    probe::ClockWatch,
+    probe::{self, ClockWatch},
     shader,
 };
 
@@ -95,12 +95,20 @@ impl Runner {
         self.adapter.open(self.timeout).await
     }
 
+    pub async fn probe_halves(&mut self, connection: &Connection, control: &Control<'_>) -> Result<()> {
+        if self.target.backend == Backend::Wgpu && !self.target.is_software() {
+            self.target.unpacks_subnormals = probe::unpacks_subnormals(connection, &self.target, &control.stop).await?;
+        }
+        Ok(())
+    }
+
     pub async fn open(&mut self, control: &Control<'_>) -> Result<&mut Open> {
         let open = match self.open.take() {
             Some(open) => open,
             None => {
                 control.enter(Phase::Calibrating);
                 let (connection, mut timer) = (self.connect().await?, Timer::Device);
+                self.probe_halves(&connection, control).await?;
                 let monitor = self.adapter.monitor();
                 let protocol = self.protocol(&Options::default());
                 let clock_watch =

@@ -25,8 +25,10 @@ pub struct Shader {
 
 impl Shader {
     pub(super) fn new(program: &Program, plan: &Plan, options: &Options) -> Self {
-        let settings =
-            spirv::Settings { checked: options.checks().cover(program), for_nvidia: plan.target.is_from("NVIDIA") };
+        let settings = spirv::Settings {
+            checked: options.checks().cover(program),
+            is_ordered_anyway: plan.target.driver.orders_memory_in_subgroups,
+        };
         Self { program: program.clone(), for_browser: plan.target.portable, settings }
     }
 

@@ -46,7 +46,7 @@ impl Adapter {
     }
 
     pub async fn open(&self, timeout: std::time::Duration) -> Result<Gpu> {
-        Gpu::open(&self.adapter, self.target().has_matrices(), timeout).await
+        Gpu::open(&self.adapter, &self.target(), timeout).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! From a dispatch's source to a pipeline.
 #![allow(unsafe_code)]
 
+use super::Gpu;
 use crate::{
     backend::Checks,
     shader::{Dispatch, Program, Space},
@@ -13,12 +14,11 @@ pub(super) struct Pipeline {
     pub layouts: Vec<wgpu::BindGroupLayout>,
 }
 
-pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks) -> Pipeline {
-    let program = &dispatch.program;
-
+pub(super) fn compile(gpu: &Gpu, dispatch: &Dispatch, checks: Checks) -> Pipeline {
+    let (device, program) = (&gpu.device, &dispatch.program);
     let checked = checks.cover(program);
     let label = Some(program.label.as_str());
-    let descriptor = wgpu::ShaderModuleDescriptor { label, source: source(device, program) };
+    let descriptor = wgpu::ShaderModuleDescriptor { label, source: source(gpu, program) };
     let module = if checked {
         device.create_shader_module(descriptor)
     } else {
@@ -65,24 +65,19 @@ pub(super) fn compile(device: &wgpu::Device, dispatch: &Dispatch, checks: Checks
 }
 
 #[cfg(target_arch = "wasm32")]
-fn source<'a>(_: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
+fn source<'a>(_: &Gpu, program: &'a Program) -> wgpu::ShaderSource<'a> {
     wgpu::ShaderSource::Wgsl(program.compiled_text())
 }
 
 #[cfg(not(target_arch = "wasm32"))]
-fn source<'a>(device: &wgpu::Device, program: &'a Program) -> wgpu::ShaderSource<'a> {
-    let adapter = device.adapter_info();
+fn source<'a>(gpu: &Gpu, program: &'a Program) -> wgpu::ShaderSource<'a> {
+    let adapter = gpu.device.adapter_info();
     if adapter.backend == wgpu::Backend::Metal && program.uses.matrices {
         return wgpu::ShaderSource::Wgsl(crate::shader::wgsl::matrices::for_metal(&program.source).into());
     }
     let for_vulkan = adapter.backend == wgpu::Backend::Vulkan;
-    match for_vulkan.then(|| crate::shader::wgsl::spirv::corrected(program, is_nvidia(device))).flatten() {
+    match for_vulkan.then(|| crate::shader::wgsl::spirv::corrected(program, gpu.is_ordered_anyway)).flatten() {
         Some(module) => wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(module)),
         None => wgpu::ShaderSource::Wgsl(program.source.as_str().into()),
     }
-}
-
-#[cfg(not(target_arch = "wasm32"))]
-pub(super) fn is_nvidia(device: &wgpu::Device) -> bool {
-    crate::device::vendor_name(device.adapter_info().vendor) == Some("NVIDIA")
 }

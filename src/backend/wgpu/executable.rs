@@ -52,19 +52,14 @@ pub(super) fn open(
 }
 
 /// `None` if the driver tells nothing. wgpu must accept `dispatch`, which makes it valid for the driver too.
-pub(super) fn inspect(
-    device: &wgpu::Device,
-    dispatch: &Dispatch,
-    checks: Checks,
-    with_code: bool,
-) -> Option<Executable> {
+pub(super) fn inspect(gpu: &super::Gpu, dispatch: &Dispatch, checks: Checks, with_code: bool) -> Option<Executable> {
     // SAFETY: the device is only used to make objects that are destroyed before this call returns.
-    let hal = unsafe { device.as_hal::<Vulkan>() }?;
+    let hal = unsafe { gpu.device.as_hal::<Vulkan>() }?;
     if !hal.enabled_device_extensions().contains(&extension::NAME) {
         return None;
     }
     let settings =
-        spirv::Settings { checked: checks.cover(&dispatch.program), for_nvidia: super::compile::is_nvidia(device) };
+        spirv::Settings { checked: checks.cover(&dispatch.program), is_ordered_anyway: gpu.is_ordered_anyway };
     let words = spirv::write(&dispatch.program, settings).ok()?;
     let mut objects = Objects::new(hal.raw_device());
     objects.compile(dispatch, &words, with_code)?;

@@ -18,6 +18,7 @@ use super::{
 use crate::{
     Error, Result,
     backend::{Checks, out_of_memory},
+    device::Target,
     shader::Dispatch,
     units,
 };
@@ -40,6 +41,9 @@ pub struct Gpu {
     adapter: wgpu::Adapter,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
+    /// Whether its driver orders workgroup memory at a subgroup's barrier unasked.
+    #[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+    pub(super) is_ordered_anyway: bool,
     timeout: Duration,
     built_in_timeout: Duration,
     /// The first error that no scope caught, or the reason for which the device was lost.
@@ -62,13 +66,13 @@ impl Mapping {
 }
 
 impl Gpu {
-    pub(super) async fn open(adapter: &wgpu::Adapter, matrices: bool, timeout: Duration) -> Result<Self> {
+    pub(super) async fn open(adapter: &wgpu::Adapter, target: &Target, timeout: Duration) -> Result<Self> {
         #[cfg(target_arch = "wasm32")]
         let adapter = &unused_twin(adapter).await?;
         let mut wanted =
             Features::SHADER_F16 | Features::TIMESTAMP_QUERY | Features::SUBGROUP | Features::SUBGROUP_BARRIER;
         wanted |= Features::IMMEDIATES;
-        wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, matrices);
+        wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, target.has_matrices());
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
@@ -89,7 +93,8 @@ impl Gpu {
         device.set_device_lost_callback(move |_, why| drop(on_loss.set(lost(&why))));
         let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         let built_in_timeout = if is_software { SOFTWARE_PATIENCE * timeout } else { timeout };
-        Ok(Self { adapter: adapter.clone(), device, queue, timeout, built_in_timeout, broken })
+        let is_ordered_anyway = target.driver.orders_memory_in_subgroups;
+        Ok(Self { adapter: adapter.clone(), device, queue, is_ordered_anyway, timeout, built_in_timeout, broken })
     }
 
     /// Runs `calls`, and returns the first error that they caused, in place of wgpu's panic.
@@ -130,10 +135,10 @@ impl Gpu {
         #[cfg(not(target_arch = "wasm32"))]
         if !dispatch.program.built_in {
             let (gpu, dispatch) = (self.clone(), dispatch.clone());
-            let work = move || pollster::block_on(gpu.catching(|| compile(&gpu.device, &dispatch, checks)));
+            let work = move || pollster::block_on(gpu.catching(|| compile(&gpu, &dispatch, checks)));
             return crate::backend::deadline::within(self.timeout, work);
         }
-        self.catching(|| compile(&self.device, dispatch, checks)).await
+        self.catching(|| compile(self, dispatch, checks)).await
     }
 
     /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.

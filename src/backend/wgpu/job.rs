@@ -173,7 +173,7 @@ impl Job {
 
     /// What the compiler made of a launch that has been prepared.
     pub fn inspect(&self, launch: usize, with_code: bool) -> Option<Executable> {
-        super::executable::inspect(&self.gpu.device, &self.launches[launch].dispatch, self.checks, with_code)
+        super::executable::inspect(&self.gpu, &self.launches[launch].dispatch, self.checks, with_code)
     }
 
     pub async fn write(&mut self, tensors: &Tensors, tensor: TensorId, data: &[u8]) -> Result<()> {

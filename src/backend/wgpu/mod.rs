@@ -43,7 +43,7 @@ mod executable {
         None
     }
 
-    pub(super) fn inspect(_: &wgpu::Device, _: &Dispatch, _: Checks, _: bool) -> Option<Executable> {
+    pub(super) fn inspect(_: &super::Gpu, _: &Dispatch, _: Checks, _: bool) -> Option<Executable> {
         None
     }
 }

@@ -70,7 +70,7 @@ impl Kernel for GemvRow {
             Step::Gemm(gemm) if gemm.acc == Dtype::F32 && gemm.trans_b && !gemm.trans_a => gemm,
             _ => return unsupported("needs an f32 accumulator, and B alone transposed"),
         };
-        let Some((_, subgroup)) = target.subgroup.filter(|&(least, _)| least >= 4) else {
+        let Some((_, subgroup)) = target.subgroup_for_sums().filter(|&(least, _)| least >= 4) else {
             return unsupported("needs subgroups");
         };
         let slices = step.depth().div_ceil(32).next_multiple_of(subgroup.into());

@@ -126,6 +126,12 @@ impl Builder<'_> {
         Ok((self.launch("subgroup", json!({}), &[(OUTPUT, results)], &[], [1, threads])?, results))
     }
 
+    /// One invocation, which leaves the two f16 of `word` as f32.
+    pub fn unpacked_halves(&mut self, word: u32) -> Result<(Launch, TensorId)> {
+        let results = self.words("results", 2);
+        Ok((self.launch("halves", json!({"args": ARGS}), &[(OUTPUT, results)], &[word], [1, 1])?, results))
+    }
+
     /// How many workgroups fill a launch, if each does `flops` at `speed` times the f32 FMA rate.
     fn groups(&self, flops: f64, speed: f64) -> u32 {
         (self.flops_per_ms * speed * LAUNCH_MS / flops).clamp(4.0, MAX_GROUPS.into()) as u32

@@ -14,17 +14,19 @@ use crate::{Error, Result, shader::Program};
 pub struct Settings {
     /// Whether it has run-time checks, and zeroes its workgroup memory.
     pub checked: bool,
-    pub for_nvidia: bool,
+    /// See [`corrected`].
+    pub is_ordered_anyway: bool,
 }
 
 /// The module to compile in place of the source, if it must differ.
 ///
 /// For Vulkan, naga gives `subgroupBarrier()` only the memory semantics that Vulkan ignores, so it would
 /// not order the workgroup memory through which lanes exchange values. No WGSL can ask for that.
-/// NVIDIA's driver gives right answers as it is, and a memory barrier costs `flash-coop` a tenth there.
-pub fn corrected(program: &Program, for_nvidia: bool) -> Option<naga::Module> {
-    let mut module =
-        (program.uses.subgroup_barrier && !for_nvidia).then(|| naga::front::wgsl::parse_str(&program.source))?.ok()?;
+/// A driver under which that memory `is_ordered_anyway` is spared the cost; `assets/drivers.toml` lists those.
+pub fn corrected(program: &Program, is_ordered_anyway: bool) -> Option<naga::Module> {
+    let mut module = (program.uses.subgroup_barrier && !is_ordered_anyway)
+        .then(|| naga::front::wgsl::parse_str(&program.source))?
+        .ok()?;
     let functions = module.functions.iter_mut().map(|(_, function)| function);
     for function in functions.chain(module.entry_points.iter_mut().map(|entry| &mut entry.function)) {
         order_workgroup_memory(&mut function.body);
@@ -51,9 +53,9 @@ fn order_workgroup_memory(block: &mut naga::Block) {
 }
 
 /// All entry points, with the options that wgpu gives naga for a Vulkan 1.3 driver, which guards its buffers itself.
-pub fn write(program: &Program, Settings { checked, for_nvidia }: Settings) -> Result<Vec<u32>> {
+pub fn write(program: &Program, Settings { checked, is_ordered_anyway }: Settings) -> Result<Vec<u32>> {
     let mut module = Module::parse(&program.label, &program.source, &program.source)?;
-    module.ir = corrected(program, for_nvidia).unwrap_or(module.ir);
+    module.ir = corrected(program, is_ordered_anyway).unwrap_or(module.ir);
     let unchecked = BoundsCheckPolicy::Unchecked;
     let index = if checked { BoundsCheckPolicy::Restrict } else { unchecked };
     let zeroing = if checked {
