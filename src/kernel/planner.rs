@@ -81,7 +81,8 @@ impl Planner<'_> {
     /// `carries` counts the depth cuts above this piece: each level has its own scratch, so that no
     /// piece writes the carry that it reads.
     fn add(&self, step: &Step, carries: u32, tensors: &mut Tensors, launches: &mut Vec<Launch>) -> Result<()> {
-        let axis = match self.axis_to_cut(step)? {
+        let seam = seam(step, tensors)?;
+        let axis = match seam.map_or_else(|| self.axis_to_cut(step), |(axis, _)| Ok(Some(axis)))? {
             Some(axis) => axis,
             None => {
                 let lowered = self.kernel.lower(step, self.params, self.target, tensors)?;
@@ -97,7 +98,11 @@ impl Planner<'_> {
                 }
             }
         };
-        let parts = halves(step, axis, &mut |shape| tensors.scratch(&format!("carry {carries}"), shape));
+        let carry = &mut |shape| tensors.scratch(&format!("carry {carries}"), shape);
+        let parts = match seam {
+            Some((_, at)) => cut(step, axis, at, carry),
+            None => halves(step, axis, carry),
+        };
         for part in parts.ok_or_else(|| cannot_split("this shape"))? {
             if let Some(why) = self.kernel.objection_to(&part) {
                 return Err(Error::Unsupported(format!(
@@ -192,13 +197,34 @@ fn extent(step: &Step, axis: Axis) -> u64 {
 fn halves(step: &Step, axis: Axis, carry: &mut dyn FnMut([u64; 4]) -> View) -> Option<[Step; 2]> {
     let extent = Some(extent(step, axis)).filter(|&extent| extent > 1)?;
     let granule = (extent.next_power_of_two() / 2).min(GRANULE);
-    let at = (extent / 2).next_multiple_of(granule);
+    cut(step, axis, (extent / 2).next_multiple_of(granule), carry)
+}
+
+fn cut(step: &Step, axis: Axis, at: u64, carry: &mut dyn FnMut([u64; 4]) -> View) -> Option<[Step; 2]> {
+    let extent = extent(step, axis);
     match axis {
         Axis::Output(dim) => Some([step.narrow(dim, &(0..at))?, step.narrow(dim, &(at..extent))?]),
         Axis::Depth => {
             step.split_depth(Some(at.next_multiple_of(step.depth_granule())).filter(|&at| at < extent)?, carry)
         }
     }
+}
+
+/// Where `step` must be cut because an operand goes on in another buffer, if one does.
+fn seam(step: &Step, tensors: &Tensors) -> Result<Option<(Axis, u64)>> {
+    let crossing = step.inputs().into_iter().find_map(|(name, view)| {
+        let first = tensors[view.tensor].pieces(view.byte_range(), u64::MAX).next()?;
+        (first != view.byte_range()).then_some((name, view, first))
+    });
+    let Some((name, view, first)) = crossing else { return Ok(None) };
+    let rows = view.format.elements(first.end - first.start).div_ceil(view.strides[View::ROW]);
+    // Only the step knows which of its axes runs along the operand's rows, so each is tried.
+    let cuts = [Axis::Output(View::COL), Axis::Depth].map(|axis| (axis, rows * extent(step, axis) / view.rows()));
+    let parts_it = |&(axis, at): &(Axis, u64)| {
+        let parts = cut(step, axis, at, &mut |shape| Tensors::default().scratch("", shape));
+        parts.is_some_and(|[part, _]| part.inputs().iter().any(|it| it.0 == name && it.1.rows() == rows))
+    };
+    cuts.into_iter().find(parts_it).map(Some).ok_or_else(|| cannot_split(&format!("`{name}` among several buffers")))
 }
 
 /// Halves to measure, not to run: their carry belongs to no job.

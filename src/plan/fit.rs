@@ -63,7 +63,7 @@ pub struct Fit {
     pub kv_bytes: u64,
     /// The activations, the check, and an allowance for the kernels' scratch.
     pub working_bytes: u64,
-    /// The largest single tensor.
+    /// The largest single tensor. A matrix of weights that passes the limit on one buffer is spread over several.
     pub largest_buffer_bytes: u64,
     /// The most tokens of each sequence that fit, or 0 if the model does not fit even without them.
     pub max_context: u64,
@@ -85,6 +85,8 @@ struct Fixed {
     weights: u64,
     working: u64,
     largest_buffer: u64,
+    /// The limit on one buffer below which even spreading its tables does not help.
+    least_buffer: u64,
     is_quantised: bool,
 }
 
@@ -106,18 +108,19 @@ impl Fixed {
             weights: graph.weights_bytes(),
             working: own.chain(more).fold(0, u64::saturating_add),
             largest_buffer: sizes().map(|it| it.pitch()).max().unwrap_or(0),
+            least_buffer: sizes().map(memory::least_buffer_bytes).max().unwrap_or(0),
             is_quantised: sizes().any(|it| it.format.is_quantised()),
         }
     }
 
-    /// The cache, the working memory and the largest buffer, for sequences of `length`.
+    /// The cache, the working memory and the largest tensor of the cache, for sequences of `length`.
     fn at(&self, model: &Whole, dtype: Dtype, length: u64) -> [u64; 3] {
         let sizes = model.cache_sizes(dtype, length);
         let (cache, largest) = sizes.fold((0u64, 0), |(sum, most), size| (sum.saturating_add(size), most.max(size)));
         // The matrix units are given a copy of bf16 keys and values.
         let copies = if dtype == Dtype::Bf16 { largest.saturating_mul(2) } else { 0 };
         let working = self.working.saturating_add(largest / SCRATCH_PARTS_OF_CACHE).saturating_add(copies);
-        [cache, working, self.largest_buffer.max(largest)]
+        [cache, working, largest]
     }
 }
 
@@ -133,26 +136,26 @@ impl Fit {
             let own = Fixed::of(row.late_pass(precision)?);
             let [working, largest_buffer] =
                 [own.working.max(fixed.working), own.largest_buffer.max(fixed.largest_buffer)];
-            fixed = Fixed { working, largest_buffer, ..own };
+            fixed = Fixed { working, largest_buffer, least_buffer: own.least_buffer.max(fixed.least_buffer), ..own };
         }
         let holds = |length| {
             let [cache, working, buffer] = fixed.at(model, precision.input, length);
             let all = fixed.weights.saturating_add(cache).saturating_add(working);
-            memory.bytes.is_none_or(|limit| all <= limit) && memory.buffer_bytes.is_none_or(|limit| buffer <= limit)
+            memory.bytes.is_none_or(|limit| all <= limit) && memory.buffer_bytes.is_none_or(|limit| buffer.max(fixed.least_buffer) <= limit)
         };
         // Each bit is set if the length still fits with it.
         let bits = (0..=model.longest().max(1).ilog2()).rev().map(|bit| 1 << bit);
         let max_context = bits
             .fold(0, |most, bit| if most + bit <= model.longest() && holds(most + bit) { most + bit } else { most });
         let tokens = (model.context + models.iter().map(|row| row.tokens).sum::<u64>()).min(model.longest());
-        let [kv_bytes, working_bytes, largest_buffer_bytes] = fixed.at(model, precision.input, tokens);
+        let [kv_bytes, working_bytes, largest_of_cache] = fixed.at(model, precision.input, tokens);
         Ok(Self {
             ids: rows.iter().map(Workload::to_string).collect(),
             tokens,
             weights_bytes: fixed.weights,
             kv_bytes,
             working_bytes,
-            largest_buffer_bytes,
+            largest_buffer_bytes: fixed.largest_buffer.max(largest_of_cache),
             max_context,
             fits: tokens <= max_context,
             memory_bytes: memory.bytes,

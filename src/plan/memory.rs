@@ -4,12 +4,15 @@ use std::collections::HashMap;
 
 use crate::{
     format::Format,
-    workload::{Graph, Role, Step, Tensor, TensorId, Tensors},
+    workload::{ALIGN_BYTES, Graph, Role, Step, Tensor, TensorId, Tensors},
 };
 
 /// A weight below this size goes into a buffer with others, which is at most the second size.
 const SMALL_BYTES: u64 = 1 << 20;
 const PACKED_BYTES: u64 = 32 << 20;
+
+/// A buffer holds a multiple of this many rows of a large matrix, so that the next starts where any binding may.
+const ROW_GRANULE: u64 = ALIGN_BYTES;
 
 /// From the step that first writes an activation to the last that needs it, in the order of their first steps.
 pub type Lifetimes = Vec<(TensorId, [usize; 2])>;
@@ -81,18 +84,36 @@ fn shared(tensors: &mut Tensors, name: &str, bytes: u64) -> TensorId {
 }
 
 /// Puts the small weights one after the other in a few buffers. No step writes them, so a launch may bind several.
-pub fn pack_small_inputs(tensors: &mut Tensors) {
-    let is_small = |it: &Tensor| matches!(it.role, Role::Input(_)) && it.pitch() < SMALL_BYTES;
+pub fn pack_small_inputs(tensors: &mut Tensors, buffer_bytes: u64) {
+    let is_small = |it: &Tensor| matches!(it.role, Role::Input(_)) && it.pitch() < SMALL_BYTES.min(buffer_bytes);
     let mut open = None;
     for id in tensors.ids() {
         if !is_small(&tensors[id]) {
             continue;
         }
         let bytes = tensors[id].pitch();
-        let with_room = open.filter(|&buffer| tensors[buffer].bytes() + bytes <= PACKED_BYTES);
+        let with_room = open.filter(|&buffer| tensors[buffer].bytes() + bytes <= PACKED_BYTES.min(buffer_bytes));
         let buffer = *open.insert(with_room.unwrap_or_else(|| shared(tensors, "small weights", 0)));
         let offset = tensors[buffer].bytes();
         tensors[id].home = Some((buffer, offset));
         tensors[buffer] = Tensor::new("small weights", Format::F32, &[(offset + bytes) / 4], Role::Shared);
+    }
+}
+
+/// The smallest buffers over which a whole model's `tensor` can be spread. Only a matrix of weights can be at all.
+pub fn least_buffer_bytes(tensor: &Tensor) -> u64 {
+    let is_matrix = tensor.shape.iter().rev().skip(2).all(|&extent| extent == 1);
+    let rows = if matches!(tensor.role, Role::Input(_)) && is_matrix { ROW_GRANULE } else { u64::MAX };
+    tensor.pitch().min(tensor.format.bytes(tensor.ld).saturating_mul(rows))
+}
+
+/// Spreads each matrix of weights that is larger than `buffer_bytes`, such as a table of embeddings, over several
+/// buffers. The planner then cuts each step where its operands go from one to the next.
+pub fn spread_large_inputs(tensors: &mut Tensors, buffer_bytes: u64) {
+    for id in tensors.ids() {
+        let least = least_buffer_bytes(&tensors[id]);
+        if (least..tensors[id].pitch()).contains(&buffer_bytes) {
+            tensors[id].buffer_bytes = Some(buffer_bytes / least * least);
+        }
     }
 }

@@ -108,6 +108,9 @@ impl Plan {
         // This comes before lowering, which would cut an absurd size into countless pieces.
         room::check_roughly(workload, &graph, target)?;
         let mut tensors = graph.tensors.clone();
+        if graph.turns.is_some() {
+            memory::spread_large_inputs(&mut tensors, target.limits.buffer_bytes);
+        }
         let mut steps = lower(request, &graph, target, sizing, &mut tensors)?;
         if let Some(load) = workload.synthetic() {
             let (flops_per_ms, seed) = sizing.map_or((0.0, 0), |it| (it.share * it.speeds.fma_flops_per_ms, it.seed));
@@ -126,7 +129,7 @@ impl Plan {
         }
         let mut sharing = Sharing::default();
         if graph.turns.is_some() {
-            memory::pack_small_inputs(&mut tensors);
+            memory::pack_small_inputs(&mut tensors, target.limits.buffer_bytes);
             let names: Vec<_> = steps.iter().map(|step| step.name.as_str()).collect();
             sharing =
                 Sharing::new(&mut tensors, &names, &memory::lifetimes(&graph, steps.iter().map(PlannedStep::parts)));

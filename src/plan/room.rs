@@ -41,7 +41,7 @@ pub(super) fn spare_memory(graph: &Graph, tensors: &Tensors, target: &Target) ->
         return too_large(format!("and the device can spare {}", units::bytes(usable)));
     }
     for (_, tensor) in tensors.iter() {
-        if tensor.pitch() > target.limits.buffer_bytes {
+        if tensor.buffer_bytes.unwrap_or(tensor.pitch()) > target.limits.buffer_bytes {
             let (size, limit) = (units::bytes(tensor.bytes()), units::bytes(target.limits.buffer_bytes));
             return too_large(format!(
                 "of which {size} for `{}`, and the device's limit for one buffer is {limit}",

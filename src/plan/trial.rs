@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{MAX_COPIES, Setup};
+use super::{MAX_COPIES, Setup, memory};
 use crate::{
     Result, Stop,
     backend::{Connection, Copies, Job},
@@ -37,6 +37,7 @@ impl Trial {
         stop: &Stop,
     ) -> Self {
         let (step, mut tensors) = alone(graph, step);
+        memory::spread_large_inputs(&mut tensors, target.limits.buffer_bytes);
         let is_stored = |it: &Tensor| matches!(it.role, Role::Input(_));
         let stored: Vec<_> = tensors.ids().filter(|&id| setup.cold && is_stored(&tensors[id])).collect();
         let pitches = || stored.iter().map(|&id| tensors[id].pitch());

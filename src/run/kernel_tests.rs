@@ -54,7 +54,7 @@ fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
         (attention, true, "parts", 8),
         ("gemm/bf16/m=64,n=14336,k=4096,trans_b=true", false, "narrow", 1),
         ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "narrow", 1),
-        ("gemm/bf16/m=512,n=14336,k=4096,trans_b=true", false, "narrow", 0),
+        ("gemm/bf16/m=1024,n=14336,k=4096,trans_b=true", false, "narrow", 0),
         ("gemm/f16/m=4096,weights=q6_k", false, "ahead", 1),
         ("attention/f16/heads=32,seq=1,kv_seq=128,head_dim=128", false, "early", 1),
         ("attention/f32/heads=32,seq=1,kv_seq=128,head_dim=128", false, "early", 0),
@@ -118,6 +118,28 @@ fn quantised_and_fused_work_is_split_to_fit_tiny_limits() {
         let row = ok_row(&mut runner, &best(id));
         assert!(row.launches > Some(row.steps.len().max(1) as u64), "{id}");
     }
+}
+
+#[test]
+fn a_table_that_is_larger_than_a_buffer_is_spread_over_several() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let mut runner = runner();
+    let shape = "layers=1,hidden=32,intermediate=32,heads=2,vocabulary=700";
+    for (id, bytes) in
+        [(format!("f32/generate=2,{shape}"), 40_000), (format!("f32/prompt=3,{shape},weights=q8_0"), 20_000)]
+    {
+        let request = best(&format!("model/{id}"));
+        let whole = Plan::new(&request, &runner.adapter.target(), None).unwrap();
+        (runner.target.limits.buffer_bytes, runner.target.limits.binding_bytes) = (bytes, bytes);
+        let spread = outcome(&mut runner, &request.graph, &request, true);
+        assert_eq!(spread.row.status, Status::Ok, "{:?}", spread.row.reason);
+        assert!(spread.row.launches >= Some(whole.launches().len() as u64 + 2), "{id}");
+    }
+    runner.target.limits.buffer_bytes = 30_000;
+    let refusal = Plan::new(&best(&format!("model/f32/prompt=3,{shape}")), &runner.target, None).err().unwrap();
+    assert!(refusal.to_string().contains("limit for one buffer"), "not even 256 rows fit: {refusal}");
 }
 
 #[test]

@@ -42,6 +42,8 @@ pub struct Tensor {
     pub joined: Option<Joined>,
     /// The shared tensor in which it lies, and at which byte, unless it has memory of its own.
     pub home: Option<(TensorId, u64)>,
+    /// If it is too large for one buffer, it goes on in another after each this many bytes, which are whole rows.
+    pub buffer_bytes: Option<u64>,
 }
 
 impl Tensor {
@@ -56,6 +58,7 @@ impl Tensor {
             copies: 1,
             joined: None,
             home: None,
+            buffer_bytes: None,
         }
     }
 
@@ -89,6 +92,13 @@ impl Tensor {
     /// Bytes from one copy to the next.
     pub fn pitch(&self) -> u64 {
         self.bytes().checked_next_multiple_of(ALIGN_BYTES).unwrap_or(u64::MAX)
+    }
+
+    /// Cuts `bytes` of it into pieces of at most `most`, none of which goes from one buffer into the next.
+    pub fn pieces(&self, bytes: Range<u64>, most: u64) -> impl Iterator<Item = Range<u64>> + use<> {
+        let each = self.buffer_bytes.unwrap_or(u64::MAX);
+        let from = move |start: u64| start..bytes.end.min(start.saturating_add(most.min(each - start % each)));
+        std::iter::successors(Some(from(bytes.start)), move |last| Some(from(last.end))).take_while(|it| !it.is_empty())
     }
 
     pub fn allocated_bytes(&self) -> u64 {

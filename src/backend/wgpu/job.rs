@@ -21,8 +21,8 @@ pub struct Job {
     pub(super) gpu: Gpu,
     checks: Checks,
     stopwatch: Option<Stopwatch>,
-    /// A tensor's id is the index of its buffer. One whose home is in another has none.
-    buffers: Vec<Option<wgpu::Buffer>>,
+    /// A tensor's id is the index of its buffers. One whose home is in another has none, and a very large one has several.
+    buffers: Vec<Vec<wgpu::Buffer>>,
     pipelines: HashMap<(Arc<Program>, String), Pipeline>,
     launches: Vec<Ready>,
     /// The buffer through which the last read went.
@@ -67,8 +67,12 @@ impl Job {
         gpu.check_room(new.map(|(_, tensor)| tensor.allocated_bytes()).sum()).await?;
         for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
             let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-            let allocate = || buffer(&gpu.device, &tensor.name, tensor.allocated_bytes(), usage);
-            self.buffers.push(if tensor.home.is_none() { Some(gpu.catching(allocate).await?) } else { None });
+            let bytes = if tensor.home.is_none() { tensor.allocated_bytes() } else { 0 };
+            let mut own = Vec::new();
+            for Range { start, end } in tensor.pieces(0..bytes, u64::MAX) {
+                own.push(gpu.catching(|| buffer(&gpu.device, &tensor.name, end - start, usage)).await?);
+            }
+            self.buffers.push(own);
         }
         let (first, mut compile_ms) = (self.launches.len(), 0.0);
         for launch in launches {
@@ -159,7 +163,7 @@ impl Job {
 
     /// The buffer that holds a tensor, and the byte at which it starts there.
     pub(super) fn place(&self, tensors: &Tensors, id: TensorId) -> (&wgpu::Buffer, u64) {
-        place(&self.buffers, tensors, id)
+        place(&self.buffers, tensors, id, 0)
     }
 
     /// Has each launch look for its tensors afresh.
@@ -179,8 +183,10 @@ impl Job {
     pub async fn write(&mut self, tensors: &Tensors, tensor: TensorId, data: &[u8]) -> Result<()> {
         let gpu = &self.gpu;
         let send = || {
-            let (buffer, offset) = self.place(tensors, tensor);
-            gpu.queue.write_buffer(buffer, offset, data);
+            for Range { start, end } in tensors[tensor].pieces(0..data.len() as u64, u64::MAX) {
+                let (buffer, offset) = place(&self.buffers, tensors, tensor, start);
+                gpu.queue.write_buffer(buffer, offset, &data[start as usize..end as usize]);
+            }
             gpu.queue.submit([])
         };
         gpu.catching(send).await?;
@@ -199,12 +205,12 @@ impl Job {
             None => gpu.catching(|| buffer(&gpu.device, "staging", size.next_power_of_two(), usage)).await?,
         };
         let mut data = Vec::new();
-        for start in aligned.clone().step_by(size as usize) {
-            let length = size.min(aligned.end - start);
+        for Range { start, end } in tensors[tensor].pieces(aligned.clone(), size) {
+            let length = end - start;
             let copy = || {
                 let mut encoder = gpu.device.create_command_encoder(&Default::default());
-                let (source, offset) = self.place(tensors, tensor);
-                encoder.copy_buffer_to_buffer(source, offset + start, &staging, 0, length);
+                let (source, offset) = place(&self.buffers, tensors, tensor, start);
+                encoder.copy_buffer_to_buffer(source, offset, &staging, 0, length);
                 gpu.queue.submit([encoder.finish()])
             };
             gpu.catching(copy).await?;
@@ -218,9 +224,11 @@ impl Job {
     }
 }
 
-fn place<'a>(buffers: &'a [Option<wgpu::Buffer>], tensors: &Tensors, id: TensorId) -> (&'a wgpu::Buffer, u64) {
+/// The buffer that holds `byte` of a tensor, and where it does.
+fn place<'a>(buffers: &'a [Vec<wgpu::Buffer>], tensors: &Tensors, id: TensorId, byte: u64) -> (&'a wgpu::Buffer, u64) {
     let (home, offset) = tensors.home(id);
-    (buffers[home.0].as_ref().expect("a home has no home of its own"), offset)
+    let (at, each) = (offset + byte, tensors[home].buffer_bytes.unwrap_or(u64::MAX));
+    (&buffers[home.0][(at / each) as usize], at % each)
 }
 
 impl Ready {
@@ -228,7 +236,7 @@ impl Ready {
         &mut self,
         device: &wgpu::Device,
         tensors: &Tensors,
-        buffers: &[Option<wgpu::Buffer>],
+        buffers: &[Vec<wgpu::Buffer>],
         copies: Copies,
     ) -> &[wgpu::BindGroup] {
         let count = self.dispatch.bindings.iter().map(|binding| tensors[binding.tensor].copies).max().unwrap_or(1);
@@ -236,12 +244,10 @@ impl Ready {
         self.turn += u64::from(copies == Copies::Rotate);
         if self.groups.len() as u64 == copy {
             let storage = self.dispatch.bindings.iter().map(|binding| {
-                let (tensor, (buffer, home)) = (&tensors[binding.tensor], place(buffers, tensors, binding.tensor));
-                let part = wgpu::BufferBinding {
-                    buffer,
-                    offset: home + copy % tensor.copies * tensor.pitch() + binding.bytes.start,
-                    size: NonZeroU64::new(binding.bytes.end - binding.bytes.start),
-                };
+                let (tensor, Range { start, end }) = (&tensors[binding.tensor], &binding.bytes);
+                let (buffer, offset) =
+                    place(buffers, tensors, binding.tensor, copy % tensor.copies * tensor.pitch() + start);
+                let part = wgpu::BufferBinding { buffer, offset, size: NonZeroU64::new(end - start) };
                 (binding.group, binding.slot, wgpu::BindingResource::Buffer(part))
             });
             let args = self.args.iter().map(|(group, slot, buffer)| (*group, *slot, buffer.as_entire_binding()));

@@ -1,6 +1,9 @@
 //! Filling a tensor with its inputs, or with poison.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
 
 use serde_json::json;
 
@@ -69,8 +72,8 @@ fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: &[u32], target: &Ta
     let pitch = tensor.pitch();
     // A launch fills as many whole copies as fit a chunk, or else one chunk of one copy.
     let together = (chunk / pitch).max(1);
-    let launch = |copy: u64, offset: u64| {
-        let (bytes, count) = (chunk.min(pitch - offset), together.min(copies - copy));
+    let launch = |copy: u64, Range { start: offset, end }: Range<u64>| {
+        let (bytes, count) = (end - offset, together.min(copies - copy));
         let (start, element) = (copy * pitch + offset, tensor.format.elements(offset));
         let sizes =
             [element % tensor.ld, element / tensor.ld, tensor.rows(), tensor.cols(), tensor.ld, bytes / 4, count];
@@ -89,6 +92,6 @@ fn in_wgsl(tensor: &Tensor, id: TensorId, copies: u64, what: &[u32], target: &Ta
             grid: [(bytes / 4).div_ceil(THREADS.into()) as u32, 1, 1],
         })
     };
-    let chunks_of = |copy| (0..pitch).step_by(chunk as usize).map(move |offset| launch(copy, offset));
+    let chunks_of = |copy| tensor.pieces(0..pitch, chunk).map(move |piece| launch(copy, piece));
     Ok((0..copies).step_by(together as usize).flat_map(chunks_of).collect())
 }

@@ -1,6 +1,9 @@
 //! Filling a quantised tensor with its blocks.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
 
 use serde_json::json;
 
@@ -26,8 +29,7 @@ pub(super) fn fill_blocks(
         LazyLock::new(|| wgsl::standalone("check/fill_blocks.wgsl", &json!({})));
     let program = PROGRAM.clone()?;
     let (total, row_bytes) = (tensor.pitch() * copies, tensor.format.bytes(tensor.ld));
-    let launch = |start: u64| {
-        let end = total.min(start + chunk);
+    let launch = |Range { start, end }: Range<u64>| {
         // Several copies are small enough to count in 32 bits; a single one may not be.
         let [first, period, first_row] = if copies > 1 {
             [start % tensor.pitch(), tensor.pitch(), 0]
@@ -49,5 +51,5 @@ pub(super) fn fill_blocks(
             grid: [words.div_ceil(THREADS.into()) as u32, 1, 1],
         })
     };
-    Ok((0..total).step_by(chunk as usize).map(launch).collect())
+    Ok(tensor.pieces(0..total, chunk).map(launch).collect())
 }
