@@ -69,7 +69,7 @@ debian_rig() {
   (cd "$folder/apt" && "${apt[@]}" "$command" "$@" >&2) || return 1
   for file in "$folder"/apt/*.deb; do dpkg -x "$file" "$folder" || return 1; done
   # Older packages keep libraries outside /usr, and name a Vulkan driver by its installed path.
-  [[ ! -d $folder/lib ]] || cp -a "$folder/lib" "$folder/usr" || return 1
+  [[ ! -d $folder/lib || -L $folder/lib ]] || cp -a "$folder/lib" "$folder/usr" || return 1
   rm -rf "${folder:?}"/{apt,lib}
   for file in "$folder"/usr/lib/*-linux-gnu*; do [[ ! -d $file ]] || ln -sfn "$file" "$folder/lib"; done
   for file in "$folder"/usr/share/vulkan/icd.d/*.json; do

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the listed tilings of the GEMM and attention kernels on a spread of shapes, for scripts/fit_costs.py.
 
-Usage: survey_tilings.py WGBENCH OUTPUT.jsonl [SECONDS_TO_COMPILE]
+Usage: survey_tilings.py WGBENCH scripts/surveys/DEVICE.jsonl [SECONDS_TO_COMPILE]
 
 Compiling takes far longer than timing, so a process for each core compiles its share, and then each has the GPU in
 turn. The steps take about 40 GB of the GPU's memory together; with less, give it fewer seconds.
@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 
 def gemm(dtype: str, sizes: str, rest: str) -> list[str]:
@@ -92,6 +93,15 @@ def compile_steps(worker: subprocess.Popen[str], steps: Iterator[str], deadline:
         worker.stdout.readline()
 
 
+def record_of_peaks(wgbench: str) -> str:
+    """A record of one line, with the device and its peaks, and no results."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "peaks.json")
+        flags = ["--dtype", "f16", "--backend", "wgpu", "--no-tuned", "--iters", "1", "-o", str(path)]
+        subprocess.run([wgbench, "gemm", "256", *flags], check=True, stdout=subprocess.DEVNULL)
+        return json.dumps({**json.loads(path.read_text()), "results": []}, separators=(",", ":"))
+
+
 def main(wgbench: str, output: str, seconds: str = "70") -> None:
     start = time.monotonic()
     steps = iter([step for some in zip_longest(*GROUPS) for step in some if step])
@@ -102,10 +112,8 @@ def main(wgbench: str, output: str, seconds: str = "70") -> None:
     with ThreadPoolExecutor(len(workers)) as pool:
         list(pool.map(lambda worker: compile_steps(worker, steps, start + float(seconds)), workers))
     print(f"compiled in {time.monotonic() - start:.0f} s, with {len(list(steps))} steps left out", flush=True)
-    with Path(output).open("w") as file:
-        for worker in workers:
-            file.write(worker.communicate()[0])
-            file.flush()
+    lines = "".join(worker.communicate()[0] for worker in workers)
+    Path(output).write_text(record_of_peaks(wgbench) + "\n" + lines)
     print(f"done in {time.monotonic() - start:.0f} s")
 
 

@@ -49,7 +49,7 @@ mod workload;
 #[cfg(feature = "cli")]
 pub use self::cli::main;
 pub use self::{
-    device::{Backend, DeviceInfo, DeviceKind, Resources, Sensors, Subgroup},
+    device::{Backend, Choices, DeviceInfo, DeviceKind, Resources, Sensors, Subgroup},
     error::{Error, Result},
     kernel::Origin,
     output::report::{Changes, ReportFormat, report},

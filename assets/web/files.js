@@ -6,6 +6,9 @@ const MAX_FILE_BYTES = 32 << 20;
 /** The key of the visitor's record in the browser's storage. Two copies of the page on one host keep one each. */
 const STORED = `wgbench ${new URL(".", location.href).pathname}`;
 
+/** The key of the tilings that were chosen on the adapter. They outlast the results, so that runs repeat. */
+export const CHOSEN = `${STORED} chosen`;
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
@@ -45,19 +48,19 @@ export function download(record) {
  * @param {string | undefined} record What the next visit starts with.
  * @returns {boolean} Whether the browser allowed it.
  */
-export function remember(record) {
+export function remember(record, key = STORED) {
   try {
-    if (record) localStorage.setItem(STORED, record);
-    else localStorage.removeItem(STORED);
+    if (record) localStorage.setItem(key, record);
+    else localStorage.removeItem(key);
     return true;
   } catch {
     return false;
   }
 }
 
-export function remembered() {
+export function remembered(key = STORED) {
   try {
-    return localStorage.getItem(STORED);
+    return localStorage.getItem(key);
   } catch {
     return null;
   }

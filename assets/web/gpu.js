@@ -1,5 +1,6 @@
 // The worker that holds the GPU. It can be busy for minutes on end, so one that does not stop is replaced.
 
+import { CHOSEN, remembered } from "./files.js";
 import { Remote } from "./remote.js";
 
 /** A worker that has not stopped after this long is ended. */
@@ -69,7 +70,8 @@ export class Gpu {
    */
   async run(shape) {
     try {
-      return (await this.probe()) && !this.#deadline && Boolean(await this.#worker?.call("run", shape).catch(unlessStopped));
+      if (!(await this.probe()) || this.#deadline) return false;
+      return Boolean(await this.#worker?.call("run", shape, remembered(CHOSEN) ?? undefined).catch(unlessStopped));
     } finally {
       clearTimeout(this.#deadline);
       this.#deadline = undefined;

@@ -1,6 +1,6 @@
 // Wires the page to its workers. Measuring, checking and drawing are all the Rust core's.
 
-import { download, fetched, messageOf, remember, remembered, textOf } from "./files.js";
+import { CHOSEN, download, fetched, messageOf, remember, remembered, textOf } from "./files.js";
 import { fields, followAddress, inOwnWords } from "./form.js";
 import { Gpu } from "./gpu.js";
 import { Remote } from "./remote.js";
@@ -77,13 +77,14 @@ async function keep() {
 }
 
 /** @param {import("./remote.js").RunEvent} event */
-function onEvent({ started, phase, peaks, finished }) {
+function onEvent({ started, phase, chosen, peaks, finished }) {
   if (started) {
     current = `${started.index + 1} of ${started.total}: ${started.label}`;
     progress.value = started.index / started.total;
     say(current);
   }
   if (phase) say(`${current}, ${phase}`);
+  if (chosen) remember(chosen, CHOSEN);
   if (peaks) core.call("addPeaks", peaks.rows).then(keep);
   if (finished) {
     tally[finished.status] = (tally[finished.status] ?? 0) + 1;

@@ -5,6 +5,7 @@
  * @typedef {object} RunEvent
  * @property {{index: number, total: number, label: string}} [started]
  * @property {string} [phase]
+ * @property {string} [chosen] All the tilings that have been chosen on this adapter.
  * @property {{rows: string, reason: string | null}} [peaks]
  * @property {{row: string, wgsl: string, status: string, reason: string | null}} [finished]
  */

@@ -4,7 +4,7 @@ export default function init(options: { module_or_path: BufferSource }): Promise
 // measuring.rs
 export function connect(identity: string): Promise<string>;
 export function probe(): Promise<string | undefined>;
-export function run(fields: string | undefined, tell: (event: string) => void): Promise<boolean>;
+export function run(fields: string | undefined, chosen: string | undefined, tell: (event: string) => void): Promise<boolean>;
 export function stop(): void;
 export function setHidden(hidden: boolean): void;
 

@@ -21,8 +21,11 @@ const calls = {
     return identity ? { info: await core.connect(JSON.stringify(identity)) } : { absence: "no-adapter" };
   },
 
-  /** @param {string | undefined} fields */
-  run: (fields) => core.run(fields, (event) => postMessage({ event: JSON.parse(event) })),
+  /**
+   * @param {string | undefined} fields
+   * @param {string | undefined} chosen
+   */
+  run: (fields, chosen) => core.run(fields, chosen, (event) => postMessage({ event: JSON.parse(event) })),
 };
 
 /** @typedef {typeof calls} Calls */

@@ -94,6 +94,17 @@ pub enum Connection {
 }
 
 impl Connection {
+    /// Whether the driver says what its compiler made of a kernel.
+    pub fn tells_resources(&self) -> bool {
+        match self {
+            Self::Wgpu(gpu) => gpu.tells_resources,
+            #[cfg(any(feature = "hip", feature = "cuda"))]
+            Self::Native(_) => true,
+            #[cfg(not(target_arch = "wasm32"))]
+            Self::Cpu => false,
+        }
+    }
+
     /// Whether some of HIP's or CUDA's launches have had to run without a graph since this was last asked.
     pub fn take_lacked_graph(&self) -> bool {
         match self {

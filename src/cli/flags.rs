@@ -29,7 +29,7 @@ pub struct KernelFlags {
     /// Set parameters of the kernel, or constants of your file, such as tile_m=64,tile_k=8
     #[arg(long, value_name = "KEY=N", value_delimiter = ',', value_parser = parse_param)]
     param: Vec<(String, u32)>,
-    /// Use the built-in parameters, not those that `wgbench tune` found
+    /// Take the cost model's tilings: time no others, and ignore what `tune` or earlier runs chose
     #[arg(long)]
     no_tuned: bool,
     /// Leave out the matrix units
@@ -40,7 +40,7 @@ pub struct KernelFlags {
     portable: bool,
 }
 
-fn parse_param(text: &str) -> Result<(String, u32), &'static str> {
+pub fn parse_param(text: &str) -> Result<(String, u32), &'static str> {
     let parsed =
         text.split_once('=').and_then(|(key, value)| Some((key.trim().to_owned(), value.trim().parse().ok()?)));
     parsed.ok_or("give a name and a whole number, such as tile_m=64")
@@ -86,13 +86,14 @@ impl KernelFlags {
             [only] => Some(read(only, may_print)?),
             several => Some(Kernels::ranked(several.iter().map(|name| (name.clone(), read(name, false))))),
         };
-        let Self { portable, no_matrix, .. } = *self;
-        Ok(Options { portable, no_matrix, kernels, params: self.param.clone(), ..Options::default() })
+        let Self { portable, no_matrix, no_tuned, .. } = *self;
+        Ok(Options { portable, no_matrix, no_tuned, kernels, params: self.param.clone(), ..Options::default() })
     }
 
     pub fn apply_tuning(&self, device: &mut crate::Device) {
         if !self.no_tuned {
             device.use_tuned(super::tuning::Tuning::load(device.info()).winners);
+            device.use_choices(&super::choices::Remembered::of(device).load());
         }
     }
 }

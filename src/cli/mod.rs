@@ -1,6 +1,7 @@
 //! The command line: a file for each command, and the only code that prints or exits.
 
 mod adapter;
+mod choices;
 mod command;
 mod compare;
 mod contribute;

@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::{
     Exit,
+    choices::Remembered,
     destination::Destination,
     files,
     flags::{KernelFlags, RunFlags},
@@ -146,8 +147,12 @@ fn run_on(
     };
     let last_words = finish.clone();
     interrupt::before_leaving(move || last_words().err().iter().for_each(|error| note(&format!("error: {error}"))));
+    let remembered = Remembered::of(device);
     let emit = |event: Event| {
         progress.show(&event);
+        if let Event::Finished(outcome) = &event {
+            remembered.add(&outcome.choices);
+        }
         match (keeper.lock().unwrap_or_else(PoisonError::into_inner).as_mut(), &event) {
             (Some(keeper), Event::Peaks(peaks)) => keeper.add_peaks(peaks),
             (Some(keeper), Event::Finished(outcome)) => keeper.add(outcome),

@@ -36,6 +36,7 @@ pub fn main(command: &WorkloadCommand<ShaderArgs>) -> Result<Exit> {
         return Err(Error::Input("`shader` prints one shader; name one kernel and one adapter".to_owned()));
     };
     args.kernel.apply_tuning(device);
+    pollster::block_on(device.probe_for_shaders())?;
     let shaders = device.shaders(&schedule)?;
     let shader = shaders
         .iter()

@@ -20,14 +20,14 @@ pub struct Tuning {
     pub winners: BTreeMap<String, BTreeMap<String, u32>>,
 }
 
-fn path(device: &DeviceInfo) -> Option<PathBuf> {
+/// The file for the device called `name` in a `folder` of the user's cache.
+pub fn cached(folder: &str, name: &str) -> Option<PathBuf> {
     let folders = directories::ProjectDirs::from("", "", "wgbench")?;
-    Some(
-        folders
-            .cache_dir()
-            .join("tuned")
-            .join(format!("{}.json", files::slug(&format!("{} {}", device.api, device.name)))),
-    )
+    Some(folders.cache_dir().join(folder).join(format!("{}.json", files::slug(name))))
+}
+
+fn path(device: &DeviceInfo) -> Option<PathBuf> {
+    cached("tuned", &format!("{} {}", device.api, device.name))
 }
 
 impl Tuning {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Backend, DeviceInfo, DeviceKind, Driver, MatrixShape};
+use super::{Backend, Choices, DeviceInfo, DeviceKind, Driver, MatrixShape, Peaks};
 use crate::format::Dtype;
 
 /// llvmpipe silently ends an invocation's loops after 65,535 trips in all. This leaves some over
@@ -14,6 +14,10 @@ const MAX_BINDING_BYTES: u64 = (1 << 31) - 256;
 
 /// A device whose compute units cannot be counted is taken for a mid-range card. That affects only its tile sizes.
 const ASSUMED_COMPUTE_UNITS: u32 = 40;
+
+/// See [`Target::registers`].
+const MANY_REGISTERS: u32 = 255;
+const FEW_REGISTERS: u32 = 128;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Limits {
@@ -49,7 +53,6 @@ pub struct Target {
     pub limits: Limits,
     pub memory_bytes: Option<u64>,
     pub kind: DeviceKind,
-    pub vendor: Option<String>,
     pub driver: Driver,
     /// Whether a probe has seen `unpack2x16float` keep subnormal numbers, which WGSL does not promise.
     pub unpacks_subnormals: bool,
@@ -66,6 +69,9 @@ pub struct Target {
     pub portable: bool,
     /// Kernel parameters that `wgbench tune` found, by class of step.
     pub tuned: BTreeMap<String, BTreeMap<String, u32>>,
+    /// What earlier rows and runs chose, by exact step.
+    pub chosen: Choices,
+    pub peaks: Peaks,
 }
 
 impl Target {
@@ -97,7 +103,6 @@ impl Target {
             },
             memory_bytes: info.memory_bytes,
             kind: info.kind,
-            vendor: info.vendor.clone(),
             unpacks_subnormals: false,
             compute_units: compute_units.unwrap_or(ASSUMED_COMPUTE_UNITS),
             llvmpipe,
@@ -108,6 +113,8 @@ impl Target {
             matrices_off: broken_matrices.then_some("which llvmpipe offers, but can run only with subgroups of 8"),
             portable: false,
             tuned: BTreeMap::new(),
+            chosen: Choices::default(),
+            peaks: Peaks::default(),
         }
     }
 
@@ -142,8 +149,26 @@ impl Target {
         self.kind == DeviceKind::Software
     }
 
-    pub fn is_from(&self, vendor: &str) -> bool {
-        self.vendor.as_deref() == Some(vendor)
+    /// Without the matrices that have been measured to be no faster than plain arithmetic.
+    pub fn without_slow_matrices(mut self) -> Self {
+        let is_slow = |shape: &MatrixShape| match [&shape.dtype, &shape.acc].map(|name| name.parse()) {
+            [Ok(dtype), Ok(acc)] => self.peaks.matrices_are_slow([dtype, acc]),
+            _ => false,
+        };
+        self.matrix_shapes.retain(|shape| !is_slow(shape));
+        self
+    }
+
+    /// How many registers an invocation can be counted on to have. No API tells. Every GPU that we know to have 255 runs
+    /// subgroups of at least 32, and is a discrete one or offers over 32 KiB of workgroup memory. Apple's and Intel's
+    /// have 128, and so do we assume of the rest.
+    pub fn registers(&self) -> u32 {
+        let is_large = self.kind == DeviceKind::Discrete || self.limits.workgroup_bytes > 32 << 10;
+        if is_large && self.subgroup.is_some_and(|(least, _)| least >= 32) { MANY_REGISTERS } else { FEW_REGISTERS }
+    }
+
+    pub fn has_many_registers(&self) -> bool {
+        self.registers() == MANY_REGISTERS
     }
 
     /// Whether `dtype` is held two to a `u32` and unpacked to f32, for want of a shader type.

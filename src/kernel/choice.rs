@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    device::{Backend, Target},
+    device::{Backend, Chosen, ChosenBy, Target},
     shader::{Arithmetic, Launch, Params},
     workload::{Graph, Step, Tensors},
 };
@@ -29,8 +29,8 @@ pub enum Choice {
 pub struct Lowered {
     pub kernel: String,
     pub params: Params,
-    /// Whether `params` came from `wgbench tune`.
-    pub tuned: bool,
+    /// How it got `params`, unless the kernel is a user's or a library's.
+    pub chosen_by: Option<ChosenBy>,
     pub arithmetic: Option<Arithmetic>,
     pub least_efficiency: f64,
     pub launches: Vec<Launch>,
@@ -56,13 +56,22 @@ impl Lowered {
             if entry.origin == Origin::User && launches.len() > 1 { planner.splits(step, tensors) } else { Vec::new() };
         *tensors = trial;
         let (kernel, params, arithmetic) = (name.to_owned(), params.clone(), entry.arithmetic(step));
-        Ok(Self { kernel, params, tuned: false, arithmetic, least_efficiency, launches, splits })
+        let chosen_by = (entry.origin == Origin::BuiltIn).then_some(ChosenBy::Model);
+        Ok(Self { kernel, params, chosen_by, arithmetic, least_efficiency, launches, splits })
     }
 
     /// The `launches` of a kernel that computes several steps at once, in f32.
     pub(super) fn joint(kernel: &str, params: Params, launches: Vec<Launch>) -> Self {
         let (kernel, arithmetic) = (kernel.to_owned(), Some(Arithmetic::F32));
-        Self { kernel, params, tuned: false, arithmetic, least_efficiency: 0.005, launches, splits: Vec::new() }
+        Self {
+            kernel,
+            params,
+            chosen_by: Some(ChosenBy::Model),
+            arithmetic,
+            least_efficiency: 0.005,
+            launches,
+            splits: Vec::new(),
+        }
     }
 
     /// The place of the launch that does the work. Copies of the operands may come before it.
@@ -183,7 +192,12 @@ impl Choice {
         }
     }
 
-    /// Lowers `step` with the first of [`Self::entries`] that the device supports.
+    /// The name under which the choice for `step` is remembered.
+    pub fn key(&self, step: &Step, target: &Target) -> String {
+        tuned::key(step, self.name().filter(|_| self.is_for(step)), target)
+    }
+
+    /// Lowers `step` with the kernel that was chosen for it, or else the first of [`Self::entries`] that the device supports.
     /// `flops_per_launch` says how much work one launch of a kernel may hold.
     pub fn lower(
         &self,
@@ -193,36 +207,43 @@ impl Choice {
         tensors: &mut Tensors,
         flops_per_launch: &dyn Fn(&Entry) -> f64,
     ) -> Result<Lowered> {
-        let (entries, none) = (self.entries(step, target), Params::new());
+        let (mut entries, none) = (self.entries(step, target), Params::new());
         if entries.is_empty() {
             let name = self.name().map(|name| format!(" `{name}`")).unwrap_or_default();
             let why = format!("the {} back end has no kernel{name} for {}", target.backend, step.name());
             return Err(Error::Unsupported(why));
         }
         let overrides = if matches!(self, Self::Best) || self.is_for(step) { overrides } else { &none };
-        first_supported(entries.iter().map(|it| lower_with(it, step, overrides, target, tensors, flops_per_launch(it))))
+        let chosen = target.chosen.0.get(&self.key(step, target)).filter(|_| overrides.is_empty());
+        let is_tuned = |entry: &Entry| target.tuned.contains_key(&tuned::class(step, entry.name, target));
+        if let Some(chosen) = chosen.filter(|_| !entries.iter().any(is_tuned)) {
+            entries.sort_by_key(|entry| entry.name != chosen.kernel);
+        }
+        let mut lower = |it: &Entry| lower_with(it, step, overrides, chosen, target, tensors, flops_per_launch(it));
+        first_supported(entries.iter().map(&mut lower))
     }
 }
 
 /// A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
-fn as_given(step: &Step, entry: &Entry) -> Step {
+pub(super) fn as_given(step: &Step, entry: &Entry) -> Step {
     match step {
         Step::Attention(attention) if entry.origin != Origin::User => Step::Attention(attention.without_unseen_keys()),
         _ => step.clone(),
     }
 }
 
-/// Lowers `step` with the first of the kernel's candidates that fits the device.
+/// Lowers `step` with what was tuned or `chosen` for it, or else the first of the kernel's candidates that fits the device.
 fn lower_with(
     entry: &Entry,
     step: &Step,
     overrides: &Params,
+    chosen: Option<&Chosen>,
     target: &Target,
     tensors: &mut Tensors,
     flops_per_launch: f64,
 ) -> Result<Lowered> {
     let (Entry { name, kernel, .. }, step) = (*entry, &as_given(step, entry));
-    let mut attempt = |mut params: Params, overrides: &Params, tuned: bool| {
+    let mut attempt = |mut params: Params, overrides: &Params, by: ChosenBy| {
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {
                 params.remove(key);
@@ -240,15 +261,20 @@ fn lower_with(
                 return Err(Error::Input(format!("parameter `{key}` must be from {low} to {high}, not {value}")));
             }
         }
-        Ok(Lowered { tuned, ..Lowered::with(entry, step, &params, target, tensors, flops_per_launch)? })
+        let code = Lowered::with(entry, step, &params, target, tensors, flops_per_launch)?;
+        Ok(Lowered { chosen_by: code.chosen_by.and(Some(by)), ..code })
     };
     let lowered = entry.check_needs(step, target).and_then(|()| kernel.candidates(step, target)).and_then(|all| {
         // Tuned parameters that do not suit this shape give way to the built-in ones.
         let tuned = target.tuned.get(&tuned::class(step, name, target)).filter(|_| overrides.is_empty());
-        match tuned.zip(all.first()).map(|(tuned, first)| attempt(first.clone(), tuned, true)) {
-            Some(Ok(lowered)) => Ok(lowered),
-            _ => first_supported(all.into_iter().map(|params| attempt(params, overrides, false))),
+        if let Some(Ok(code)) = tuned.zip(all.first()).map(|(it, first)| attempt(first.clone(), it, ChosenBy::Tune)) {
+            return Ok(code);
         }
+        // A choice comes from a file, so it counts only if the kernel still lists it.
+        let chosen = chosen.filter(|it| it.kernel == name && all.contains(&it.params));
+        let by = if overrides.is_empty() { ChosenBy::Model } else { ChosenBy::User };
+        let listed = chosen.map(|it| (it.params.clone(), it.by)).into_iter().chain(all.into_iter().map(|it| (it, by)));
+        first_supported(listed.map(|(params, by)| attempt(params, overrides, by)))
     });
     lowered.map_err(|error| match error {
         Error::Unsupported(why) => Error::Unsupported(format!("`{name}` {why}")),

@@ -2,6 +2,7 @@
 
 mod attention;
 mod choice;
+pub mod cost;
 mod delta_rule;
 pub mod fuse;
 mod gemm;
@@ -18,6 +19,7 @@ mod vendor;
 
 use std::ops::RangeInclusive;
 
+use self::cost::Tiling;
 pub use self::{
     choice::{Choice, Lowered, default_names, names, vendors_for},
     harness::Summary,
@@ -48,9 +50,17 @@ pub trait Kernel: Send + Sync {
         false
     }
 
-    /// Parameter sets for `step`, best first. The first that fits the device's limits is used.
-    /// [`Error::Unsupported`] says what the kernel needs and does not have.
-    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>>;
+    /// Its tilings for `step`, in any order, each with what it takes of the device. The [`cost`] model prices them, and
+    /// the best few are timed. [`Error::Unsupported`] says what the kernel needs and does not have.
+    fn tilings(&self, _step: &Step, _target: &Target) -> Result<Vec<Tiling>> {
+        Ok(Vec::new())
+    }
+
+    /// Parameter sets for `step`, best first. The first that fits the device's limits is used. A kernel that has no
+    /// [`Self::tilings`] to price gives its own order here.
+    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+        Ok(cost::ranked(self.tilings(step, target)?, target).into_iter().map(|it| it.params).collect())
+    }
 
     /// The values that a user may give the parameter `key`. The limit is far above any real tile,
     /// and keeps a template from unrolling without end.

@@ -178,6 +178,13 @@ pub fn bands(step: &Step, elements: u64, bytes: u64) -> Vec<([u64; 4], Step)> {
     bands(&first, elements, bytes).into_iter().chain(later).collect()
 }
 
+/// `step`, or if it has more than `flops`, the first of the pieces that a slow device would get it in.
+pub fn first_piece(step: &Step, kernel: &dyn Kernel, flops: f64) -> Step {
+    let axis = axis_for_time(step, kernel).filter(|&axis| step.flops() > flops && axis != Axis::Depth);
+    axis.and_then(|axis| trial_halves(step, axis))
+        .map_or_else(|| step.clone(), |[first, _]| first_piece(&first, kernel, flops))
+}
+
 fn cannot_split(what: &str) -> Error {
     Error::Unsupported(format!("cannot split {what}, as this device's limits require"))
 }

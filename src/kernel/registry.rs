@@ -1,7 +1,10 @@
 //! The table of kernels. What a kernel is for, whose it is, and whether a run may choose it are read from here.
 
 use super::{
-    Kernel, attention, delta_rule,
+    Kernel, attention,
+    choice::as_given,
+    cost::{self, Offer},
+    delta_rule,
     gemm::{self, Grouped},
     ops, twin, vendor,
 };
@@ -168,6 +171,18 @@ impl<'a> Entry<'a> {
             Unit::Fixed(arithmetic) => arithmetic,
             Unit::Unknown => return None,
         })
+    }
+
+    /// Its candidates for `step`, best first, with their prices if it has tilings to price. There are none if the device
+    /// cannot run it.
+    pub fn offers(&self, step: &Step, target: &Target) -> Vec<Offer> {
+        let step = &as_given(step, self);
+        match self.check_needs(step, target).and_then(|()| self.kernel.tilings(step, target)) {
+            Ok(tilings) if tilings.is_empty() => {
+                self.kernel.candidates(step, target).unwrap_or_default().into_iter().map(Offer::unpriced).collect()
+            }
+            tilings => cost::ranked(tilings.unwrap_or_default(), target),
+        }
     }
 
     /// Refuses a device that lacks the unit which a built-in kernel needs. A user's shader is judged by its code.

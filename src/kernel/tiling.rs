@@ -2,7 +2,13 @@
 
 use serde::Serialize;
 
-use crate::{Error, Result, device::Target, format::Dtype, shader::Params, workload::Step};
+use crate::{
+    Error, Result,
+    device::{Backend, Target},
+    format::Dtype,
+    shader::Params,
+    workload::Step,
+};
 
 /// Turns each struct of whole numbers into parameters that are named as its fields are.
 pub fn params<T: Serialize>(tilings: impl IntoIterator<Item = T>) -> Vec<Params> {
@@ -28,47 +34,33 @@ pub fn vector(step: &Step) -> u32 {
     16 / step.precision().input.bytes() as u32
 }
 
-/// What a tiling costs one compute unit, in microseconds. The figures were fitted to an H200's times over some fifty
-/// shapes. They only rank tilings against each other, so they also serve devices of other speeds.
-#[derive(Debug, Clone, Copy)]
-pub struct Cost {
-    /// How many of its workgroups fit a compute unit at once.
-    resident: u64,
-    /// For starting those, and for writing their results.
-    fixed: f64,
-    /// For 1024 terms of a sum, when a workgroup runs alone.
-    alone: f64,
-    /// What each further workgroup adds to that. It is less, since one works while another waits.
-    further: f64,
+/// The registers that a matrix of inputs takes in each lane, and those of a matrix of sums.
+///
+/// On RDNA 3 every lane holds a whole row of an input. We assume so wherever subgroups may be wider than 32, and under
+/// HIP. A driver that has a choice of sizes takes the largest for its matrices.
+pub fn matrix_registers(side: u32, input_bytes: u32, target: &Target) -> [u32; 2] {
+    let lanes = lanes(target);
+    let holders = if lanes > 32 || target.backend == Backend::Hip { side } else { lanes };
+    [(side * side * input_bytes).div_ceil(4 * holders), (side * side).div_ceil(lanes)]
 }
 
-impl Cost {
-    pub const fn new(resident: u64, fixed: f64, alone: f64, further: f64) -> Self {
-        Self { resident, fixed, alone, further }
-    }
-
-    /// The time of `workgroups` that each sum `terms`. A large tile is fastest on a large problem, but on a small
-    /// one it is mostly padding, or leaves compute units idle.
-    pub fn time(&self, workgroups: u64, terms: u64, target: &Target) -> f64 {
-        let each = workgroups.div_ceil(target.compute_units.into());
-        let wave = |count: u64| match count {
-            0 => 0.0,
-            _ => self.fixed + terms as f64 / 1024.0 * (self.alone + (count - 1) as f64 * self.further),
-        };
-        (each / self.resident) as f64 * wave(self.resident) + wave(each % self.resident)
-    }
+/// The invocations that a matrix kernel has for each subgroup.
+pub fn lanes(target: &Target) -> u32 {
+    target.subgroup.map_or(32, |(_, most)| most)
 }
 
-/// The time that moving `bytes` takes, on the scale of [`Cost`].
-pub fn moving_time(bytes: f64, target: &Target) -> f64 {
-    /// An H200's memory gives each of its compute units this many bytes in a microsecond.
-    const BYTES_FOR_A_UNIT: f64 = 32e3;
-    bytes / (BYTES_FOR_A_UNIT * f64::from(target.compute_units))
-}
-
-/// Orders tilings by the times that they come with.
-pub fn fastest_first<T>(timed: impl IntoIterator<Item = (T, f64)>) -> Vec<T> {
-    let mut timed: Vec<_> = timed.into_iter().collect();
-    timed.sort_by(|a, b| a.1.total_cmp(&b.1));
-    timed.into_iter().map(|(tiling, _)| tiling).collect()
+/// Into how many spans the sums of `tiles` tiles might be split, so that each compute unit gets up to four workgroups.
+/// No span is shorter than `least_span`. Splitting lets a small output with long sums fill the device, at the price of a
+/// launch that adds the spans up.
+pub fn splits_to_fill(tiles: u64, depth: u64, least_span: u64, target: &Target) -> Vec<u32> {
+    const MAX_SPLITS: u64 = 256;
+    /// A software adapter's units are its threads, which few tiles keep busy.
+    const SOFTWARE_SPAN: u64 = 1024;
+    let span = if target.is_software() { least_span.max(SOFTWARE_SPAN) } else { least_span };
+    // The HIP twins cannot split.
+    let most = if target.backend == Backend::Wgpu { (depth / span).clamp(1, MAX_SPLITS) } else { 1 };
+    let mut all: Vec<_> =
+        (0..=4).map(|each| (each * u64::from(target.compute_units) / tiles).clamp(1, most) as u32).collect();
+    all.dedup();
+    all
 }

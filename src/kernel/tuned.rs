@@ -1,8 +1,9 @@
-//! Which steps share tuned parameters.
+//! Which steps share tuned parameters, and which share a choice.
 
+use super::tiling::matrix_side;
 use crate::{
     device::Target,
-    workload::{Constant, Step},
+    workload::{Constant, Step, View},
 };
 
 /// Sizes that count only to the nearest power of two, so that neighbouring shapes gain too.
@@ -33,4 +34,23 @@ pub fn class(step: &Step, kernel: &str, target: &Target) -> String {
         types.output,
         traits.collect::<String>()
     )
+}
+
+/// All that bears on the choice for `step`. If a neighbour shared it, a row would depend on which of them ran first.
+/// `named` is the kernel, if one was asked for.
+pub fn key(step: &Step, named: Option<&str>, target: &Target) -> String {
+    let types = step.precision();
+    let operands = step.operands().into_iter().map(|(name, view)| {
+        let shape = view.shape.map(|extent| extent.to_string()).join("x");
+        format!(" {name}={}:{shape}/{}", view.format, view.strides[View::ROW])
+    });
+    let options = step.constants().into_iter().filter_map(|(name, value)| match value {
+        Constant::Size(size) if name == "WINDOW" => Some(format!(" {name}={size}")),
+        Constant::Flag(true) => Some(format!(" {name}")),
+        _ => None,
+    });
+    let ways = [("portable", target.portable), ("matrices", matrix_side(step, target).is_ok())];
+    let ways = ways.into_iter().filter(|it| it.1).map(|it| it.0).chain(named).map(|way| format!(" {way}"));
+    let rest: String = operands.chain(options).chain(ways).collect();
+    format!("{} {} {}/{}{rest}", target.backend, step.name(), types.input, types.acc)
 }

@@ -1,5 +1,6 @@
 //! Warm-up, sampling and statistics. It knows no GPU API, so tests run it against a scripted clock.
 
+pub mod contest;
 mod protocol;
 pub mod stats;
 mod timer;
@@ -32,7 +33,7 @@ const MIN_TIMER_STEPS: f64 = 200.0;
 const MAX_TREND: f64 = 0.03;
 
 /// A power cap takes an H200 from 1980 MHz to 1485, which is 1.33× slower. Idling makes it 3.6×.
-const POWER_CAP_SLOWDOWN: f64 = 1.6;
+pub const POWER_CAP_SLOWDOWN: f64 = 1.6;
 
 /// The work that is being timed.
 pub trait Load {

@@ -32,6 +32,10 @@ pub enum Warning {
     SharedCard { others: usize },
     #[error("this uses the matrix units through an experimental feature of the browser, so it is not portable")]
     Experimental,
+    #[error(
+        "the matrix units are no faster than plain arithmetic, so the driver may emulate them; no row uses them unless --kernel names one that does"
+    )]
+    SlowMatrices,
     #[error("the model has what wgbench does not run, so its real time may differ: {what}")]
     NotModelled { what: String },
     #[error(

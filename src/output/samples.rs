@@ -17,11 +17,13 @@ pub fn render(row: &Row) -> String {
         ("wall", row.wall_ms),
         ("first run", row.first_ms),
         ("compile", row.compile_ms),
+        ("choosing", row.choose_ms),
     ];
     let times: Vec<_> = times.into_iter().filter_map(|(name, ms)| Some(format!("{name} {}", duration(ms?)))).collect();
     if let (Some(timer), Some(reason)) = (&row.timer, &row.stopped_by) {
         lines.push(format!("  {}\n  {timer} timer; sampling stopped by {reason}", times.join(" · ")));
     }
+    lines.extend(row.chosen_by.iter().map(|by| format!("  tiling chosen by: {by}")));
     if let Some(resources) = &row.resources {
         let figures = [
             ("registers", resources.registers),

@@ -141,7 +141,8 @@ impl Fit {
         let holds = |length| {
             let [cache, working, buffer] = fixed.at(model, precision.input, length);
             let all = fixed.weights.saturating_add(cache).saturating_add(working);
-            memory.bytes.is_none_or(|limit| all <= limit) && memory.buffer_bytes.is_none_or(|limit| buffer.max(fixed.least_buffer) <= limit)
+            memory.bytes.is_none_or(|limit| all <= limit)
+                && memory.buffer_bytes.is_none_or(|limit| buffer.max(fixed.least_buffer) <= limit)
         };
         // Each bit is set if the length still fits with it.
         let bits = (0..=model.longest().max(1).ilog2()).rev().map(|bit| 1 << bit);

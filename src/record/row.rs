@@ -51,6 +51,9 @@ pub struct Row {
     /// The parameters that were swept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sweep: Vec<String>,
+    /// How a built-in kernel got its parameters: from the cost `model`, by `timing` its best few, from `tune`, or from the
+    /// `user`. Of several steps, it has the last of these that any has. Early records lack it.
+    pub chosen_by: Option<String>,
     /// Whether the parameters came from `wgbench tune`.
     pub tuned: Option<bool>,
     /// Whether `--param`, a sweep or a suite replaced any of a built-in kernel's own parameters.
@@ -125,6 +128,8 @@ pub struct Row {
     pub first_ms: Option<f64>,
     /// Compiling its kernels.
     pub compile_ms: Option<f64>,
+    /// Choosing its tilings, unless they were remembered.
+    pub choose_ms: Option<f64>,
     /// Checking its answers.
     pub check_ms: Option<f64>,
     /// 10¹² floating-point operations a second.
@@ -311,6 +316,8 @@ pub struct StepResult {
     /// That kernel's parameters.
     #[serde(default)]
     pub params: Map<String, Value>,
+    /// How it got them, as for a row.
+    pub chosen_by: Option<String>,
     /// Its time in a submission of its own.
     pub median_ms: Option<f64>,
     /// How far its output was from the answer.

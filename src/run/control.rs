@@ -38,6 +38,8 @@ pub enum Event<'a> {
 pub enum Phase {
     /// It is opening the device, and checking its timer.
     Calibrating,
+    /// It is choosing a row's tilings, by compiling a few and timing them.
+    Choosing,
     /// It is compiling a row's kernels.
     Compiling,
     /// It is checking a row's answers.

@@ -71,7 +71,12 @@ impl Device {
     pub async fn run(&mut self, workload: &Workload, options: &Options) -> Result<Row> {
         let schedule = Schedule::new(&Suite::single(workload.clone()), options)?;
         let placed = self.place_one(schedule.only_request("`Device::run` gives one row; use `run_suite` for several")?);
-        Ok(execute::run(&mut self.runners[placed.runner], &placed, options, None, &Control::default()).await?.row)
+        let (rows, control) = (std::slice::from_ref(&placed), &Control::default());
+        // The choice of a kernel depends on the peaks.
+        if !options.check_only && self.info.kind != DeviceKind::Software && self.lacks_peaks(rows, options) {
+            self.measure_peaks(rows, options, control).await?;
+        }
+        Ok(execute::run(&mut self.runners[placed.runner], &placed, options, None, control).await?.row)
     }
 
     /// Runs a whole suite as the command line does, with the device's peaks and the vendor's library beside it.
@@ -103,14 +108,17 @@ impl Device {
             self.measure_peaks(&rows, options, control).await?;
             self.check_not_stuck()?;
         }
+        self.keep_choices_of(&schedule.done);
+        let mut chosen_ms = 0.0;
         for (index, placed) in rows.into_iter().enumerate() {
             control.stop.check()?;
             (control.emit)(Event::Started { index, total, workload: &placed.request.workload });
-            let allowance = placement.allowance(now_ms() - start_ms, total - index);
+            let allowance = placement.allowance(now_ms() - start_ms - chosen_ms, chosen_ms, total - index);
             let allowance =
                 allowance.map(|it| if placed.request.always { Allowance { work_ms: f64::INFINITY, ..it } } else { it });
             let outcome = execute::run(&mut self.runners[placed.runner], &placed, options, allowance, control).await;
             let outcome = outcome.map_err(|error| placed.request.blame(error))?;
+            chosen_ms += outcome.row.choose_ms.unwrap_or(0.0);
             (control.emit)(Event::Finished(&outcome));
             self.check_not_stuck()?;
         }

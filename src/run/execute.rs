@@ -2,12 +2,13 @@
 
 use super::{
     Control, Options, Phase, Shader,
+    choose::choose,
     place::{Allowance, Placed},
     roofline, row,
     runner::{Open, Runner},
 };
 use crate::{
-    Error, Result, Row, Status,
+    Choices, Error, Result, Row, Status,
     backend::Copies,
     kernel::{Origin, harness::REFERENCE_EFFICIENCY},
     measure::{Measurement, Protocol, Timer, Warning, measure, now_ms},
@@ -39,6 +40,8 @@ pub struct Outcome {
     pub dump: Option<Vec<u8>>,
     /// The code that was compiled for it, without the harness's own kernels.
     pub shaders: Vec<Shader>,
+    /// The tilings that were chosen for it just now, if its answer was right. The device keeps them for its later rows.
+    pub choices: Choices,
 }
 
 /// Runs one row from end to end. `allowance` is what a suite can spare for it. Without one the size was asked
@@ -86,7 +89,12 @@ pub async fn run(
 
 impl Outcome {
     pub(super) fn begin(request: &Request, runner: &Runner, options: &Options) -> Self {
-        Self { row: row::begin(request, runner.target.backend, options), dump: None, shaders: Vec::new() }
+        Self {
+            row: row::begin(request, runner.target.backend, options),
+            dump: None,
+            shaders: Vec::new(),
+            choices: Choices::default(),
+        }
     }
 }
 
@@ -94,6 +102,8 @@ impl Outcome {
 pub struct Running {
     loaded: Loaded,
     verifier: Verifier,
+    /// What was chosen for it. That is kept only if the answer proves right.
+    choices: Choices,
     first_ms: f64,
     check_ms: f64,
     /// What the discriminating inputs showed to be wrong.
@@ -124,16 +134,26 @@ impl Running {
         if options.dump {
             dump::check_size(&plan.graph)?;
         }
-        let (op, open) = (request.workload.op(), runner.open(control).await?);
-        allowance.into_iter().try_for_each(|allowance| check_time(&plan, op, &open.speeds, allowance.work_ms))?;
+        let (op, speeds) = (request.workload.op(), &runner.open(control).await?.speeds);
+        allowance.into_iter().try_for_each(|allowance| check_time(&plan, op, speeds, allowance.work_ms))?;
+
+        // Opening the device and measuring its peaks have told more of it.
+        let mut target = runner.target(request, options);
+        if plan.target != target {
+            plan = Plan::new(request, &target, None)?;
+        }
+        let (open, start_ms) = (runner.open(control).await?, now_ms());
+        let spare_ms = allowance.map_or(f64::INFINITY, |it| it.choosing_ms);
+        let choices = choose(open, request, &plan, options, spare_ms, control).await?;
+        row.choose_ms = (!choices.is_empty()).then(|| now_ms() - start_ms);
+        target.chosen.add(&choices);
 
         let (mut share, mut replans) = (1.0, 0);
         let (mut loaded, first_ms) = loop {
-            if replans > 0 || !plan.suits(&open.speeds) {
-                plan =
-                    Plan::new(request, &plan.target, Some(Sizing { speeds: &open.speeds, share, seed: options.seed }))?;
-                row::describe(row, &plan);
+            if replans > 0 || plan.target != target || !plan.suits(&open.speeds) {
+                plan = Plan::new(request, &target, Some(Sizing { speeds: &open.speeds, share, seed: options.seed }))?;
             }
+            row::describe(row, &plan);
             control.enter(Phase::Compiling);
             let mut loaded = Loaded::new(&open.connection, plan.clone(), options.setup(), &control.stop).await?;
             match loaded.first_run(replans < REPLANS && !plan.is_synthetic()).await? {
@@ -151,6 +171,7 @@ impl Running {
         Ok(Self {
             loaded,
             verifier,
+            choices,
             first_ms,
             check_ms,
             failure,
@@ -202,10 +223,20 @@ impl Running {
         request: &Request,
         options: &Options,
         control: &Control<'_>,
-        Outcome { row, dump, shaders }: &mut Outcome,
+        Outcome { row, dump, shaders, choices: kept }: &mut Outcome,
     ) -> Result<()> {
-        let Self { mut loaded, mut verifier, first_ms, check_ms, mut failure, times, device_ms, produced, readings } =
-            self;
+        let Self {
+            mut loaded,
+            mut verifier,
+            choices,
+            first_ms,
+            check_ms,
+            mut failure,
+            times,
+            device_ms,
+            produced,
+            readings,
+        } = self;
         control.enter(Phase::Checking);
         let start_ms = now_ms();
         let (real, as_a_whole) = verifier.check(&mut loaded, produced.as_ref()).await?;
@@ -251,6 +282,10 @@ impl Running {
             let watts = row.sensors.as_ref().and_then(|sensors| sensors.power_w).filter(|_| row.model.is_some());
             row.joules_per_token = watts.zip(row.tokens_per_s).map(|(watts, rate)| watts / rate);
             roofline::place(row, plan, &runner.peaks);
+            if !options.no_tuned {
+                runner.target.chosen.add(&choices);
+                *kept = choices;
+            }
         }
         Ok(())
     }

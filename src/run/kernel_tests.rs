@@ -5,22 +5,26 @@ use rig::Rig;
 use super::tests::{best, ok_row, outcome, request, runner};
 use crate::{
     Status,
-    device::Target,
-    format::Format,
-    plan::Plan,
+    device::{Peaks, Target},
+    format::{Dtype, Format},
+    kernel::{Lowered, cost::Tiling},
+    plan::{Plan, Request},
     workload::{Fill, Graph, Role, TensorId},
 };
 
-fn h100() -> Target {
+pub(super) fn h100() -> Target {
     let info = serde_json::json!({
-        "name": "", "vendor": "NVIDIA", "kind": "discrete", "api": "Vulkan", "features": ["shader-f16", "subgroup"],
+        "name": "", "kind": "discrete", "api": "Vulkan", "features": ["shader-f16", "subgroup"],
         "subgroup": {"min": 32, "max": 32}, "matrix_shapes": [{"m": 16, "n": 16, "k": 16, "dtype": "f16", "acc": "f32"}],
         "limits": {
             "maxComputeWorkgroupStorageSize": 49152, "maxComputeInvocationsPerWorkgroup": 1024,
             "maxComputeWorkgroupSizeX": 1024, "maxStorageBufferBindingSize": 2_000_000_000, "maxBufferSize": 4_000_000_000u32,
         },
     });
-    Target::new(&serde_json::from_value(info).unwrap(), Some(132))
+    let mut target = Target::new(&serde_json::from_value(info).unwrap(), Some(132));
+    let matrix_flops = vec![([Dtype::F16, Dtype::F32], 664e6)];
+    target.peaks = Peaks { plain_flops: Some(65e6), matrix_flops, memory_bytes: Some(3.04e6), launch_us: Some(2.0) };
+    target
 }
 
 #[test]
@@ -62,6 +66,64 @@ fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
         let mut target = h100();
         target.portable = portable;
         assert_eq!(Plan::new(&best(id), &target, None).unwrap().steps[0].code.params[key], value, "{id} {key}");
+    }
+}
+
+/// This needs no driver, and so covers the tilings for 16 × 16 matrices too.
+#[test]
+fn every_listed_tiling_makes_a_shader_that_has_its_footprint() {
+    for (id, kernel) in [
+        ("gemm/f16/m=300,n=200,k=96", "coop"),
+        ("gemm/f32/m=300,n=200,k=96,trans_b=true", "register"),
+        ("gemm/f16/m=300,n=200,k=128,weights=q4_0,activations=int8", "int8"),
+        ("attention/f16/heads=4,kv_heads=2,seq=300,head_dim=48", "flash-coop"),
+        ("attention/f32/heads=4,seq=300,head_dim=64", "flash"),
+    ] {
+        let (request, mut target) = (request(id, kernel), h100());
+        let step = &request.graph.steps.last().unwrap().1;
+        let entry = request.kernel.entries(step, &target)[0];
+        let tilings = entry.kernel.tilings(step, &target).unwrap();
+        assert!(tilings.len() > 3, "{kernel}");
+        for Tiling { params, footprint } in tilings {
+            // The shader must fit limits that are just what its footprint says.
+            (target.limits.workgroup_bytes, target.limits.invocations) =
+                (footprint.workgroup.shared_bytes, footprint.workgroup.invocations);
+            let code = Lowered::with(&entry, step, &params, &target, &mut request.graph.tensors.clone(), f64::MAX);
+            let code = code.unwrap_or_else(|error| panic!("{kernel} {params:?}: {error}"));
+            let grid = code.launches[code.main_launch()].grid().unwrap();
+            assert_eq!(u64::from(grid.iter().product::<u32>()), footprint.workgroups, "{kernel} {params:?}");
+            assert_eq!(code.launches.len() as u32, 1 + footprint.other_launches, "{kernel} {params:?}");
+        }
+    }
+}
+
+/// Lavapipe gets small tilings of its own, so these come from the lists of a GPU: one with 8 × 8 matrices, as lavapipe has.
+#[test]
+fn every_tiling_that_a_gpu_may_get_is_right() {
+    if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+        return;
+    }
+    let mut runner = runner();
+    let mut gpu = runner.target.clone();
+    gpu.kind = crate::DeviceKind::Discrete;
+    for (id, kernel, least) in [
+        ("gemm/f32/m=136,n=140,k=72", "register", 10),
+        ("gemm/f16/m=70,n=72,k=256,weights=q4_k,activations=int8", "int8", 3),
+        ("gemm/f16/m=70,n=72,k=40", "coop", 2),
+        ("attention/f32/heads=1,seq=130,kv_seq=150,head_dim=20,causal=true", "flash", 5),
+        ("attention/f16/heads=1,seq=70,kv_seq=80,head_dim=16,causal=true", "flash-coop", 4),
+    ] {
+        let request = request(id, kernel);
+        let step = &request.graph.steps.last().unwrap().1;
+        let mut listed: Vec<_> =
+            request.kernel.entries(step, &gpu)[0].offers(step, &gpu).into_iter().map(|it| it.params).collect();
+        listed.retain(|params| params.get("splits").is_none_or(|&splits| splits == 1));
+        // Lavapipe takes twenty seconds to compile a larger part. `tests/cli/kernels.rs` runs one of those.
+        listed.retain(|params| params.get("part_m").is_none_or(|rows| rows * params["part_n"] <= 16 * 16));
+        assert!(listed.len() >= least, "{kernel}: {listed:?}");
+        for params in listed {
+            ok_row(&mut runner, &Request { params, ..request.clone() });
+        }
     }
 }
 
@@ -140,6 +202,30 @@ fn a_table_that_is_larger_than_a_buffer_is_spread_over_several() {
     runner.target.limits.buffer_bytes = 30_000;
     let refusal = Plan::new(&best(&format!("model/f32/prompt=3,{shape}")), &runner.target, None).err().unwrap();
     assert!(refusal.to_string().contains("limit for one buffer"), "not even 256 rows fit: {refusal}");
+}
+
+#[test]
+fn a_driver_that_breaks_sums_across_subgroups_gets_no_subgroup_operation() {
+    let request = best("model/f16/generate=2,layers=1,hidden=256,intermediate=512,heads=4,vocabulary=300,weights=q4_0");
+    for breaks in [false, true] {
+        let mut target = h100();
+        target.driver.breaks_subgroup_sums = breaks;
+        let launches = Plan::new(&request, &target, None).unwrap().launches();
+        assert_eq!(crate::shader::programs(&launches).iter().any(|it| it.uses.subgroup_operations), !breaks);
+    }
+}
+
+#[test]
+fn the_probe_sees_that_lavapipe_keeps_subnormal_halves() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let mut runner = runner();
+    (runner.target.kind, runner.target.llvmpipe) = (crate::DeviceKind::Discrete, false);
+    assert!(!runner.target.keeps_subnormal_halves());
+    let connection = pollster::block_on(runner.connect()).unwrap();
+    pollster::block_on(runner.probe_halves(&connection, &super::Control::default())).unwrap();
+    assert!(runner.target.keeps_subnormal_halves());
 }
 
 #[test]

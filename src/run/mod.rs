@@ -3,6 +3,7 @@
 //! `device` takes a `schedule` of requests. For each, `plan` makes the tensors and launches, `execute`
 //! compiles, checks and times them, and `row` writes the outcome down.
 
+mod choose;
 mod control;
 mod device;
 mod execute;

@@ -32,6 +32,8 @@ pub struct Options {
     pub portable: bool,
     /// Leave out the matrix units.
     pub no_matrix: bool,
+    /// Take the cost model's choice of tilings: time no rivals, and use nothing that was tuned or chosen before.
+    pub no_tuned: bool,
     /// Launches to add to the timed warm-up.
     pub warmup: u64,
     /// A fixed number of samples, in place of sampling until the median is steady.
@@ -62,6 +64,7 @@ impl Default for Options {
             cache: Cache::Cold,
             portable: false,
             no_matrix: false,
+            no_tuned: false,
             warmup: 0,
             iters: None,
             in_flight: USUAL_IN_FLIGHT,

@@ -8,6 +8,7 @@ use crate::{
     device::Backend,
     format::Dtype,
     kernel::{self, Choice, synthetic},
+    measure::Protocol,
     plan::{Plan, Request},
     record::Match,
     suite::Budget,
@@ -16,6 +17,9 @@ use crate::{
 
 /// A row of a steady GPU takes about this long to compile, warm up, sample and check.
 const USUAL_ROW_MS: f64 = 2500.0;
+
+/// Choosing may add this share to a suite that has a budget. The promise is a third, and a compile cannot be cut short.
+const CHOOSING_SHARE: f64 = 0.3;
 
 /// A request on one of a device's back ends.
 pub struct Placed {
@@ -32,7 +36,7 @@ impl Placed {
     }
 
     pub fn plan(&self, runner: &Runner, options: &Options) -> Result<Plan> {
-        self.plan.get_or_init(|| Plan::new(&self.request, &runner.target(&self.request.options(options)), None)).clone()
+        self.plan.get_or_init(|| Plan::new(&self.request, &runner.target(&self.request, options), None)).clone()
     }
 
     /// Whether it is here only because the kernel that was named, and has run in WGSL, has a twin on this back end.
@@ -55,6 +59,8 @@ pub struct Placement {
 pub struct Allowance {
     pub work_ms: f64,
     pub sampling_ms: f64,
+    /// For timing the rivals of its tilings.
+    pub choosing_ms: f64,
 }
 
 impl Placement {
@@ -99,13 +105,18 @@ impl Placement {
 
     /// What the next row may take when `elapsed_ms` are gone and `rows_left` are to come, itself included.
     /// An unsteady row may sample for half of what the others can spare. A baseline shortens the sampling,
-    /// but pushes no other row out.
-    pub fn allowance(&self, elapsed_ms: f64, rows_left: usize) -> Option<Allowance> {
+    /// but pushes no other row out. Nor does choosing, whose `chosen_ms` so far are no part of `elapsed_ms`.
+    pub fn allowance(&self, elapsed_ms: f64, chosen_ms: f64, rows_left: usize) -> Option<Allowance> {
         let Budget { row_ms, total_ms } = self.budget?;
-        let left_ms = total_ms - elapsed_ms;
+        let (left_ms, own_ms) = (total_ms - elapsed_ms, Protocol::GPU.min_warm_up_ms + Protocol::GPU.min_sampling_ms);
         Some(Allowance {
             work_ms: row_ms.min(left_ms + self.baselines as f64 * USUAL_ROW_MS),
             sampling_ms: (left_ms - rows_left as f64 * USUAL_ROW_MS) / 2.0,
+            choosing_ms: if total_ms.is_finite() {
+                CHOOSING_SHARE * (elapsed_ms + own_ms) - chosen_ms
+            } else {
+                f64::INFINITY
+            },
         })
     }
 }
@@ -193,7 +204,7 @@ fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner], option
 
 /// Whether the run's WGSL has no matrix units, so that integer dot products are the quickest way through a prompt.
 fn lacks_matrices(runners: &[Runner], options: &Options) -> bool {
-    let target = runners[0].target(options);
+    let target = runners[0].target.restricted(options.portable, options.no_matrix);
     target.backend == Backend::Wgpu && target.matrix_side(Dtype::F16, Dtype::F32).is_err()
 }
 
@@ -258,8 +269,20 @@ mod tests {
     fn baselines_push_no_row_out_of_the_budget() {
         let budget = Some(Budget { row_ms: 5000.0, total_ms: 52_000.0 });
         let work_ms =
-            |baselines| Placement { rows: Vec::new(), budget, baselines }.allowance(53_000.0, 1).unwrap().work_ms;
+            |baselines| Placement { rows: Vec::new(), budget, baselines }.allowance(53_000.0, 0.0, 1).unwrap().work_ms;
         assert!(work_ms(0) <= 0.0);
         assert_eq!(work_ms(6), 5000.0);
+    }
+
+    #[test]
+    fn choosing_adds_less_than_a_third_to_a_suite_with_a_budget() {
+        let placement =
+            Placement { rows: Vec::new(), budget: Some(Budget { row_ms: 5e3, total_ms: 52e3 }), baselines: 0 };
+        let (mut elapsed_ms, mut chosen_ms) = (4000.0, 0.0);
+        for rows_left in (1..=13).rev() {
+            let spare_ms = placement.allowance(elapsed_ms, chosen_ms, rows_left).unwrap().choosing_ms;
+            (elapsed_ms, chosen_ms) = (elapsed_ms + 1500.0, chosen_ms + spare_ms);
+            assert!(spare_ms > 400.0 && chosen_ms < elapsed_ms / 3.0, "{spare_ms} and {chosen_ms} of {elapsed_ms}");
+        }
     }
 }

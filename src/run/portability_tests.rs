@@ -66,7 +66,8 @@ fn translated(target: &Target, language: ShaderLanguage) -> Vec<(String, String)
     }
     let translate = |program| {
         String::from_utf8(
-            wgsl::translate(program, language, wgsl::spirv::Settings { checked: false, for_nvidia: false }).unwrap(),
+            wgsl::translate(program, language, wgsl::spirv::Settings { checked: false, is_ordered_anyway: false })
+                .unwrap(),
         )
         .unwrap()
     };

@@ -38,6 +38,18 @@ impl Device {
         Ok(())
     }
 
+    /// Finds out what the text of a shader depends on, as a run does when it opens the device. [`Self::shaders`] then
+    /// gives what would run.
+    pub async fn probe_for_shaders(&mut self) -> Result<()> {
+        for runner in
+            self.runners.iter_mut().filter(|it| it.target.backend == Backend::Wgpu && !it.target.is_software())
+        {
+            let connection = runner.connect().await?;
+            runner.probe_halves(&connection, &Control::default()).await?;
+        }
+        Ok(())
+    }
+
     /// Whether no API gives its number of compute units, so that tile sizes are a guess until [`Self::probe`] has run.
     pub fn needs_probe(&self) -> bool {
         self.may_count_units() && !self.info.has_counted_units()

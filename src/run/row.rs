@@ -6,7 +6,7 @@ use super::Options;
 use crate::{
     Accuracy, Note, Row, Status,
     backend::Checks,
-    device::Backend,
+    device::{Backend, ChosenBy},
     kernel::{Choice, Origin, planner::Split},
     measure::{Measurement, Warning, stats},
     plan::{Plan, Request},
@@ -92,7 +92,9 @@ pub fn describe(row: &mut Row, plan: &Plan) {
     row.launches = Some(launches.len() as u64);
     row.storage = plan.tensors.iter().any(|(_, it)| plan.target.packs(it.format.dtype())).then(|| "packed".to_owned());
     row.peak_mem_mb = Some(plan.graph.peak_bytes().saturating_add(scratch_bytes) as f64 / f64::from(1 << 20));
-    row.tuned = plan.steps.iter().any(|step| step.code.tuned).then_some(true);
+    let chosen_by = plan.steps.iter().filter_map(|step| step.code.chosen_by).max();
+    row.tuned = (chosen_by == Some(ChosenBy::Tune)).then_some(true);
+    row.chosen_by = chosen_by.map(|by| by.to_string());
     row.prompt_chunk = plan.graph.turns.as_ref().and_then(|turns| turns.prompt_chunk);
     row.weights_bytes = plan.graph.turns.is_some().then(|| plan.graph.weights_bytes());
     row.intensity = Some(plan.flops() / plan.bytes());
@@ -104,6 +106,7 @@ pub fn describe(row: &mut Row, plan: &Plan) {
             name: step.name.clone(),
             kernel: step.code.kernel.clone(),
             params: params(&step.code.params),
+            chosen_by: step.code.chosen_by.map(|by| by.to_string()),
             ..StepResult::default()
         });
         row.steps = steps.collect();
@@ -142,9 +145,12 @@ pub fn verdicts(row: &mut Row, plan: &Plan, real: &[Verdict], other: Option<Fail
     row.error = real.iter().max_by(|a, b| a.share_of_bound().total_cmp(&b.share_of_bound())).map(accuracy);
 }
 
-/// Adds to a wrong row's reason what its user's file does not know of, if that explains the fault.
+/// Adds to a wrong row's reason what else to try, or what its user's file does not know of, if that explains the fault.
 /// `real` are the verdicts on the timed inputs, where such a fault would show.
 pub fn hint(row: &mut Row, plan: &Plan, kernel: &Choice, real: &[Verdict]) {
+    if let (Some(reason), true) = (&mut row.reason, row.chosen_by == Some(ChosenBy::Timing.to_string())) {
+        *reason += ". Its tiling was chosen by timing; --no-tuned may take another";
+    }
     let (Choice::User(kernel), Some(reason)) = (kernel, &mut row.reason) else { return };
     let wrong =
         plan.steps.iter().zip(real).find_map(|(step, verdict)| Some((step.parts().last()?, verdict.fault.as_ref()?)));

@@ -9,7 +9,7 @@ use crate::{
     device::{Backend, Target},
     kernel::{Origin, registry},
     measure::{Protocol, Timer},
-    plan::{Plan, Speeds},
+    plan::{Plan, Request, Speeds},
     probe::{self, ClockWatch},
     shader,
 };
@@ -62,12 +62,20 @@ impl Runner {
         }
     }
 
-    pub fn target(&self, options: &Options) -> Target {
-        self.target.restricted(options.portable, options.no_matrix)
+    /// What the kernels of `request` may count on.
+    pub fn target(&self, request: &Request, options: &Options) -> Target {
+        let options = request.options(options);
+        let mut target = self.target.restricted(options.portable, options.no_matrix);
+        if options.no_tuned {
+            (target.tuned, target.chosen) = Default::default();
+        }
+        // What is asked for by name runs however slow it is, and so does the measurement of a peak.
+        let is_free = request.kernel.name().is_none() && request.workload.synthetic().is_none();
+        if is_free { target.without_slow_matrices() } else { target }
     }
 
     pub fn protocol(&self, options: &Options) -> Protocol {
-        let base = if self.target.is_software() { Protocol::SOFTWARE } else { Protocol::GPU };
+        let base = if self.adapter.target().is_software() { Protocol::SOFTWARE } else { Protocol::GPU };
         Protocol { extra_warm_up: options.warmup, samples: options.iters, ..base }
     }
 

@@ -144,7 +144,7 @@ impl Candidates for OnDevice<'_> {
 
 impl Request {
     /// The workload's one step, if a built-in kernel is to run it.
-    pub(super) fn tunable_step(&self) -> Result<&Step> {
+    fn tunable_step(&self) -> Result<&Step> {
         match &self.graph.steps[..] {
             [(_, step)] if !self.kernel.is_users() => Ok(step),
             _ => Err(Error::Input(format!(
@@ -174,7 +174,7 @@ impl Device {
     /// Searches the parameters of the schedule's one kernel for `budget`, and then measures the finalists again.
     pub async fn tune(&mut self, schedule: &Schedule, budget: Duration, control: &Control<'_>) -> Result<Tuned> {
         let (request, options) = (schedule.only_request("one kernel is tuned at a time")?, &schedule.options);
-        let (step, target) = (request.tunable_step()?, self.runners[0].target(options));
+        let (step, target) = (request.tunable_step()?, self.runners[0].target(request, options));
         if target.backend != Backend::Wgpu {
             return Err(Error::Input(
                 "`tune` is for the WGSL kernels, and this device has no wgpu back end".to_owned(),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
 
 use super::{Answer, schedules};
-use crate::{Control, Device, Error, Event, Note, Row, Shader, Stop, backend::browser::identity::IDENTITY};
+use crate::{Choices, Control, Device, Error, Event, Note, Row, Shader, Stop, backend::browser::identity::IDENTITY};
 
 thread_local! {
     /// A run takes it for as long as it lasts.
@@ -37,11 +37,27 @@ pub async fn probe() -> Answer<Option<String>> {
 }
 
 /// Runs the workload of `fields`, or else the default list. `tell` gets each event as JSON.
-/// Returns whether the run came to its end.
+/// `chosen` is the text of the last event of that name, from any visit. Returns whether the run came to its end.
 #[wasm_bindgen]
-pub async fn run(fields: Option<String>, tell: js_sys::Function) -> Answer<bool> {
-    let emit = |event: Event| drop(tell.call1(&JsValue::NULL, &told(event).to_string().into()));
+pub async fn run(fields: Option<String>, chosen: Option<String>, tell: js_sys::Function) -> Answer<bool> {
+    let say = |told: Value| drop(tell.call1(&JsValue::NULL, &told.to_string().into()));
+    // The version that the choices hold for, and the choices.
+    let kept: RefCell<(String, Choices)> =
+        RefCell::new(chosen.and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default());
+    let emit = |event: Event| {
+        if let Event::Finished(outcome) = &event
+            && !outcome.choices.is_empty()
+        {
+            kept.borrow_mut().1.add(&outcome.choices);
+            say(json!({"chosen": json!(*kept.borrow()).to_string()}));
+        }
+        say(told(event));
+    };
     let work = async |device: &mut Device, control: &Control<'_>| {
+        if kept.borrow().0 != device.choices_version() {
+            kept.replace((device.choices_version(), Choices::default()));
+        }
+        device.use_choices(&kept.borrow().1);
         let all = match &fields {
             Some(fields) => vec![schedules::one(fields)?],
             None => schedules::default_run(device.info())?,

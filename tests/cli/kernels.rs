@@ -220,15 +220,15 @@ fn attention_stays_right_when_the_softmax_is_nearly_one_hot() {
     }
 }
 
+/// The kernels' own lists are run in `src/run/kernel_tests.rs`. These are for 16 × 16 matrices, or only `tune` finds them.
 #[test]
-fn the_tilings_meant_for_gpus_are_right_too() {
+fn other_tilings_meant_for_gpus_are_right_too() {
     let Some(rig) = Rig::lavapipe(8) else { return };
     let sandbox = Sandbox::on(rig);
     let (gemm, attention) =
         ("gemm 136 264 72", "attention --heads 2 --seq 130 --kv-seq 150 --head-dim 64 --causal --input-range 8");
     let thin = "gemm 13 72 768 --dtype f16 --no-baseline";
     for (shape, code) in [
-        (gemm, "register --param tile_m=128,tile_n=128,tile_k=16,thread_m=8,thread_n=16"),
         (gemm, "register --param tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,buffers=2 --trans-a --trans-b"),
         (gemm, "coop --dtype f16 --param tile_m=64,tile_n=128,tile_k=32,part_m=32,part_n=32,buffers=2,vector=4"),
         (thin, "coop --weights q4_k --param tile_m=16,tile_n=64,tile_k=64,part_m=16,part_n=32,teams=2,ahead=2,early=1"),
@@ -237,7 +237,6 @@ fn the_tilings_meant_for_gpus_are_right_too() {
         ("gemm 70 65 33", "softfloat --param tile_m=64,tile_n=64,thread_m=4,thread_n=4"),
         ("gemm 8 264 600", "gemv --dtype f16 --param rows=8,lanes=4,slices=128,unroll=4"),
         ("gemm 3 70 600 --trans-b", "gemv --param rows=3,lanes=1,slices=128,unroll=2"),
-        (attention, "flash --param rows=64,keys=64,thread_rows=8,across=8,depth=16,v_keys=8"),
         (attention, "flash-coop --dtype f16 --param parts=3,part_rows=8,keys=48,step=16"),
     ] {
         sandbox.ok_row(&format!("{shape} --kernel {code}"));

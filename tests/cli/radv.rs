@@ -1,6 +1,7 @@
 //! AMD's real driver and compiler, with no card under them.
 
 use rig::Rig;
+use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, assert_no_rate, suite};
 
@@ -40,38 +41,18 @@ fn every_shader_compiles_for_rdna3_and_every_row_is_wrong() {
     everything_compiles_and_nothing_passes("navi31", true);
 }
 
-/// The default kernels of large workloads, by the compiler's own statistics.
+/// The cost model's first choices from assumed peaks, before any compiler has had its say.
 fn nothing_spills(chip: &str, wave: u32) {
     let Some(rig) = Rig::radv(chip) else { return };
-    let switch = if wave == 32 { "cswave32" } else { "" };
-    let sandbox = Sandbox::on(rig.with("RADV_DEBUG", "shaderstats,nocache").with("RADV_PERFTEST", switch));
-    let rows = [
-        "op='gemm';m=[1,2048];n=2048;k=512;trans_b=[false,true];dtype=['f32','f16']",
-        "op='attention';heads=2;kv_heads=1;seq=[1,256];kv_seq=256;head_dim=[64,128];causal=true;dtype=['f32','f16']",
-        "op='gemm';m=[16,32];n=4096;k=512;trans_b=true;dtype=['f32','f16','bf16']",
-        "op='gemm';m=[64,512];n=2048;k=2048;trans_b=true;dtype='bf16'",
-        "op='gemm';m=[1,8,1024];n=2048;k=512;dtype='f16';weights=['q4_0','q6_k']",
-        "op='attention';heads=8;kv_heads=2;seq=[1,8];kv_seq=2048;head_dim=128;dtype='f16'",
-        "op='attention';heads=2;seq=256;head_dim=[80,192,256];dtype='f16'",
-    ];
-    sandbox.write("s.toml", suite(rows));
-    let report = sandbox.run("run s.toml --cache hot --iters 1 --no-baseline").stderr;
-    let values = |name: &str| -> Vec<u32> {
-        report.lines().filter_map(|line| line.strip_prefix(name)?.trim().parse().ok()).collect()
-    };
-    assert!(values("Spilled VGPRs:").len() >= 16, "{report}");
-    for statistic in ["Spilled VGPRs:", "Scratch size:"] {
-        assert!(
-            values(statistic).iter().all(|&value| value == 0),
-            "{chip}, wave {wave}: {statistic} {:?}",
-            values(statistic)
-        );
+    let sandbox = Sandbox::on(rig.with("RADV_PERFTEST", if wave == 32 { "cswave32" } else { "" }));
+    let listed = include_str!("../fixtures/first-choices.txt");
+    sandbox.write("steps", listed);
+    let ran = sandbox.shell("wgbench tilings --most 1 --untimed < steps");
+    let steps: Vec<Value> = ran.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    assert_eq!(steps.len(), listed.lines().count(), "{}", ran.stderr);
+    for step in steps {
+        assert_eq!(step["tilings"][0][3], 0, "{chip} at waves of {wave} spills in {step}");
     }
-    assert!(
-        values("Subgroups per SIMD:").iter().all(|&waves| waves >= 2),
-        "{chip}: {:?}",
-        values("Subgroups per SIMD:")
-    );
 }
 
 #[test]
@@ -84,6 +65,40 @@ fn no_default_kernel_spills_on_rdna2() {
 fn no_default_kernel_spills_on_rdna3() {
     nothing_spills("navi31", 32);
     nothing_spills("navi31", 64);
+}
+
+/// This driver runs nothing, so no run of it leaves a choice behind, and the test plants one.
+#[test]
+fn a_remembered_choice_is_used_unless_it_is_refused_stale_or_damaged() {
+    let Some(rig) = Rig::radv("navi21") else { return };
+    let sandbox = Sandbox::on(rig);
+    let row = |flags: &str| sandbox.rows(&format!("gemm 64 --cache hot --no-baseline {flags}"), 1).remove(0);
+    let (first, device) = (row(""), serde_json::from_str::<Value>(&sandbox.stdout("info --json")).unwrap());
+    assert!(first["chosen_by"] == "model" && !sandbox.path("cache/wgbench/chosen").exists(), "{first:#}");
+
+    let mut params = first["params"].clone();
+    for (key, value) in [("tile_m", 64), ("tile_n", 128), ("tile_k", 16), ("thread_m", 8), ("thread_n", 8)] {
+        params[key] = value.into();
+    }
+    let [name, driver] = ["name", "driver"].map(|key| device[0][key].as_str().unwrap().to_owned());
+    let version = format!("{name}, Vulkan {driver}, shaders {}", wgbench::Tuned::shaders_version());
+    let key = "wgpu gemm f32/f32 a=f32:1x1x64x64/64 b=f32:1x1x64x64/64 c=f32:1x1x64x64/64";
+    let stored = |version: &str| {
+        json!({"version": version, "choices": {key: {"kernel": "register", "params": params, "by": "timing"}}})
+            .to_string()
+    };
+    let words = name.to_lowercase().replace(['(', ')'], "").replace(' ', "-");
+    std::fs::create_dir_all(sandbox.path("cache/wgbench/chosen")).unwrap();
+    for (text, flags, is_used) in [
+        (stored(&version), "", true),
+        (stored(&version), "--no-tuned", false),
+        (stored("0"), "", false),
+        ("{".to_owned(), "", false),
+    ] {
+        sandbox.write(&format!("cache/wgbench/chosen/vulkan-{words}.json"), text);
+        let row = row(flags);
+        assert_eq!([row["chosen_by"] == "timing", row["params"] == params], [is_used; 2], "{row:#}");
+    }
 }
 
 #[test]

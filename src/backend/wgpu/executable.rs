@@ -18,8 +18,14 @@ use crate::{
 /// What NVIDIA's, AMD's and Mesa's drivers call each figure.
 const REGISTERS: &[&str] = &["Register Count", "VGPRs", "numUsedVgprs", "Number of GPRs"];
 const SPILLED: &[&str] =
-    &["Local Memory Size", "Scratch size", "scratchMemUsageInBytes", "Scratch Memory Size", "SLM size"];
+    &["Local Memory Size", "Scratch size", "scratchMemUsageInBytes", "Scratch Memory Size", "SLM size", "Scratch"];
 const WORKGROUP: &[&str] = &["Shared Memory Size", "LDS size", "ldsUsageSizeInBytes", "Workgroup Memory Size"];
+
+/// Mesa counts an Adreno's registers in fours, and those of Apple's GPUs in halves. For an Adreno it tells only how many
+/// instructions store a spilled register.
+const REGISTER_FOURS: &[&str] = &["Registers used"];
+const HALF_REGISTERS: &[&str] = &["GPRs"];
+const SPILLING_STORES: &[&str] = &["STP Count"];
 
 /// Opens the device with the extension, if it is a Vulkan one that offers it.
 pub(super) fn open(
@@ -165,8 +171,10 @@ fn resources(queries: &extension::Device, executable: &vk::PipelineExecutableInf
         Some(unsafe { found.value.u64 } & u64::from(u32::MAX))
     };
     Some(Resources {
-        registers: figure(REGISTERS),
-        spill_bytes: figure(SPILLED),
+        registers: figure(REGISTERS)
+            .or(figure(REGISTER_FOURS).map(|fours| 4 * fours))
+            .or(figure(HALF_REGISTERS).map(|halves| halves.div_ceil(2))),
+        spill_bytes: figure(SPILLED).or(figure(SPILLING_STORES).map(|stores| 4 * stores)),
         workgroup_bytes: figure(WORKGROUP),
         ..Resources::default()
     })

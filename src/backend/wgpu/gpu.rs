@@ -44,6 +44,7 @@ pub struct Gpu {
     /// Whether its driver orders workgroup memory at a subgroup's barrier unasked.
     #[cfg_attr(target_arch = "wasm32", allow(dead_code))]
     pub(super) is_ordered_anyway: bool,
+    pub tells_resources: bool,
     timeout: Duration,
     built_in_timeout: Duration,
     /// The first error that no scope caught, or the reason for which the device was lost.
@@ -83,7 +84,9 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let (device, queue) = match super::executable::open(adapter, &descriptor) {
+        let with_resources = super::executable::open(adapter, &descriptor);
+        let tells_resources = with_resources.is_some();
+        let (device, queue) = match with_resources {
             Some(opened) => opened,
             None => adapter.request_device(&descriptor).await.map_err(driver)?,
         };
@@ -94,7 +97,16 @@ impl Gpu {
         let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         let built_in_timeout = if is_software { SOFTWARE_PATIENCE * timeout } else { timeout };
         let is_ordered_anyway = target.driver.orders_memory_in_subgroups;
-        Ok(Self { adapter: adapter.clone(), device, queue, is_ordered_anyway, timeout, built_in_timeout, broken })
+        Ok(Self {
+            adapter: adapter.clone(),
+            device,
+            queue,
+            is_ordered_anyway,
+            tells_resources,
+            timeout,
+            built_in_timeout,
+            broken,
+        })
     }
 
     /// Runs `calls`, and returns the first error that they caused, in place of wgpu's panic.

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::{flash, head_dim, tiles, time, value_dim};
+use super::{Tile, flash, head_dim, value_dim};
 use crate::{
     Result,
     device::Target,
@@ -12,16 +12,17 @@ use crate::{
     format::Dtype,
     kernel::{
         Kernel,
+        cost::{SPARE_REGISTERS, Tiling, Trip, Workgroup},
         repack::Repacker,
-        tiling::{Cost, fastest_first, matrix_side, params, with},
+        tiling::{lanes, matrix_registers, matrix_side, splits_to_fill, with},
     },
     shader::{Launch, Params},
-    workload::{AttentionStep, Step, Tensors, View},
+    workload::{AttentionStep, Operation, Step, Tensors, View},
 };
 
 /// `shaders/attention/flash_coop.wgsl` draws these.
 #[derive(Clone, Copy, Serialize)]
-struct Tiling {
+struct Sizes {
     parts: u32,
     part_rows: u32,
     keys: u32,
@@ -33,49 +34,89 @@ struct Tiling {
     slices: u32,
 }
 
-const MEDIUM: Tiling =
-    Tiling { parts: 4, part_rows: 16, keys: 32, step: 32, vector: 8, helpers: 0, fold: 1, splits: 1, slices: 1 };
+const MEDIUM: Sizes =
+    Sizes { parts: 4, part_rows: 16, keys: 32, step: 32, vector: 8, helpers: 0, fold: 1, splits: 1, slices: 1 };
 
-const fn tiling(parts: u32, part_rows: u32, keys: u32, step: u32) -> Tiling {
-    Tiling { parts, part_rows, keys, step, ..MEDIUM }
+const fn sizes(parts: u32, part_rows: u32, keys: u32, step: u32) -> Sizes {
+    Sizes { parts, part_rows, keys, step, ..MEDIUM }
 }
 
-/// Each line is for heads of up to its first figure, and above that of the lines before.
-#[rustfmt::skip]
-const NVIDIA: &[(u32, Tiling, Cost)] = &[
-    (48,  tiling(8, 32, 64, 16), Cost::new(1, 4.0, 38.0, 0.0)),
-    (48,  tiling(4, 32, 64, 16), Cost::new(1, 3.0, 25.0, 0.0)),
-    (48,  tiling(4, 16, 64, 64), Cost::new(1, 2.5, 15.0, 0.0)),
-    (64,  tiling(8, 32, 32, 16), Cost::new(1, 4.0, 49.0, 0.0)),
-    (64,  tiling(4, 32, 16, 16), Cost::new(2, 4.0, 40.0, 12.0)),
-    (64,  tiling(4, 16, 16, 16), Cost::new(3, 3.0, 34.0, 7.0)),
-    (64,  tiling(4, 16, 64, 64), Cost::new(1, 3.0, 17.6, 0.0)),
-    (80,  tiling(8, 32, 32, 16), Cost::new(1, 5.0, 68.0, 0.0)),
-    (80,  tiling(4, 32, 64, 16), Cost::new(1, 4.0, 32.0, 0.0)),
-    (80,  tiling(8, 16, 16, 16), Cost::new(2, 4.0, 55.0, 22.0)),
-    (80,  tiling(4, 16, 32, 32), Cost::new(1, 3.0, 27.0, 0.0)),
-    (96,  tiling(8, 32, 32, 16), Cost::new(1, 5.0, 72.0, 0.0)),
-    (96,  tiling(4, 32, 16, 16), Cost::new(2, 5.0, 58.0, 22.0)),
-    (96,  tiling(4, 16, 32, 32), Cost::new(1, 3.0, 28.0, 0.0)),
-    (128, tiling(8, 32, 16, 16), Cost::new(1, 7.0, 79.0, 0.0)),
-    (128, tiling(8, 16, 48, 16), Cost::new(1, 4.5, 43.0, 0.0)),
-    (128, tiling(4, 16, 32, 32), Cost::new(1, 3.0, 29.0, 0.0)),
-    (192, tiling(4, 16, 16, 16), Cost::new(2, 4.0, 58.0, 10.0)),
-    (192, tiling(4, 16, 32, 32), Cost::new(1, 4.0, 40.0, 0.0)),
-    (576, tiling(8, 16, 16, 16), Cost::new(1, 6.0, 76.0, 0.0)),
-    (576, tiling(4, 16, 16, 16), Cost::new(1, 5.0, 66.0, 0.0)),
+/// For 16 × 16 matrices. Each is the fastest on some shape on an H200, or needs less than those that are.
+const TILINGS: &[Sizes] = &[
+    sizes(8, 32, 64, 16),
+    sizes(8, 32, 32, 16),
+    sizes(8, 32, 16, 16),
+    sizes(4, 32, 64, 16),
+    sizes(4, 32, 16, 16),
+    sizes(8, 16, 32, 16),
+    sizes(8, 16, 16, 16),
+    sizes(4, 16, 64, 64),
+    sizes(4, 16, 32, 32),
+    sizes(4, 16, 32, 16),
+    sizes(4, 16, 16, 16),
 ];
+/// For 8 × 8 matrices.
+const FOR_SMALL_MATRICES: &[Sizes] =
+    &[sizes(8, 8, 32, 32), sizes(4, 8, 32, 32), sizes(8, 8, 16, 16), sizes(4, 8, 8, 8)];
 
-/// How many columns of its outputs a subgroup can hold in its registers, beside queries of `head_dim`.
-fn most_columns(head_dim: u32, target: &Target) -> u32 {
-    let has_room = head_dim <= 128 || (head_dim <= 256 && target.is_from("NVIDIA") && !target.portable);
-    match (target.is_software(), has_room) {
-        // Emulated matrices take a time to compile that grows faster than their number.
-        (true, true) => 64,
-        (true, false) => 16,
-        (false, true) => 256,
-        (false, false) => 128,
+/// The keys and the step for so few queries that one workgroup has them all.
+const FOR_FEW_QUERIES: [[u32; 2]; 3] = [[64, 32], [32, 32], [16, 16]];
+
+/// A head is cut into slices of at most one of these many columns. Each slice computes the scores again.
+const SLICE_COLUMNS: [u32; 3] = [256, 128, 64];
+
+/// Workgroups that share the keys keep at least this many each. With few queries they only wait on memory, so more of
+/// them pay sooner.
+const LEAST_SPAN: u64 = 256;
+const LEAST_SPAN_OF_FEW: u64 = 64;
+
+/// The softmax holds a row's maximum, its sum and its mask.
+const SOFTMAX_REGISTERS: u32 = 5;
+
+impl Sizes {
+    fn tile(&self, attention: &AttentionStep, side: u32, target: &Target) -> Tile {
+        let Self { parts, part_rows, keys, step, fold, .. } = *self;
+        let (rows, invocations) = (parts * part_rows, (parts + self.helpers) * lanes(target));
+        let terms = (attention.head_dim() as u32).next_multiple_of(side);
+        let columns = (attention.v.cols() as u32).div_ceil(self.slices).next_multiple_of(side);
+        let (bytes, down) = (attention.input.bytes() as u32, part_rows / side);
+        let [for_input, for_sums] = matrix_registers(side, bytes, target);
+        let fetched = |width: u32| 4 * (keys * width * bytes).div_ceil(16 * invocations);
+        let matrices = down * (terms * for_input + (columns + step) * for_sums) / side;
+        let staged = keys * (terms + columns) * bytes;
+        Tile {
+            rows,
+            fold,
+            keys,
+            columns,
+            workgroup: Workgroup {
+                invocations,
+                registers: matrices + fetched(terms) + fetched(columns) + SOFTMAX_REGISTERS + SPARE_REGISTERS,
+                // A key, a value, a row of scores and one of weights each have sixteen bytes of padding.
+                shared_bytes: staged + rows * step * (4 + bytes) + 32 * (keys + rows),
+            },
+            trip: Trip {
+                matrix_flops: (2 * rows * keys * (terms + columns)).into(),
+                // Every part reads all that is staged. Scores and weights are each written once, and read once.
+                shared_bytes: (staged * (1 + parts) + 2 * rows * keys * (4 + bytes)).into(),
+                fetched_bytes: staged.into(),
+                waits: 1.0,
+                ..Trip::default()
+            },
+        }
     }
+}
+
+/// The one tiling for emulated matrices, whose time to compile grows faster than their number.
+fn for_software(attention: &AttentionStep, side: u32, target: &Target) -> Tiling {
+    let (head, value) = (attention.head_dim() as u32, attention.v.cols() as u32);
+    let (fold, slices) = (attention.group as u32, value.div_ceil(if head <= MAX_UNROLLED_HEAD { 64 } else { 16 }));
+    let keys = if head.max(value) <= 64 { 2 * side } else { side };
+    let sizes = Sizes { fold, slices, ..sizes(4, side, keys, side) };
+    let tile = sizes.tile(attention, side, target);
+    let splits = splits_to_fill(tile.count(attention), attention.depth(), LEAST_SPAN, target);
+    let splits = splits[1.min(splits.len() - 1)];
+    Tiling::new(Sizes { splits, ..sizes }, tile.footprint(attention, splits))
 }
 
 /// A workgroup has at least this many subgroups to fetch the keys, however few its queries are.
@@ -93,59 +134,42 @@ impl Kernel for FlashCoop {
             step.precision().input == Dtype::Bf16 && (step.flops() < 3e8 || step.output().1.rows() < 16);
         // Where matrices are emulated, the widest heads take dozens of slices, and each computes the scores again.
         let has_many_slices = target.is_software() && head_dim(step) > 256;
-        // RDNA 3 keeps each query and key twice, so heads of 192 spill however their columns are sliced.
-        let spills = target.is_from("AMD") && head_dim(step) > 128;
-        is_small_bf16 || has_many_slices || spills
+        // RDNA 3 keeps each query twice, so the widest heads spill however their columns are sliced.
+        let spills = |tiling: &Tiling| tiling.footprint.workgroup.lacking_registers(target) > 0;
+        is_small_bf16 || has_many_slices || self.tilings(step, target).is_ok_and(|all| all.iter().all(spills))
     }
 
-    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+    fn tilings(&self, step: &Step, target: &Target) -> Result<Vec<Tiling>> {
         let Step::Attention(attention) = step else { return unsupported("computes attention only") };
-        let (side, width) = (matrix_side(step, target)?, head_dim(step).max(value_dim(step)));
-        let (fold, slices) = (attention.group as u32, value_dim(step).div_ceil(most_columns(head_dim(step), target)));
-        // With too few tiles to give each compute unit `each`, workgroups share the keys, but each keeps at least `span`.
-        let split = |tiling: Tiling, each: u64, span: u64| {
-            let tiles = tiles(step, tiling.parts * tiling.part_rows, fold) * u64::from(slices);
-            let splits = (each * u64::from(target.compute_units) / tiles).min(step.depth() / span).clamp(1, 256);
-            Tiling { fold, slices, splits: splits as u32, ..tiling }
-        };
-        let medium = Tiling { part_rows: side, ..MEDIUM };
-        let small = Tiling { keys: side, step: side, ..medium };
-        let mut tilings = Vec::new();
+        let (side, least_lanes) = (matrix_side(step, target)?, target.subgroup.map_or(0, |(least, _)| least));
         if target.is_software() {
-            tilings.push(Tiling { keys: if width <= 64 { 2 * side } else { side }, ..split(small, 1, 512) });
+            return Ok(vec![for_software(attention, side, target)]);
         }
         let parts = (attention.q.rows() * attention.group).div_ceil(side.into());
-        if parts <= FETCHERS.into() && width <= 128 {
-            // This waits on memory, so it takes more workgroups.
-            let few = Tiling { parts: parts as u32, helpers: FETCHERS - parts as u32, ..medium };
-            tilings.push(match parts {
-                1 if split(few, 4, 1024).splits > 1 && split(few, 4, 1024).splits >= split(few, 2, 64).splits => {
-                    split(few, 4, 1024)
-                }
-                1 | 2 => split(few, 2, 64),
-                _ => split(few, 1, 128),
-            });
-        }
-        if target.is_from("NVIDIA") && side == 16 {
-            let limit = NVIDIA.iter().map(|line| line.0).find(|&limit| width <= limit);
-            // A browser's checks take registers, which are too few for more outputs than this.
-            let fits = |tiling: &Tiling| !target.portable || tiling.part_rows * width.min(128) <= 16 * 128;
-            let timed = NVIDIA.iter().filter(|line| Some(line.0) == limit && fits(&line.1)).map(|(_, tiling, cost)| {
-                let it = split(*tiling, 1, 1024);
-                (
-                    it,
-                    time(step, target, [it.parts * it.part_rows, fold, it.splits], cost)
-                        + if it.splits > 1 { 4.0 } else { 0.0 },
-                )
-            });
-            tilings.extend(fastest_first(timed));
-        }
-        let any = if width <= 128 {
-            [Tiling { parts: 8, ..medium }, medium, small]
+        let (listed, least_span) = if parts <= FETCHERS.into() {
+            let few = |[keys, step]: [u32; 2]| Sizes {
+                helpers: FETCHERS - parts as u32,
+                ..sizes(parts as u32, side, keys, step)
+            };
+            (FOR_FEW_QUERIES.map(few).into(), LEAST_SPAN_OF_FEW)
         } else {
-            [medium, small, Tiling { parts: 2, ..small }]
+            (Vec::from(if side == 8 { FOR_SMALL_MATRICES } else { TILINGS }), LEAST_SPAN)
         };
-        Ok(params(tilings.into_iter().chain(any.map(|tiling| split(tiling, 1, 1024)))))
+        // The narrowest slices pay only where the queries alone take most of the registers.
+        let cuts = SLICE_COLUMNS.map(|columns| value_dim(step).div_ceil(columns));
+        let mut cuts = Vec::from(&cuts[..if head_dim(step) <= SLICE_COLUMNS[0] { 2 } else { 3 }]);
+        cuts.dedup();
+        let mut tilings = Vec::new();
+        for listed in listed.into_iter().filter(|it| it.part_rows <= least_lanes.max(side)) {
+            for &slices in &cuts {
+                let sizes = Sizes { fold: attention.group as u32, slices, ..listed };
+                let tile = sizes.tile(attention, side, target);
+                for splits in splits_to_fill(tile.count(attention), step.depth(), least_span, target) {
+                    tilings.push(Tiling::new(Sizes { splits, ..sizes }, tile.footprint(attention, splits)));
+                }
+            }
+        }
+        Ok(tilings)
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {

@@ -72,7 +72,7 @@ impl Kernel for SplitKv {
             return Ok(params([Tiling { rows: rows.min(2), keys: least_keys, unroll: 2, early: 0 }]));
         }
         let keys = if step.depth() <= 128 { least_keys.max(128) } else { 256 };
-        let has_registers = target.is_from("NVIDIA") && rows <= 4;
+        let has_registers = target.has_many_registers() && rows <= 4;
         let pieces =
             head_dim(step).max(value_dim(step)).div_ceil(if target.packs(attention.input) { 4 } else { vector(step) });
         let early = has_registers && !target.portable && pieces <= MAX_EARLY_PIECES;

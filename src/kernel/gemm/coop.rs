@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::{best_splits, is_quantised, register, sides};
+use super::{Tile, is_quantised, register, sides};
 use crate::{
     Result,
     device::Target,
@@ -12,8 +12,9 @@ use crate::{
     format::{Dtype, Format},
     kernel::{
         Kernel,
+        cost::{SPARE_REGISTERS, Tiling, Trip, Workgroup},
         repack::{Repacker, is_aligned},
-        tiling::{Cost, fastest_first, matrix_side, moving_time, params, with},
+        tiling::{lanes, matrix_registers, matrix_side, with},
     },
     shader::{Launch, Params},
     workload::{GemmStep, Operation, Step, Tensors, View},
@@ -24,7 +25,7 @@ const SCALED_LINES: u64 = 16;
 
 /// `shaders/gemm/coop.wgsl` draws these.
 #[derive(Clone, Copy, Serialize)]
-struct Tiling {
+struct Sizes {
     tile_m: u32,
     tile_n: u32,
     tile_k: u32,
@@ -44,7 +45,7 @@ struct Tiling {
     narrow: u32,
 }
 
-const LARGE: Tiling = Tiling {
+const LARGE: Sizes = Sizes {
     tile_m: 128,
     tile_n: 128,
     tile_k: 32,
@@ -61,63 +62,47 @@ const LARGE: Tiling = Tiling {
     repack: 0,
     narrow: 0,
 };
-const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, part_m: 32, part_n: 32, ..LARGE };
-const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, part_m: 16, part_n: 16, together: 2, ..LARGE };
+const MEDIUM: Sizes = Sizes { tile_m: 64, tile_n: 64, part_m: 32, part_n: 32, ..LARGE };
+const SMALL: Sizes = Sizes { tile_m: 32, tile_n: 32, part_m: 16, part_n: 16, together: 2, ..LARGE };
 /// For few rows of A. Such a product waits on memory, so it keeps many loads in flight.
-const THIN: Tiling =
-    Tiling { tile_m: 32, tile_n: 64, tile_k: 64, part_m: 32, part_n: 16, teams: 2, ahead: 2, early: 1, ..LARGE };
-const THINNEST: Tiling = Tiling { tile_m: 16, tile_n: 32, part_m: 16, ..THIN };
-const TALLER: Tiling = Tiling { tile_m: 64, part_m: 64, part_n: 32, ..THIN };
+const THIN: Sizes =
+    Sizes { tile_m: 32, tile_n: 64, tile_k: 64, part_m: 32, part_n: 16, teams: 2, ahead: 2, early: 1, ..LARGE };
+const THINNEST: Sizes = Sizes { tile_m: 16, tile_n: 32, part_m: 16, ..THIN };
+const TALLER: Sizes = Sizes { tile_m: 64, part_m: 64, part_n: 32, ..THIN };
 
-#[rustfmt::skip]
-const NVIDIA: &[(Tiling, Cost)] = &[
-    (Tiling { ahead: 2, ..LARGE },                                Cost::new(2, 3.9, 23.0, 5.5)),
-    (Tiling { tile_m: 96, part_m: 48, ..LARGE },                  Cost::new(2, 2.6, 23.7, 3.0)),
-    (Tiling { tile_k: 64, part_n: 32, ..LARGE },                  Cost::new(1, 2.8, 15.9, 0.0)),
-    (Tiling { tile_n: 128, tile_k: 64, ahead: 2, ..MEDIUM },      Cost::new(1, 1.4, 11.7, 0.0)),
-    (Tiling { tile_m: 128, tile_k: 64, ahead: 2, ..MEDIUM },      Cost::new(1, 1.5, 11.7, 0.0)),
-    (TALLER,                                                      Cost::new(2, 2.1, 7.8, 3.6)),
-    (Tiling { tile_k: 128, teams: 2, ahead: 2, ..MEDIUM },        Cost::new(1, 1.4, 6.5, 0.0)),
-    (Tiling { ahead: 2, ..MEDIUM },                               Cost::new(3, 2.4, 14.2, 2.8)),
-    (THIN,                                                        Cost::new(2, 1.2, 6.5, 1.8)),
-    (Tiling { part_n: 32, teams: 1, ..THIN },                     Cost::new(3, 1.2, 8.3, 1.3)),
-    (Tiling { tile_k: 128, early: 0, ..THIN },                    Cost::new(1, 0.8, 5.7, 0.0)),
-    (Tiling { part_n: 32, teams: 4, ahead: 4, ..THINNEST },       Cost::new(4, 1.4, 3.6, 1.0)),
-    (Tiling { tile_k: 128, early: 0, ..THINNEST },                Cost::new(3, 1.0, 3.9, 1.5)),
-    (Tiling { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },    Cost::new(2, 1.2, 2.2, 0.5)),
+/// For 16 × 16 matrices. Each is the fastest on some shape on an H200, or needs fewer registers than those that are.
+const TILINGS: &[Sizes] = &[
+    Sizes { ahead: 2, ..LARGE },
+    Sizes { tile_m: 96, part_m: 48, ..LARGE },
+    Sizes { tile_k: 64, part_n: 32, ..LARGE },
+    Sizes { part_n: 32, ..LARGE },
+    Sizes { tile_n: 128, tile_k: 64, ahead: 2, ..MEDIUM },
+    Sizes { tile_n: 128, teams: 1, ..TALLER },
+    TALLER,
+    Sizes { ahead: 2, ..MEDIUM },
+    MEDIUM,
+    THIN,
+    Sizes { part_n: 32, ..THIN },
+    Sizes { part_n: 32, teams: 1, ..THIN },
+    Sizes { tile_k: 128, early: 0, ..THIN },
+    Sizes { tile_n: 32, tile_k: 128, ..THIN },
+    THINNEST,
+    Sizes { teams: 1, ..THINNEST },
+    Sizes { tile_n: 64, part_n: 32, ..THINNEST },
+    Sizes { part_n: 32, teams: 4, ahead: 4, ..THINNEST },
+    Sizes { tile_k: 128, early: 0, ..THINNEST },
+    Sizes { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },
 ];
-/// With quantised weights and few rows of A, decoding sets the pace. These two tables are for up to 16 rows and up to
-/// 64, and their costs were fitted to q4 on an H100.
-#[rustfmt::skip]
-const NVIDIA_DECODING_16: &[(Tiling, Cost)] = &[
-    (Tiling { tile_n: 64, part_n: 32, ..THINNEST },               Cost::new(3, 2.0, 6.5, 2.0)),
-    (Tiling { teams: 1, ..THINNEST },                             Cost::new(5, 3.0, 5.3, 1.0)),
-    (Tiling { tile_n: 16, tile_k: 256, teams: 4, ..THINNEST },    Cost::new(2, 1.0, 2.3, 0.3)),
-];
-#[rustfmt::skip]
-const NVIDIA_DECODING_64: &[(Tiling, Cost)] = &[
-    (Tiling { part_n: 32, ..THIN },                               Cost::new(2, 2.5, 7.6, 1.4)),
-    (Tiling { part_n: 32, teams: 1, ..THIN },                     Cost::new(3, 3.5, 7.4, 2.6)),
-    (Tiling { tile_n: 32, tile_k: 128, ..THIN },                  Cost::new(2, 2.5, 3.7, 1.4)),
-    (TALLER,                                                      Cost::new(2, 2.5, 10.6, 1.2)),
-    (Tiling { tile_n: 128, teams: 1, ..TALLER },                  Cost::new(1, 3.5, 11.8, 0.0)),
-    (Tiling { tile_n: 128, tile_k: 32, teams: 1, ..TALLER },      Cost::new(2, 3.0, 15.9, 8.4)),
-    (Tiling { tile_k: 128, teams: 2, ahead: 2, ..MEDIUM },        Cost::new(1, 1.0, 9.5, 0.0)),
-];
-/// These are for GPUs with 16 × 16 matrices that we have not timed. They need fewer registers.
-const OTHER_GPUS: &[(Tiling, Cost)] = &[
-    (Tiling { part_n: 32, ..LARGE }, Cost::new(2, 4.0, 23.0, 8.0)),
-    (MEDIUM, Cost::new(3, 2.4, 14.0, 3.0)),
-    (THIN, Cost::new(2, 1.2, 7.0, 3.0)),
-    (THINNEST, Cost::new(4, 1.2, 4.5, 1.5)),
-];
-/// These are for 8 × 8 matrices.
-const SMALL_MATRICES: &[(Tiling, Cost)] = &[
-    (Tiling { tile_k: 16, vector: 4, together: 2, ..MEDIUM }, Cost::new(2, 2.0, 14.0, 8.0)),
-    (Tiling { tile_k: 16, vector: 4, ..SMALL }, Cost::new(4, 1.0, 8.0, 3.0)),
+/// For 8 × 8 matrices.
+const FOR_SMALL_MATRICES: &[Sizes] = &[
+    Sizes { tile_k: 16, vector: 4, together: 2, ..MEDIUM },
+    Sizes { vector: 4, together: 2, ..MEDIUM },
+    Sizes { tile_m: 64, part_m: 32, vector: 4, ..SMALL },
+    Sizes { tile_k: 16, vector: 4, ..SMALL },
+    Sizes { tile_m: 16, tile_n: 64, vector: 4, ..SMALL },
 ];
 /// Emulated matrices compile slowly, so a subgroup gets few.
-const SOFTWARE: &[(Tiling, Cost)] = &[(Tiling { tile_k: 16, ..SMALL }, Cost::new(1, 1.0, 4.0, 0.0))];
+const FOR_SOFTWARE: &[Sizes] = &[Sizes { tile_k: 16, ..SMALL }];
 
 /// An operand is worth a copy if each of its elements goes into at least this many outputs.
 const REUSE_FOR_A_COPY: u64 = 64;
@@ -133,12 +118,57 @@ const MAX_SIDE_TO_NARROW: u64 = 512;
 /// The repair looks through the powers of every span, so there must be few.
 const MAX_SPLITS_TO_NARROW: u32 = 8;
 
-/// On an H200, narrowing adds this share to a product's time, and a copy takes as long as this many passes over memory.
-const NARROWING_SHARE: f64 = 0.47;
-const COPYING_PASSES: f64 = 3.5;
+/// Copying bf16 takes this many launches, and goes over the operands this often: for their powers, to read, and to write.
+const COPYING_LAUNCHES: u32 = 2;
+const COPYING_PASSES: f64 = 3.0;
 
 fn can_narrow(view: &View) -> bool {
     view.format == Format::Bf16 && is_aligned(view)
+}
+
+impl Sizes {
+    fn tile(&self, step: &Step, side: u32, is_narrowed: bool, target: &Target) -> Tile {
+        let Self { tile_m, tile_n, tile_k, part_m, part_n, ahead, .. } = *self;
+        let (parts, reach) = (tile_m / part_m * (tile_n / part_n), tile_k * ahead);
+        let workers = parts * self.teams.min(tile_k / side);
+        let (invocations, bytes) = (workers * lanes(target), step.precision().input.bytes() as u32);
+
+        // Each row of a tile, as the operand is stored, has sixteen bytes of padding.
+        let (trans_a, trans_b) = if let Step::Gemm(gemm) = step { (gemm.trans_a, gemm.trans_b) } else { (false, true) };
+        let staged = |lines: u32, along_k| lines * tile_k * bytes + 16 * if along_k { lines } else { tile_k };
+        let outbox = workers * side * side * step.precision().acc.bytes() as u32;
+
+        // An invocation fetches 16 bytes in each round, or a run of 32 weights with its scales.
+        let rounds = |lines: u32, piece: u32| (lines * tile_k).div_ceil(piece * invocations);
+        let (decoded, b_registers) = match step {
+            Step::Gemm(gemm) if is_quantised(step) => {
+                let run_registers = gemm.b.format.bytes(256).div_ceil(32) as u32 + 1;
+                (ahead * rounds(tile_n, 32) * 32 * invocations, rounds(tile_n, 32) * run_registers)
+            }
+            _ => (0, 4 * rounds(tile_n, 16 / bytes)),
+        };
+        let next = ahead * (4 * rounds(tile_m, 16 / bytes) + b_registers);
+        // An early fetch overlaps with a part of the last one, and narrowed values with the words that they came from.
+        let fetching = next + self.early * next / 3 + u32::from(is_narrowed) * next * 3 / 4;
+        let ([for_input, for_sums], [down, across]) =
+            (matrix_registers(side, bytes, target), [part_m / side, part_n / side]);
+        Tile {
+            size: [tile_m, tile_n, reach],
+            workgroup: Workgroup {
+                invocations,
+                registers: down * across * for_sums + (down + across) * for_input + fetching + SPARE_REGISTERS,
+                shared_bytes: staged(tile_m, !trans_a) + staged(tile_n, trans_b) + outbox,
+            },
+            results: workers * part_m * part_n,
+            trip: Trip {
+                matrix_flops: (2 * tile_m * tile_n * reach).into(),
+                shared_bytes: (reach * bytes * (tile_m + tile_n + parts * (part_m + part_n))).into(),
+                decoded: decoded.into(),
+                converted: (u32::from(is_narrowed) * reach * (tile_m + tile_n)).into(),
+                ..Trip::default()
+            },
+        }
+    }
 }
 
 pub struct Coop;
@@ -150,46 +180,48 @@ impl Kernel for Coop {
         step.precision().input == Dtype::Bf16 && !is_quantised(step) && !is_worth_it
     }
 
-    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
-        let tilings = match matrix_side(step, target)? {
-            _ if target.is_software() => SOFTWARE,
-            8 => SMALL_MATRICES,
-            _ if target.is_from("NVIDIA") => match sides(step)[0] {
-                ..=16 if is_quantised(step) => NVIDIA_DECODING_16,
-                ..=64 if is_quantised(step) => NVIDIA_DECODING_64,
-                _ => NVIDIA,
-            },
-            _ => OTHER_GPUS,
+    fn tilings(&self, step: &Step, target: &Target) -> Result<Vec<Tiling>> {
+        let side = matrix_side(step, target)?;
+        let listed = match side {
+            _ if target.is_software() => FOR_SOFTWARE,
+            8 => FOR_SMALL_MATRICES,
+            _ => TILINGS,
         };
         let is_ragged = matches!(step, Step::Gemm(gemm) if !is_aligned(&gemm.a) || !is_aligned(&gemm.b));
         let repack = is_ragged && is_worth_copies(step);
-        let is_thin_bf16 =
-            step.precision().input == Dtype::Bf16 && sides(step).iter().any(|&side| side <= MAX_SIDE_TO_NARROW);
-        let (narrowing, copying) = match step {
-            Step::Gemm(gemm) if is_thin_bf16 && can_narrow(&gemm.a) && can_narrow(&gemm.b) => {
-                (NARROWING_SHARE, COPYING_PASSES * moving_time(step.bytes_moved(), target))
-            }
-            _ => (0.0, 0.0),
-        };
-        let timed = tilings.iter().map(|(tiling, cost)| {
-            // Gathering patches, reading an element at a time, decoding, or a browser's checks take the registers that
-            // a second tile would.
-            let is_busy = (is_ragged && !repack) || step.name() != "gemm" || is_quantised(step) || target.portable;
-            let ahead = if is_busy && tiling.part_m * tiling.part_n >= 64 * 64 { 1 } else { tiling.ahead };
+        // Gathering patches, reading an element at a time, decoding, or a browser's checks take the registers that a
+        // second tile would.
+        let is_busy = (is_ragged && !repack) || step.name() != "gemm" || is_quantised(step) || target.portable;
+        let is_bf16 = step.precision().input == Dtype::Bf16;
+        let is_thin_bf16 = is_bf16 && sides(step).iter().any(|&side| side <= MAX_SIDE_TO_NARROW);
+        let is_narrowable = matches!(step, Step::Gemm(gemm) if can_narrow(&gemm.a) && can_narrow(&gemm.b));
+        let mut tilings = Vec::new();
+        for sizes in listed.iter().filter(|it| !Tile::is_too_tall(it.tile_m, step)) {
+            let part = sizes.part_m * sizes.part_n;
+            let ahead = if is_busy && part >= 64 * 64 { 1 } else { sizes.ahead };
             // Weights are decoded in runs of 32.
-            let tile_k = tiling.tile_k.max(if is_quantised(step) { 32 } else { 0 });
-            let (splits, time) = best_splits(step, target, [tiling.tile_m, tiling.tile_n, tile_k * ahead], cost);
-            // Decoding is the larger part of a thin product, and is slower by the share of invocations that get no run.
-            let subgroups = tiling.tile_m / tiling.part_m * (tiling.tile_n / tiling.part_n) * tiling.teams;
-            let idling = f64::from(32 * subgroups) / f64::from(tiling.tile_n * tile_k / 32);
-            let time = if is_quantised(step) { time * idling.max(1.0).sqrt() } else { time };
+            let tile_k = sizes.tile_k.max(if is_quantised(step) { 32 } else { 0 });
             // Larger parts leave no registers for the conversion.
-            let has_room = tiling.part_m * tiling.part_n <= 64 * 32;
-            let narrow = is_thin_bf16 && has_room && splits <= MAX_SPLITS_TO_NARROW;
-            let time = if narrow { time * (1.0 + narrowing) } else { time + copying };
-            (Tiling { tile_k, ahead, splits, repack: repack.into(), narrow: narrow.into(), ..*tiling }, time)
-        });
-        Ok(params(fastest_first(timed)))
+            let may_narrow = is_thin_bf16 && part <= 64 * 32;
+            for narrow in [false, true].into_iter().filter(|&narrow| may_narrow || !narrow) {
+                let sizes = Sizes { tile_k, ahead, repack: repack.into(), narrow: narrow.into(), ..*sizes };
+                let all = sizes.tile(step, side, narrow && is_narrowable, target).footprints(step, target);
+                for (splits, mut footprint) in all {
+                    if narrow != (may_narrow && splits <= MAX_SPLITS_TO_NARROW) {
+                        continue;
+                    }
+                    // With bf16 the last launch is the repair.
+                    footprint.other_launches += u32::from(is_bf16);
+                    if is_bf16 && !is_quantised(step) && !(narrow && is_narrowable) {
+                        footprint.other_launches += COPYING_LAUNCHES;
+                        footprint.other_bytes +=
+                            COPYING_PASSES * (step.bytes_moved() - step.output().1.distinct_bytes());
+                    }
+                    tilings.push(Tiling::new(Sizes { splits, ..sizes }, footprint));
+                }
+            }
+        }
+        Ok(tilings)
     }
 
     fn range_of(&self, key: &str) -> RangeInclusive<u32> {

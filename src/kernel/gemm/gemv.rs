@@ -23,6 +23,9 @@ const MAX_ROWS_OF_DOTS: u64 = 16;
 /// The same where the other kernel has matrix units.
 const MAX_ROWS_BESIDE_MATRICES: u64 = 4;
 
+/// Mesa's compilers for an M1 and an Adreno spill on more rows of quantised weights than this.
+const FEW_ROWS: u32 = 2;
+
 /// The three shaders `shaders/gemm/gemv_*.wgsl` draw these.
 #[derive(Serialize)]
 struct Tiling {
@@ -65,13 +68,21 @@ impl Kernel for Gemv {
             let slices = runs.div_ceil(runs.div_ceil(if rows > 4 { 64 } else { 192 })).next_multiple_of(32) as u32;
             // Weights of a whole byte wait on memory more than on decoding, so more of them should be in flight.
             let quads =
-                if rows == 1 && gemm.b.format.bytes(256) >= 256 && gemm.cols() >= 8192 && target.is_from("NVIDIA") {
+                if rows == 1 && gemm.b.format.bytes(256) >= 256 && gemm.cols() >= 8192 && target.has_many_registers() {
                     2
                 } else {
                     1
                 };
-            let tiling = Tiling { rows, lanes: (64 / slices).max(1), slices, unroll: 1, quads };
-            return Ok(params([tiling]));
+            // With fewer rows at a time it decodes the weights again, but needs fewer registers.
+            let most = if target.has_many_registers() { rows } else { rows.min(FEW_ROWS) };
+            let fewer = std::iter::successors(Some(most), |&rows| (rows > 1).then_some(rows.div_ceil(2)));
+            return Ok(params(fewer.map(|rows| Tiling {
+                rows,
+                lanes: (64 / slices).max(1),
+                slices,
+                unroll: 1,
+                quads,
+            })));
         }
         if gemm.trans_b {
             let slices =
@@ -91,7 +102,8 @@ impl Kernel for Gemv {
                 quads: 2,
                 ..usual
             };
-            return Ok(params([if gemm.c.rows() > MAX_ROWS && target.is_from("NVIDIA") { tall } else { usual }]));
+            let is_tall = gemm.c.rows() > MAX_ROWS && target.has_many_registers();
+            return Ok(params(is_tall.then_some(tall).into_iter().chain([usual])));
         }
         // Wide tiles read longer runs of memory, but there must be enough of them to go round.
         let tiles = |lanes: u64| gemm.c.shape[0] * gemm.cols().div_ceil(lanes * vector);

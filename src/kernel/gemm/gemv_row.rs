@@ -88,7 +88,8 @@ impl Kernel for GemvRow {
             let lanes = (in_group.min(most) / slices).max(1);
             let resident = units * ((in_unit + lanes * slices / 2) / (lanes * slices)).max(1);
             // Dense weights take many registers, and few columns must still go round all the units.
-            let columns = if is_quantised(step) && 10 * all >= 9 * columns * lanes * units { columns } else { 2 };
+            let has_room = is_quantised(step) && target.has_many_registers();
+            let columns = if has_room && 10 * all >= 9 * columns * lanes * units { columns } else { 2 };
             let trips = all.div_ceil(resident * lanes * columns).min(MAX_TRIPS);
             // A tile has whole fours of columns.
             Tiling { columns, trips: trips.next_multiple_of(1 + lanes * columns % 4 / 2), lanes, planes, codebook }

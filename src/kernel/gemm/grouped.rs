@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 use crate::{
     Result,
     device::Target,
-    kernel::Kernel,
+    kernel::{Kernel, cost::Tiling},
     shader::{Call, Launch, Params, wgsl},
     workload::{Constant, GemmStep, Step, Tensors, View},
 };
@@ -60,6 +60,10 @@ impl<K: Kernel> Kernel for Grouped<K> {
 
     fn gives_way(&self, step: &Step, target: &Target) -> bool {
         self.0.gives_way(&as_given(step), target)
+    }
+
+    fn tilings(&self, step: &Step, target: &Target) -> Result<Vec<Tiling>> {
+        self.0.tilings(&as_given(step), target)
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {

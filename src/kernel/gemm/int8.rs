@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::{best_splits, lower_on_codes};
+use super::{Tile, lower_on_codes};
 use crate::{
     Result,
     device::Target,
@@ -12,7 +12,8 @@ use crate::{
     format::WholeCodes,
     kernel::{
         Kernel,
-        tiling::{Cost, fastest_first, params, with},
+        cost::{SPARE_REGISTERS, Tiling, Trip, Workgroup},
+        tiling::with,
     },
     shader::{Launch, Params},
     workload::{Step, Tensors},
@@ -23,7 +24,7 @@ const REACH: u32 = 64;
 
 /// `shaders/gemm/int8.wgsl` draws these.
 #[derive(Clone, Copy, Serialize)]
-struct Tiling {
+struct Sizes {
     tile_m: u32,
     tile_n: u32,
     thread_m: u32,
@@ -33,15 +34,53 @@ struct Tiling {
     splits: u32,
 }
 
-const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, thread_m: 8, thread_n: 4, band: 8, unroll: 1, splits: 1 };
+const MEDIUM: Sizes = Sizes { tile_m: 64, tile_n: 64, thread_m: 8, thread_n: 4, band: 8, unroll: 1, splits: 1 };
 
-const TILINGS: &[(Tiling, Cost)] = &[
-    (Tiling { tile_m: 128, ..MEDIUM }, Cost::new(2, 1.0, 30.0, 28.0)),
-    (MEDIUM, Cost::new(4, 1.0, 20.0, 12.0)),
-    (Tiling { tile_m: 32, thread_m: 4, ..MEDIUM }, Cost::new(4, 1.0, 14.0, 7.0)),
-    (Tiling { tile_m: 16, thread_m: 2, ..MEDIUM }, Cost::new(4, 1.0, 11.0, 5.0)),
+/// On an H200, larger tiles and more sums in an invocation were all slower. The last is for GPUs with few registers.
+const TILINGS: &[Sizes] = &[
+    MEDIUM,
+    Sizes { tile_m: 32, thread_m: 4, ..MEDIUM },
+    Sizes { tile_m: 16, thread_m: 2, ..MEDIUM },
+    Sizes { tile_m: 16, thread_m: 1, unroll: 0, ..MEDIUM },
 ];
-const SOFTWARE: Tiling = Tiling { tile_m: 16, tile_n: 16, thread_m: 2, unroll: 0, ..MEDIUM };
+const SOFTWARE: Sizes = Sizes { tile_m: 16, tile_n: 16, thread_m: 2, unroll: 0, ..MEDIUM };
+
+/// `dot4I8Packed` has four products, and runs at half the rate of a multiply-add on most GPUs.
+const FLOPS_PER_PRODUCT: u32 = 1;
+/// For each group of terms that share a scale, a sum takes four instructions in floating point.
+const FLOPS_PER_GROUP: u32 = 8;
+
+impl Sizes {
+    fn tile(&self, scale_span: u32, target: &Target) -> Tile {
+        let Self { tile_m, tile_n, thread_m, thread_n, .. } = *self;
+        let (invocations, groups) = (tile_m / thread_m * (tile_n / thread_n), REACH / scale_span);
+        // A line of a tile has a byte for each term, and two factors for each group.
+        let (line_bytes, group_registers) = (REACH + 8 * groups, scale_span / 4 + 2);
+        // An invocation fetches 32 terms with their scale in each round.
+        let fetched = |lines: u32| 9 * (2 * lines).div_ceil(invocations);
+        // Mesa's compilers for an M1 and an Adreno unpack the columns' bytes once for all the rows, into a register
+        // each. We assume so wherever registers are few.
+        let unpacked = if thread_m > 1 && !target.has_many_registers() { scale_span } else { 0 };
+        let held = thread_m * thread_n + thread_n * (group_registers + unpacked) + fetched(tile_m) + fetched(tile_n);
+        Tile {
+            size: [tile_m, tile_n, REACH],
+            workgroup: Workgroup {
+                invocations,
+                registers: held + SPARE_REGISTERS,
+                shared_bytes: (tile_m + tile_n + 4) * line_bytes,
+            },
+            results: tile_m * tile_n,
+            trip: Trip {
+                plain_flops: (tile_m * tile_n * (FLOPS_PER_PRODUCT * REACH + FLOPS_PER_GROUP * groups)).into(),
+                // Two neighbours share each read of workgroup memory.
+                shared_bytes: (line_bytes * (tile_m + tile_n + invocations * (thread_m + thread_n) / 2)).into(),
+                // Weights stay packed four to a word, and are decoded a word at a time.
+                decoded: (tile_n * REACH / 4).into(),
+                ..Trip::default()
+            },
+        }
+    }
+}
 
 /// The codes of the weights of `step`, if both its operands have whole ones.
 fn codes(step: &Step) -> Result<WholeCodes> {
@@ -59,15 +98,13 @@ impl Kernel for Int8 {
         codes(step).is_ok()
     }
 
-    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
-        codes(step)?;
-        if target.is_software() {
-            return Ok(params([SOFTWARE]));
-        }
-        Ok(params(fastest_first(TILINGS.iter().map(|(tiling, cost)| {
-            let (splits, time) = best_splits(step, target, [tiling.tile_m, tiling.tile_n, REACH], cost);
-            (Tiling { splits, ..*tiling }, time)
-        }))))
+    fn tilings(&self, step: &Step, target: &Target) -> Result<Vec<Tiling>> {
+        let (scale_span, listed) = (codes(step)?.scale_span, if target.is_software() { &[SOFTWARE] } else { TILINGS });
+        let with_splits = |sizes: &'static Sizes| {
+            let all = sizes.tile(scale_span, target).footprints(step, target).into_iter();
+            all.map(|(splits, footprint)| Tiling::new(Sizes { splits, ..*sizes }, footprint))
+        };
+        Ok(listed.iter().filter(|it| !Tile::is_too_tall(it.tile_m, step)).flat_map(with_splits).collect())
     }
 
     fn range_of(&self, key: &str) -> RangeInclusive<u32> {

@@ -23,10 +23,13 @@ pub use self::{
     softfloat::Softfloat,
     split_f16::SplitF16,
 };
-use super::tiling::{Cost, moving_time};
+use super::{
+    cost::{Footprint, Trip, Workgroup},
+    tiling::splits_to_fill,
+};
 use crate::{
     Result,
-    device::{Backend, Target},
+    device::Target,
     shader::{Launch, Params, wgsl},
     workload::{Constant, Step, Tensors, View},
 };
@@ -56,28 +59,57 @@ fn lower_on_codes(
     wgsl::lower_call(path, &call, params, target, tensors)
 }
 
-/// How many workgroups should share the sum of each tile, and the time that the product then takes. A `tile` has rows,
-/// columns, and the terms of one trip. Splitting lets a small output with a long K fill the device, at the price of a
-/// pass that adds the spans up.
-fn best_splits(step: &Step, target: &Target, tile: [u32; 3], cost: &Cost) -> (u32, f64) {
-    // Short spans pay only where launches are known to be cheap.
-    let min_span: u64 = if target.is_from("NVIDIA") { 128 } else { 1024 };
-    const MAX_SPLITS: u64 = 256;
-    /// The launch of that pass.
-    const GATHER_TIME: f64 = 2.5;
-    let ([m, n], [rows, cols, reach]) = (sides(step), tile.map(u64::from));
-    let batch = step.output().1.shape[View::BATCH];
-    let tiles = batch * m.div_ceil(rows) * n.div_ceil(cols);
-    let time = |splits: u64| {
-        let span = step.depth().div_ceil(splits).next_multiple_of(reach);
-        let (computing, moving) = (cost.time(tiles * splits, span, target), moving_time(step.bytes_moved(), target));
-        let gathering = GATHER_TIME + moving_time(6.0 * (splits * batch * m * n) as f64, target);
-        // The two overlap, but not perfectly.
-        computing.max(moving) + 0.15 * computing.min(moving) + if splits > 1 { gathering } else { 0.0 }
-    };
-    // The HIP twins cannot split.
-    let most =
-        if target.backend == Backend::Wgpu { (step.depth() / min_span.max(reach)).clamp(1, MAX_SPLITS) } else { 1 };
-    let filling = (0..=4).map(|each| (each * u64::from(target.compute_units) / tiles).clamp(1, most));
-    filling.map(|splits| (splits as u32, time(splits))).min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((1, 0.0))
+/// No span of a split sum is shorter than this. Adding the spans up would outweigh it.
+const LEAST_SPAN: u64 = 128;
+
+/// A convolution works out one address for this many elements of its patches.
+const GATHERED_AT_ONCE: u64 = 4;
+
+/// A tile of up to this many rows is listed however few the product has.
+const LOW_TILE: u32 = 32;
+
+/// One workgroup of a kernel that computes a product tile by tile.
+pub struct Tile {
+    /// Its rows and columns, and the terms of each sum that one trip adds.
+    pub size: [u32; 3],
+    pub workgroup: Workgroup,
+    /// The sums that it ends with, which are more than its elements if several subgroups share each.
+    pub results: u32,
+    /// What only the kernel knows of a trip. [`Self::footprints`] adds what it fetches and converts.
+    pub trip: Trip,
+}
+
+impl Tile {
+    /// Whether at least half of a tile of `rows` would be padding on `step`, so that it is not worth listing.
+    pub fn is_too_tall(rows: u32, step: &Step) -> bool {
+        u64::from(rows) >= 2 * sides(step)[0] && rows > LOW_TILE
+    }
+
+    /// Its footprint on `step`, for each number of workgroups among which a tile's sums might be split.
+    pub fn footprints(&self, step: &Step, target: &Target) -> Vec<(u32, Footprint)> {
+        let (([m, n], [rows, cols, reach]), output) = ((sides(step), self.size.map(u64::from)), step.output().1);
+        let tiles = output.shape[View::BATCH] * m.div_ceil(rows) * n.div_ceil(cols);
+        // The first two inputs are A and B, or the images and the filters.
+        let bytes = |input: usize, lines: u64| step.inputs()[input].1.format.bytes(256 * lines * reach) as f64 / 256.0;
+        let gathered = if matches!(step, Step::Conv(_)) { (rows * reach / GATHERED_AT_ONCE) as f64 } else { 0.0 };
+        let fetched_bytes = bytes(0, rows.min(m)) + bytes(1, cols.min(n));
+        let trip = Trip { fetched_bytes, waits: 1.0, converted: self.trip.converted + gathered, ..self.trip };
+        let footprint = |splits: u32| {
+            let trips = step.depth().div_ceil(u64::from(splits) * reach);
+            let partial_bytes = (4 * output.shape[View::BATCH] * m * n * u64::from(splits)) as f64;
+            Footprint {
+                workgroups: tiles * u64::from(splits),
+                workgroup: self.workgroup,
+                trips,
+                most_trips: trips,
+                trip,
+                results: f64::from(self.results),
+                least_bytes: step.bytes_moved(),
+                other_launches: (splits > 1).into(),
+                other_bytes: if splits > 1 { partial_bytes } else { 0.0 },
+            }
+        };
+        let splits = splits_to_fill(tiles, step.depth(), LEAST_SPAN.max(reach), target);
+        splits.into_iter().map(|splits| (splits, footprint(splits))).collect()
+    }
 }

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::best_splits;
+use super::{Tile, is_quantised};
 use crate::{
     Result,
     device::Target,
     kernel::{
         Kernel,
-        tiling::{Cost, fastest_first, params},
+        cost::{SPARE_REGISTERS, Tiling, Trip, Workgroup},
+        tiling::params,
     },
     shader::{Launch, Params, wgsl},
     workload::{Step, Tensors},
@@ -16,7 +17,7 @@ use crate::{
 
 /// `shaders/gemm/register.wgsl` draws these.
 #[derive(Clone, Copy, Serialize)]
-struct Tiling {
+struct Sizes {
     tile_m: u32,
     tile_n: u32,
     tile_k: u32,
@@ -29,7 +30,7 @@ struct Tiling {
     splits: u32,
 }
 
-const LARGE: Tiling = Tiling {
+const LARGE: Sizes = Sizes {
     tile_m: 128,
     tile_n: 128,
     tile_k: 16,
@@ -41,57 +42,80 @@ const LARGE: Tiling = Tiling {
     unroll: 16,
     splits: 1,
 };
-const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, thread_n: 4, ..LARGE };
-const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, thread_m: 4, thread_n: 4, ..LARGE };
+const MEDIUM: Sizes = Sizes { tile_m: 64, tile_n: 64, thread_n: 4, ..LARGE };
+const SMALL: Sizes = Sizes { tile_m: 32, tile_n: 32, thread_m: 4, thread_n: 4, ..LARGE };
 
 /// For few rows of A.
-const THIN: Tiling = Tiling { tile_m: 32, tile_k: 32, thread_n: 4, ..LARGE };
+const THIN: Sizes = Sizes { tile_m: 32, tile_k: 32, thread_n: 4, ..LARGE };
 
-#[rustfmt::skip]
-const NVIDIA: &[(Tiling, Cost)] = &[
-    (Tiling { thread_n: 16, ..LARGE },               Cost::new(2, 2.1, 158.0, 30.0)),
-    (Tiling { tile_m: 128, buffers: 2, ..MEDIUM },   Cost::new(2, 1.0, 63.0, 58.0)),
-    (Tiling { buffers: 2, ..MEDIUM },                Cost::new(4, 1.0, 50.0, 27.0)),
-    (THIN,                                           Cost::new(2, 1.0, 46.0, 12.0)),
-    (Tiling { tile_m: 16, thread_m: 4, ..THIN },     Cost::new(3, 0.6, 33.0, 8.5)),
-    (Tiling { tile_n: 64, tile_k: 64, ..SMALL },     Cost::new(1, 1.0, 21.7, 0.0)),
-    (Tiling { buffers: 2, ..SMALL },                 Cost::new(4, 1.0, 42.0, 9.0)),
-];
-/// We have not timed other GPUs. An invocation gets at most 64 sums there, which fit any register file.
-const OTHER_GPUS: &[(Tiling, Cost)] = &[
-    (LARGE, Cost::new(2, 2.0, 140.0, 60.0)),
-    (Tiling { tile_k: 8, ..LARGE }, Cost::new(2, 2.0, 155.0, 65.0)),
-    (MEDIUM, Cost::new(4, 1.0, 50.0, 30.0)),
-    (Tiling { tile_k: 16, ..THIN }, Cost::new(4, 1.0, 52.0, 31.0)),
-    (SMALL, Cost::new(4, 1.0, 36.0, 9.0)),
+/// Each is the fastest on some shape on an H200, or needs fewer registers or less workgroup memory than those that are.
+const TILINGS: &[Sizes] = &[
+    Sizes { thread_n: 16, ..LARGE },
+    LARGE,
+    Sizes { tile_k: 8, ..LARGE },
+    Sizes { tile_m: 64, ..LARGE },
+    Sizes { tile_m: 128, ..MEDIUM },
+    MEDIUM,
+    THIN,
+    Sizes { tile_k: 16, ..THIN },
+    Sizes { tile_m: 16, thread_m: 4, ..THIN },
+    Sizes { tile_n: 64, tile_k: 64, ..SMALL },
+    SMALL,
 ];
 /// A software adapter compiles a long unrolled product more slowly than it runs it.
-const SOFTWARE: &[(Tiling, Cost)] = &[
-    (Tiling { tile_k: 8, thread_n: 8, ..MEDIUM }, Cost::new(1, 1.0, 12.0, 0.0)),
-    (Tiling { tile_k: 8, ..SMALL }, Cost::new(1, 0.4, 5.0, 0.0)),
-];
+const FOR_SOFTWARE: &[Sizes] = &[Sizes { tile_k: 8, thread_n: 8, ..MEDIUM }, Sizes { tile_k: 8, ..SMALL }];
+
+/// The two tiles have at most about this many elements more, which keep their rows in different banks.
+const SKEW: u32 = 64;
+
+impl Sizes {
+    fn tile(&self, step: &Step) -> Tile {
+        let Self { tile_m, tile_n, tile_k, thread_m, thread_n, .. } = *self;
+        let (invocations, bytes) = (tile_m / thread_m * (tile_n / thread_n), step.precision().acc.bytes() as u32);
+        // An invocation fetches a block of 4 × 4 in each round.
+        let fetched = |lines: u32| 16 * (lines * tile_k).div_ceil(16 * invocations);
+        // Two neighbours share each read of workgroup memory.
+        let read = invocations * (thread_m + thread_n) / 2;
+        Tile {
+            size: [tile_m, tile_n, tile_k],
+            workgroup: Workgroup {
+                invocations,
+                registers: thread_m * thread_n
+                    + thread_m
+                    + thread_n
+                    + fetched(tile_m)
+                    + fetched(tile_n)
+                    + SPARE_REGISTERS,
+                shared_bytes: self.buffers * bytes * (tile_k * (tile_m + tile_n) + SKEW),
+            },
+            results: tile_m * tile_n,
+            trip: Trip {
+                plain_flops: (2 * tile_m * tile_n * tile_k).into(),
+                shared_bytes: (bytes * tile_k * (tile_m + tile_n + read)).into(),
+                decoded: if is_quantised(step) { (fetched(tile_n) * invocations).into() } else { 0.0 },
+                ..Trip::default()
+            },
+        }
+    }
+}
 
 /// The parameters with which it computes again what `coop` could not fit into f16. Nearly every workgroup ends at once.
 pub(super) fn for_repairs(target: &Target) -> Params {
     let tiling =
-        if target.is_software() { Tiling { tile_k: 8, ..SMALL } } else { Tiling { tile_k: 8, unroll: 2, ..LARGE } };
+        if target.is_software() { Sizes { tile_k: 8, ..SMALL } } else { Sizes { tile_k: 8, unroll: 2, ..LARGE } };
     params([tiling]).swap_remove(0)
 }
 
 pub struct Register;
 
 impl Kernel for Register {
-    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
-        let tilings = match () {
-            () if target.is_software() => SOFTWARE,
-            () if target.is_from("NVIDIA") => NVIDIA,
-            () => OTHER_GPUS,
+    fn tilings(&self, step: &Step, target: &Target) -> Result<Vec<Tiling>> {
+        let listed = if target.is_software() { FOR_SOFTWARE } else { TILINGS };
+        let with_splits = |sizes: &'static Sizes| {
+            let all = sizes.tile(step).footprints(step, target).into_iter();
+            all.map(|(splits, footprint)| Tiling::new(Sizes { splits, ..*sizes }, footprint))
         };
-        let timed = tilings.iter().map(|(tiling, cost)| {
-            let (splits, time) = best_splits(step, target, [tiling.tile_m, tiling.tile_n, tiling.tile_k], cost);
-            (Tiling { splits, ..*tiling }, time)
-        });
-        Ok(params(fastest_first(timed)))
+        Ok(listed.iter().filter(|it| !Tile::is_too_tall(it.tile_m, step)).flat_map(with_splits).collect())
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {

@@ -9,7 +9,7 @@ use crate::{
     format::Dtype,
     kernel::{
         Kernel,
-        tiling::{params, with},
+        tiling::{lanes, params, with},
     },
     shader::{Launch, Params, wgsl},
     workload::{Step, Tensors},
@@ -43,7 +43,7 @@ impl Kernel for SplitF16 {
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
         Ok(match side(step, target)? {
             8 => params([SMALL]),
-            _ if target.is_from("NVIDIA") => params([LARGE, MEDIUM]),
+            _ if target.has_many_registers() && lanes(target) == 32 => params([LARGE, MEDIUM]),
             _ => params([MEDIUM]),
         })
     }

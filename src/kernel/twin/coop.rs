@@ -8,15 +8,17 @@ use crate::{
     device::Target,
     kernel::{
         Kernel,
-        tiling::{Cost, fastest_first, params},
+        cost::{SPARE_REGISTERS, Tiling, Trip, Workgroup},
+        gemm::Tile,
+        tiling::{lanes, matrix_registers},
     },
     shader::{Launch, Params},
-    workload::{Step, Tensors, View},
+    workload::{Step, Tensors},
 };
 
 /// `shaders/hip/gemm/coop.hip` explains these.
 #[derive(Clone, Copy, Serialize)]
-struct Tiling {
+struct Sizes {
     tile_m: u32,
     tile_n: u32,
     tile_k: u32,
@@ -25,24 +27,47 @@ struct Tiling {
     band: u32,
 }
 
-const LARGE: Tiling = Tiling { tile_m: 128, tile_n: 128, tile_k: 32, part_m: 64, part_n: 64, band: 8 };
-const MEDIUM: Tiling = Tiling { tile_m: 64, tile_n: 64, part_m: 32, part_n: 32, ..LARGE };
-const SMALL: Tiling = Tiling { tile_m: 32, tile_n: 32, part_m: 16, part_n: 16, ..LARGE };
+const LARGE: Sizes = Sizes { tile_m: 128, tile_n: 128, tile_k: 32, part_m: 64, part_n: 64, band: 8 };
+const MEDIUM: Sizes = Sizes { tile_m: 64, tile_n: 64, part_m: 32, part_n: 32, ..LARGE };
+const SMALL: Sizes = Sizes { tile_m: 32, tile_n: 32, part_m: 16, part_n: 16, ..LARGE };
+
+const TILINGS: [Sizes; 4] = [LARGE, Sizes { part_n: 32, ..LARGE }, MEDIUM, SMALL];
+
+/// Its matrices have this side, and its inputs this many bytes.
+const SIDE: u32 = 16;
+const BYTES: u32 = 2;
+
+/// It addresses memory with pointers of 64 bits, which take this many more registers than WGSL's indices.
+const POINTER_REGISTERS: u32 = 10;
+
+impl Sizes {
+    fn tile(&self, target: &Target) -> Tile {
+        let Self { tile_m, tile_n, tile_k, part_m, part_n, .. } = *self;
+        let (parts, [down, across]) = (tile_m / part_m * (tile_n / part_n), [part_m / SIDE, part_n / SIDE]);
+        let (invocations, staged) = (parts * lanes(target), (tile_m + tile_n) * tile_k * BYTES);
+        let [for_input, for_sums] = matrix_registers(SIDE, BYTES, target);
+        let held = down * across * for_sums + (down + across) * for_input + staged.div_ceil(4 * invocations);
+        let registers = held + SPARE_REGISTERS + POINTER_REGISTERS;
+        Tile {
+            size: [tile_m, tile_n, tile_k],
+            workgroup: Workgroup { invocations, registers, shared_bytes: staged + 16 * (tile_m + tile_n) },
+            results: tile_m * tile_n,
+            trip: Trip {
+                matrix_flops: (2 * tile_m * tile_n * tile_k).into(),
+                shared_bytes: (staged + parts * (part_m + part_n) * tile_k * BYTES).into(),
+                ..Trip::default()
+            },
+        }
+    }
+}
 
 pub struct Coop;
 
 impl Kernel for Coop {
-    fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
+    fn tilings(&self, step: &Step, target: &Target) -> Result<Vec<Tiling>> {
         check_supported(step)?;
-        // RDNA 3 holds each input twice, so a wave has registers for only half as many sums.
-        let large = if target.is_from("NVIDIA") { LARGE } else { Tiling { part_n: 32, ..LARGE } };
-        let c = step.output().1;
-        let timed = [(large, 16.0), (MEDIUM, 8.0), (SMALL, 5.0)].map(|(it, each)| {
-            let tiles =
-                c.shape[View::BATCH] * c.rows().div_ceil(it.tile_m.into()) * c.cols().div_ceil(it.tile_n.into());
-            (it, Cost::new(1, 0.0, each, 0.0).time(tiles, step.depth(), target))
-        });
-        Ok(params(fastest_first(timed)))
+        let whole = |sizes: Sizes| Tiling::new(sizes, sizes.tile(target).footprints(step, target).swap_remove(0).1);
+        Ok(TILINGS.map(whole).into())
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {

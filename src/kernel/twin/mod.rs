@@ -4,7 +4,7 @@ mod coop;
 mod gemv;
 
 pub use self::{coop::Coop, gemv::Gemv};
-use super::{Kernel, as_gemm, attention, gemm};
+use super::{Kernel, as_gemm, attention, cost::Tiling, gemm};
 use crate::{
     Result,
     device::Target,
@@ -38,14 +38,25 @@ fn fixed(key: &str) -> Option<u32> {
     }
 }
 
+fn as_fixed(mut params: Params) -> Params {
+    params.iter_mut().for_each(|(key, value)| *value = fixed(key).unwrap_or(*value));
+    params
+}
+
 impl Kernel for Twin {
+    fn tilings(&self, step: &Step, target: &Target) -> Result<Vec<Tiling>> {
+        check_supported(step)?;
+        Ok(self
+            .wgsl
+            .tilings(step, target)?
+            .into_iter()
+            .map(|it| Tiling { params: as_fixed(it.params), ..it })
+            .collect())
+    }
+
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
         check_supported(step)?;
-        let mut candidates = self.wgsl.candidates(step, target)?;
-        for (key, value) in candidates.iter_mut().flatten() {
-            *value = fixed(key).unwrap_or(*value);
-        }
-        Ok(candidates)
+        Ok(self.wgsl.candidates(step, target)?.into_iter().map(as_fixed).collect())
     }
 
     fn range_of(&self, key: &str) -> std::ops::RangeInclusive<u32> {
