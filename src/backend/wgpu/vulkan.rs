@@ -40,11 +40,10 @@ pub(super) fn memory(adapter: &wgpu::Adapter) -> Option<Memory> {
     // SAFETY: `device` belongs to `instance`, and `hal` keeps both alive.
     let heaps = unsafe { instance.get_physical_device_memory_properties(device) };
 
-    // A software driver's budget is whatever the host has free, and the host has ways to make more.
+    // wgpu hides RADV's budget, which is not to be trusted (Mesa's issue 15725).
     let kind = capabilities.properties().device_type;
     let has_budget = capabilities.supports_extension(ext::memory_budget::NAME)
-        && capabilities.properties().api_version >= vk::API_VERSION_1_1
-        && kind != vk::PhysicalDeviceType::CPU;
+        && capabilities.properties().api_version >= vk::API_VERSION_1_1;
     let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
     if has_budget {
         let mut properties = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut budget);
@@ -52,10 +51,14 @@ pub(super) fn memory(adapter: &wgpu::Adapter) -> Option<Memory> {
         unsafe { instance.get_physical_device_memory_properties2(device, &mut properties) };
     }
     let used = heaps_in_use(heaps.memory_heaps_as_slice(), kind);
-    let free = |&heap: &usize| budget.heap_budget[heap].saturating_sub(budget.heap_usage[heap]);
+    // A software driver's usage is the whole host's, and says nothing once it passes the budget.
+    let free = |&heap: &usize| {
+        let free = budget.heap_budget[heap].checked_sub(budget.heap_usage[heap]);
+        free.or((kind != vk::PhysicalDeviceType::CPU).then_some(0))
+    };
     (!used.is_empty()).then(|| Memory {
         total_bytes: used.iter().map(|&heap| heaps.memory_heaps[heap].size).sum(),
-        free_bytes: has_budget.then(|| used.iter().map(free).sum()),
+        free_bytes: used.iter().map(free).sum::<Option<u64>>().filter(|_| has_budget),
     })
 }
 

@@ -73,6 +73,9 @@ const LEAST_SPAN_OF_FEW: u64 = 64;
 /// The softmax holds a row's maximum, its sum and its mask.
 const SOFTMAX_REGISTERS: u32 = 5;
 
+/// For each further matrix of a step. It is the least with which RDNA 3 gets no first choice that spills.
+const LOADED_EARLY: u32 = 4;
+
 impl Sizes {
     fn tile(&self, attention: &AttentionStep, side: u32, target: &Target) -> Tile {
         let Self { parts, part_rows, keys, step, fold, .. } = *self;
@@ -83,6 +86,8 @@ impl Sizes {
         let [for_input, for_sums] = matrix_registers(side, bytes, target);
         let fetched = |width: u32| 4 * (keys * width * bytes).div_ceil(16 * invocations);
         let matrices = down * (terms * for_input + (columns + step) * for_sums) / side;
+        // With a longer step, a compiler loads the keys, the values and the weights of its later matrices early.
+        let matrices = matrices + (step / side - 1) * LOADED_EARLY * for_input;
         let staged = keys * (terms + columns) * bytes;
         Tile {
             rows,
