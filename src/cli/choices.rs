@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{files, note, tuning};
-use crate::{Choices, Device};
+use crate::{Choices, Device, Event, Outcome};
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -33,8 +33,9 @@ impl Remembered {
         stored.filter(|stored| stored.version == self.version).map(|stored| stored.choices).unwrap_or_default()
     }
 
-    /// The file is read again first, since another run may have added to it.
-    pub fn add(&self, new: &Choices) {
+    /// Adds the choices of a row that has ended. The file is read again first, since another run may have added to it.
+    pub fn hear(&self, event: &Event) {
+        let Event::Finished(Outcome { choices: new, .. }) = event else { return };
         let Some(path) = self.path.as_ref().filter(|_| !new.is_empty()) else { return };
         let mut stored = Stored { version: self.version.clone(), choices: self.load() };
         stored.choices.add(new);

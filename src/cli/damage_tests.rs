@@ -188,7 +188,11 @@ fn records() {
     survives(500, &base.to_json(), |text| {
         let runs = [Run { name: "r.json".to_owned(), record: Record::from_json(text)? }];
         let compared = Comparison::new(&base, &runs[0].record, &[Filter::default(), Filter::default()]);
-        let shown = [output::terminal::render(&runs, &[], 100), output::markdown::render(&runs, &[]), output::csv::render(&runs)];
+        let shown = [
+            output::terminal::render(&runs, &[], 100),
+            output::markdown::render(&runs, &[]),
+            output::csv::render(&runs),
+        ];
         assert!(shown.iter().chain([&output::comparison::records(&compared)]).all(|text| !text.is_empty()));
         output::html::render(&runs, &[]).map(drop)
     });

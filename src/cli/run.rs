@@ -150,9 +150,7 @@ fn run_on(
     let remembered = Remembered::of(device);
     let emit = |event: Event| {
         progress.show(&event);
-        if let Event::Finished(outcome) = &event {
-            remembered.add(&outcome.choices);
-        }
+        remembered.hear(&event);
         match (keeper.lock().unwrap_or_else(PoisonError::into_inner).as_mut(), &event) {
             (Some(keeper), Event::Peaks(peaks)) => keeper.add_peaks(peaks),
             (Some(keeper), Event::Finished(outcome)) => keeper.add(outcome),

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, thread, time::Duration};
 
-use super::{Exit, files, flags::RunFlags, interrupt, note, own_kernel, progress::Progress, show};
+use super::{Exit, choices::Remembered, files, flags::RunFlags, interrupt, note, own_kernel, progress::Progress, show};
 use crate::{Control, Device, Error, Options, Record, Result, Status, Suite, output};
 
 /// How often the files are looked at. An editor has finished saving once two looks agree.
@@ -42,7 +42,11 @@ fn run_once(device: &mut Device, suite: &Suite, flags: &RunFlags, last_good: &mu
     let options = flags.options()?;
     let options = Options { no_baseline: options.no_baseline || last_good.is_some(), ..options };
     let progress = Progress::new();
-    let show_progress = |event: crate::Event| progress.show(&event);
+    let remembered = Remembered::of(device);
+    let show_progress = |event: crate::Event| {
+        progress.show(&event);
+        remembered.hear(&event);
+    };
     let record =
         pollster::block_on(device.run_suite(suite, &options, &Control::new(interrupt::stop(), &show_progress)));
     progress.clear();

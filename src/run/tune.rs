@@ -19,6 +19,9 @@ use crate::{
 /// Samples of a candidate. Finalists get the usual stopping rule.
 const BRIEF_SAMPLES: u32 = 10;
 
+/// The search starts from this many of the cost model's best tilings.
+const SEEDS: usize = 12;
+
 const FINALISTS: usize = 3;
 
 /// A winner must beat the built-in parameters by more than two runs of the same ones differ.
@@ -186,7 +189,7 @@ impl Device {
         let request = Request { kernel: Choice::Named(default.kernel), ..request.clone() };
         let entries = request.kernel.entries(step, &target);
         let others = entries.iter().flat_map(|entry| entry.kernel.candidates(step, &target).unwrap_or_default());
-        let seeds: Vec<_> = [default.params].into_iter().chain(others).collect();
+        let seeds: Vec<_> = [default.params].into_iter().chain(others.take(SEEDS)).collect();
         let end_ms = now_ms() + 1e3 * budget.as_secs_f64();
         search(&mut OnDevice { device: self, request, options, control, end_ms, codes: Vec::new() }, class, &seeds)
             .await

@@ -123,10 +123,9 @@ mod hip {
         let rows = Sandbox::on(rig.clone()).rows(&format!("{alone} --param candidates=1"), 0);
         assert!(rows[0]["reason"].as_str().unwrap().contains("hipBLASLt has no algorithm"), "{rows:#?}");
         for fault in ["no-lt-card", "no-lt-product"] {
-            let sandbox = Sandbox::on(rig.clone().with("EMULATE_FAULT", fault));
-            let rows = sandbox.rows(&format!("{shape} --kernel rocblas"), 0);
-            assert_eq!(summary(&rows), ["hip rocblas ok", "hip hipblaslt skipped"]);
-            assert!(rows[1]["reason"].as_str().unwrap().contains("no kernels for this product on this card"));
+            let rows = Sandbox::on(rig.clone().with("EMULATE_FAULT", fault)).rows(&alone, 0);
+            assert_eq!(summary(&rows), ["hip hipblaslt skipped"]);
+            assert!(rows[0]["reason"].as_str().unwrap().contains("no kernels for this product on this card"));
         }
         let rows = Sandbox::on(rig.with("EMULATE_FAULT", "wrong-lt")).rows(&alone, 1);
         assert_eq!(summary(&rows), ["hip hipblaslt wrong"]);

@@ -65,8 +65,8 @@ const TILINGS: &[Sizes] = &[
 /// A software adapter compiles a long unrolled product more slowly than it runs it.
 const FOR_SOFTWARE: &[Sizes] = &[Sizes { tile_k: 8, thread_n: 8, ..MEDIUM }, Sizes { tile_k: 8, ..SMALL }];
 
-/// The two tiles have at most about this many elements more, which keep their rows in different banks.
-const SKEW: u32 = 64;
+/// The two tiles have at most this many elements more, which keep their rows in different banks.
+const SKEW: u32 = 128;
 
 impl Sizes {
     fn tile(&self, step: &Step) -> Tile {
