@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Backend, DeviceInfo, DeviceKind, MatrixShape};
+use super::{Backend, Choices, DeviceInfo, DeviceKind, Driver, MatrixShape, Peaks};
 use crate::format::Dtype;
 
 /// llvmpipe silently ends an invocation's loops after 65,535 trips in all. This leaves some over
@@ -14,6 +14,10 @@ const MAX_BINDING_BYTES: u64 = (1 << 31) - 256;
 
 /// A device whose compute units cannot be counted is taken for a mid-range card. That affects only its tile sizes.
 const ASSUMED_COMPUTE_UNITS: u32 = 40;
+
+/// See [`Target::registers`].
+const MANY_REGISTERS: u32 = 255;
+const FEW_REGISTERS: u32 = 128;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Limits {
@@ -49,7 +53,9 @@ pub struct Target {
     pub limits: Limits,
     pub memory_bytes: Option<u64>,
     pub kind: DeviceKind,
-    pub vendor: Option<String>,
+    pub driver: Driver,
+    /// Whether a probe has seen `unpack2x16float` keep subnormal numbers, which WGSL does not promise.
+    pub unpacks_subnormals: bool,
     pub compute_units: u32,
     /// Whether this is Mesa's software driver, which has faults that kernels must work around.
     pub llvmpipe: bool,
@@ -63,6 +69,9 @@ pub struct Target {
     pub portable: bool,
     /// Kernel parameters that `wgbench tune` found, by class of step.
     pub tuned: BTreeMap<String, BTreeMap<String, u32>>,
+    /// What earlier rows and runs chose, by exact step.
+    pub chosen: Choices,
+    pub peaks: Peaks,
 }
 
 impl Target {
@@ -75,6 +84,8 @@ impl Target {
         let broken_matrices =
             llvmpipe && !info.matrix_shapes.is_empty() && info.subgroup.as_ref().is_some_and(|sizes| sizes.max != 8);
         let has = |feature: &str| info.features.iter().any(|name| name == feature);
+        let driver = Driver::of(info);
+        let sizes = info.subgroup.as_ref().filter(|_| has("subgroup"));
         Self {
             backend: Backend::Wgpu,
             limits: Limits {
@@ -92,19 +103,18 @@ impl Target {
             },
             memory_bytes: info.memory_bytes,
             kind: info.kind,
-            vendor: info.vendor.clone(),
+            unpacks_subnormals: false,
             compute_units: compute_units.unwrap_or(ASSUMED_COMPUTE_UNITS),
             llvmpipe,
             shader_f16: has("shader-f16"),
-            subgroup: info.subgroup.as_ref().filter(|_| has("subgroup")).map(|sizes| match info.vendor.as_deref() {
-                // wgpu reports 4 to 64 for every Metal device, but Apple's own GPUs always run 32.
-                Some("Apple") if info.api == "Metal" => (32, 32),
-                _ => (sizes.min, sizes.max),
-            }),
+            subgroup: sizes.map(|sizes| driver.subgroup_size.map_or((sizes.min, sizes.max), |size| (size, size))),
+            driver,
             matrix_shapes: info.matrix_shapes.clone(),
             matrices_off: broken_matrices.then_some("which llvmpipe offers, but can run only with subgroups of 8"),
             portable: false,
             tuned: BTreeMap::new(),
+            chosen: Choices::default(),
+            peaks: Peaks::default(),
         }
     }
 
@@ -139,8 +149,26 @@ impl Target {
         self.kind == DeviceKind::Software
     }
 
-    pub fn is_from(&self, vendor: &str) -> bool {
-        self.vendor.as_deref() == Some(vendor)
+    /// Without the matrices that have been measured to be no faster than plain arithmetic.
+    pub fn without_slow_matrices(mut self) -> Self {
+        let is_slow = |shape: &MatrixShape| match [&shape.dtype, &shape.acc].map(|name| name.parse()) {
+            [Ok(dtype), Ok(acc)] => self.peaks.matrices_are_slow([dtype, acc]),
+            _ => false,
+        };
+        self.matrix_shapes.retain(|shape| !is_slow(shape));
+        self
+    }
+
+    /// How many registers an invocation can be counted on to have. No API tells. Every GPU that we know to have 255 runs
+    /// subgroups of at least 32, and is a discrete one or offers over 32 KiB of workgroup memory. Apple's and Intel's
+    /// have 128, and so do we assume of the rest.
+    pub fn registers(&self) -> u32 {
+        let is_large = self.kind == DeviceKind::Discrete || self.limits.workgroup_bytes > 32 << 10;
+        if is_large && self.subgroup.is_some_and(|(least, _)| least >= 32) { MANY_REGISTERS } else { FEW_REGISTERS }
+    }
+
+    pub fn has_many_registers(&self) -> bool {
+        self.registers() == MANY_REGISTERS
     }
 
     /// Whether `dtype` is held two to a `u32` and unpacked to f32, for want of a shader type.
@@ -148,9 +176,15 @@ impl Target {
         self.backend == Backend::Wgpu && (dtype == Dtype::Bf16 || (dtype == Dtype::F16 && !self.shader_f16))
     }
 
-    /// Whether `unpack2x16float` is known to keep subnormal numbers, which WGSL does not promise.
+    /// Whether shaders may count on `unpack2x16float` to keep subnormal numbers. A software adapter is not probed. There
+    /// the portable shaders do without, so that both ways can be tested.
     pub fn keeps_subnormal_halves(&self) -> bool {
-        self.is_from("NVIDIA") || self.is_from("AMD") || (self.llvmpipe && !self.portable)
+        self.unpacks_subnormals || (self.llvmpipe && !self.portable)
+    }
+
+    /// The smallest and largest subgroup, where our kernels may add up across one.
+    pub fn subgroup_for_sums(&self) -> Option<(u32, u32)> {
+        self.subgroup.filter(|_| !self.driver.breaks_subgroup_sums)
     }
 
     pub fn has_matrices(&self) -> bool {
@@ -168,10 +202,12 @@ impl Target {
         let side = self.matrix_shapes.iter().filter(usable).map(|shape| shape.m).max();
         side.filter(|_| self.subgroup.is_some() && !self.packs(dtype)).ok_or_else(|| {
             // wgpu does not list a shape that it cannot express, so the adapter seems to have none.
-            let why = if self.is_from("Intel") && self.matrix_shapes.is_empty() && dtype == Dtype::F16 {
-                "which wgpu offers only in square shapes. An Arc's are 8 × 16 × 16, so there the limit is wgpu's"
-            } else {
-                "which the adapter lacks"
+            let unlisted = self.driver.unlisted_matrices.as_ref();
+            let why = match unlisted.filter(|_| self.matrix_shapes.is_empty() && dtype == Dtype::F16) {
+                Some(shapes) => {
+                    format!("which wgpu offers only in square shapes. {shapes}, so there the limit is wgpu's")
+                }
+                None => "which the adapter lacks".to_owned(),
             };
             format!("needs cooperative matrices of {dtype} with an {acc} accumulator, {why}")
         })

@@ -9,8 +9,8 @@ use crate::{
     device::{Backend, Target},
     kernel::{Origin, registry},
     measure::{Protocol, Timer},
-    plan::{Plan, Speeds},
-    probe::ClockWatch,
+    plan::{Plan, Request, Speeds},
+    probe::{self, ClockWatch},
     shader,
 };
 
@@ -62,12 +62,20 @@ impl Runner {
         }
     }
 
-    pub fn target(&self, options: &Options) -> Target {
-        self.target.restricted(options.portable, options.no_matrix)
+    /// What the kernels of `request` may count on.
+    pub fn target(&self, request: &Request, options: &Options) -> Target {
+        let options = request.options(options);
+        let mut target = self.target.restricted(options.portable, options.no_matrix);
+        if options.no_tuned {
+            (target.tuned, target.chosen) = Default::default();
+        }
+        // What is asked for by name runs however slow it is, and so does the measurement of a peak.
+        let is_free = request.kernel.name().is_none() && request.workload.synthetic().is_none();
+        if is_free { target.without_slow_matrices() } else { target }
     }
 
     pub fn protocol(&self, options: &Options) -> Protocol {
-        let base = if self.target.is_software() { Protocol::SOFTWARE } else { Protocol::GPU };
+        let base = if self.adapter.target().is_software() { Protocol::SOFTWARE } else { Protocol::GPU };
         Protocol { extra_warm_up: options.warmup, samples: options.iters, ..base }
     }
 
@@ -95,12 +103,20 @@ impl Runner {
         self.adapter.open(self.timeout).await
     }
 
+    pub async fn probe_halves(&mut self, connection: &Connection, control: &Control<'_>) -> Result<()> {
+        if self.target.backend == Backend::Wgpu && !self.target.is_software() {
+            self.target.unpacks_subnormals = probe::unpacks_subnormals(connection, &self.target, &control.stop).await?;
+        }
+        Ok(())
+    }
+
     pub async fn open(&mut self, control: &Control<'_>) -> Result<&mut Open> {
         let open = match self.open.take() {
             Some(open) => open,
             None => {
                 control.enter(Phase::Calibrating);
                 let (connection, mut timer) = (self.connect().await?, Timer::Device);
+                self.probe_halves(&connection, control).await?;
                 let monitor = self.adapter.monitor();
                 let protocol = self.protocol(&Options::default());
                 let clock_watch =

@@ -11,11 +11,16 @@ use std::{
 use futures_channel::oneshot;
 use wgpu::{ErrorFilter, Features};
 
-use super::compile::{Pipeline, compile};
+use super::{
+    compile::{Pipeline, compile},
+    memory,
+};
 use crate::{
     Error, Result,
     backend::{Checks, out_of_memory},
+    device::Target,
     shader::Dispatch,
+    units,
 };
 
 /// A software adapter compiles a shader within its first submission, and may take minutes over our largest.
@@ -33,8 +38,13 @@ pub fn is_catching_panics() -> bool {
 
 #[derive(Clone)]
 pub struct Gpu {
+    adapter: wgpu::Adapter,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
+    /// Whether its driver orders workgroup memory at a subgroup's barrier unasked.
+    #[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+    pub(super) is_ordered_anyway: bool,
+    pub tells_resources: bool,
     timeout: Duration,
     built_in_timeout: Duration,
     /// The first error that no scope caught, or the reason for which the device was lost.
@@ -57,13 +67,13 @@ impl Mapping {
 }
 
 impl Gpu {
-    pub(super) async fn open(adapter: &wgpu::Adapter, matrices: bool, timeout: Duration) -> Result<Self> {
+    pub(super) async fn open(adapter: &wgpu::Adapter, target: &Target, timeout: Duration) -> Result<Self> {
         #[cfg(target_arch = "wasm32")]
         let adapter = &unused_twin(adapter).await?;
         let mut wanted =
             Features::SHADER_F16 | Features::TIMESTAMP_QUERY | Features::SUBGROUP | Features::SUBGROUP_BARRIER;
         wanted |= Features::IMMEDIATES;
-        wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, matrices);
+        wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, target.has_matrices());
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
@@ -74,7 +84,9 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let (device, queue) = match super::executable::open(adapter, &descriptor) {
+        let with_resources = super::executable::open(adapter, &descriptor);
+        let tells_resources = with_resources.is_some();
+        let (device, queue) = match with_resources {
             Some(opened) => opened,
             None => adapter.request_device(&descriptor).await.map_err(driver)?,
         };
@@ -84,7 +96,17 @@ impl Gpu {
         device.set_device_lost_callback(move |_, why| drop(on_loss.set(lost(&why))));
         let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         let built_in_timeout = if is_software { SOFTWARE_PATIENCE * timeout } else { timeout };
-        Ok(Self { device, queue, timeout, built_in_timeout, broken })
+        let is_ordered_anyway = target.driver.orders_memory_in_subgroups;
+        Ok(Self {
+            adapter: adapter.clone(),
+            device,
+            queue,
+            is_ordered_anyway,
+            tells_resources,
+            timeout,
+            built_in_timeout,
+            broken,
+        })
     }
 
     /// Runs `calls`, and returns the first error that they caused, in place of wgpu's panic.
@@ -103,15 +125,32 @@ impl Gpu {
         self.health().and(value)
     }
 
+    /// Refuses to allocate `bytes` more if the driver would have to page them.
+    pub(super) async fn check_room(&self, bytes: u64) -> Result<()> {
+        let too_few = || memory::of(&self.adapter)?.free_bytes.filter(|&free| free < bytes);
+        if bytes == 0 || too_few().is_none() {
+            return Ok(());
+        }
+        // The buffers of the row before are freed only once the device is idle.
+        self.finish(true).await?;
+        too_few().map_or(Ok(()), |free| {
+            let [bytes, free] = [bytes, free].map(units::bytes);
+            Err(Error::TooLarge(format!(
+                "this needs {bytes} more of the device's memory, and only {free} is free, so it would be paged and run \
+                 slowly; close other programs that use the GPU, or choose a smaller size"
+            )))
+        })
+    }
+
     /// A user's shader is given up on after the timeout. A browser has a watchdog of its own.
     pub(super) async fn compile(&self, dispatch: &Dispatch, checks: Checks) -> Result<Pipeline> {
         #[cfg(not(target_arch = "wasm32"))]
         if !dispatch.program.built_in {
             let (gpu, dispatch) = (self.clone(), dispatch.clone());
-            let work = move || pollster::block_on(gpu.catching(|| compile(&gpu.device, &dispatch, checks)));
+            let work = move || pollster::block_on(gpu.catching(|| compile(&gpu, &dispatch, checks)));
             return crate::backend::deadline::within(self.timeout, work);
         }
-        self.catching(|| compile(&self.device, dispatch, checks)).await
+        self.catching(|| compile(self, dispatch, checks)).await
     }
 
     /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.
