@@ -8,7 +8,7 @@ use web_time::Instant;
 use super::cpu;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 use super::native;
-use super::{Checks, Connection, Executable, wgpu};
+use super::{Checks, Compiled, Connection, Executable, wgpu};
 use crate::{
     Result, Stop,
     device::{DeviceTime, Timing},
@@ -94,6 +94,33 @@ impl Job {
             }
         }
         Ok(Prepared { launches: first..self.launches.len(), compile_ms })
+    }
+
+    /// Compiles `launches` side by side, where the back end can. They are still to be prepared.
+    pub async fn compile_ahead(&mut self, launches: &[&Launch]) -> Result<()> {
+        match &mut self.engine {
+            Engine::Wgpu(job) => job.compile_ahead(launches).await,
+            #[cfg(not(target_arch = "wasm32"))]
+            _ => Ok(()),
+        }
+    }
+
+    /// The code of `launches`, where the back end can hand it on. The job must hold only kernels.
+    pub fn compiled(&self, launches: Range<usize>) -> Compiled {
+        match &self.engine {
+            Engine::Wgpu(job) => job.compiled(launches),
+            #[cfg(not(target_arch = "wasm32"))]
+            _ => Compiled::default(),
+        }
+    }
+
+    /// Takes over code that a job with the same checks has compiled.
+    pub fn adopt(&mut self, compiled: &Compiled) {
+        match &mut self.engine {
+            Engine::Wgpu(job) => job.adopt(compiled),
+            #[cfg(not(target_arch = "wasm32"))]
+            _ => {}
+        }
     }
 
     /// Runs `launches` in order, `repeats` times back to back, as one submission.

@@ -28,6 +28,7 @@ pub use self::{
     cards::{Card, discover},
     job::{Copies, Job, Prepared},
     monitor::Monitor,
+    wgpu::Compiled,
 };
 use crate::{Error, Result, device::Target};
 
@@ -94,6 +95,15 @@ pub enum Connection {
 }
 
 impl Connection {
+    /// How many tilings it compiles in the time of one.
+    pub fn compiles_at_once(&self) -> usize {
+        match self {
+            #[cfg(not(target_arch = "wasm32"))]
+            Self::Wgpu(_) => std::thread::available_parallelism().map_or(1, usize::from),
+            _ => 1,
+        }
+    }
+
     /// Whether the driver says what its compiler made of a kernel.
     pub fn tells_resources(&self) -> bool {
         match self {

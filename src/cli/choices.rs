@@ -22,8 +22,9 @@ impl Remembered {
     pub fn of(device: &Device) -> Self {
         let (info, version) = (device.info(), device.choices_version());
         // A run with --compute-units or --wave-size must not wipe out the choices of ordinary runs.
-        let overrides: String = info.overrides.iter().map(|(name, value)| format!(" {name} {value}")).collect();
-        Self { path: tuning::cached("chosen", &format!("{} {}{overrides}", info.api, info.name)), version }
+        let overrides = info.overrides.iter().map(|(name, value)| format!("/{name}-{value}"));
+        let folder: String = ["chosen".to_owned()].into_iter().chain(overrides).collect();
+        Self { path: tuning::cached(&folder, &format!("{} {}", info.api, info.name)), version }
     }
 
     /// A stale or damaged file counts as empty. Nobody wrote it by hand, and the next run chooses again.

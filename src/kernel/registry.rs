@@ -2,7 +2,6 @@
 
 use super::{
     Kernel, attention,
-    choice::as_given,
     cost::{self, Offer},
     delta_rule,
     gemm::{self, Grouped},
@@ -173,10 +172,20 @@ impl<'a> Entry<'a> {
         })
     }
 
+    /// What it gets of `step`. A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
+    pub(super) fn given(&self, step: &Step) -> Step {
+        match step {
+            Step::Attention(attention) if self.origin != Origin::User => {
+                Step::Attention(attention.without_unseen_keys())
+            }
+            _ => step.clone(),
+        }
+    }
+
     /// Its candidates for `step`, best first, with their prices if it has tilings to price. There are none if the device
     /// cannot run it.
     pub fn offers(&self, step: &Step, target: &Target) -> Vec<Offer> {
-        let step = &as_given(step, self);
+        let step = &self.given(step);
         match self.check_needs(step, target).and_then(|()| self.kernel.tilings(step, target)) {
             Ok(tilings) if tilings.is_empty() => {
                 self.kernel.candidates(step, target).unwrap_or_default().into_iter().map(Offer::unpriced).collect()

@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use super::Plan;
 use crate::{
     Result, Stop,
-    backend::{Checks, Connection, Copies, Job},
+    backend::{Checks, Compiled, Connection, Copies, Job},
     device::{Resources, Timing},
     measure::{Load, Measurement, Protocol, Timer, now_ms, stats},
     workload::{Fill, TensorId},
@@ -64,10 +64,22 @@ pub enum FirstRun {
 
 impl Loaded {
     pub async fn new(connection: &Connection, plan: Plan, setup: Setup, stop: &Stop) -> Result<Self> {
+        Self::with(connection, plan, setup, &Compiled::default(), stop).await
+    }
+
+    /// Likewise, where some of its code is `compiled` already.
+    pub async fn with(
+        connection: &Connection,
+        plan: Plan,
+        setup: Setup,
+        compiled: &Compiled,
+        stop: &Stop,
+    ) -> Result<Self> {
         // A whole model keeps in the cache whatever it would for its user.
         let rotates = setup.cold && plan.graph.turns.is_none();
         let tensors = if rotates { plan.rotating()? } else { plan.tensors.clone() };
         let mut job = Job::new(connection, tensors, setup.checks, stop.clone());
+        job.adopt(compiled);
         let (mut steps, mut compile_ms) = (Vec::new(), 0.0);
         for step in &plan.steps {
             let prepared = job.prepare(&step.code.launches).await?;

@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use super::{MAX_COPIES, Setup, memory};
 use crate::{
-    Result, Stop,
-    backend::{Connection, Copies, Job},
+    Error, Result, Stop,
+    backend::{Compiled, Connection, Copies, Job},
     device::{Resources, Target, Timing},
     kernel::{Entry, Lowered, harness},
+    measure::now_ms,
     shader::Params,
     workload::{Fill, Graph, Role, Step, Tensor, TensorId, Tensors, View},
 };
@@ -21,9 +22,16 @@ pub struct Trial {
     step: Step,
     target: Target,
     job: Job,
-    /// The launches of each tiling, and the one among them that does the work.
-    tilings: Vec<(Range<usize>, usize)>,
+    tilings: Vec<Entrant>,
     is_filled: bool,
+}
+
+struct Entrant {
+    launches: Range<usize>,
+    /// The one among them that does the work.
+    main: usize,
+    /// How long it took to compile ahead.
+    compile_ms: f64,
 }
 
 impl Trial {
@@ -48,17 +56,40 @@ impl Trial {
         Self { step, target: target.clone(), job, tilings: Vec::new(), is_filled: false }
     }
 
-    /// Compiles the step with `params`. Returns the number under which that tiling is known here.
-    pub async fn add(&mut self, entry: &Entry<'_>, params: &Params) -> Result<usize> {
-        let code = Lowered::with(entry, &self.step, params, &self.target, &mut self.job.tensors, f64::INFINITY)?;
-        let launches = self.job.prepare(&code.launches).await?.launches;
-        self.tilings.push((launches.clone(), launches.start + code.main_launch()));
-        Ok(self.tilings.len() - 1)
+    /// Compiles the step with each of `all`, side by side. Returns the number under which each tiling is known here, or
+    /// `None` for one that does not fit the device.
+    pub async fn add(&mut self, entry: &Entry<'_>, all: &[&Params]) -> Result<Vec<Option<usize>>> {
+        let mut codes = Vec::new();
+        for params in all {
+            codes.push(
+                match Lowered::with(entry, &self.step, params, &self.target, &mut self.job.tensors, f64::INFINITY) {
+                    Err(Error::Unsupported(_) | Error::Input(_)) => None,
+                    code => Some(code?),
+                },
+            );
+        }
+        let start_ms = now_ms();
+        self.job.compile_ahead(&codes.iter().flatten().flat_map(|code| &code.launches).collect::<Vec<_>>()).await?;
+        let (mut numbers, compile_ms) = (Vec::new(), now_ms() - start_ms);
+        for code in &codes {
+            numbers.push(code.as_ref().map(|_| self.tilings.len()));
+            if let Some(code) = code {
+                let launches = self.job.prepare(&code.launches).await?.launches;
+                self.tilings.push(Entrant { main: launches.start + code.main_launch(), launches, compile_ms });
+            }
+        }
+        Ok(numbers)
+    }
+
+    /// The code of a tiling, so that the row need not compile it again, and the time that this saves it.
+    pub fn compiled(&self, tiling: usize) -> (Compiled, f64) {
+        let Entrant { launches, compile_ms, .. } = &self.tilings[tiling];
+        (self.job.compiled(launches.clone()), *compile_ms)
     }
 
     /// What the compiler made of a tiling, where the driver tells.
     pub fn resources(&self, tiling: usize) -> Option<Resources> {
-        self.job.inspect(self.tilings[tiling].1, false).map(|executable| executable.resources)
+        self.job.inspect(self.tilings[tiling].main, false).map(|executable| executable.resources)
     }
 
     /// Gives the inputs their values, unless they have them.
@@ -76,7 +107,7 @@ impl Trial {
 
     pub async fn run(&mut self, tiling: usize, repeats: u32) -> Result<Timing> {
         self.fill().await?;
-        self.job.run(self.tilings[tiling].0.clone(), repeats, Copies::Rotate).await
+        self.job.run(self.tilings[tiling].launches.clone(), repeats, Copies::Rotate).await
     }
 }
 

@@ -128,7 +128,7 @@ pub struct Row {
     pub first_ms: Option<f64>,
     /// Compiling its kernels.
     pub compile_ms: Option<f64>,
-    /// Choosing its tilings, unless they were remembered.
+    /// Compiling and timing the rivals of its tilings, if it had any.
     pub choose_ms: Option<f64>,
     /// Checking its answers.
     pub check_ms: Option<f64>,

@@ -2,7 +2,7 @@
 
 use super::{
     Control, Options, Phase, Shader,
-    choose::choose,
+    choose::{Made, choose},
     place::{Allowance, Placed},
     roofline, row,
     runner::{Open, Runner},
@@ -142,10 +142,11 @@ impl Running {
         if plan.target != target {
             plan = Plan::new(request, &target, None)?;
         }
-        let (open, start_ms) = (runner.open(control).await?, now_ms());
+        let open = runner.open(control).await?;
         let spare_ms = allowance.map_or(f64::INFINITY, |it| it.choosing_ms);
-        let choices = choose(open, request, &plan, options, spare_ms, control).await?;
-        row.choose_ms = (!choices.is_empty()).then(|| now_ms() - start_ms);
+        let Made { choices, compiled, compile_ms, spent_ms } =
+            choose(open, request, &plan, options, spare_ms, control).await?;
+        row.choose_ms = Some(spent_ms).filter(|&ms| ms > 0.0);
         target.chosen.add(&choices);
 
         let (mut share, mut replans) = (1.0, 0);
@@ -155,7 +156,9 @@ impl Running {
             }
             row::describe(row, &plan);
             control.enter(Phase::Compiling);
-            let mut loaded = Loaded::new(&open.connection, plan.clone(), options.setup(), &control.stop).await?;
+            let mut loaded =
+                Loaded::with(&open.connection, plan.clone(), options.setup(), &compiled, &control.stop).await?;
+            loaded.compile_ms += compile_ms;
             match loaded.first_run(replans < REPLANS && !plan.is_synthetic()).await? {
                 FirstRun::Took { wall_ms } => break (loaded, wall_ms),
                 FirstRun::Overran { ms } => share = finer_share(&plan, &open.speeds, share, ms),

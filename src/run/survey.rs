@@ -114,13 +114,9 @@ impl Survey {
         for Offer { params, .. } in offers.iter().take(most) {
             let given = |(name, value): (&String, &u32)| (name.clone(), *request.params.get(name).unwrap_or(value));
             let params = params.iter().map(given).collect();
-            match trial.add(&entry, &params).await {
-                Ok(tiling) => {
-                    let resources = trial.resources(tiling).unwrap_or_default();
-                    tilings.push((params.values().copied().collect(), 0.0, resources.registers, resources.spill_bytes));
-                }
-                Err(Error::Unsupported(_) | Error::Input(_)) => {}
-                Err(error) => return Err(error),
+            if let [Some(tiling)] = trial.add(&entry, &[&params]).await?[..] {
+                let resources = trial.resources(tiling).unwrap_or_default();
+                tilings.push((params.values().copied().collect(), 0.0, resources.registers, resources.spill_bytes));
             }
         }
         if !tilings.is_empty() {

@@ -87,7 +87,6 @@ fn a_remembered_choice_is_used_unless_it_is_refused_stale_or_damaged() {
         json!({"version": version, "choices": {key: {"kernel": "register", "params": params, "by": "timing"}}})
             .to_string()
     };
-    let words = name.to_lowercase().replace(['(', ')'], "").replace(' ', "-");
     std::fs::create_dir_all(sandbox.path("cache/wgbench/chosen")).unwrap();
     for (text, flags, is_used) in [
         (stored(&version), "", true),
@@ -95,7 +94,7 @@ fn a_remembered_choice_is_used_unless_it_is_refused_stale_or_damaged() {
         (stored("0"), "", false),
         ("{".to_owned(), "", false),
     ] {
-        sandbox.write(&format!("cache/wgbench/chosen/vulkan-{words}.json"), text);
+        sandbox.write("cache/wgbench/chosen/vulkan-amd-radeon-rx-6800-radv.json", text);
         let row = row(flags);
         assert_eq!([row["chosen_by"] == "timing", row["params"] == params], [is_used; 2], "{row:#}");
     }

@@ -153,6 +153,21 @@ impl Gpu {
         self.catching(|| compile(self, dispatch, checks)).await
     }
 
+    /// Compiles built-in shaders side by side, on a thread each. A browser does that by itself.
+    pub(super) async fn compile_all(&self, dispatches: &[&Dispatch], checks: Checks) -> Result<Vec<Pipeline>> {
+        #[cfg(not(target_arch = "wasm32"))]
+        if dispatches.len() > 1 {
+            return crate::backend::deadline::side_by_side(dispatches, |it| {
+                pollster::block_on(self.compile(it, checks))
+            });
+        }
+        let mut pipelines = Vec::new();
+        for dispatch in dispatches {
+            pipelines.push(self.compile(dispatch, checks).await?);
+        }
+        Ok(pipelines)
+    }
+
     /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.
     pub(super) fn without_panic<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
         CATCHING_PANICS.set(true);

@@ -1,16 +1,21 @@
 //! The buffers, pipelines and submissions of one row.
 
-use std::{collections::HashMap, num::NonZeroU64, ops::Range, sync::Arc};
+use std::{num::NonZeroU64, ops::Range};
 
 use web_time::Instant;
 use wgpu::BufferUsages;
 
-use super::{Gpu, compile::Pipeline, gpu::buffer, stopwatch::Stopwatch};
+use super::{
+    Gpu,
+    compile::{Pipeline, Pipelines},
+    gpu::buffer,
+    stopwatch::Stopwatch,
+};
 use crate::{
     Result,
     backend::{Checks, Copies, Executable, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
-    shader::{Dispatch, Launch, Program, Space},
+    shader::{Dispatch, Launch, Space},
     workload::{TensorId, Tensors},
 };
 
@@ -23,7 +28,7 @@ pub struct Job {
     stopwatch: Option<Stopwatch>,
     /// A tensor's id is the index of its buffers. One whose home is in another has none, and a very large one has several.
     buffers: Vec<Vec<wgpu::Buffer>>,
-    pipelines: HashMap<(Arc<Program>, String), Pipeline>,
+    pipelines: Pipelines,
     launches: Vec<Ready>,
     /// The buffer through which the last read went.
     staging: Option<wgpu::Buffer>,
@@ -31,6 +36,16 @@ pub struct Job {
     pub(super) readable: Vec<wgpu::Buffer>,
     /// Whether its queue has started launches that nobody has waited for.
     pub(super) is_busy: bool,
+}
+
+/// Code that one job has compiled, and that another need not compile again.
+#[derive(Clone, Default)]
+pub struct Compiled(Pipelines);
+
+impl Compiled {
+    pub fn add(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
 }
 
 struct Ready {
@@ -53,7 +68,7 @@ impl Job {
             checks,
             stopwatch,
             buffers: Vec::new(),
-            pipelines: HashMap::new(),
+            pipelines: Pipelines::new(),
             launches: Vec::new(),
             staging: None,
             readable: Vec::new(),
@@ -104,6 +119,30 @@ impl Job {
             });
         }
         Ok(Prepared { launches: first..self.launches.len(), compile_ms })
+    }
+
+    /// Compiles `launches` side by side, so that preparing them takes no more time.
+    pub async fn compile_ahead(&mut self, launches: &[&Launch]) -> Result<()> {
+        let (key, mut new) = (|it: &Dispatch| (it.program.clone(), it.entry.clone()), Vec::<&Dispatch>::new());
+        for launch in launches {
+            let Launch::Dispatch(dispatch) = launch else { return Err(foreign_launch()) };
+            if !self.pipelines.contains_key(&key(dispatch)) && new.iter().all(|it| key(it) != key(dispatch)) {
+                new.push(dispatch);
+            }
+        }
+        let pipelines = self.gpu.compile_all(&new, self.checks).await?;
+        self.pipelines.extend(new.into_iter().map(key).zip(pipelines));
+        Ok(())
+    }
+
+    /// The pipelines of `launches`, for another job with the same checks.
+    pub fn compiled(&self, launches: Range<usize>) -> Compiled {
+        let own = |it: &Ready| ((it.dispatch.program.clone(), it.dispatch.entry.clone()), it.pipeline.clone());
+        Compiled(self.launches[launches].iter().map(own).collect())
+    }
+
+    pub fn adopt(&mut self, compiled: &Compiled) {
+        self.pipelines.extend(compiled.0.clone());
     }
 
     pub async fn run(
@@ -177,7 +216,9 @@ impl Job {
 
     /// What the compiler made of a launch that has been prepared.
     pub fn inspect(&self, launch: usize, with_code: bool) -> Option<Executable> {
-        super::executable::inspect(&self.gpu, &self.launches[launch].dispatch, self.checks, with_code)
+        let Ready { dispatch, pipeline, .. } = &self.launches[launch];
+        let ask = || super::executable::inspect(&self.gpu, dispatch, self.checks, with_code);
+        if with_code { ask() } else { pipeline.inspected.get_or_init(ask).clone() }
     }
 
     pub async fn write(&mut self, tensors: &Tensors, tensor: TensorId, data: &[u8]) -> Result<()> {

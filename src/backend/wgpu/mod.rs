@@ -16,7 +16,20 @@ mod vulkan;
 
 #[cfg(feature = "cli")]
 pub use self::gpu::is_catching_panics;
-pub use self::{adapter::Adapter, gpu::Gpu, job::Job, queue::Queue};
+pub use self::{
+    adapter::Adapter,
+    gpu::Gpu,
+    job::{Compiled, Job},
+    queue::Queue,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+struct Memory {
+    total_bytes: u64,
+    /// What this process may still allocate without paging, where the driver tells.
+    free_bytes: Option<u64>,
+}
 
 /// What Vulkan tells of an adapter beyond what wgpu passes on.
 #[derive(Debug, Clone, Default)]

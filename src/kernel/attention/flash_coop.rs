@@ -73,7 +73,7 @@ const LEAST_SPAN_OF_FEW: u64 = 64;
 /// The softmax holds a row's maximum, its sum and its mask.
 const SOFTMAX_REGISTERS: u32 = 5;
 
-/// For each further matrix of a step. It is the least with which RDNA 3 gets no first choice that spills.
+/// For each further matrix of a step. With less, RDNA 3 would get first choices that spill.
 const LOADED_EARLY: u32 = 4;
 
 impl Sizes {
@@ -88,6 +88,8 @@ impl Sizes {
         let matrices = down * (terms * for_input + (columns + step) * for_sums) / side;
         // With a longer step, a compiler loads the keys, the values and the weights of its later matrices early.
         let matrices = matrices + (step / side - 1) * LOADED_EARLY * for_input;
+        // On RDNA 3 it also loads a whole key before it multiplies any of it.
+        let matrices = matrices + if lanes(target) > 32 { terms / side * for_input } else { 0 };
         let staged = keys * (terms + columns) * bytes;
         Tile {
             rows,

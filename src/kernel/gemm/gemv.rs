@@ -103,7 +103,9 @@ impl Kernel for Gemv {
                 ..usual
             };
             let is_tall = gemm.c.rows() > MAX_ROWS && target.has_many_registers();
-            return Ok(params(is_tall.then_some(tall).into_iter().chain([usual])));
+            // If the tall one spills, matrix units are quicker than reading B twice.
+            let is_last = is_tall && matrix_side(step, target).is_ok();
+            return Ok(params(is_tall.then_some(tall).into_iter().chain((!is_last).then_some(usual))));
         }
         // Wide tiles read longer runs of memory, but there must be enough of them to go round.
         let tiles = |lanes: u64| gemm.c.shape[0] * gemm.cols().div_ceil(lanes * vector);

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Choices, Error, Result, Row,
+    backend::Compiled,
     device::{Backend, Chosen, ChosenBy, Timing},
     kernel::{Choice, Entry, planner::first_piece},
     measure::{POWER_CAP_SLOWDOWN, contest::Entrants, now_ms},
@@ -21,7 +22,7 @@ use crate::{
     workload::Step,
 };
 
-/// No step's choice takes longer than this, however much time the run has.
+/// No step's rivals get longer than this, however much time the run has.
 const STEP_MS: f64 = 2500.0;
 
 /// Of a step that would run for longer than this, only a piece is timed. That still fills the device many times over.
@@ -42,6 +43,18 @@ fn choosable(plan: &Plan) -> impl Iterator<Item = (usize, &PlannedStep, &Step)> 
     })
 }
 
+/// What came of choosing for a row.
+#[derive(Default)]
+pub(super) struct Made {
+    pub choices: Choices,
+    /// The code of the tilings that were chosen.
+    pub compiled: Compiled,
+    /// The time of compiling that code, which counts as the row's.
+    pub compile_ms: f64,
+    /// The time that went into rivals.
+    pub spent_ms: f64,
+}
+
 /// Chooses for each step of `plan` that has no choice yet, and takes about `spare_ms` at most to time rivals.
 pub(super) async fn choose(
     open: &mut Open,
@@ -50,10 +63,10 @@ pub(super) async fn choose(
     options: &Options,
     spare_ms: f64,
     control: &Control<'_>,
-) -> Result<Choices> {
-    let (target, mut choices, end_ms) = (&plan.target, Choices::default(), now_ms() + spare_ms);
+) -> Result<Made> {
+    let (target, mut made) = (&plan.target, Made::default());
     if target.is_software() || target.backend == Backend::Cpu {
-        return Ok(choices);
+        return Ok(made);
     }
     let (expected_ms, mut steps) = (plan.expected_ms(&open.speeds), Vec::new());
     for (index, planned, step) in choosable(plan) {
@@ -84,24 +97,30 @@ pub(super) async fn choose(
         let setup = Setup { cold: is_timed, ..options.setup() };
         let Open { connection, timer, clock_watch, .. } = open;
         let trial = Trial::new(connection, &plan.graph, &piece, target, setup, &control.stop);
-        let (until_ms, run_ms) = (end_ms.min(now_ms() + STEP_MS), step_ms * piece.flops() / step.flops());
-        let stopwatch = is_timed.then_some(Stopwatch { timer, until_ms, run_ms });
-        match pick(&mut OnDevice { trial, entries: &entries, clock_watch }, &offers, stopwatch).await {
-            Ok(Some(Picked { kernel, params, by })) => {
-                choices.0.insert(key, Chosen { kernel: entries[kernel].name.to_owned(), params, by });
+        let (spare_ms, run_ms) = (STEP_MS.min(spare_ms - made.spent_ms), step_ms * piece.flops() / step.flops());
+        let stopwatch = is_timed.then_some(Stopwatch { timer, spare_ms, run_ms });
+        let mut bench = OnDevice { trial, entries: &entries, clock_watch, at_once: connection.compiles_at_once() };
+        match pick(&mut bench, &offers, stopwatch).await {
+            Ok(Some(Picked { kernel, params, by, entrant, spent_ms })) => {
+                made.choices.0.insert(key, Chosen { kernel: entries[kernel].name.to_owned(), params, by });
+                let (compiled, compile_ms) = bench.trial.compiled(entrant);
+                made.compiled.add(compiled);
+                made.compile_ms += compile_ms;
+                made.spent_ms += spent_ms;
             }
             // The row itself may still fit, and will say so if it does not.
             Ok(None) | Err(Error::TooLarge(_)) => {}
             Err(error) => return Err(error),
         }
     }
-    Ok(choices)
+    Ok(made)
 }
 
 struct OnDevice<'a> {
     trial: Trial,
     entries: &'a [Entry<'a>],
     clock_watch: &'a mut ClockWatch,
+    at_once: usize,
 }
 
 impl Entrants for OnDevice<'_> {
@@ -111,11 +130,12 @@ impl Entrants for OnDevice<'_> {
 }
 
 impl Bench for OnDevice<'_> {
-    async fn compile(&mut self, kernel: usize, params: &Params) -> Result<Option<usize>> {
-        match self.trial.add(&self.entries[kernel], params).await {
-            Err(Error::Unsupported(_) | Error::Input(_)) => Ok(None),
-            added => added.map(Some),
-        }
+    async fn compile(&mut self, kernel: usize, all: &[&Params]) -> Result<Vec<Option<usize>>> {
+        self.trial.add(&self.entries[kernel], all).await
+    }
+
+    fn compiles_at_once(&self) -> usize {
+        self.at_once
     }
 
     fn spills(&mut self, entrant: usize) -> bool {

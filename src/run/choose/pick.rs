@@ -13,8 +13,11 @@ use crate::{
 
 /// Where tilings are compiled and run.
 pub trait Bench: Entrants {
-    /// Returns the tiling's number as an entrant, or `None` if it does not fit the device.
-    async fn compile(&mut self, kernel: usize, params: &Params) -> Result<Option<usize>>;
+    /// Returns each tiling's number as an entrant, or `None` if it does not fit the device.
+    async fn compile(&mut self, kernel: usize, all: &[&Params]) -> Result<Vec<Option<usize>>>;
+
+    /// How many it compiles in the time of one.
+    fn compiles_at_once(&self) -> usize;
 
     /// Whether the compiler says that it spills.
     fn spills(&mut self, entrant: usize) -> bool;
@@ -28,8 +31,8 @@ pub trait Bench: Entrants {
 /// What there is for timing rivals.
 pub struct Stopwatch<'a> {
     pub timer: &'a mut Timer,
-    /// The moment by which the choice should be made.
-    pub until_ms: f64,
+    /// How long it may take, beside compiling the favourite, which the row would have to do anyway.
+    pub spare_ms: f64,
     /// How long one run of the step is expected to take.
     pub run_ms: f64,
 }
@@ -39,6 +42,9 @@ pub struct Picked {
     pub kernel: usize,
     pub params: Params,
     pub by: ChosenBy,
+    pub entrant: usize,
+    /// The time that went into rivals.
+    pub spent_ms: f64,
 }
 
 /// `offers` has those of each kernel that could run the step, with the best kernel and the best offer first. Without a
@@ -50,31 +56,38 @@ pub async fn pick(
 ) -> Result<Option<Picked>> {
     let start_ms = bench.now_ms();
     let Some(Favourite { kernel, place, entrant, spills }) = favourite(bench, offers).await? else { return Ok(None) };
-    let picked = |offer: &Offer, by| Ok(Some(Picked { kernel, params: offer.params.clone(), by }));
-    let (first, mut compile_ms) = (&offers[kernel][place], bench.now_ms() - start_ms);
-    let Some(Stopwatch { timer, until_ms, run_ms }) = stopwatch else { return picked(first, ChosenBy::Model) };
+    let (first, ready_ms) = (&offers[kernel][place], bench.now_ms());
+    let picked = |(entrant, offer): (usize, &Offer), by, now_ms: f64| {
+        Ok(Some(Picked { kernel, params: offer.params.clone(), by, entrant, spent_ms: now_ms - ready_ms }))
+    };
+    let Some(Stopwatch { timer, spare_ms, run_ms }) = stopwatch else {
+        return picked((entrant, first), ChosenBy::Model, ready_ms);
+    };
 
-    let (each_ms, mut entered) = (contest::SAMPLES * contest::sample_ms(run_ms, timer), Vec::new());
+    let (each_ms, until_ms) = (contest::SAMPLES * contest::sample_ms(run_ms, timer), ready_ms + spare_ms);
     let contest_ms = |rivals: usize| (1 + rivals) as f64 * each_ms;
-    for rival in rivals(first, &offers[kernel][place + 1..]) {
+    let (mut waiting, mut entered) = (&rivals(first, &offers[kernel][place + 1..])[..], Vec::new());
+    // At first this includes asking the compiler, and so errs on the long side.
+    let mut compile_ms = ready_ms - start_ms;
+    loop {
         let before_ms = bench.now_ms();
-        if before_ms + compile_ms + contest_ms(entered.len() + 1) > until_ms {
-            break;
-        }
-        if let Some(entrant) = bench.compile(kernel, &rival.params).await? {
-            compile_ms = bench.now_ms() - before_ms;
-            entered.push((entrant, rival));
-        }
+        let fits = |count: &usize| before_ms + compile_ms + contest_ms(entered.len() + count) <= until_ms;
+        let Some(count) = (1..=waiting.len().min(bench.compiles_at_once())).rfind(fits) else { break };
+        let (batch, rest) = waiting.split_at(count);
+        let numbers = bench.compile(kernel, &batch.iter().map(|it| &it.params).collect::<Vec<_>>()).await?;
+        entered.extend(numbers.into_iter().zip(batch).filter_map(|(number, &rival)| Some((number?, rival))));
+        (waiting, compile_ms) = (rest, bench.now_ms() - before_ms);
     }
     if entered.is_empty() {
-        return picked(first, ChosenBy::Model);
+        return picked((entrant, first), ChosenBy::Model, bench.now_ms());
     }
     bench.warm_up(until_ms - contest_ms(entered.len())).await?;
     let numbers: Vec<_> = entered.iter().map(|&(entrant, _)| entrant).collect();
     let winners = contest::winners(bench, entrant, &numbers, timer).await?;
     // Asking the compiler takes as long as compiling, so only the winners are asked about.
     let winner = winners.into_iter().find(|&winner| spills || !bench.spills(winner));
-    picked(entered.iter().find(|it| Some(it.0) == winner).map_or(first, |it| it.1), ChosenBy::Timing)
+    let winner = entered.into_iter().find(|it| Some(it.0) == winner).unwrap_or((entrant, first));
+    picked(winner, ChosenBy::Timing, bench.now_ms())
 }
 
 /// The first offer that does not spill, or the very first if all do.
@@ -100,7 +113,7 @@ async fn favourite(bench: &mut impl Bench, offers: &[Vec<Offer>]) -> Result<Opti
             if too_many.is_some() && registers >= too_many {
                 continue;
             }
-            let Some(entrant) = bench.compile(kernel, &offer.params).await? else { continue };
+            let [Some(entrant)] = bench.compile(kernel, &[&offer.params]).await?[..] else { continue };
             let found = Favourite { kernel, place, entrant, spills: bench.spills(entrant) };
             if !found.spills {
                 return Ok(Some(found));

@@ -12,14 +12,17 @@ use crate::{
     run::{execute, place::Placed, tests::best},
 };
 
+/// The time of one run of a tiling, given the moment, and how many samples of that tiling came before.
+type Script = fn(usize, f64, usize) -> f64;
+
 /// A device on which compiling takes a fifth of a second. Its tilings are known by their parameter `n`.
 struct Scripted {
-    /// The time of one run of a tiling, given the moment, and how many samples of that tiling came before.
-    time: fn(usize, f64, usize) -> f64,
+    time: Script,
     spilling: &'static [usize],
     compiled: Vec<usize>,
     /// The tiling of each sample.
     sampled: Vec<usize>,
+    at_once: usize,
     now_ms: f64,
 }
 
@@ -34,10 +37,14 @@ impl Entrants for Scripted {
 }
 
 impl Bench for Scripted {
-    async fn compile(&mut self, _: usize, params: &Params) -> Result<Option<usize>> {
+    async fn compile(&mut self, _: usize, all: &[&Params]) -> Result<Vec<Option<usize>>> {
         self.now_ms += 200.0;
-        self.compiled.push(params["n"] as usize);
-        Ok(self.compiled.last().copied())
+        self.compiled.extend(all.iter().map(|params| params["n"] as usize));
+        Ok(all.iter().map(|params| Some(params["n"] as usize)).collect())
+    }
+
+    fn compiles_at_once(&self) -> usize {
+        self.at_once
     }
 
     fn spills(&mut self, entrant: usize) -> bool {
@@ -55,10 +62,11 @@ impl Bench for Scripted {
 
 /// Tilings 0 to 2 are of one kernel and close in price, and 3 costs ten times as much. Each takes fewer registers than
 /// the one before. 4 is of a second tiled kernel, and 5 of an untiled one.
-fn picked(
-    time: fn(usize, f64, usize) -> f64,
+fn picked_on(
+    at_once: usize,
+    time: Script,
     spilling: &'static [usize],
-    until_ms: Option<f64>,
+    spare_ms: Option<f64>,
 ) -> (u32, ChosenBy, Scripted) {
     let offer = |n: u32, us: Option<f64>| Offer {
         params: Params::from([("n".to_owned(), n)]),
@@ -66,14 +74,18 @@ fn picked(
     };
     let first = (0..).zip([100.0, 103.0, 106.0, 1000.0]).map(|(n, us)| offer(n, Some(us))).collect();
     let offers = [first, vec![offer(4, Some(2000.0))], vec![offer(5, None)]];
-    let mut bench = Scripted { time, spilling, compiled: Vec::new(), sampled: Vec::new(), now_ms: 0.0 };
+    let mut bench = Scripted { time, spilling, compiled: Vec::new(), sampled: Vec::new(), at_once, now_ms: 0.0 };
     let mut timer = Timer::Device;
-    let stopwatch = until_ms.map(|until_ms| Stopwatch { timer: &mut timer, until_ms, run_ms: 1.0 });
+    let stopwatch = spare_ms.map(|spare_ms| Stopwatch { timer: &mut timer, spare_ms, run_ms: 1.0 });
     let Picked { params, by, .. } = block_on(pick(&mut bench, &offers, stopwatch)).unwrap().unwrap();
     (params["n"], by, bench)
 }
 
-fn winner(time: fn(usize, f64, usize) -> f64) -> u32 {
+fn picked(time: Script, spilling: &'static [usize], spare_ms: Option<f64>) -> (u32, ChosenBy, Scripted) {
+    picked_on(1, time, spilling, spare_ms)
+}
+
+fn winner(time: Script) -> u32 {
     let (winner, by, _) = picked(time, &[], Some(f64::INFINITY));
     assert_eq!(by, ChosenBy::Timing);
     winner
@@ -112,10 +124,11 @@ fn a_tiling_that_spills_is_never_chosen_if_another_does_not() {
 
 #[test]
 fn choosing_keeps_to_its_time() {
-    for (until_ms, rivals) in [(None, 0), (Some(300.0), 0), (Some(500.0), 1), (Some(700.0), 2)] {
-        let (winner, by, bench) = picked(|n, _, _| [1.0, 0.9, 0.8][n], &[], until_ms);
+    let cases = [(1, None, 0), (1, Some(100.0), 0), (1, Some(300.0), 1), (1, Some(500.0), 2), (8, Some(300.0), 2)];
+    for (at_once, spare_ms, rivals) in cases {
+        let (winner, by, bench) = picked_on(at_once, |n, _, _| [1.0, 0.9, 0.8][n], &[], spare_ms);
         assert_eq!((winner, by == ChosenBy::Timing, bench.compiled.len()), (rivals, rivals > 0, rivals as usize + 1));
-        assert!(bench.now_ms <= until_ms.unwrap_or(200.0), "{}", bench.now_ms);
+        assert!(bench.now_ms <= 200.0 + spare_ms.unwrap_or(0.0), "{}", bench.now_ms);
     }
 }
 
