@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, destination::Destination, files, flags::RunFlags, note, show};
-use crate::{DeviceKind, Error, Outcome, Record, Result, Row, Status};
+use crate::{DeviceInfo, DeviceKind, Error, Outcome, Record, Result, Row, Status};
 
 pub struct Keeper {
     record: Record,
-    /// How many of its first rows are an earlier run's.
-    resumed: usize,
+    label: Option<String>,
     destination: Destination,
     json: bool,
     dump: Option<PathBuf>,
@@ -19,21 +18,17 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(record: Record, destination: Destination, flags: &RunFlags) -> Self {
-        let (resumed, json, dump) = (record.results.len(), flags.json, flags.dump.clone());
-        Self { record, resumed, destination, json, dump, saved: None, trouble: None }
+    pub fn new(destination: Destination, flags: &RunFlags) -> Self {
+        let (label, json, dump) = (flags.label.clone(), flags.json, flags.dump.clone());
+        Self { record: Record::new(DeviceInfo::default()), label, destination, json, dump, saved: None, trouble: None }
     }
 
-    pub fn add_peaks(&mut self, peaks: &[Row]) {
-        self.record.add_peaks(peaks);
+    pub fn keep(&mut self, record: &Record) {
+        self.record = record.clone().with_label(self.label.as_deref());
     }
 
-    pub fn add(&mut self, Outcome { row, dump, .. }: &Outcome) {
-        let retried = self.record.results[..self.resumed].iter_mut().filter(|old| !old.has_result() || old.is_users());
-        match retried.filter_map(|old| Some((old.answers(row)?, old))).min_by_key(|(closeness, _)| *closeness) {
-            Some((_, old)) => old.clone_from(row),
-            None => self.record.add(row.clone()),
-        }
+    /// Saves the record, which has the row of `outcome` by now, and that row's dump.
+    pub fn save(&mut self, Outcome { dump, .. }: &Outcome) {
         if self.destination.is_rewritable() {
             self.saved = Some(self.destination.save(&self.record));
         }

@@ -31,7 +31,7 @@ impl Progress {
         match *event {
             Event::Started { index, total, workload } => self.start(index, total, workload),
             Event::Phase(phase) => self.0.set_message(phase.to_string()),
-            Event::Peaks(_) => {}
+            Event::Peaks(_) | Event::Recorded(_) => {}
             Event::Finished(_) => self.0.inc(1),
         }
     }

@@ -21,7 +21,7 @@ use super::{
     shapes::WorkloadCommand,
     show,
 };
-use crate::{Control, Device, Error, Event, Record, Result, Schedule, Spec, Suite, output};
+use crate::{Control, Device, Error, Event, Result, Schedule, Spec, Suite, output};
 
 #[derive(Args)]
 pub struct SuiteArgs {
@@ -128,15 +128,7 @@ fn run_on(
     let output = flags.output.as_ref().or(earlier.map(|earlier| &earlier.path));
     let destination = Destination::new(output.map(|path| path.as_path()), flags.adapter.wants_all())?;
     let progress = Progress::new();
-    if device.needs_probe() || (earlier.is_none() && schedule.is_survey()) {
-        pollster::block_on(device.probe(&Control::new(interrupt::stop(), &|event| progress.show(&event))))?;
-    }
-    let record = earlier.map_or_else(|| Record::new(device.info().clone()), |earlier| earlier.record.clone());
-    let keeper = Arc::new(Mutex::new(Some(Keeper::new(
-        record.of_suite(suite).with_label(flags.label.as_deref()),
-        destination,
-        flags,
-    ))));
+    let keeper = Arc::new(Mutex::new(Some(Keeper::new(destination, flags))));
     // Whatever ends the run, the finished rows are shown, once. The lock is held until they are.
     let finish = {
         let (keeper, progress) = (keeper.clone(), progress.clone());
@@ -152,8 +144,8 @@ fn run_on(
         progress.show(&event);
         remembered.hear(&event);
         match (keeper.lock().unwrap_or_else(PoisonError::into_inner).as_mut(), &event) {
-            (Some(keeper), Event::Peaks(peaks)) => keeper.add_peaks(peaks),
-            (Some(keeper), Event::Finished(outcome)) => keeper.add(outcome),
+            (Some(keeper), Event::Recorded(record)) => keeper.keep(record),
+            (Some(keeper), Event::Finished(outcome)) => keeper.save(outcome),
             _ => {}
         }
         if let (Event::Finished(outcome), true) = (event, flags.verbose) {
@@ -162,7 +154,8 @@ fn run_on(
             progress.above(|| if flags.json { note(&text) } else { show(&format!("{text}\n\n")).unwrap_or_default() });
         }
     };
-    let ended = pollster::block_on(device.run_schedule(schedule, &Control::new(interrupt::stop(), &emit)));
+    let (earlier, control) = (earlier.map(|earlier| earlier.record.clone()), Control::new(interrupt::stop(), &emit));
+    let ended = pollster::block_on(device.record(suite, schedule, earlier, &control));
     let finished = finish();
     if let (Err(_), Err(error)) = (&ended, &finished) {
         note(&format!("error: {error}"));

@@ -141,6 +141,15 @@ impl Record {
         self.results.insert(self.results.len() - slower.count(), row);
     }
 
+    /// Puts `row` in the place of its like among the first `resumed` rows, if that is to be run again, or else adds it.
+    pub(crate) fn retry_or_add(&mut self, resumed: usize, row: Row) {
+        let retried = self.results[..resumed].iter_mut().filter(|old| !old.has_result() || old.is_users());
+        match retried.filter_map(|old| Some((old.answers(&row)?, old))).min_by_key(|(closeness, _)| *closeness) {
+            Some((_, old)) => *old = row,
+            None => self.add(row),
+        }
+    }
+
     /// Adds the `peaks` that it has no result for. An earlier run's stay, since its rows were held against them.
     pub fn add_peaks(&mut self, peaks: &[Row]) {
         self.peaks.retain(Row::has_result);

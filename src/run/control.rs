@@ -1,7 +1,7 @@
 //! How a caller watches and stops a run.
 
 use super::Outcome;
-use crate::{Row, Stop, Workload};
+use crate::{Record, Row, Stop, Workload};
 
 /// Hears a run's events, and may stop it. With the default nobody listens, and the run goes on to its end.
 #[derive(Clone)]
@@ -29,6 +29,8 @@ pub enum Event<'a> {
     Peaks(&'a [Row]),
     /// A row has ended, in whatever status.
     Finished(&'a Outcome),
+    /// This is the record so far. A caller that saves it loses no finished row to an error or a stop.
+    Recorded(&'a Record),
 }
 
 /// What a run is busy with.

@@ -81,26 +81,41 @@ impl Device {
 
     /// Runs a whole suite as the command line does, with the device's peaks and the vendor's library beside it.
     pub async fn run_suite(&mut self, suite: &Suite, options: &Options, control: &Control<'_>) -> Result<Record> {
-        let schedule = Schedule::new(suite, options)?;
-        if schedule.is_survey() || self.needs_probe() {
+        self.record(suite, &Schedule::new(suite, options)?, None, control).await
+    }
+
+    /// Runs `schedule`, which is of `suite`, into a new record or into that of an `earlier` run.
+    pub(crate) async fn record(
+        &mut self,
+        suite: &Suite,
+        schedule: &Schedule,
+        earlier: Option<Record>,
+        control: &Control<'_>,
+    ) -> Result<Record> {
+        if self.needs_probe() || (earlier.is_none() && schedule.is_survey()) {
             self.probe(control).await?;
         }
-        let record = RefCell::new(Record::new(self.info.clone()).of_suite(suite));
+        let record = earlier.unwrap_or_else(|| Record::new(self.info.clone())).of_suite(suite);
+        let (resumed, record) = (record.results.len(), RefCell::new(record));
+        (control.emit)(Event::Recorded(&record.borrow()));
         let keep = |event: Event| {
+            let is_new = matches!(event, Event::Peaks(_) | Event::Finished(_));
             match event {
                 Event::Peaks(peaks) => record.borrow_mut().add_peaks(peaks),
-                Event::Finished(outcome) => record.borrow_mut().add(outcome.row.clone()),
+                Event::Finished(outcome) => record.borrow_mut().retry_or_add(resumed, outcome.row.clone()),
                 _ => {}
+            }
+            if is_new {
+                (control.emit)(Event::Recorded(&record.borrow()));
             }
             (control.emit)(event);
         };
-        self.run_schedule(&schedule, &Control::new(control.stop.clone(), &keep)).await?;
+        self.run_schedule(schedule, &Control::new(control.stop.clone(), &keep)).await?;
         Ok(record.into_inner())
     }
 
-    /// Runs each row of `schedule` in turn. The rows arrive as [`Event::Finished`], so a caller keeps
-    /// those that ended before an error or a stop.
-    pub async fn run_schedule(&mut self, schedule: &Schedule, control: &Control<'_>) -> Result<()> {
+    /// Runs each row of `schedule` in turn. The rows arrive as [`Event::Finished`].
+    pub(crate) async fn run_schedule(&mut self, schedule: &Schedule, control: &Control<'_>) -> Result<()> {
         let (options, mut placement) = (&schedule.options, Placement::new(schedule, &self.runners)?);
         let (start_ms, rows) = (now_ms(), std::mem::take(&mut placement.rows));
         let total = rows.len();

@@ -7,9 +7,12 @@ mod choose;
 mod control;
 mod device;
 mod execute;
+#[cfg(feature = "cli")]
+mod hip_trial;
 mod options;
 #[cfg(not(target_arch = "wasm32"))]
 mod overrides;
+mod peaks;
 mod place;
 mod probe;
 mod roofline;

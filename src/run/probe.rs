@@ -51,7 +51,7 @@ impl Device {
     }
 
     /// Whether no API gives its number of compute units, so that tile sizes are a guess until [`Self::probe`] has run.
-    pub fn needs_probe(&self) -> bool {
+    pub(super) fn needs_probe(&self) -> bool {
         self.may_count_units() && !self.info.has_counted_units()
     }
 

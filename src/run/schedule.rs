@@ -101,7 +101,7 @@ impl Schedule {
     }
 
     /// Whether it is a suite that is sampled in full. That takes so long that [`crate::Device::probe`] adds little.
-    pub fn is_survey(&self) -> bool {
+    pub(super) fn is_survey(&self) -> bool {
         self.budget.is_some() && self.options.iters.is_none()
     }
 

@@ -53,7 +53,7 @@ impl Device {
         let (record, lines) = text.split_once('\n').unwrap_or((text, ""));
         let mut record = Record::from_json(record)?;
         let mut device = Target::new(&record.device, record.device.units_for_tiling());
-        super::roofline::learn(&mut device.peaks, &mut record.peaks);
+        super::peaks::learn(&mut device.peaks, &mut record.peaks);
         let priced = |line: &str| {
             let found: Surveyed =
                 serde_json::from_str(line).map_err(|error| Error::Input(format!("not a survey: {error}")))?;

@@ -95,6 +95,7 @@ fn told(event: Event) -> Value {
             ROW_HIDDEN.set(HIDDEN.get());
             json!({"started": {"index": index, "total": total, "label": workload.label()}})
         }
+        Event::Recorded(_) => json!({}),
         Event::Phase(phase) => json!({"phase": phase.to_string()}),
         Event::Peaks(peaks) => {
             let rows = json!(peaks.iter().map(marked).collect::<Vec<_>>()).to_string();

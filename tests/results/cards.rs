@@ -29,7 +29,16 @@ fn a_report_of_several_cards_gives_their_ratios_to_the_chosen_one() {
     let sandbox = holding(&[&card("Fast", 1.0), &slow]);
     for (flags, baseline, ratio) in [("", "Fast", "0.25×"), ("--baseline slow", "Slow", "4.00×")] {
         let text = sandbox.stdout(&format!("report . --format markdown {flags}"));
-        let table: Vec<_> = text.split("## The cards compared").nth(1).unwrap().split("##").next().unwrap().lines().filter(|line| line.starts_with("| ")).collect();
+        let table: Vec<_> = text
+            .split("## The cards compared")
+            .nth(1)
+            .unwrap()
+            .split("##")
+            .next()
+            .unwrap()
+            .lines()
+            .filter(|line| line.starts_with("| "))
+            .collect();
         assert!(table[0].contains(&format!("{baseline} (baseline)")) && table[1].contains("f32 score"), "{text}");
         assert!(table[1..].iter().all(|line| line.ends_with(&format!("{ratio} |")) && !line.contains("f32 256³")));
         assert_eq!(table.len(), 1 + 3 + rows(&mut slow).len());

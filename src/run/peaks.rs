@@ -1,0 +1,179 @@
+//! Measures the device's peaks briefly, before the rows that are held against them.
+
+use std::collections::HashSet;
+
+use super::{
+    Control, Device, Event, Options, Outcome,
+    execute::Running,
+    place::Placed,
+    roofline::{LAUNCH, PLAIN, unit},
+    row,
+    runner::Runner,
+};
+use crate::{
+    Error, Result, Row, Status,
+    device::{Backend, Peaks},
+    kernel::Origin,
+    measure::{Protocol, Warning},
+    plan::Request,
+    record::figures,
+};
+
+/// A peak that follows another finds the clock up, and needs only this long to warm up and to sample.
+const BRIEF_MS: f64 = 200.0;
+
+/// The memory peak is the higher of these.
+const MEMORY: [&str; 2] = ["peak/f32/kind=read", "peak/f32/kind=copy"];
+
+impl Device {
+    /// The runner that measures the peaks, which is wgpu's if the device has it, and the ids of those that `rows` need.
+    fn peaks_for(&self, rows: &[Placed], options: &Options) -> Option<(usize, Vec<&'static str>)> {
+        let wgpu = self.runners.iter().position(|runner| runner.target.backend == Backend::Wgpu);
+        let index = wgpu.or(self.runners.iter().position(on_gpu))?;
+        let mut ids = Vec::new();
+        for Placed { runner, request, .. } in rows.iter().filter(|it| on_gpu(&self.runners[it.runner])) {
+            let target = self.runners[*runner].target(request, options);
+            let steps = request.graph.steps.iter().filter(|_| request.kernel.origin() != Origin::Vendor);
+            let mut seen = HashSet::new();
+            for (_, step) in steps.filter(|(_, step)| seen.insert(request.kernel.key(step, &target))) {
+                let chosen =
+                    request.kernel.entries(step, &target).into_iter().find(|it| !it.offers(step, &target).is_empty());
+                ids.extend(chosen.and_then(|entry| Some(unit(step, entry.arithmetic(step)?)?.0)));
+            }
+        }
+        let is_software = self.info.kind == crate::DeviceKind::Software;
+        // The cost model goes by plain arithmetic, and matrices are held against it.
+        ids.extend((!ids.is_empty() && !is_software).then_some(PLAIN));
+        // The matrix units come last: they draw the most power, which lowers the clock for a while.
+        ids.sort_by_key(|id| (id.contains("matrix"), *id));
+        ids.dedup();
+        ids.first()?;
+        ids.retain(|id| !(self.runners[index].radv_wave_32 && id.contains("matrix")));
+        let matrices = ids.partition_point(|id| !id.contains("matrix"));
+        // A software adapter's time for a launch says little, except of work that has many.
+        let wants_launch = !is_software || rows.iter().any(|it| it.request.graph.turns.is_some());
+        ids.splice(matrices..matrices, MEMORY.into_iter().chain(wants_launch.then_some(LAUNCH)));
+        Some((index, ids))
+    }
+
+    /// Whether `rows` need a peak that the last measurement did not have.
+    pub(super) fn lacks_peaks(&self, rows: &[Placed], options: &Options) -> bool {
+        let lacks = |index: usize, id| self.runners[index].peaks.iter().all(|peak| peak.id != id);
+        self.peaks_for(rows, options).is_some_and(|(index, ids)| ids.into_iter().any(|id| lacks(index, id)))
+    }
+
+    /// Measures the peaks that `rows` will be held against, and by which their tilings are priced.
+    pub(super) async fn measure_peaks(
+        &mut self,
+        rows: &[Placed],
+        options: &Options,
+        control: &Control<'_>,
+    ) -> Result<()> {
+        let Some((index, ids)) = self.peaks_for(rows, options) else { return Ok(()) };
+        let requests =
+            ids.iter().map(|id| Request::new(id.parse()?, options.input_range)).collect::<Result<Vec<_>>>()?;
+        let (runner, options) = (&mut self.runners[index], &Options { dump: false, ..options.clone() });
+        let mut peaks = match briefly(runner, &requests, options, control).await {
+            Ok(peaks) => peaks,
+            // The rows may still run, and will meet the error themselves if it lasts.
+            Err(error @ (Error::Driver(_) | Error::Timeout(_) | Error::Unsupported(_) | Error::TooLarge(_))) => {
+                runner.close(&error);
+                let row = row::begin(&requests[0], runner.target.backend, options);
+                vec![Row { status: Status::Failed, reason: Some(error.to_string()), ..row }]
+            }
+            Err(error) => return Err(error),
+        };
+        // A software adapter's speeds swing with the host's load, and its choices are fixed.
+        if !runner.target.is_software() {
+            learn(&mut runner.target.peaks, &mut peaks);
+            // Another back end has matrices of its own, which no driver emulates.
+            let shared = Peaks { matrix_flops: Vec::new(), ..runner.target.peaks.clone() };
+            let others = self.runners.iter_mut().enumerate().filter(|&(other, _)| other != index);
+            others.for_each(|(_, other)| other.target.peaks = shared.clone());
+        }
+        (control.emit)(Event::Peaks(&peaks));
+        self.runners.iter_mut().filter(|runner| on_gpu(runner)).for_each(|runner| runner.peaks.clone_from(&peaks));
+        Ok(())
+    }
+}
+
+fn on_gpu(runner: &Runner) -> bool {
+    runner.target.backend != Backend::Cpu
+}
+
+/// Adds what `rows` have measured to `known`, and marks those of matrices that gain nothing.
+pub(super) fn learn(known: &mut Peaks, rows: &mut [Row]) {
+    let flops = |row: &Row| figures::tflops(row).map(|tflops| tflops * 1e6);
+    known.plain_flops = rows.iter().filter(|row| row.id == PLAIN).find_map(flops).or(known.plain_flops);
+    known.memory_bytes = figures::memory_peak_gbps(&*rows).map(|gbps| gbps * 1e3).or(known.memory_bytes);
+    let launch_ms = rows.iter().filter(|row| row.id == LAUNCH).find_map(|row| row.median_ms);
+    known.launch_us = launch_ms.map(|ms| ms * 1e3).or(known.launch_us);
+    for row in rows.iter_mut().filter(|row| row.id.contains("matrix")) {
+        if let ([Ok(dtype), Ok(acc)], Some(flops)) = ([&row.dtype, &row.acc].map(|name| name.parse()), flops(row)) {
+            known.matrix_flops.retain(|(types, _)| *types != [dtype, acc]);
+            known.matrix_flops.push(([dtype, acc], flops));
+            row.warnings.extend(known.matrices_are_slow([dtype, acc]).then(|| Warning::SlowMatrices.into()));
+        }
+    }
+}
+
+/// All the peaks are compiled first and checked last, so that one warm-up serves them all.
+async fn briefly(
+    runner: &mut Runner,
+    requests: &[Request],
+    options: &Options,
+    control: &Control<'_>,
+) -> Result<Vec<Row>> {
+    runner.open(control).await?;
+    let mut peaks = Vec::new();
+    for request in requests {
+        let (placed, mut outcome) = (Placed::new(0, request.clone()), Outcome::begin(request, runner, options));
+        let running = match Running::start(runner, &placed, options, None, control, &mut outcome.row).await {
+            Ok(running) => Some(running),
+            Err(Error::Unsupported(why) | Error::TooLarge(why)) => {
+                outcome.row.reason = Some(why);
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        peaks.push((running, outcome));
+    }
+    let full = runner.protocol(&Options::default());
+    let brief_ms = BRIEF_MS.min(full.min_sampling_ms);
+    let mut protocol =
+        Protocol { min_sampling_ms: brief_ms, max_sampling_ms: brief_ms, window_ms: brief_ms / 2.0, ..full };
+    for running in peaks.iter_mut().flat_map(|(running, _)| running) {
+        running.measure(runner.open(control).await?, &protocol, control).await?;
+        (protocol.min_warm_up_ms, protocol.max_warm_up_ms) = (brief_ms, 3.0 * brief_ms);
+    }
+    let mut rows = Vec::new();
+    for ((running, mut outcome), request) in peaks.into_iter().zip(requests) {
+        if let Some(running) = running {
+            running.finish(runner, request, options, control, &mut outcome).await?;
+        }
+        rows.push(outcome.row);
+    }
+    Ok(rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Plan;
+
+    #[test]
+    fn matrices_are_used_only_where_their_peak_beats_plain_arithmetic() {
+        for (matrix_tflops, kernel) in [(6.0, "register"), (10.2, "register"), (11.0, "coop")] {
+            let peak = |id: &str, dtype: &str, tflops| {
+                let (id, dtype, acc) = (id.to_owned(), dtype.to_owned(), "f32".to_owned());
+                Row { id, dtype, acc, status: Status::Ok, tflops: Some(tflops), ..Row::default() }
+            };
+            let mut rows = [peak(PLAIN, "f32", 10.0), peak("peak/f16/kind=matrix", "f16", matrix_tflops)];
+            let mut target = crate::run::kernel_tests::h100();
+            learn(&mut target.peaks, &mut rows);
+            let plan = Plan::new(&crate::run::tests::best("gemm/f16/m=512"), &target.without_slow_matrices(), None);
+            assert_eq!(plan.unwrap().steps[0].code.kernel, kernel);
+            assert_eq!(rows[1].warnings.is_empty(), kernel == "coop");
+        }
+    }
+}
