@@ -21,12 +21,13 @@ pub fn within<T: Send + 'static>(timeout: Duration, work: impl FnOnce() -> Resul
 /// The results of `work` on each of `items`, which all have a thread of their own.
 pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
     thread::scope(|scope| {
-        let start = |item| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(item));
+        let work = &work;
+        let start = |item| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || work(item));
         let threads: Vec<_> = items.iter().map(|item| start(item).map_err(|_| item)).collect();
         let crashed = |_| Err(Error::Driver("the compiler crashed".to_owned()));
         // An item for which no thread could be started is done on this one.
         let results: Vec<_> =
-            threads.into_iter().map(|it| it.map_or_else(&work, |it| it.join().unwrap_or_else(crashed))).collect();
+            threads.into_iter().map(|it| it.map_or_else(work, |it| it.join().unwrap_or_else(crashed))).collect();
         results.into_iter().collect()
     })
 }

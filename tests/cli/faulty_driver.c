@@ -88,6 +88,11 @@ void* vk_icdGetInstanceProcAddr(void* instance, const char* name) {
     return wrapped(name, ((Lookup)real("vk_icdGetInstanceProcAddr"))(instance, name));
 }
 
+// An older loader finds the functions of newer extensions through this.
+void* vk_icdGetPhysicalDeviceProcAddr(void* instance, const char* name) {
+    return ((Lookup)real("vk_icdGetPhysicalDeviceProcAddr"))(instance, name);
+}
+
 int vk_icdNegotiateLoaderICDInterfaceVersion(uint32_t* version) {
     return ((int (*)(uint32_t*))real("vk_icdNegotiateLoaderICDInterfaceVersion"))(version);
 }

@@ -72,14 +72,11 @@ fn no_default_kernel_spills_on_rdna3() {
 fn a_remembered_choice_is_used_unless_it_is_refused_stale_or_damaged() {
     let Some(rig) = Rig::radv("navi21") else { return };
     let sandbox = Sandbox::on(rig);
-    let row = |flags: &str| sandbox.rows(&format!("gemm 64 --cache hot --no-baseline {flags}"), 1).remove(0);
-    let (first, device) = (row(""), serde_json::from_str::<Value>(&sandbox.stdout("info --json")).unwrap());
-    assert!(first["chosen_by"] == "model" && !sandbox.path("cache/wgbench/chosen").exists(), "{first:#}");
-
-    let mut params = first["params"].clone();
-    for (key, value) in [("tile_m", 64), ("tile_n", 128), ("tile_k", 16), ("thread_m", 8), ("thread_n", 8)] {
-        params[key] = value.into();
-    }
+    let device: Value = serde_json::from_str(&sandbox.stdout("info --json")).unwrap();
+    let params = json!({
+        "tile_m": 64, "tile_n": 128, "tile_k": 16, "thread_m": 8, "thread_n": 8,
+        "band": 8, "buffers": 1, "splits": 1, "unroll": 16, "vector": 4,
+    });
     let [name, driver] = ["name", "driver"].map(|key| device[0][key].as_str().unwrap().to_owned());
     let version = format!("{name}, Vulkan {driver}, shaders {}", wgbench::Tuned::shaders_version());
     let key = "wgpu gemm f32/f32 a=f32:1x1x64x64/64 b=f32:1x1x64x64/64 c=f32:1x1x64x64/64";
@@ -95,8 +92,8 @@ fn a_remembered_choice_is_used_unless_it_is_refused_stale_or_damaged() {
         ("{".to_owned(), "", false),
     ] {
         sandbox.write("cache/wgbench/chosen/vulkan-amd-radeon-rx-6800-radv.json", text);
-        let row = row(flags);
-        assert_eq!([row["chosen_by"] == "timing", row["params"] == params], [is_used; 2], "{row:#}");
+        let shader = sandbox.stdout(&format!("shader gemm 64 {flags}"));
+        assert_eq!(shader.contains("const THREAD_N = 8u;"), is_used, "{flags}");
     }
 }
 

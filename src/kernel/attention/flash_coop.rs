@@ -88,8 +88,8 @@ impl Sizes {
         let matrices = down * (terms * for_input + (columns + step) * for_sums) / side;
         // With a longer step, a compiler loads the keys, the values and the weights of its later matrices early.
         let matrices = matrices + (step / side - 1) * LOADED_EARLY * for_input;
-        // On RDNA 3 it also loads a whole key before it multiplies any of it.
-        let matrices = matrices + if lanes(target) > 32 { terms / side * for_input } else { 0 };
+        // By Mesa's figures, RDNA 3 also needs room for a whole key, and for two more with each further matrix of queries.
+        let matrices = matrices + if lanes(target) > 32 { (2 * down - 1) * terms / side * for_input } else { 0 };
         let staged = keys * (terms + columns) * bytes;
         Tile {
             rows,
