@@ -7,7 +7,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
-use super::{device::rocblas, note};
+use super::{note, rocblas};
 use crate::{Backend, Control, Device, DeviceInfo, DeviceKind, Error, Result, backend::process};
 
 /// The limit of `--compute-units` is far above any real card's count.

@@ -18,6 +18,7 @@ mod progress;
 mod records;
 mod report;
 mod resume;
+mod rocblas;
 mod run;
 mod shader;
 mod shapes;

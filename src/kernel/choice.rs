@@ -48,7 +48,7 @@ impl Lowered {
         tensors: &mut Tensors,
         flops_per_launch: f64,
     ) -> Result<Self> {
-        let (Entry { name, kernel, least_efficiency, .. }, step) = (*entry, &as_given(step, entry));
+        let (Entry { name, kernel, least_efficiency, .. }, step) = (*entry, &entry.as_given(step));
         let mut trial = tensors.clone();
         let planner = Planner { kernel, params, target, flops_per_launch };
         let launches = planner.lower(step, &mut trial)?;
@@ -224,14 +224,6 @@ impl Choice {
     }
 }
 
-/// A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
-pub(super) fn as_given(step: &Step, entry: &Entry) -> Step {
-    match step {
-        Step::Attention(attention) if entry.origin != Origin::User => Step::Attention(attention.without_unseen_keys()),
-        _ => step.clone(),
-    }
-}
-
 /// Lowers `step` with what was tuned or `chosen` for it, or else the first of the kernel's candidates that fits the device.
 fn lower_with(
     entry: &Entry,
@@ -242,7 +234,7 @@ fn lower_with(
     tensors: &mut Tensors,
     flops_per_launch: f64,
 ) -> Result<Lowered> {
-    let (Entry { name, kernel, .. }, step) = (*entry, &as_given(step, entry));
+    let (Entry { name, kernel, .. }, step) = (*entry, &entry.as_given(step));
     let mut attempt = |mut params: Params, overrides: &Params, by: ChosenBy| {
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {

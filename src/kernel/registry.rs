@@ -2,7 +2,6 @@
 
 use super::{
     Kernel, attention,
-    choice::as_given,
     cost::{self, Offer},
     delta_rule,
     gemm::{self, Grouped},
@@ -47,16 +46,16 @@ static KERNELS: &[Entry] = {
         Entry::new("naive",       ATTENTION,      WGSL, Some(50), Fixed(F32),            &attention::Naive,     0.005),
         Entry::new("norm",        &["norm"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("pointwise",   &["pointwise"], WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
-        Entry::new("rope",        &["rope"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
+        Entry::new("rope",        &["rope"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
         Entry::new("quantise",    &["quantise"],  WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
-        Entry::new("embed",       &["embed"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("embed",       &["embed"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
         Entry::new("clamped-gate",    &["clamped_gate"], WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
         Entry::new("store-blocks",    &["store_blocks"], WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
         Entry::new("short-conv",      &["short_conv"],   WGSL, Some(10), Fixed(F32),     &ops::Op,              0.001),
         Entry::new("delta-chunked",   &["delta_rule"],   WGSL, Some(10), Fixed(F32),     &delta_rule::Chunked,  0.005),
         Entry::new("delta-recurrent", &["delta_rule"],   WGSL, Some(20), Fixed(F32),     &delta_rule::Recurrent, 0.001),
-        Entry::new("top",         &["top"],      WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
-        Entry::new("blend",       &["blend"],    WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
+        Entry::new("top",         &["top"],       WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001),
+        Entry::new("blend",       &["blend"],     WGSL, Some(10), Fixed(F32),            &ops::Op,              0.001).fusing(),
 
         Entry::new("gemv",        GEMM,           HIP,  Some(10), Fixed(F32),            &twin::Gemv,           0.005),
         Entry::new("coop",        GEMM_AND_CONV,  HIP,  Some(20), Matrix,                &twin::Coop,           0.5),
@@ -152,6 +151,16 @@ impl<'a> Entry<'a> {
         self.ops.contains(&step.name()) && self.backends.contains(&backend)
     }
 
+    /// A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
+    pub(super) fn as_given(&self, step: &Step) -> Step {
+        match step {
+            Step::Attention(attention) if self.origin != Origin::User => {
+                Step::Attention(attention.without_unseen_keys())
+            }
+            _ => step.clone(),
+        }
+    }
+
     /// Whether a run may choose it for `step` unasked.
     pub fn is_default_for(&self, step: &Step) -> bool {
         self.rank.is_some() && self.kernel.suits(step)
@@ -176,7 +185,7 @@ impl<'a> Entry<'a> {
     /// Its candidates for `step`, best first, with their prices if it has tilings to price. There are none if the device
     /// cannot run it.
     pub fn offers(&self, step: &Step, target: &Target) -> Vec<Offer> {
-        let step = &as_given(step, self);
+        let step = &self.as_given(step);
         match self.check_needs(step, target).and_then(|()| self.kernel.tilings(step, target)) {
             Ok(tilings) if tilings.is_empty() => {
                 self.kernel.candidates(step, target).unwrap_or_default().into_iter().map(Offer::unpriced).collect()

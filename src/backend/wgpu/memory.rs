@@ -4,12 +4,7 @@
 //! slow. wgpu's own guard against that leaves out Metal, and counts only one heap of an integrated GPU.
 #![allow(unsafe_code)]
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Memory {
-    pub total_bytes: u64,
-    /// What this process may still allocate without paging, where the driver tells.
-    pub free_bytes: Option<u64>,
-}
+use super::Memory;
 
 /// A browser tells nothing.
 pub(super) fn of(adapter: &wgpu::Adapter) -> Option<Memory> {

@@ -3,7 +3,7 @@
 
 use ash::{amd, ext, nv, vk};
 
-use super::{Extras, memory::Memory};
+use super::{Extras, Memory};
 
 /// `None` if the adapter is not a Vulkan one.
 pub(super) fn extras(adapter: &wgpu::Adapter) -> Option<Extras> {

@@ -2,14 +2,13 @@
 
 mod doctor;
 mod info;
-pub mod rocblas;
 mod self_test;
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
 
-use super::{Exit, adapter::AdapterArgs};
+use super::{Exit, adapter::AdapterArgs, rocblas};
 use crate::Result;
 
 #[derive(Subcommand)]
