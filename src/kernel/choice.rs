@@ -48,7 +48,7 @@ impl Lowered {
         tensors: &mut Tensors,
         flops_per_launch: f64,
     ) -> Result<Self> {
-        let (Entry { name, kernel, least_efficiency, .. }, step) = (*entry, &entry.as_given(step));
+        let (Entry { name, kernel, least_efficiency, .. }, step) = (*entry, &entry.given(step));
         let mut trial = tensors.clone();
         let planner = Planner { kernel, params, target, flops_per_launch };
         let launches = planner.lower(step, &mut trial)?;
@@ -234,7 +234,7 @@ fn lower_with(
     tensors: &mut Tensors,
     flops_per_launch: f64,
 ) -> Result<Lowered> {
-    let (Entry { name, kernel, .. }, step) = (*entry, &entry.as_given(step));
+    let (Entry { name, kernel, .. }, step) = (*entry, &entry.given(step));
     let mut attempt = |mut params: Params, overrides: &Params, by: ChosenBy| {
         for (key, &value) in overrides {
             if params.insert(key.clone(), value).is_none() {

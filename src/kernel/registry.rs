@@ -151,16 +151,6 @@ impl<'a> Entry<'a> {
         self.ops.contains(&step.name()) && self.backends.contains(&backend)
     }
 
-    /// A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
-    pub(super) fn as_given(&self, step: &Step) -> Step {
-        match step {
-            Step::Attention(attention) if self.origin != Origin::User => {
-                Step::Attention(attention.without_unseen_keys())
-            }
-            _ => step.clone(),
-        }
-    }
-
     /// Whether a run may choose it for `step` unasked.
     pub fn is_default_for(&self, step: &Step) -> bool {
         self.rank.is_some() && self.kernel.suits(step)
@@ -182,10 +172,20 @@ impl<'a> Entry<'a> {
         })
     }
 
+    /// What it gets of `step`. A user's kernel gets the workload that was asked for, so that its own mask is put to the test.
+    pub(super) fn given(&self, step: &Step) -> Step {
+        match step {
+            Step::Attention(attention) if self.origin != Origin::User => {
+                Step::Attention(attention.without_unseen_keys())
+            }
+            _ => step.clone(),
+        }
+    }
+
     /// Its candidates for `step`, best first, with their prices if it has tilings to price. There are none if the device
     /// cannot run it.
     pub fn offers(&self, step: &Step, target: &Target) -> Vec<Offer> {
-        let step = &self.as_given(step);
+        let step = &self.given(step);
         match self.check_needs(step, target).and_then(|()| self.kernel.tilings(step, target)) {
             Ok(tilings) if tilings.is_empty() => {
                 self.kernel.candidates(step, target).unwrap_or_default().into_iter().map(Offer::unpriced).collect()
