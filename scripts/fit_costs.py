@@ -28,7 +28,7 @@ MAX_RESIDENT = 16
 MAX_REGISTERS = 255
 UNIT_REGISTERS = 1 << 16
 
-# Only the order of a step's tilings matters. The scale of their prices counts this little, and keeps the costs physical.
+# Only the order of a step's tilings matters. Their scale counts this little, and keeps the costs physical.
 SCALE_WEIGHT = 0.1
 # The time that is lost by taking the cheapest tiling counts this much.
 LOSS_WEIGHT = 5.0
@@ -116,9 +116,9 @@ def fit(steps: list[Json], costs: Costs) -> Costs:
 
 
 def loss(step: Json, costs: Costs) -> float:
-    """The time of the cheapest tiling over that of the fastest."""
-    cheapest = min(zip(prices(step, costs), (tiling["us"] for tiling in step["tilings"])))
-    return float(cheapest[1] / step["best_us"])
+    """The time of the model's first choice over that of the fastest tiling."""
+    ranked = ((it["lacking_registers"], us, it["us"]) for it, us in zip(step["tilings"], prices(step, costs)))
+    return float(min(ranked)[2] / step["best_us"])
 
 
 def summary(ratios: list[float]) -> str:
@@ -144,7 +144,7 @@ def main(wgbench: str, *named: str) -> None:
         + ".",
         "src/kernel/cost/time.rs says what each cost means.",
         "",
-        f"The cheapest tiling's time over the fastest's: {summary([loss(step, costs) for step in steps])}.",
+        f"The first choice's time over the fastest tiling's: {summary([loss(step, costs) for step in steps])}.",
         f"The same for steps that were held out of the fit: {summary(held_out)}.",
     ]
     if registers:

@@ -71,10 +71,11 @@ impl Device {
                     found.names.iter().zip(values).all(|(name, value)| params.get(name).is_none_or(|it| it == value))
                 };
                 let (_, us, registers, spill_bytes) = found.tilings.iter().find(|it| is_it(&it.0))?;
+                let footprint = &listed.iter().find(|it| it.params == *params)?.footprint;
                 Some(json!({
                     "us": us, "registers": registers, "spills": *spill_bytes > Some(0), "price_us": price.as_ref()?.us,
                     "place": place, "is_rival": rivals.iter().any(|it| it.params == *params),
-                    "footprint": listed.iter().find(|it| it.params == *params)?.footprint,
+                    "footprint": footprint, "lacking_registers": footprint.workgroup.lacking_registers(&target),
                 }))
             });
             let best_us = found.tilings.iter().map(|it| it.1).fold(f64::MAX, f64::min);
