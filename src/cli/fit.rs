@@ -42,17 +42,9 @@ pub fn main(specs: &[Spec], own: &FitFlags, flags: &RunFlags) -> Result<Exit> {
     }
     for (device, fits) in &devices {
         let text = |fit: &crate::Fit| match (flags.json, fits.len()) {
-            (true, _) => format!(
-                "{}
-",
-                serde_json::json!(fit)
-            ),
+            (true, _) => format!("{}\n", serde_json::json!(fit)),
             (false, 1) => fit.to_string(),
-            (false, _) => format!(
-                "{}
-{fit}",
-                labels(fit)
-            ),
+            (false, _) => format!("{}\n{fit}", labels(fit)),
         };
         let texts = fits.iter().map(text);
         let heading = device.iter().filter(|_| !flags.json).map(|name| format!("{name}\n"));

@@ -1,4 +1,4 @@
-"""Compares the caches and the attention in each format's dumps with what the `gguf` package makes of the same values."""
+"""Compares the caches and the attention in each format's dumps with what `gguf` makes of the same values."""
 
 import sys
 

@@ -51,7 +51,7 @@ fn a_model_gives_two_rows_in_tokens_a_second_with_the_devices_own_time() {
         assert!(row["device_ms"].as_f64().unwrap() > 0.0);
     }
     let forward = sandbox.stdout("forward --model c.json --seq 1 --iters 1");
-    assert!(forward.contains("quantization_config") && !forward.contains(" tokens/s "), "{forward}");
+    assert!(forward.contains("int4") && !forward.contains(" tokens/s "), "{forward}");
 }
 
 #[test]

@@ -69,21 +69,22 @@ const LLAMA: &str = r#"{
 }"#;
 
 #[test]
-fn what_a_config_asks_for_and_does_not_get_is_named() {
+fn a_config_is_followed_however_transformers_wrote_it() {
     let sandbox = Sandbox::new();
     let with = |more: &str| LLAMA.replace("\"llama\",", &format!("\"mistral\", \"num_key_value_heads\": 1, {more},"));
     let old = with(r#""rope_theta": 5e5, "rope_scaling": {"type": "linear", "factor": 2}, "sliding_window": 3"#);
-    let new = with(r#""rope_parameters": {"rope_theta": 5e5, "rope_type": "linear"}, "sliding_window": 3"#);
+    let new =
+        with(r#""rope_parameters": {"rope_theta": 5e5, "rope_type": "linear", "factor": 2}, "sliding_window": 3"#);
     let nested = format!("\u{feff}{{\"model_type\": \"llava\", \"text_config\": {new}}}").replace('\n', "\r\n");
     for config in [old, new, nested] {
         sandbox.write("config.json", config);
         let row = sandbox.ok_row("forward --model config.json --seq 4 --intermediate 8");
         assert_eq!(
             row["id"],
-            "forward/f32/seq=4,hidden=16,intermediate=8,heads=2,kv_heads=1,rope_theta=500000,norm_eps=0.000001"
+            "forward/f32/seq=4,hidden=16,intermediate=8,heads=2,kv_heads=1,rope_theta=500000,norm_eps=0.000001,\
+             rope_scaling=linear:2,sliding_window=3"
         );
-        let warnings = row["warnings"].to_string();
-        assert!(warnings.contains("scaled RoPE") && warnings.contains("sliding window of 3"), "{warnings}");
+        assert!(!row["warnings"].to_string().contains("not_modelled"), "{row:#}");
     }
 }
 

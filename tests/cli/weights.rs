@@ -70,9 +70,13 @@ fn onnx_runtime_and_numpy_decode_the_dumps_whose_scales_lie_apart() {
 fn right_in_every_kernel(formats: &[&str]) {
     let Some(rig) = Rig::lavapipe(8) else { return };
     let sandbox = Sandbox::on(rig);
-    let row = |m| format!("op='gemm';m={m};n=37;k=256;batch=2;dtype='f16';weights={formats:?}");
-    for (m, flag, kernel) in [(35, "", "coop"), (1, "--portable", "gemv"), (35, "--portable", "register")] {
-        sandbox.write("s.toml", suite([row(m)]));
+    // The reference kernel takes four at a time too, in every row, so one format is enough for `register`.
+    for (m, flag, kernel, formats) in [
+        (35, "", "coop", formats),
+        (1, "--portable", "gemv-row", formats),
+        (35, "--portable", "register", &formats[..1]),
+    ] {
+        sandbox.write("s.toml", suite([format!("op='gemm';m={m};n=37;k=256;batch=2;dtype='f16';weights={formats:?}")]));
         let rows = sandbox.rows(&format!("run s.toml --cache hot --no-baseline {flag}"), 0);
         assert_eq!(rows.len(), formats.len());
         rows.iter().for_each(|row| assert_eq!([&row["status"], &row["kernel"]], ["ok", kernel]));

@@ -20,7 +20,12 @@ GRANITE = GROUPED | {"embedding_multiplier": 3.0, "residual_multiplier": 0.4, "a
 GRANITE |= {"logits_scaling": 2.0}
 EXPERTS = {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 24}
 DELTA = GROUPED | {"head_dim": 16, "layer_types": ["linear_attention", "full_attention"]}
-DELTA |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4, "linear_key_head_dim": 12, "linear_value_head_dim": 20}
+DELTA |= {
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 12,
+    "linear_value_head_dim": 20,
+}
 GEMMA4 = GROUPED | {"head_dim": 8, "global_head_dim": 16, "sliding_window": 4, "final_logit_softcapping": 3.0}
 ALTERNATING = ["sliding_attention", "full_attention"]
 MASKED = {"architectures": ["AnyForMaskedLM"]}
@@ -49,7 +54,9 @@ CONFIGS = {
     "granitemoe": transformers.GraniteMoeConfig(**GRANITE, num_local_experts=4),
     "ministral": transformers.MinistralConfig(**GROUPED, head_dim=8, sliding_window=5, layer_types=ALTERNATING[::-1]),
     "ministral3": transformers.Ministral3Config(**GROUPED, head_dim=8),
-    "qwen2_moe": transformers.Qwen2MoeConfig(**GROUPED, **EXPERTS, shared_expert_intermediate_size=16, mlp_only_layers=[0]),
+    "qwen2_moe": transformers.Qwen2MoeConfig(
+        **GROUPED, **EXPERTS, shared_expert_intermediate_size=16, mlp_only_layers=[0]
+    ),
     "qwen3_vl": transformers.Qwen3VLConfig(
         text_config=GROUPED | {"head_dim": 12, "rope_parameters": {"rope_type": "default", "mrope_section": [2, 2, 2]}}
     ),
@@ -116,7 +123,7 @@ for number, (name, flags) in enumerate(RUNS):
         continue
     if sys.argv[1] == "configs":
         CONFIGS[name].save_pretrained(name)
-        print(f"model {name} {flags} --dump {number}.safetensors")
+        print(f"model ./{name} {flags} --dump {number}.safetensors")
         continue
     tensors = load_file(f"{number}.safetensors")
     tokens = tensors.pop("tokens")
