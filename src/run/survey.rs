@@ -32,8 +32,36 @@ struct Surveyed {
     portable: bool,
     /// The names of the parameters.
     names: Vec<String>,
-    /// For each tiling its parameters, its microseconds, its registers and its spilled bytes.
-    tilings: Vec<(Vec<u32>, f64, Option<u64>, Option<u64>)>,
+    tilings: Vec<Timed>,
+}
+
+/// A tiling's parameters, its microseconds, its registers and its spilled bytes.
+type Timed = (Vec<u32>, f64, Option<u64>, Option<u64>);
+
+impl Surveyed {
+    fn priced(&self, device: &Target) -> Result<Value> {
+        let request = Request::new(self.id.parse()?, 1.0)?.with_kernel(Choice::Named(self.kernel.clone()));
+        let (step, target) = (last_step(&request)?, device.restricted(self.portable, false));
+        let entry = request.kernel.entries(step, &target).pop();
+        let entry = entry.ok_or_else(|| Error::Input(format!("no kernel `{}` runs {}", self.kernel, self.id)))?;
+        let (listed, offers) = (entry.kernel.tilings(step, &target)?, entry.offers(step, &target));
+        let rivals = offers.split_first().map(|(first, others)| rivals(first, others)).unwrap_or_default();
+        let tilings = offers.iter().enumerate().filter_map(|(place, Offer { params, price })| {
+            // A parameter that has come or gone since the survey is passed over.
+            let agrees = |(name, value): (&String, &u32)| params.get(name).is_none_or(|it| it == value);
+            let (_, us, registers, spill_bytes) =
+                self.tilings.iter().find(|it| self.names.iter().zip(&it.0).all(agrees))?;
+            let footprint = &listed.iter().find(|it| it.params == *params)?.footprint;
+            Some(json!({
+                "us": us, "registers": registers, "spills": *spill_bytes > Some(0), "price_us": price.as_ref()?.us,
+                "place": place, "is_rival": rivals.iter().any(|it| it.params == *params),
+                "footprint": footprint, "lacking_registers": footprint.workgroup.lacking_registers(&target),
+            }))
+        });
+        let (tilings, best_us): (Vec<_>, _) =
+            (tilings.collect(), self.tilings.iter().map(|it| it.1).fold(f64::MAX, f64::min));
+        Ok(json!({"id": self.id, "machine": Machine::of(&target), "best_us": best_us, "tilings": tilings}))
+    }
 }
 
 /// Steps whose tilings have been compiled, and wait to be timed.
@@ -54,36 +82,8 @@ impl Device {
         let mut record = Record::from_json(record)?;
         let mut device = Target::new(&record.device, record.device.units_for_tiling());
         super::peaks::learn(&mut device.peaks, &mut record.peaks);
-        let priced = |line: &str| {
-            let found: Surveyed =
-                serde_json::from_str(line).map_err(|error| Error::Input(format!("not a survey: {error}")))?;
-            let request = Request::new(found.id.parse()?, 1.0)?.with_kernel(Choice::Named(found.kernel.clone()));
-            let (step, target) = (last_step(&request)?, device.restricted(found.portable, false));
-            let entry = request
-                .kernel
-                .entries(step, &target)
-                .pop()
-                .ok_or_else(|| Error::Input(format!("no kernel {}", found.kernel)))?;
-            let (listed, offers) = (entry.kernel.tilings(step, &target)?, entry.offers(step, &target));
-            let rivals = offers.split_first().map(|(first, others)| rivals(first, others)).unwrap_or_default();
-            let tilings = offers.iter().enumerate().filter_map(|(place, Offer { params, price })| {
-                let is_it = |values: &[u32]| {
-                    found.names.iter().zip(values).all(|(name, value)| params.get(name).is_none_or(|it| it == value))
-                };
-                let (_, us, registers, spill_bytes) = found.tilings.iter().find(|it| is_it(&it.0))?;
-                let footprint = &listed.iter().find(|it| it.params == *params)?.footprint;
-                Some(json!({
-                    "us": us, "registers": registers, "spills": *spill_bytes > Some(0), "price_us": price.as_ref()?.us,
-                    "place": place, "is_rival": rivals.iter().any(|it| it.params == *params),
-                    "footprint": footprint, "lacking_registers": footprint.workgroup.lacking_registers(&target),
-                }))
-            });
-            let best_us = found.tilings.iter().map(|it| it.1).fold(f64::MAX, f64::min);
-            Ok(
-                json!({"id": found.id, "machine": Machine::of(&target), "best_us": best_us, "tilings": tilings.collect::<Vec<_>>()}),
-            )
-        };
-        lines.lines().map(priced).collect()
+        let bad_line = |error| Error::Input(format!("this is not a survey: {error}"));
+        lines.lines().map(|line| serde_json::from_str::<Surveyed>(line).map_err(bad_line)?.priced(&device)).collect()
     }
 
     #[doc(hidden)]

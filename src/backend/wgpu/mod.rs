@@ -31,13 +31,6 @@ struct Memory {
     free_bytes: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Memory {
-    total_bytes: u64,
-    /// What this process may still allocate without paging, where the driver tells.
-    free_bytes: Option<u64>,
-}
-
 /// What Vulkan tells of an adapter beyond what wgpu passes on.
 #[derive(Debug, Clone, Default)]
 struct Extras {
