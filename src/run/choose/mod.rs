@@ -87,7 +87,9 @@ pub(super) async fn choose(
         let offers: Vec<_> = entries.iter().map(|entry| entry.offers(step, target)).collect();
         let Some(first) = offers.iter().position(|offers| !offers.is_empty()) else { continue };
         let is_timed = may_time && share >= LEAST_SHARE && offers[first].len() > 1 && offers[first][0].price.is_some();
-        let has_others = offers.iter().flatten().nth(1).is_some();
+        // A kernel without prices that was asked for by name runs as it orders itself.
+        let has_others =
+            offers.iter().flatten().nth(1).is_some() && offers.iter().flatten().any(|it| it.price.is_some());
         if !(is_timed || (has_others && open.connection.tells_resources())) {
             continue;
         }
