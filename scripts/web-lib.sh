@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-# Builds the site in FOLDER, with the Cargo profile PROFILE.
+# Builds the site in FOLDER, and the npm package as its file wgbench.tgz, with the Cargo profile PROFILE.
 build_site() {
   local folder=$1 profile=$2
   need_rust
@@ -18,6 +18,7 @@ build_site() {
   (cd "$root/assets/web" && cp index.html page.css ./*.js "$folder")
   cp "$root/assets/report/style.css" "$folder/report.css"
   python3 "$root/scripts/web_references.py" "$root"/results/reference/*.json >"$folder/references.json"
+  python3 "$root/scripts/web_package.py" "$folder" "$(sed -n '0,/^version = /s/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")"
 }
 
 # Puts Node 20 or later on the path, and the packages of package-lock.json in node_modules/.

@@ -2,6 +2,14 @@
 
 const MATRICES = /** @type {GPUFeatureName} */ ("chromium-experimental-subgroup-matrix");
 
+/** @type {GPUDevice[]} Those that wgpu has asked for. */
+const devices = [];
+
+/** Frees the GPU's memory now. wgpu would leave that to the garbage collector. */
+export function release() {
+  for (const device of devices.splice(0)) device.destroy();
+}
+
 /**
  * Makes `gpu` give wgpu the adapter and the device that the benchmark needs.
  * @param {GPU} gpu
@@ -65,6 +73,7 @@ function amendRequests(adapter, isFirefox) {
     const limits = Object.entries(descriptor.requiredLimits ?? {}).filter(([name]) => name in adapter.limits);
     const requiredFeatures = [...(descriptor.requiredFeatures ?? []), ...(adapter.features.has(MATRICES) ? [MATRICES] : [])];
     const device = await request({ ...descriptor, requiredFeatures, requiredLimits: Object.fromEntries(limits) });
+    devices.push(device);
     if (isFirefox) hurry(device);
     return device;
   };

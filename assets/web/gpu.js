@@ -1,95 +1,89 @@
-// The worker that holds the GPU. It can be busy for minutes on end, so one that does not stop is replaced.
+// Work on the GPU. Each piece has a worker of its own, whose end frees the GPU.
 
-import { CHOSEN, remembered } from "./files.js";
-import { Remote } from "./remote.js";
+import { withWorker } from "./remote.js";
+import { CHOSEN, remember, remembered } from "./storage.js";
 
-/** A worker that has not stopped after this long is ended. */
-const PATIENCE_MS = 1000;
+/** @typedef {import("./remote.js").Remote} Remote */
+/** @typedef {Pick<import("./types.js").Options, "signal" | "onProgress">} Watch */
 
-const STOPPED = new Error("stopped");
+/** @type {Record<import("./types.js").Absence, string>} */
+const ABSENCES = {
+  insecure: "Browsers offer WebGPU only to secure pages. Open this one over https://, or from localhost.",
+  "no-webgpu":
+    "This browser has no WebGPU, or has it turned off. Use a current Chrome, Edge, Firefox or Safari; " +
+    "on Linux it may need to be turned on in the browser's flags.",
+  "no-adapter":
+    "This browser has WebGPU, but offers no adapter. Turn on graphics acceleration in its settings, and update " +
+    "the graphics driver. In Chrome, chrome://gpu says why; on Linux, try chrome://flags/#enable-unsafe-webgpu.",
+};
 
-export class Gpu {
-  #wasm;
-  #onEvent;
-  #onDevice;
-  /** @type {Remote | undefined} */
-  #worker;
-  /** @type {Promise<import("./worker.js").Absence | undefined> | undefined} */
-  #connecting;
-  /** @type {Promise<boolean> | undefined} */
-  #probing;
-  /** @type {ReturnType<typeof setTimeout> | undefined} It is set from a request to stop until the run's end. */
-  #deadline;
+/** @type {string | undefined} What the first probe found. Later workers take it over, which saves each some seconds. */
+let probed;
 
-  /**
-   * @param {ArrayBuffer} wasm
-   * @param {(event: import("./remote.js").RunEvent) => void} onEvent
-   * @param {(info: string) => Promise<void>} onDevice Hears each new description of the adapter.
-   */
-  constructor(wasm, onEvent, onDevice) {
-    this.#wasm = wasm;
-    this.#onEvent = onEvent;
-    this.#onDevice = onDevice;
-    document.addEventListener("visibilitychange", () => this.#tellHidden());
-  }
-
-  #tellHidden() {
-    this.#worker?.call("setHidden", document.hidden).catch(() => {});
-  }
-
-  /** @returns {Promise<import("./worker.js").Absence | undefined>} Why there is no adapter, if there is none. */
-  connect() {
-    return (this.#connecting ??= (async () => {
-      const worker = (this.#worker = new Remote(this.#onEvent));
-      await worker.call("load", this.#wasm);
-      this.#tellHidden();
-      const found = await worker.call("connect");
-      if ("absence" in found) return found.absence;
-      await this.#onDevice(found.info);
-      return undefined;
-    })());
-  }
-
-  /**
-   * Observes subgroups and compute units, once for each worker.
-   * @returns {Promise<boolean>} Whether it came to its end, and was not stopped.
-   */
-  probe() {
-    return (this.#probing ??= (async () => {
-      if (await this.connect()) throw new Error("The browser no longer offers an adapter. Reload the page.");
-      const info = await this.#worker?.call("probe");
-      if (info) await this.#onDevice(info);
-      else this.#probing = undefined;
-      return Boolean(info);
-    })().catch(unlessStopped));
-  }
-
-  /**
-   * @param {string} [shape] The fields of one workload, in place of the default list.
-   * @returns {Promise<boolean>} Whether it came to its end, and was not stopped.
-   */
-  async run(shape) {
-    try {
-      if (!(await this.probe()) || this.#deadline) return false;
-      return Boolean(await this.#worker?.call("run", shape, remembered(CHOSEN) ?? undefined).catch(unlessStopped));
-    } finally {
-      clearTimeout(this.#deadline);
-      this.#deadline = undefined;
-    }
-  }
-
-  /** Ends the run in progress. */
-  stop() {
-    this.#worker?.call("stop").catch(() => {});
-    this.#deadline ??= setTimeout(() => {
-      this.#worker?.end(STOPPED);
-      this.#worker = this.#connecting = this.#probing = undefined;
-    }, PATIENCE_MS);
-  }
+/**
+ * Gives `worker` the adapter. If there is none, the error has a `code`.
+ * @param {Remote} worker
+ * @returns {Promise<string>} The adapter's description, as JSON.
+ */
+export async function connect(worker) {
+  const found = await worker.call("connect");
+  if ("absence" in found) throw Object.assign(new Error(ABSENCES[found.absence]), { code: found.absence });
+  return found.info;
 }
 
-/** @param {unknown} error */
-function unlessStopped(error) {
-  if (error === STOPPED) return false;
-  throw error;
+/**
+ * Two runs at once would spoil each other's times, so those of one origin take turns, whatever their tabs.
+ * @template T
+ * @param {AbortSignal | undefined} signal
+ * @param {() => Promise<T>} work
+ * @returns {Promise<T>}
+ */
+async function inTurn(signal, work) {
+  // An insecure page has no locks, and no GPU either.
+  return navigator.locks ? await navigator.locks.request("wgbench", { signal }, work) : work();
+}
+
+/**
+ * Does `work` with a worker whose adapter has been probed.
+ * @template T
+ * @param {Watch} watch
+ * @param {string | undefined} fields If the work is to run these, they are refused at once if they cannot run.
+ * @param {(worker: Remote, info: string) => Promise<T>} work
+ */
+export function withGpu({ signal, onProgress }, fields, work) {
+  onProgress?.({ phase: "waiting for the GPU" });
+  return inTurn(signal, () =>
+    withWorker(signal, async (worker) => {
+      await connect(worker);
+      if (fields) await worker.call("admit", fields);
+      onProgress?.({ phase: "probing" });
+      probed = await worker.call("probe", probed);
+      return work(worker, probed);
+    }),
+  );
+}
+
+/**
+ * @param {Record<string, string> | undefined} given The fields of one shape or model, in place of the default list.
+ * @param {Watch} watch
+ * @returns {Promise<string>} The record, as JSON.
+ */
+export function run(given, watch) {
+  const fields = given && JSON.stringify(given);
+  return withGpu(watch, fields, async (worker) => {
+    const tellHidden = () => worker.call("setHidden", Boolean(globalThis.document?.hidden)).catch(() => {});
+    let progress = { phase: "" };
+    worker.onEvent = ({ chosen, json, finished, ...place }) => {
+      if (chosen) return void remember(CHOSEN, chosen);
+      progress = { ...progress, ...place };
+      watch.onProgress?.({ ...progress, json, finished });
+    };
+    globalThis.document?.addEventListener("visibilitychange", tellHidden);
+    try {
+      await tellHidden();
+      return await worker.call("run", fields, remembered(CHOSEN) ?? undefined);
+    } finally {
+      globalThis.document?.removeEventListener("visibilitychange", tellHidden);
+    }
+  });
 }

@@ -1,14 +1,17 @@
 // Runs the Rust core off the page's thread, and answers the page's calls.
 
-import { prepare } from "./adapter.js";
+import { prepare, release } from "./adapter.js";
+import { readModel } from "./reading.js";
 import init, * as core from "./wgbench.js";
 
-/** @typedef {"insecure" | "no-webgpu" | "no-adapter"} Absence */
+/** @typedef {import("./types.js").Absence} Absence */
 
 const calls = {
   ...core,
+  readModel,
+  release,
 
-  /** @param {ArrayBuffer} wasm */
+  /** @param {WebAssembly.Module} wasm */
   async load(wasm) {
     await init({ module_or_path: wasm });
   },

@@ -184,12 +184,12 @@ pub fn each_kind(record: &Record) -> Vec<&Row> {
 /// The row of `reference` that did the work of `row` under the same rules.
 #[cfg(wgbench_page)]
 pub fn counterpart<'a>(row: &Row, reference: &'a Record) -> Option<&'a Row> {
-    let rules = |row: &Row| (row.portable, row.cache, row.is_experimental());
+    let rules = |row: &Row| (kind(row), row.is_experimental());
     let like = |other: &&Row| other.id == row.id && rules(other) == rules(row);
     // A reference may have f16 both packed and not, from a browser without `shader-f16` and from one with it.
     let stored_alike = reference.results.iter().filter(like).filter(|other| other.storage == row.storage);
     let any = || each_kind(reference).into_iter().chain(&reference.peaks).find(like);
-    first(stored_alike.filter(|other| kind(other) == kind(row))).or_else(any)
+    first(stored_alike).or_else(any)
 }
 
 /// For each workload, the row that a predictor would model. It is one with default settings, in the workload's real

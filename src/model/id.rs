@@ -161,11 +161,13 @@ impl Model {
     /// All that there is to say of it, as JSON.
     pub fn to_link(&self) -> String {
         let figures = self.fields().into_iter().filter(|field| field.in_id).map(|it| (it.key, Some(it.value)));
-        let caveats = self.caveats().into_iter().reduce(|all, next| format!("{all}; {next}"));
+        let caveats = self.not_modelled.iter().cloned().reduce(|all, next| format!("{all}; {next}"));
         let more = [
             ("depth", Some(self.layers.len().into())),
             ("dtype", self.dtype.map(|dtype| dtype.to_string().into())),
             ("not_modelled", caveats.map(Into::into)),
+            ("not_modelled_past", self.not_modelled_past.as_ref().map(|past| serde_json::json!(past))),
+            ("stand_ins", self.stand_ins.clone().map(Into::into)),
             ("unknown_weights", self.unknown_weights.clone().map(Into::into)),
         ];
         let keys = figures.chain(more).filter_map(|(key, value)| Some((key.to_owned(), value?)));
@@ -173,12 +175,15 @@ impl Model {
     }
 
     pub fn from_link(json: &str) -> Option<Self> {
-        let keys = serde_json::from_str(json).ok()?;
+        let keys: serde_json::Map<_, _> = serde_json::from_str(json).ok()?;
         let fields = crate::fields::Fields(&keys);
         let (dtype, not_modelled) = (fields.named("dtype").ok()?, Vec::from_iter(fields.text("not_modelled")));
+        let past = keys.get("not_modelled_past").cloned().map(serde_json::from_value);
         Some(Self {
             dtype,
             not_modelled,
+            not_modelled_past: past.transpose().ok()?,
+            stand_ins: fields.text("stand_ins"),
             unknown_weights: fields.text("unknown_weights"),
             ..Self::from_keys(&fields).ok()?
         })

@@ -47,6 +47,12 @@ const LFS_POINTER: &str = "version https://git-lfs";
 const LFS_ADVICE: &str = "it is a Git LFS pointer, which only stands for the real file; run `git lfs pull` in its repository, or download the \
      file itself";
 
+/// The names of llama.cpp's mixes that `weights` takes.
+#[cfg(wgbench_page)]
+pub fn mix_names() -> &'static [&'static str] {
+    <mix::Mix as strum::VariantNames>::VARIANTS
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Model {
     pub layout: &'static Layout,

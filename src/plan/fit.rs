@@ -184,7 +184,7 @@ impl Fit {
     }
 
     /// The words with which a run is refused, if the model does not fit.
-    pub(super) fn why_not(&self) -> Option<String> {
+    pub(crate) fn why_not(&self) -> Option<String> {
         let sizes =
             [self.total_bytes(), self.weights_bytes, self.kv_bytes, self.working_bytes, self.largest_buffer_bytes];
         let [all, weights, cache, working, buffer] = sizes.map(units::bytes);

@@ -38,6 +38,17 @@ impl Device {
         Ok(())
     }
 
+    /// Takes what [`Self::probe`] found before, if that was of this adapter. Returns whether it was.
+    #[cfg(wgbench_page)]
+    pub(crate) fn adopt_probe(&mut self, probed: crate::DeviceInfo) -> bool {
+        let is_same = (&probed.name, &probed.limits) == (&self.info.name, &self.info.limits);
+        if is_same {
+            (self.info.subgroup, self.info.compute_units) = (probed.subgroup, probed.compute_units);
+            self.tile_for_known_units();
+        }
+        is_same
+    }
+
     /// Finds out what the text of a shader depends on, as a run does when it opens the device. [`Self::shaders`] then
     /// gives what would run.
     pub async fn probe_for_shaders(&mut self) -> Result<()> {

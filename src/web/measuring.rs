@@ -1,17 +1,22 @@
-//! What the worker that holds the GPU calls. It keeps no results: each goes to the page as it ends.
+//! What a worker that holds the GPU calls. It serves one run, and hands over the record as that grows.
 
 use std::cell::{Cell, RefCell};
 
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
 
-use super::{Answer, schedules};
-use crate::{Choices, Control, Device, Error, Event, Note, Row, Shader, Stop, backend::browser::identity::IDENTITY};
+use super::{
+    Answer,
+    schedules::{self, Form},
+};
+use crate::{
+    Choices, Control, Device, Error, Event, Memory, Note, Record, Row, Schedule, Shader, Status, Stop,
+    backend::browser::identity::IDENTITY,
+};
 
 thread_local! {
     /// A run takes it for as long as it lasts.
-    static DEVICE: Cell<Option<Device>> = const { Cell::new(None) };
-    static STOP: RefCell<Stop> = RefCell::default();
+    static DEVICE: RefCell<Option<Device>> = const { RefCell::new(None) };
     static HIDDEN: Cell<bool> = const { Cell::new(false) };
     /// Whether the tab has been hidden at any time during the row in progress.
     static ROW_HIDDEN: Cell<bool> = const { Cell::new(false) };
@@ -27,83 +32,112 @@ pub async fn connect(identity: String) -> Answer<String> {
     Ok(info)
 }
 
-/// Observes the subgroup size and counts the compute units. Returns the new description, unless it was stopped.
+/// Observes the subgroup size and counts the compute units, unless `earlier` is what this returned for the same
+/// adapter. Returns the new description.
 #[wasm_bindgen]
-pub async fn probe() -> Answer<Option<String>> {
-    let probe = async |device: &mut Device, control: &Control<'_>| {
-        device.probe(control).await.map(|()| json!(device.info()).to_string())
-    };
-    with_device(&|_| {}, probe).await
+pub async fn probe(earlier: Option<String>) -> Answer<String> {
+    let earlier = earlier.map(|text| serde_json::from_str(&text)).transpose()?;
+    with_device(async |device| {
+        if !earlier.is_some_and(|info| device.adopt_probe(info)) {
+            device.probe(&Control::default()).await?;
+        }
+        Ok(json!(device.info()).to_string())
+    })
+    .await
 }
 
-/// Runs the workload of `fields`, or else the default list. `tell` gets each event as JSON.
-/// `chosen` is the text of the last event of that name, from any visit. Returns whether the run came to its end.
+/// What `--fit --json` prints for the model of `fields`, within the adapter's limits if there is an adapter.
 #[wasm_bindgen]
-pub async fn run(fields: Option<String>, chosen: Option<String>, tell: js_sys::Function) -> Answer<bool> {
+pub fn fit(fields: &str) -> Answer<String> {
+    Ok(json!(Form::parse(fields)?.fit(memory())?).to_string())
+}
+
+fn memory() -> Memory {
+    DEVICE.with_borrow(|device| device.as_ref().map(Device::memory)).unwrap_or_default()
+}
+
+/// Refuses what is wrong with `fields`, and a model that does not fit, before anything has run.
+#[wasm_bindgen]
+pub fn admit(fields: &str) -> Answer<()> {
+    let form = Form::parse(fields)?;
+    if !form.is_model() {
+        return Ok(form.schedule().map(drop)?);
+    }
+    form.fit(memory())?.why_not().map_or(Ok(()), |why| Err(Error::TooLarge(why).into()))
+}
+
+/// Runs the workload of `fields`, or else the default list, and returns its record. `tell` gets each event as JSON.
+/// `chosen` is the text of the last event of that name, from any visit.
+#[wasm_bindgen]
+pub async fn run(fields: Option<String>, chosen: Option<String>, tell: js_sys::Function) -> Answer<String> {
     let say = |told: Value| drop(tell.call1(&JsValue::NULL, &told.to_string().into()));
-    // The version that the choices hold for, and the choices.
-    let kept: RefCell<(String, Choices)> =
-        RefCell::new(chosen.and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default());
-    let emit = |event: Event| {
-        if let Event::Finished(outcome) = &event
-            && !outcome.choices.is_empty()
-        {
-            kept.borrow_mut().1.add(&outcome.choices);
-            say(json!({"chosen": json!(*kept.borrow()).to_string()}));
-        }
-        say(told(event));
-    };
-    let work = async |device: &mut Device, control: &Control<'_>| {
-        if kept.borrow().0 != device.choices_version() {
-            kept.replace((device.choices_version(), Choices::default()));
-        }
-        device.use_choices(&kept.borrow().1);
-        let all = match &fields {
-            Some(fields) => vec![schedules::one(fields)?],
+    with_device(async |device| {
+        let all: Vec<Schedule> = match &fields {
+            Some(fields) => vec![Form::parse(fields)?.schedule()?],
             None => schedules::default_run(device.info())?,
         };
+        let version = device.choices_version();
+        let kept = chosen.and_then(|text| serde_json::from_str::<(String, Choices)>(&text).ok());
+        let choices = RefCell::new(kept.filter(|kept| kept.0 == version).map(|kept| kept.1).unwrap_or_default());
+        device.use_choices(&choices.borrow());
+        let record = RefCell::new(Record::new(device.info().clone()));
+        let emit = |event: Event| {
+            if let Event::Finished(outcome) = &event
+                && !outcome.choices.is_empty()
+            {
+                choices.borrow_mut().add(&outcome.choices);
+                say(json!({"chosen": json!((&version, &*choices.borrow())).to_string()}));
+            }
+            told(event, &mut record.borrow_mut()).into_iter().for_each(say);
+        };
+        ROW_HIDDEN.set(HIDDEN.get());
         for schedule in all {
-            device.run_schedule(&schedule, control).await?;
+            device.run_schedule(&schedule, &Control::new(Stop::default(), &emit)).await?;
         }
-        Ok(())
-    };
-    Ok(with_device(&emit, work).await?.is_some())
+        Ok(record.into_inner().to_json())
+    })
+    .await
 }
 
-/// Returns what `work` gives, or `None` if it was stopped.
-async fn with_device<T>(
-    emit: &dyn Fn(Event),
-    work: impl AsyncFnOnce(&mut Device, &Control<'_>) -> crate::Result<T>,
-) -> Answer<Option<T>> {
+async fn with_device<T>(work: impl AsyncFnOnce(&mut Device) -> crate::Result<T>) -> Answer<T> {
     let mut device = DEVICE.take().ok_or_else(|| JsError::new("there is no adapter, or it is busy with a run"))?;
-    STOP.set(Stop::default());
-    ROW_HIDDEN.set(HIDDEN.get());
-    let control = Control::new(STOP.with_borrow(Stop::clone), emit);
-    let ended = work(&mut device, &control).await;
+    let ended = work(&mut device).await;
     DEVICE.set(Some(device));
-    match ended {
-        Ok(value) => Ok(Some(value)),
-        Err(Error::Stopped) => Ok(None),
-        Err(error) => Err(error.into()),
-    }
+    Ok(ended?)
 }
 
-/// What the page is told of `event`. Rows go as texts, since JavaScript would round their largest integers.
-fn told(event: Event) -> Value {
-    match event {
+/// Adds `event` to `record`, and returns what the caller is told of it. The record goes as a text, since JavaScript
+/// would round its largest integers.
+fn told(event: Event, record: &mut Record) -> Option<Value> {
+    Some(match event {
         Event::Started { index, total, workload } => {
             ROW_HIDDEN.set(HIDDEN.get());
-            json!({"started": {"index": index, "total": total, "label": workload.label()}})
+            json!({"index": index, "total": total, "label": workload.label(), "phase": "planning"})
         }
-        Event::Recorded(_) => json!({}),
         Event::Phase(phase) => json!({"phase": phase.to_string()}),
         Event::Peaks(peaks) => {
-            let rows = json!(peaks.iter().map(marked).collect::<Vec<_>>()).to_string();
-            json!({"peaks": {"rows": rows, "reason": peaks.iter().find_map(|row| row.reason.as_ref())}})
+            record.add_peaks(&peaks.iter().map(marked).collect::<Vec<_>>());
+            json!({"json": record.to_json()})
         }
         Event::Finished(outcome) => {
-            let (row, wgsl) = (marked(&outcome.row), joined(&outcome.shaders));
-            json!({"finished": {"row": json!(row).to_string(), "wgsl": wgsl, "status": row.status, "reason": row.reason}})
+            let row = add(&mut record.results, marked(&outcome.row))?;
+            json!({"json": record.to_json(), "finished": {"row": row, "wgsl": joined(&outcome.shaders)}})
+        }
+        Event::Recorded(_) => return None,
+    })
+}
+
+/// A row takes the place of an earlier one of its workload and kernel, unless it was skipped. Returns its number.
+fn add(rows: &mut Vec<Row>, row: Row) -> Option<usize> {
+    match rows.iter().position(|old| (&old.id, &old.kernel) == (&row.id, &row.kernel)) {
+        Some(_) if row.status == Status::Skipped => None,
+        Some(index) => {
+            rows[index] = row;
+            Some(index)
+        }
+        None => {
+            rows.push(row);
+            Some(rows.len() - 1)
         }
     }
 }
@@ -123,12 +157,6 @@ fn joined(shaders: &[Shader]) -> String {
         count => format!("// ======== Shader {} of {count}: {}\n{}", index + 1, shader.label(), shader.source()),
     });
     texts.collect::<Vec<_>>().join("\n")
-}
-
-/// Ends the run after the submission in flight.
-#[wasm_bindgen]
-pub fn stop() {
-    STOP.with_borrow(Stop::request);
 }
 
 #[wasm_bindgen(js_name = setHidden)]

@@ -1,9 +1,10 @@
-//! The benchmark in a browser. `scripts/web` builds the page with `--cfg wgbench_page`.
+//! The benchmark in a browser. `scripts/web` builds the page and the npm package with `--cfg wgbench_page`.
 //!
-//! The page loads this module into two workers. One calls `measuring`, and is ended if it does not stop when asked.
-//! The other calls `showing`, and holds the results. `assets/web/wgbench.d.ts` lists both for the type checker.
+//! Each run loads this module into a worker of its own, which calls `measuring`. The page keeps one more worker, which
+//! calls `showing`. Either may call `models`. `assets/web/wgbench.d.ts` lists all three for the type checker.
 
 mod measuring;
+mod models;
 mod schedules;
 mod showing;
 mod state;

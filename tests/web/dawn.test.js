@@ -39,22 +39,25 @@ await core.default({ module_or_path: readFileSync(join(site, "wgbench_bg.wasm"))
 
 const { matrices } = await prepare(gpu, "Node");
 
+// The WGSL of each row of the last record.
+let shaders;
+
 function keep(event) {
   const { finished } = JSON.parse(event);
-  if (finished) core.addRow(finished.row, finished.wgsl);
+  if (finished) shaders.push(finished.wgsl);
 }
 
 // Each of `shapes` is a query, as the page's address has it.
 async function recordOf(shapes, without = [MATRICES], claims = {}) {
-  [withheld, claimed] = [without, claims];
-  core.clear();
+  [withheld, claimed, shaders] = [without, claims, []];
   await core.connect(JSON.stringify(without.includes(MATRICES) ? {} : { matrices }));
   const info = await core.probe();
   core.setDevice(info);
+  let record = { device: JSON.parse(info), results: [] };
   for (const shape of shapes) {
-    await core.run(JSON.stringify(Object.fromEntries(new URLSearchParams(shape))), keep);
+    const own = JSON.parse(await core.run(JSON.stringify(Object.fromEntries(new URLSearchParams(shape))), undefined, keep));
+    record = { ...own, results: [...record.results, ...own.results] };
   }
-  const record = JSON.parse(core.record() ?? `{"device": ${info}, "results": []}`);
   for (const row of record.results) {
     const unsuited = row.status === "skipped" && row.reason.includes("` needs ");
     assert.ok(row.status === "ok" || unsuited, `${row.id} ${row.kernel}: ${row.status}: ${row.reason}`);
@@ -91,6 +94,22 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
   assert.ok(results.every((row) => row.dtype !== "f16" || !row.storage));
 });
 
+test("so do those of whole models: one token, int8, a quantised cache, experts and a recurrence", async () => {
+  const model = "op=model&hidden=64&intermediate=64&heads=2&layers=1&vocabulary=50&weights=q4_0&iters=1";
+  const { results } = await recordOf([
+    `${model}&prompt=20&generate=2&context=3&kv_type=q8_0`,
+    `${model}&prompt=9&generate=2&experts=4&delta_heads=1&delta_key_heads=1&delta_key_dim=32&delta_value_dim=32&no_baseline=true`,
+    `${model}&prompt=0&generate=9&context=40`,
+    "op=gemm&m=1&n=9&k=256&dtype=f16&weights=q4_0&kernel=gemv&no_baseline=true",
+  ]);
+  const ran = new Set(results.flatMap((row) => [row, ...(row.steps ?? [])].map((it) => it.kernel)));
+  for (const kernel of ["gemv", "gemv-row", "int8", "store-blocks", "blend", "delta-chunked", "delta-recurrent"]) {
+    assert.ok(ran.has(kernel), `${kernel} is not among ${[...ran]}`);
+  }
+  assert.deepEqual(results.slice(0, 3).map((row) => row.id.includes("activations=int8")), [false, true, false]);
+  assert.equal(results[2].tokens_in_flight, 8);
+});
+
 test("with Chrome's subgroup matrices the matrix kernels verify, and their rows are experimental", async () => {
   const shapes = [
     "op=gemm&m=70&n=40&k=72&dtype=f16",
@@ -105,7 +124,7 @@ test("with Chrome's subgroup matrices the matrix kernels verify, and their rows 
   const marks = results.map((row) => [row.portable, row.warnings.some((warning) => warning.code === "experimental")]);
   // The quantised row brings its f16 row with it.
   assert.deepEqual(marks, [...Array(7).fill([false, true]), [true, false]]);
-  assert.match(core.wgsl(0), /subgroupMatrixMultiplyAccumulate/);
+  assert.match(shaders[0], /subgroupMatrixMultiplyAccumulate/);
 });
 
 test("a limit that the browser does not know is left out of the request for a device", async () => {
@@ -141,6 +160,7 @@ test("without f16, subgroups or timestamps it packs, and says that it used the w
 
 test("a row is held against a reference that kept to the same rules, and against no other", async () => {
   const record = await recordOf(["op=gemm&m=16"]);
+  core.show(JSON.stringify(record));
   const faster = (times, portable) => {
     const results = record.results.map((row) => ({ ...row, tflops: times * row.tflops, portable }));
     core.addReference(`${times}.json`, JSON.stringify({ ...record, results }));

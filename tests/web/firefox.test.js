@@ -21,7 +21,7 @@ async function visitor() {
   part("run-shape").click();
   await status(/Finished|did not finish|Nothing/);
   const said = ["identity", "trouble", "shape-trouble", "status"].map((id) => part(id).textContent).join("\n");
-  await fetch("report", { method: "POST", body: JSON.stringify({ said, record: Object.values(localStorage)[0] }) });
+  await fetch("report", { method: "POST", body: JSON.stringify({ said, record: Object.entries(localStorage).find(([key]) => key.includes(" run "))?.[1] }) });
 }
 
 const PREFERENCES = {

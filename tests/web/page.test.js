@@ -2,61 +2,11 @@
 
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, test } from "node:test";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
 
-import { chromium } from "playwright-core";
-
-import { serve, site, wgbench } from "./rig.js";
-
-const server = await serve();
-const executablePath = process.env.WGBENCH_CHROMIUM;
-const withGpu = await chromium.launch({ executablePath, args: ["--enable-unsafe-webgpu"] });
-// The second name is this server too, but no secure origin.
-const plainArgs = ["--disable-gpu", "--no-proxy-server", "--host-resolver-rules=MAP plain.test 127.0.0.1"];
-const withoutGpu = await chromium.launch({ executablePath, args: plainArgs });
-const scratch = mkdtempSync(join(tmpdir(), "wgbench-"));
-after(async () => {
-  await Promise.all([withGpu.close(), withoutGpu.close()]);
-  server.close();
-  rmSync(scratch, { recursive: true });
-});
-
-// The test fails if the page logs an error, or asks for anything outside its folder.
-async function visit(t, { browser = withGpu, host = "127.0.0.1", query = "", expected = /^$/, ...options } = {}) {
-  const [page, faults] = [await browser.newPage(options), []];
-  const folder = `http://${host}:${server.address().port}/some/where/`;
-  page.setDefaultTimeout(300_000);
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("request", (request) => request.url().startsWith(folder) || faults.push(request.url()));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(faults.filter((fault) => !expected.test(fault)), []);
-  });
-  await page.goto(folder + query);
-  await status(page, /Ready|Nothing can be measured/);
-  return page;
-}
-
-const status = (page, hasText) => page.locator("#status", { hasText }).waitFor();
-
-async function download(page) {
-  const [file] = await Promise.all([page.waitForEvent("download"), page.click("#download")]);
-  const path = join(scratch, file.suggestedFilename());
-  await file.saveAs(path);
-  return { path, record: JSON.parse(readFileSync(path, "utf8")) };
-}
-
-function drop(page, name, text) {
-  return page.evaluate(([name, text]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
-    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-  }, [name, text]);
-}
+import { download, drop, isInView, patchWorkers, status, visit, withoutGpu } from "./chromium.js";
+import { wgbench } from "./rig.js";
 
 test("it describes the adapter, runs to the end, and its record goes into `wgbench compare`", async (t) => {
   const page = await visit(t, { viewport: { width: 360, height: 740 } });
@@ -68,7 +18,10 @@ test("it describes the adapter, runs to the end, and its record goes into `wgben
   await page.locator("#results [data-status=ok]").first().waitFor();
   assert.equal(await page.evaluate(() => document.activeElement.id), "run");
   assert.ok(await page.isEnabled("#stop"), "the first row shows while the run goes on");
+  await page.locator("#results [data-row='0']").focus();
+  assert.ok((await isInView(page, "#stop")) && (await isInView(page, "#progress")));
   await status(page, /Finished/);
+  assert.equal(await page.evaluate(() => document.activeElement.dataset.row), "0", "the focus outlasts each redrawing");
   const { path, record } = await download(page);
   const ran = [...record.results, ...record.peaks].filter((row) => row.status !== "skipped");
   assert.deepEqual(ran.filter((row) => row.status !== "ok" || !row.portable), []);
@@ -122,44 +75,25 @@ test("a shared shape runs, shows the WGSL that ran, and keeps the address up to 
   await page.goto(page.url().replace(/\?.*/, "?op=attention&causal=false"));
   await status(page, /Ready/);
   assert.ok(await page.isHidden("#shape-trouble"));
-  const [first, second] = [await download(page), await download(page)];
-  assert.deepEqual(first.record.results, [row], "the results outlast a reload");
-  assert.notEqual(first.path, second.path);
+  assert.deepEqual((await download(page)).record.results, [row], "the results outlast a reload");
   await page.click("#clear");
   await page.locator("#download:disabled").waitFor();
+  await status(page, /Ready/);
   await page.reload();
   await status(page, /Ready/);
   assert.ok(await page.isDisabled("#download"));
-});
-
-test("a dropped config gives tokens a second, and a link that holds the model", async (t) => {
-  const page = await visit(t);
-  assert.deepEqual([await page.inputValue("#model [name=model]"), await page.inputValue("#model [name=weights]")], ["llama3.2-1b", "q4_0"]);
-  await drop(page, "config.json", '{"model_type": "mamba"}');
-  await page.locator("#model-trouble", { hasText: /config.json:1: .*mamba/ }).waitFor();
-  const sizes = { hidden_size: 32, intermediate_size: 64, num_attention_heads: 2, num_hidden_layers: 1, vocab_size: 50 };
-  await drop(page, "config.json", JSON.stringify({ model_type: "llama", ...sizes }));
-  await page.waitForURL(/op=model.*config=/);
-  await page.selectOption("#model [name=weights]", "q8_0");
-  await page.fill("[name=prompt]", "3");
-  await page.fill("[name=generate]", "2");
-
-  await page.reload();
-  await page.click("#run-model");
-  await status(page, /Finished.*2 ok/);
-  const { results } = (await download(page)).record;
-  assert.ok(results.every((row) => row.op === "model" && row.tokens_per_s > 0 && /hidden=32.*weights=q8_0/.test(row.id)));
-  assert.equal(await page.locator("#results .headlines small", { hasText: "tokens/s" }).count(), 2);
 });
 
 test("a run that will not stop is ended, while the page goes on answering and loses nothing", async (t) => {
   const page = await visit(t, { query: "?m=16&n=16&k=16" });
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
-  // From here on the GPU's worker hears nothing, as when it plans an enormous row.
-  await page.workers()[1].evaluate(() => {
-    GPUDevice.prototype.createComputePipeline = () => {
-      for (;;);
+  // From here on a worker that compiles hears nothing, as when it plans an enormous row.
+  await patchWorkers(page, () => {
+    const { createComputePipeline } = GPUDevice.prototype;
+    GPUDevice.prototype.createComputePipeline = function (descriptor) {
+      while (descriptor.label.startsWith("gemm"));
+      return createComputePipeline.call(this, descriptor);
     };
   });
   await page.fill("[name=m]", "17");
@@ -168,9 +102,10 @@ test("a run that will not stop is ended, while the page goes on answering and lo
   assert.equal((await download(page)).record.results.length, 1);
   await page.click("#stop");
   await status(page, /Stopped/);
+  await page.unroute("**/worker.js");
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
-  assert.equal((await download(page)).record.results.length, 2);
+  assert.match(await page.innerText("#runs"), /m=17.*m=16/s);
 });
 
 test("a file that does not arrive is named, and the page runs without its references", async (t) => {
@@ -184,6 +119,19 @@ test("a file that does not arrive is named, and the page runs without its refere
   await page.reload();
   await page.locator("#trouble", { hasText: /wgbench_bg.wasm could not be downloaded/ }).waitFor();
   assert.doesNotMatch(await page.innerText("#trouble"), /browser/);
+  assert.match(await page.innerText("#identity"), /the page did not load/);
+
+  await page.unroute("**/*.wasm");
+  await page.route("**/worker.js", (route) => route.fulfill({ status: 404 }));
+  await page.reload();
+  await page.locator("#trouble", { hasText: /worker.js did not load/ }).waitFor();
+  assert.doesNotMatch(await page.innerText("#trouble"), /wasm/);
+
+  await page.unroute("**/worker.js");
+  await page.route("**/references.json", () => {});
+  await page.reload();
+  await status(page, /Ready/);
+  assert.ok(await page.isHidden("#reference-trouble"), "it is ready before it gives up on the references");
 });
 
 test("a run can be stopped, and a row run in a hidden tab is marked", async (t) => {
@@ -206,7 +154,7 @@ test("a run can be stopped, and a row run in a hidden tab is marked", async (t) 
 
 test("a lost device is explained, and the next run gets a new one", async (t) => {
   const page = await visit(t, { query: "?m=32&n=32&k=32" });
-  await page.workers()[1].evaluate(() => {
+  await patchWorkers(page, () => {
     const { createComputePipeline } = GPUDevice.prototype;
     GPUDevice.prototype.createComputePipeline = function (descriptor) {
       if (descriptor.label.startsWith("gemm")) {
@@ -220,6 +168,7 @@ test("a lost device is explained, and the next run gets a new one", async (t) =>
   await status(page, /Finished.*1 failed/);
   assert.match(await page.innerText("#trouble"), /lost the GPU/);
   assert.doesNotMatch(await page.innerText("#results table"), /FLOPS/);
+  await page.unroute("**/worker.js");
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
 });
@@ -249,20 +198,21 @@ test("with no adapter it says what to do, shows the references, and takes droppe
   await page.locator("#beside th", { hasText: "<i>Mine</i> · mine.json (2)" }).waitFor();
   await page.getByLabel("Remove mine.json", { exact: true }).click();
   await page.locator(".opened").nth(1).waitFor({ state: "detached" });
+  assert.equal(await page.evaluate(() => document.activeElement.ariaLabel), "Remove mine.json (2)");
+  assert.ok(await isInView(page, ":focus"));
   assert.match(await page.innerText(".opened h2"), /mine.json \(2\)/);
 });
 
 test("an insecure origin is explained", async (t) => {
   const page = await visit(t, { browser: withoutGpu, host: "plain.test" });
   assert.match(await page.innerText("#trouble"), /only to secure pages/);
-  assert.match(await page.innerText("#beside"), /TFLOPS/);
+  await page.locator("#beside", { hasText: "TFLOPS" }).waitFor();
 });
 
 test("so is a browser without WebGPU", async (t) => {
   const page = await visit(t, { browser: withoutGpu });
-  const worker = "delete WorkerNavigator.prototype.gpu;" + readFileSync(join(site, "worker.js"), "utf8");
-  await page.route("**/worker.js", (route) => route.fulfill({ contentType: "text/javascript", body: worker }));
+  await patchWorkers(page, () => delete globalThis.WorkerNavigator.prototype.gpu);
   await page.reload();
   await page.locator("#trouble", { hasText: /has no WebGPU/ }).waitFor();
-  assert.match(await page.innerText("#beside"), /TFLOPS/);
+  await page.locator("#beside", { hasText: "TFLOPS" }).waitFor();
 });

@@ -18,7 +18,7 @@ export function wgbench(...args) {
   return execFileSync(process.env.WGBENCH_BINARY, args, { env, encoding: "utf8", stdio: "pipe" });
 }
 
-const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".wasm": "application/wasm" };
+export const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".wasm": "application/wasm" };
 
 // Serves the site from a sub-path on loopback. `answer` may take a request first, by returning true.
 export async function serve(answer = () => false) {

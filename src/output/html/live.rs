@@ -11,8 +11,7 @@ use crate::{
     },
     output::{
         grid::{Table, percent},
-        plain,
-        summary::{self},
+        models, plain,
         table::{is_memory_bound, packing_note},
     },
     record::figures,
@@ -20,13 +19,17 @@ use crate::{
 };
 
 /// The HTML of each part, under the id of its element. `opened` are the records that the visitor brought.
-pub fn sections(own: Option<&Record>, references: &[Run], opened: &[Run]) -> Result<Value> {
+pub fn sections(
+    device: Option<&DeviceInfo>,
+    own: Option<&Record>,
+    references: &[Run],
+    opened: &[Run],
+) -> Result<Value> {
     let part = |name: &str, data: Value| fill("live.html", &json!({"part": name, "it": data}));
-    let measured = own.filter(|record| !(record.results.is_empty() && record.peaks.is_empty()));
-    let yours = measured.map(|record| {
+    let yours = own.map(|record| {
         let mut record = record.clone();
         record.results.retain(|row| row.status != Status::Skipped);
-        record.device.name = "This device".to_owned();
+        record.device.name = "Your run".to_owned();
         Run { name: "this page".to_owned(), record }
     });
     // Each record stands alone, under a name that says whose it is.
@@ -48,10 +51,12 @@ pub fn sections(own: Option<&Record>, references: &[Run], opened: &[Run]) -> Res
         "table": side_by_side(&all),
         "opened": opened.iter().map(part_of).collect::<Result<Vec<_>>>()?,
     });
+    let others: Vec<_> = references.iter().chain(&opened).map(|run| &run.record).collect();
     Ok(json!({
-        "identity": own.map(|record| part("identity", identity(&record.device))).transpose()?,
-        "details": own.map(|record| part("details", details(&record.device))).transpose()?,
-        "results": measured.map(|record| part("results", results(record, &references)?)).transpose()?.unwrap_or_default(),
+        "identity": device.map(|device| part("identity", identity(device))).transpose()?,
+        "details": device.map(|device| part("details", details(device))).transpose()?,
+        "answer": own.and_then(answer).map(|answer| part("answer", answer)).transpose()?.unwrap_or_default(),
+        "results": own.map(|record| part("results", results(record, &others)?)).transpose()?.unwrap_or_default(),
         "beside": part("beside", beside)?,
     }))
 }
@@ -74,30 +79,72 @@ fn label(row: &Row) -> String {
     format!("{}{}", row.label(), if row.is_experimental() { " (experimental)" } else { "" })
 }
 
-/// Each workload's rate on each device.
+/// A row's marks, but for the one that its [`label`] has.
+fn marks(row: &Row) -> Vec<&'static str> {
+    select::marks(row).into_iter().filter(|&mark| mark != select::EXPERIMENTAL).collect()
+}
+
+/// The name of a row's line. As in a report, rows share one only if they are of one kind. A browser's kind goes unsaid.
+fn line_name(row: &Row) -> String {
+    let mode = select::mode(row);
+    match select::Stack::of(row) {
+        select::Stack::Wgpu if row.portable || row.is_experimental() => {
+            let settings = mode.split(", ").filter(|setting| !["", "portable"].contains(setting));
+            select::marked(label(row), &settings.collect::<Vec<_>>())
+        }
+        _ => format!("{} ({}, natively{mode})", row.label(), select::stack_name(row)),
+    }
+}
+
+/// Each workload's rate on each device, all in one unit.
 fn side_by_side(records: &[&Record]) -> Table {
-    let name = |row: &Row| match select::Stack::of(row) {
-        select::Stack::Wgpu if row.portable || row.is_experimental() => label(row),
-        _ => format!("{} ({}, natively{})", row.label(), summary::stack_name(row), summary::mode(row)),
-    };
     let rates = |record: &&Record| -> Vec<_> {
         let rows = select::each_kind(record).into_iter().filter(|row| figures::peak_kind(row).is_none());
-        rows.filter_map(|row| Some((name(row), figures::tflops(row)?))).collect()
+        rows.filter_map(|row| Some((line_name(row), figures::tflops(row)?, marks(row)))).collect()
     };
     let columns: Vec<_> = records.iter().map(rates).collect();
-    let units: Vec<_> = columns.iter().map(|column| flops_unit(column.iter().map(|cell| cell.1))).collect();
-    let line = |same: Vec<&(String, f64)>| {
-        let cells = columns.iter().zip(&units).map(|(column, (_, factor))| {
-            column.iter().find(|cell| cell.0 == same[0].0).map_or("–".to_owned(), |cell| significant(factor * cell.1))
+    let (unit, factor) = flops_unit(columns.iter().flatten().map(|cell| cell.1));
+    let line = |same: Vec<&(String, f64, Vec<&str>)>| {
+        let cells = columns.iter().map(|column| {
+            let cell = column.iter().find(|cell| cell.0 == same[0].0);
+            cell.map_or("–".to_owned(), |(_, rate, marks)| select::marked(significant(factor * rate), marks))
         });
         std::iter::once(same[0].0.clone()).chain(cells).collect()
     };
-    let titles = records.iter().zip(&units).map(|(record, (unit, _))| format!("{}, {unit}", record.device.name));
+    let titles = records.iter().map(|record| format!("{}, {unit}", record.device.name));
     Table {
         header: std::iter::once("workload".to_owned()).chain(titles).collect(),
         rows: grouped(columns.iter().flatten(), |cell| cell.0.clone()).into_iter().map(line).collect(),
         figures: (1..=records.len()).collect(),
     }
+}
+
+/// What a run of one model says to whoever asked how fast that is. A run of anything else has no such answer.
+fn answer(record: &Record) -> Option<Value> {
+    let rows: Vec<_> = record.results.iter().map(|row| Some((row, row.as_model()?))).collect::<Option<_>>()?;
+    let name = &rows.first().filter(|first| rows.iter().all(|(_, model)| model.name == first.1.name))?.1.name;
+    let (mut shown, mut notes) = (Vec::new(), Vec::new());
+    for (row, model) in &rows {
+        let test = select::marked(format!("{}, {}", model.test, model.format), &select::marks(row));
+        let rate = figures::model_tokens_per_s(row).map(models::rate);
+        shown.extend(match (figures::first_token_ms(row), figures::checked(row, row.sentences_per_s)) {
+            (Some(ms), _) => Some((units::duration(ms), "to the first token", test.clone())),
+            (_, Some(sentences)) => Some((models::rate(sentences), "sentences/s", test.clone())),
+            _ => rate.map(|rate| (rate, "tokens/s", test.clone())),
+        });
+        notes.extend(row.reason.iter().map(|why| format!("{test}: {}: {}", row.status, for_a_visitor(why))));
+        notes.extend(row.warnings.iter().map(|note| for_a_visitor(&note.message)));
+    }
+    let memory = rows.iter().filter_map(|(row, _)| figures::memory_bytes(row)).max();
+    shown.extend(memory.map(|bytes| (units::bytes(bytes), "of memory", "at most".to_owned())));
+    let notes: Vec<_> = grouped(notes, String::clone).into_iter().map(|mut same| same.swap_remove(0)).collect();
+    Some(json!({"name": name, "origin": origin(record), "figures": shown, "notes": notes}))
+}
+
+/// When and where a run was made.
+fn origin(Record { timestamp, device, .. }: &Record) -> String {
+    let browser = device.driver.as_ref().map(|name| format!(", through {name}")).unwrap_or_default();
+    format!("Run at {timestamp} on {}{browser}", device.name)
 }
 
 fn identity(device: &DeviceInfo) -> Value {
@@ -143,7 +190,7 @@ fn details(device: &DeviceInfo) -> Value {
 /// A column's title, which gives its one unit, and its cell for a row.
 type Column<'a> = (String, Box<dyn Fn(&Row) -> Option<String> + 'a>);
 
-fn results(record: &Record, references: &[Run]) -> Result<Value> {
+fn results(record: &Record, others: &[&Record]) -> Result<Value> {
     let (skipped, ran): (Vec<_>, Vec<_>) =
         record.results.iter().chain(&record.peaks).enumerate().partition(|(_, row)| row.status == Status::Skipped);
     let is_memory_peak = |row: &Row| matches!(figures::peak_kind(row), Some("read" | "write" | "copy"));
@@ -158,8 +205,8 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
             Box::new(|row| figures::checked(row, row.gbps).filter(|_| is_memory_bound(row)).map(significant)),
         ),
     ];
-    for run in references {
-        columns.push((format!("vs {}", run.record.device.name), Box::new(|row| against(row, &run.record))));
+    for &other in others {
+        columns.push((format!("vs {}", other.device.name), Box::new(move |row| against(row, other))));
     }
     columns.push(("ms".to_owned(), Box::new(|row| figures::time_ms(row).map(significant))));
     columns.push(("of peak".to_owned(), Box::new(|row| figures::peak_share(row).map(percent))));
@@ -188,6 +235,7 @@ fn results(record: &Record, references: &[Run]) -> Result<Value> {
         json!({"labels": same.iter().map(|(_, row)| row.label()).collect::<Vec<_>>(), "why": why})
     });
     Ok(json!({
+        "origin": origin(record),
         "headlines": record.results.iter().filter_map(tokens).chain(headlines(record)).collect::<Vec<_>>(),
         "columns": columns.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         "rows": rows,
@@ -209,5 +257,6 @@ fn against(row: &Row, reference: &Record) -> Option<String> {
     // This goes by rate, since a peak's row sizes its work to the device.
     let speeds = [figures::tflops, |row: &Row| figures::checked(row, row.gbps)];
     let ratio = speeds.into_iter().find_map(|speed| Some(speed(row)? / speed(theirs)?))?;
-    Some(if ratio < 0.1 { format!("{:.0}× slower", ratio.recip()) } else { units::ratio(ratio) })
+    let ratio = if ratio < 0.1 { format!("{:.0}× slower", ratio.recip()) } else { units::ratio(ratio) };
+    Some(select::marked(ratio, &marks(theirs)))
 }
