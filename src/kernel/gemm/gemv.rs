@@ -23,8 +23,9 @@ const MAX_ROWS_OF_DOTS: u64 = 16;
 /// The same where the other kernel has matrix units.
 const MAX_ROWS_BESIDE_MATRICES: u64 = 4;
 
-/// Mesa's compilers for an M1 and an Adreno spill on more rows of quantised weights than this.
-const FEW_ROWS: u32 = 2;
+/// The same for quantised weights where registers are few. Mesa's compilers for an M1 and an Adreno spill on two rows at
+/// a time, so each row decodes the weights again.
+const MAX_ROWS_ONE_BY_ONE: u64 = 4;
 
 /// The three shaders `shaders/gemm/gemv_*.wgsl` draw these.
 #[derive(Serialize)]
@@ -49,7 +50,9 @@ impl Kernel for Gemv {
         // Dense bf16 would have to be copied first.
         let is_direct = step.precision().input == Dtype::F16 || is_quantised(step);
         let rows = if target.is_software() { MAX_ROWS } else { MAX_ROWS_BESIDE_MATRICES };
-        step.output().1.rows() > rows && is_direct && matrix_side(step, target).is_ok()
+        let is_one_by_one = is_quantised(step) && !target.has_many_registers() && !target.is_software();
+        (step.output().1.rows() > rows && is_direct && matrix_side(step, target).is_ok())
+            || (is_one_by_one && step.output().1.rows() > MAX_ROWS_ONE_BY_ONE)
     }
 
     fn candidates(&self, step: &Step, target: &Target) -> Result<Vec<Params>> {
@@ -74,7 +77,7 @@ impl Kernel for Gemv {
                     1
                 };
             // With fewer rows at a time it decodes the weights again, but needs fewer registers.
-            let most = if target.has_many_registers() { rows } else { rows.min(FEW_ROWS) };
+            let most = if target.has_many_registers() { rows } else { 1 };
             let fewer = std::iter::successors(Some(most), |&rows| (rows > 1).then_some(rows.div_ceil(2)));
             return Ok(params(fewer.map(|rows| Tiling {
                 rows,

@@ -95,7 +95,7 @@ impl Kernel for GemvRow {
             Tiling { columns, trips: trips.next_multiple_of(1 + lanes * columns % 4 / 2), lanes, planes, codebook }
         };
         let is_long = tiling(FEW_THREADS).trips >= MANY_TRIPS && gemm.b.format.bytes(256) <= 5 * 32;
-        let best = if is_long { MANY_THREADS } else { FEW_THREADS };
+        let best = if is_long && target.has_many_registers() { MANY_THREADS } else { FEW_THREADS };
         // A single lane needs no workgroup memory for A.
         Ok(params([tiling(best), tiling(Spread { in_group: 0, ..best })]))
     }
