@@ -52,6 +52,7 @@ pub use self::{
     device::{Backend, Choices, DeviceInfo, DeviceKind, Resources, Sensors, Subgroup},
     error::{Error, Result},
     kernel::Origin,
+    model::Checkpoint,
     output::report::{Changes, ReportFormat, report},
     plan::{Fit, Memory},
     record::{Accuracy, Cache, Note, Record, Row, Status, StepResult},
@@ -59,5 +60,5 @@ pub use self::{
     shader::wgsl::ShaderLanguage,
     stop::Stop,
     suite::{Kernels, Suite},
-    workload::{Spec, Workload},
+    workload::{Spec, Stored, Workload},
 };

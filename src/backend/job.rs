@@ -224,10 +224,15 @@ impl Job {
 
     /// Sends `data` from the host to the start of a tensor, and waits for it to arrive.
     pub async fn write(&mut self, tensor: TensorId, data: &[u8]) -> Result<()> {
+        self.write_at(tensor, 0, data).await
+    }
+
+    /// Likewise to its byte `first`.
+    pub async fn write_at(&mut self, tensor: TensorId, first: u64, data: &[u8]) -> Result<()> {
         match &mut self.engine {
-            Engine::Wgpu(job) => job.write(&self.tensors, tensor, data).await,
+            Engine::Wgpu(job) => job.write(&self.tensors, tensor, first, data).await,
             #[cfg(any(feature = "hip", feature = "cuda"))]
-            Engine::Native(job) => job.write(&self.tensors, tensor, data),
+            Engine::Native(job) => job.write(&self.tensors, tensor, first, data),
             #[cfg(not(target_arch = "wasm32"))]
             Engine::Cpu(_) => Err(super::foreign_launch()),
         }

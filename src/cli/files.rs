@@ -53,7 +53,8 @@ pub fn read_up_to(path: &Path, limit: u64) -> Result<String> {
         [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
         _ => String::from_utf8(bytes).ok(),
     };
-    text.ok_or_else(|| refuse("it is not UTF-8 text; save it as UTF-8".to_owned()))
+    text.map(|text| text.trim_start_matches('\u{feff}').to_owned())
+        .ok_or_else(|| refuse("it is not UTF-8 text; save it as UTF-8".to_owned()))
 }
 
 pub fn cannot_write(path: &Path, error: &io::Error) -> Error {

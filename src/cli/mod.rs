@@ -22,8 +22,11 @@ mod rocblas;
 mod run;
 mod shader;
 mod shapes;
+mod stored;
 mod suite_file;
 mod tilings;
+#[cfg_attr(not(feature = "tokenizer"), path = "tokenizer/absent.rs")]
+mod tokenizer;
 mod tune;
 mod tuning;
 mod watch;

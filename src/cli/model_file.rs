@@ -20,9 +20,17 @@ const MAX_PARTS: u32 = 512;
 
 /// `flags`, over the figures of the file or the folder that `model` names, unless it names a preset.
 pub fn with_model(flags: Spec, model: &str) -> Result<Spec> {
+    let Some(path) = find(model)? else { return Ok(flags) };
+    let figures = if is_gguf(&path) { read_gguf(&path)? } else { read_config(&path)? };
+    let named = figures.with("name", model_name(&path));
+    Ok(flags.without("model").over_model(&named))
+}
+
+/// The file that `model` names, or the one in its folder, unless it names a preset.
+pub fn find(model: &str) -> Result<Option<PathBuf>> {
     let (is_preset, given) = (Workload::presets().iter().any(|it| it.eq_ignore_ascii_case(model)), Path::new(model));
     if is_preset || !(files::is_path(model) || given.exists()) {
-        return Ok(flags);
+        return Ok(None);
     }
     if !given.exists() {
         let presets = Workload::presets().join(", ");
@@ -30,10 +38,7 @@ pub fn with_model(flags: Spec, model: &str) -> Result<Spec> {
             "cannot read {model}: there is no such file, and wgbench downloads nothing; give a config.json, a GGUF file, or one of {presets}"
         )));
     }
-    let path = if given.is_dir() { within(given)? } else { given.into() };
-    let figures = if is_gguf(&path) { read_gguf(&path)? } else { read_config(&path)? };
-    let named = figures.with("name", model_name(&path));
-    Ok(flags.without("model").over_model(&named))
+    Ok(Some(if given.is_dir() { within(given)? } else { given.into() }))
 }
 
 /// What to call the model of the file at `path`: that file's name, or its folder's if every model has such a file.
@@ -103,14 +108,14 @@ fn has_gguf_name(path: &Path) -> bool {
 }
 
 /// By its name, or by its first bytes, since Ollama's files have no extension. A pipe can be read only once.
-fn is_gguf(path: &Path) -> bool {
+pub fn is_gguf(path: &Path) -> bool {
     let mut start = [0; 4];
     let is_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
     (is_read && &start == b"GGUF") || has_gguf_name(path)
 }
 
 /// Every part of a file with a name such as `model-00002-of-00003.gguf`. Any other file is its own one part.
-fn parts_of(path: &Path) -> Vec<PathBuf> {
+pub fn parts_of(path: &Path) -> Vec<PathBuf> {
     let name = name_of(path);
     let parts = name.rsplit_once("-of-").and_then(|(start, end)| {
         let ((stem, own), count) = (start.rsplit_once('-')?, end.split('.').next()?.parse().ok()?);

@@ -74,15 +74,15 @@ pub fn read_suite(name: &str, flags: &KernelFlags) -> Result<Suite> {
 }
 
 pub fn workload(command: &WorkloadCommand<RunFlags>) -> Result<Exit> {
+    let specs = command.specs(&command.flags().kernel)?;
     if let Some(fit) = command.fit() {
-        return super::fit::main(&command.specs(&command.flags().kernel)?, fit, command.flags());
+        return super::fit::main(&specs, fit, command.flags());
     }
     // A dump holds one row, which of a model's two is the first.
     let most = if command.flags().dump.is_some() { 1 } else { usize::MAX };
-    let workloads: Vec<_> = command.workloads(&command.flags().kernel)?.into_iter().take(most).collect();
+    let workloads: Vec<_> = WorkloadCommand::<RunFlags>::rows_of(&specs)?.into_iter().take(most).collect();
     // A lone size or a model that does not fit is an error, where a suite would skip it.
-    let is_one_request = command.specs(&command.flags().kernel)?.len() == 1;
-    let suite = if is_one_request { Suite::required(workloads) } else { Suite::of(workloads) };
+    let suite = if specs.len() == 1 { Suite::required(workloads) } else { Suite::of(workloads) };
     run(&suite, command.flags(), None)
 }
 

@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::{fit::FitFlags, flags::KernelFlags, model_file::with_model};
+use super::{fit::FitFlags, flags::KernelFlags, model_file::with_model, stored::StoredFlags};
 use crate::{Error, Result, Spec, Workload, compare::select::grouped};
 
 /// Of models and the values of their lists. Each takes some seconds to run.
@@ -79,7 +79,11 @@ impl<F: Args> WorkloadCommand<F> {
 
     /// One workload, or the rows of each model and each combination of its lists.
     pub fn workloads(&self, types: &KernelFlags) -> Result<Vec<Workload>> {
-        let rows = self.specs(types)?.iter().map(Spec::rows).collect::<Result<Vec<_>, _>>()?.concat();
+        Self::rows_of(&self.specs(types)?)
+    }
+
+    pub fn rows_of(specs: &[Spec]) -> Result<Vec<Workload>> {
+        let rows = specs.iter().map(Spec::rows).collect::<Result<Vec<_>, _>>()?.concat();
         let all = rows.iter().map(Workload::try_from).collect::<Result<Vec<_>>>()?;
         // A list of prompts would otherwise repeat the row that generates.
         Ok(grouped(all, |it| (it.to_string(), it.model_names()))
@@ -302,6 +306,9 @@ pub struct WholeModelShape {
     #[command(flatten)]
     #[serde(skip)]
     fit: FitFlags,
+    #[command(flatten)]
+    #[serde(skip)]
+    stored: StoredFlags,
 }
 
 impl WholeModelShape {
@@ -310,7 +317,8 @@ impl WholeModelShape {
 
     fn specs(&self) -> Result<Vec<Spec>> {
         let flags = spec("model", self);
-        let of_model = |model: &String| with_model(flags.clone().with("model", model.as_str()), model);
+        let of_model =
+            |model: &String| self.stored.apply(with_model(flags.clone().with("model", model.as_str()), model)?, model);
         let mut specs = self.models.iter().map(of_model).collect::<Result<Vec<_>>>()?;
         for (key, list) in Self::LISTS.into_iter().filter_map(|key| Some((key, flags.0.get(key)?.as_str()?))) {
             // A number such as 1,024 is no list.

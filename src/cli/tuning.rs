@@ -46,9 +46,7 @@ impl Tuning {
     pub fn load(device: &DeviceInfo) -> Self {
         let empty = Self::empty(device);
         let Some(path) = path(device).filter(|path| path.exists()) else { return empty };
-        let stored = files::read_text(&path)
-            .ok()
-            .and_then(|text| serde_json::from_str::<Self>(text.trim_start_matches('\u{feff}')).ok());
+        let stored = files::read_text(&path).ok().and_then(|text| serde_json::from_str::<Self>(&text).ok());
         let why = match stored {
             None => "is damaged",
             Some(stored) if stored.format != FORMAT => "is of a later format",

@@ -69,7 +69,6 @@ impl Test {
 impl LlamaBench {
     /// Its tests, if `text` is llama-bench's: one list, or a test on each line.
     pub fn parse(name: &str, text: &str) -> Option<Result<Self>> {
-        let text = text.trim_start_matches('\u{feff}');
         let is_its = text.contains("\"avg_ts\"") && text.contains("\"model_filename\"");
         is_its.then(|| {
             let tests = match text.trim_start().starts_with('[') {

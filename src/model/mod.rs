@@ -5,6 +5,7 @@
 
 mod activation;
 mod check;
+mod checkpoint;
 mod config;
 mod exceptions;
 mod family;
@@ -19,8 +20,12 @@ mod mix;
 mod presets;
 mod rope;
 
+#[cfg(feature = "cli")]
+pub use self::gguf::header::tokenizer_keys;
 pub use self::{
     activation::Activation,
+    checkpoint::{Checkpoint, StoredKind, StoredTensor},
+    gguf::names::GgufPlace,
     keys::{KEYS, parse_cap},
     layer::{Attention, DeltaNet, Experts, Ffn, KvSource, Layer, Mixer},
     layout::{AttentionExtra, ExpertStorage, Layout, NormKind, NormPlace},

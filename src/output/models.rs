@@ -44,6 +44,7 @@ pub fn table(rows: &[(&Row, ModelRow)], mut check: impl FnMut(&Row) -> String) -
         figure(figures::LAYER_TOKENS, |row| figures::layer_tokens_per_s(row).map(rate)),
         figure("sentences/s", |row| figures::checked(row, row.sentences_per_s).map(rate)),
         figure("first token", |row| figures::first_token_ms(row).map(units::duration)),
+        figure("perplexity", |row| figures::checked(row, row.perplexity).map(|it| format!("{it:.3}"))),
         figure("memory", |row| figures::memory_bytes(row).map(units::bytes)),
         figure("J/token", |row| figures::checked(row, row.joules_per_token).map(significant)),
         ("check".to_owned(), false, rows.iter().map(|(row, _)| Some(check(row))).collect()),

@@ -129,6 +129,11 @@ pub fn render(record: &Record, width: usize) -> String {
         text +=
             &format!("{}{}\n", if index == 0 { "\n" } else { "" }, wrap(&format!("[{}] {note}", index + 1), "    "));
     }
+    for (row, model) in &whole {
+        let tokens = row.generated_tokens.as_ref().map(|tokens| format!("{tokens:?}"));
+        let written = row.generated_text.clone().or(tokens);
+        text.extend(written.map(|it| format!("\n{}, {}, wrote:\n{it}\n", model.name, model.format)));
+    }
     // These come last, since they answer what the run was for.
     let mut previous = "";
     for (topic, line) in answers::lines(record) {

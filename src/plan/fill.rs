@@ -38,10 +38,11 @@ impl Loaded {
 
     /// Gives a tensor what it holds before a run.
     pub async fn refill(&mut self, id: TensorId) -> Result<()> {
-        let role = self.job.tensors[id].role;
-        self.fill(id, 1, if let Role::Input(fill) | Role::State(fill) = role { fill } else { Fill::Poison }).await?;
+        let tensor = self.job.tensors[id].clone();
+        let fill = self.first_fill(&tensor);
+        self.fill(id, 1, fill).await?;
         // A launch will write part of it, so the host must read it.
-        if matches!(role, Role::State(_)) {
+        if matches!(tensor.role, Role::State(_)) {
             self.generated.remove(&id);
         }
         Ok(())
@@ -90,6 +91,7 @@ impl Loaded {
 
     /// Gives the first copy of each input the values of the present seed.
     pub async fn fill_inputs(&mut self) -> Result<()> {
+        self.held = None;
         for (id, tensor) in self.plan.graph.clone().tensors.iter() {
             let fill = match tensor.role {
                 Role::Output | Role::Scratch | Role::Shared | Role::State(Fill::Poison) => continue,

@@ -1,6 +1,6 @@
 //! A plan that has been loaded on a device: its tensors allocated, and its launches compiled and ready to run.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use super::Plan;
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     backend::{Checks, Compiled, Connection, Copies, Job},
     device::{Resources, Timing},
     measure::{Load, Measurement, Protocol, Timer, now_ms, stats},
-    workload::{Fill, TensorId},
+    workload::{Fill, Given, TensorId},
 };
 
 /// Steps are timed in this many rounds, or in fewer if those would take longer than this.
@@ -23,6 +23,7 @@ pub struct Loaded {
     pub seed: u64,
     /// The tensors that the host can recompute, since no launch has written them, and the seed of each.
     pub generated: HashMap<TensorId, (Fill, u64)>,
+    pub held: Option<Held>,
     pub compile_ms: f64,
     /// The job's numbers for the launches of each step.
     pub steps: Vec<Range<usize>>,
@@ -34,6 +35,15 @@ pub struct Loaded {
     pub position: u64,
     /// How often the whole plan has run since its last reset.
     pub runs: u32,
+}
+
+/// What a model has been given, for as long as nothing generated has replaced it.
+pub struct Held {
+    pub given: Arc<Given>,
+    /// The tokens that each sequence starts with. If there are none, they are generated.
+    pub prompt: Vec<u32>,
+    /// Whether the cache holds what comes before the first turn.
+    pub(super) has_past: bool,
 }
 
 /// How a plan is loaded.
@@ -91,6 +101,7 @@ impl Loaded {
             job,
             seed: setup.seed,
             generated: HashMap::new(),
+            held: None,
             compile_ms,
             steps,
             submissions: Vec::new(),

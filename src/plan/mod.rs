@@ -3,6 +3,7 @@
 pub mod dump;
 mod fill;
 mod fit;
+mod given;
 mod loaded;
 mod lowerings;
 pub mod memory;

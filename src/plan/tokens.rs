@@ -41,13 +41,18 @@ impl Loaded {
         for &id in &turns.consumed {
             self.refill(id).await?;
         }
+        self.begin_prompt(turns).await?;
         self.tokens = vec![self.job.read_all(turns.tokens).await?];
         Ok(())
     }
 
     /// Tells the device which turn comes next.
     pub async fn begin_turn(&mut self, turns: &Turns, turn: u64) -> Result<()> {
-        self.position = turns.first_position + turn;
+        self.set_position(turns, turns.first_position + turn).await
+    }
+
+    pub(super) async fn set_position(&mut self, turns: &Turns, position: u64) -> Result<()> {
+        self.position = position;
         let Some(tensor) = turns.position else { return Ok(()) };
         self.job.write(tensor, &position_bytes(self.position)).await
     }

@@ -27,6 +27,7 @@ impl Row {
         let text = |key, words: &str| Some(words.replace("{}", self.shape.get(key)?.as_str()?));
         let figure =
             |key, least, words: &str| Some(words.replace("{}", &self.size(key).filter(|&it| it >= least)?.to_string()));
+        let made = self.generated_tokens.as_ref().map(|tokens| format!("generate {}", tokens.len()));
         let is_cut = self.size("depth").is_some_and(|depth| self.size("layers") != Some(depth));
         let joined = |first: Option<String>, more: Vec<Option<String>>| {
             first.into_iter().chain(more.into_iter().flatten()).collect()
@@ -38,10 +39,11 @@ impl Row {
                 vec![
                     text("activations", " × {}"),
                     text("kv_type", ", cache {}").filter(|_| self.id.contains("kv_type=")),
+                    text("source", ", loaded"),
                 ],
             ),
             test: joined(
-                figure("prompt", 1, "prompt {}").or(figure("generate", 1, "generate {}")),
+                made.or(figure("prompt", 1, "prompt {}")).or(figure("generate", 1, "generate {}")),
                 vec![figure("context", 1, " after {}"), figure("batch", 2, ", batch {}")],
             ),
         })

@@ -154,6 +154,14 @@ pub struct Row {
     pub tokens_per_s: Option<f64>,
     /// The energy that the whole card drew for each of those tokens.
     pub joules_per_token: Option<f64>,
+    /// The tokens of the user's own prompt.
+    pub prompt_tokens: Option<Vec<u32>>,
+    /// The model's continuation of that prompt, up to and with its end token.
+    pub generated_tokens: Option<Vec<u32>>,
+    /// The same as text.
+    pub generated_text: Option<String>,
+    /// That of the user's text, under this row's weights, cache and activations.
+    pub perplexity: Option<f64>,
     /// An encoder's sequences a second.
     pub sentences_per_s: Option<f64>,
     /// Images a second.

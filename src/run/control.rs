@@ -44,6 +44,18 @@ pub enum Phase {
     Choosing,
     /// It is compiling a row's kernels.
     Compiling,
+    /// It is sending stored weights to the device.
+    #[strum(to_string = "loading the weights, {percent}%")]
+    Loading {
+        /// How much is done.
+        percent: u64,
+    },
+    /// It is working out a perplexity.
+    #[strum(to_string = "scoring the text, {percent}%")]
+    Scoring {
+        /// How much is done.
+        percent: u64,
+    },
     /// It is checking a row's answers.
     Checking,
     /// It is warming up, or taking samples.

@@ -16,6 +16,7 @@ use crate::{
     probe::{Readings, Watched},
     shader::{self, Launch},
     verify::{Failure, Verifier},
+    workload::Items,
 };
 
 /// Work is split finer at most this often when a launch proves too long.
@@ -57,13 +58,25 @@ pub async fn run(
     let mut outcome = Outcome::begin(request, runner, options);
     let protocol = runner.protocol(options).sampling_at_most(allowance.map_or(f64::MAX, |it| it.sampling_ms));
     let path = async {
+        let perplexity = match request.workload.for_perplexity() {
+            Some(workload) => match score(runner, &placed.with_workload(workload)?, options, control).await? {
+                Ok(perplexity) => Some(perplexity),
+                Err(reason) => {
+                    (outcome.row.status, outcome.row.reason) = (Status::Wrong, Some(reason));
+                    return Ok(());
+                }
+            },
+            None => None,
+        };
         let mut running = Running::start(runner, placed, options, allowance, control, &mut outcome.row).await?;
         if options.check_only {
             running.run_untimed().await?;
         } else {
             running.measure(runner.open(control).await?, &protocol, control).await?;
         }
-        running.finish(runner, request, options, control, &mut outcome).await
+        running.finish(runner, request, options, control, &mut outcome).await?;
+        outcome.row.perplexity = perplexity.filter(|_| outcome.row.status == Status::Ok);
+        Ok(())
     };
     let Err(error) = path.await else { return Ok(outcome) };
     outcome.row.status = match error {
@@ -85,6 +98,24 @@ pub async fn run(
     };
     outcome.row.reason = Some(error.to_string());
     Ok(outcome)
+}
+
+/// The perplexity that the work of `placed` gives, or else why that work is wrong. It is checked as a row is, and not timed.
+async fn score(
+    runner: &mut Runner,
+    placed: &Placed,
+    options: &Options,
+    control: &Control<'_>,
+) -> Result<Result<f64, String>> {
+    let options = &Options { dump: false, ..options.clone() };
+    let mut outcome = Outcome::begin(&placed.request, runner, options);
+    let mut running = Running::start(runner, placed, options, None, control, &mut outcome.row).await?;
+    let perplexity = running.loaded.perplexity(|percent| control.enter(Phase::Scoring { percent })).await?;
+    running.failure = running.failure.or(perplexity.is_none().then(|| Failure::no_numbers("in a window".to_owned())));
+    running.run_untimed().await?;
+    running.finish(runner, &placed.request, options, control, &mut outcome).await?;
+    let why = || format!("on the text of the perplexity, {}", outcome.row.reason.clone().unwrap_or_default());
+    Ok(perplexity.filter(|_| outcome.row.status == Status::Ok).ok_or_else(why))
 }
 
 impl Outcome {
@@ -171,6 +202,8 @@ impl Running {
         let failure = verifier.discriminate(&mut loaded).await?;
         let check_ms = now_ms() - start_ms;
         loaded.reset(Copies::Rotate).await?;
+        loaded.load_given(|percent| control.enter(Phase::Loading { percent })).await?;
+        let failure = failure.or(verifier.rehearse(&mut loaded).await?);
         Ok(Self {
             loaded,
             verifier,
@@ -273,13 +306,20 @@ impl Running {
         } else {
             row::hint(row, plan, &request.kernel, &real);
         }
+        row::text(row, plan, produced.as_ref());
         if let (Status::Ok, Some((whole, steps_ms))) = (row.status, times) {
             for (step, &ms) in plan.steps.iter().zip(steps_ms.iter().chain([&whole.median_ms])) {
                 open.speeds.learn(step.op, &step.code.kernel, step.flops, ms);
             }
             row::times(row, plan, &whole, first_ms, loaded.compile_ms);
             let passes = plan.graph.passes() as f64;
-            row::breakdown(row, request.workload.items(), &steps_ms.iter().map(|ms| ms * passes).collect::<Vec<_>>());
+            let made =
+                row.generated_tokens.as_ref().map(|it| Items::Tokens(it.len() as u64 * row.size("batch").unwrap_or(1)));
+            row::breakdown(
+                row,
+                made.or(request.workload.items()),
+                &steps_ms.iter().map(|ms| ms * passes).collect::<Vec<_>>(),
+            );
             row.device_ms = device_ms;
             readings.report(row);
             let watts = row.sensors.as_ref().and_then(|sensors| sensors.power_w).filter(|_| row.model.is_some());

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::{Options, Schedule, row, runner::Runner};
 use crate::{
-    Error, Result, Row, Status,
+    Error, Result, Row, Status, Workload,
     device::Backend,
     format::Dtype,
     kernel::{self, Choice, synthetic},
@@ -33,6 +33,11 @@ pub struct Placed {
 impl Placed {
     pub fn new(runner: usize, request: Request) -> Self {
         Self { runner, request, plan: OnceCell::new() }
+    }
+
+    pub fn with_workload(&self, workload: Workload) -> Result<Self> {
+        let graph = workload.graph(1.0)?.into();
+        Ok(Self::new(self.runner, Request { workload, graph, ..self.request.clone() }))
     }
 
     pub fn plan(&self, runner: &Runner, options: &Options) -> Result<Plan> {

@@ -7,9 +7,10 @@ use crate::{
     Accuracy, Note, Row, Status,
     backend::Checks,
     device::{Backend, ChosenBy},
+    format::Format,
     kernel::{Choice, Origin, planner::Split},
     measure::{Measurement, Warning, stats},
-    plan::{Plan, Request},
+    plan::{Plan, Produced, Request},
     record::StepResult,
     shader::{self, Arithmetic, Params},
     units,
@@ -134,7 +135,9 @@ pub fn verdicts(row: &mut Row, plan: &Plan, real: &[Verdict], other: Option<Fail
     }
     let timed = real.iter().position(|verdict| verdict.fault.is_some()).map(|step| (Some(step), None, &real[step]));
     let other = other.as_ref().map(|failure| (failure.step, Some(&failure.when), &failure.verdict));
-    if let Some((step, when, verdict @ Verdict { fault: Some(fault), .. })) = timed.or(other) {
+    // What overflows at one token spoils the later ones, whose own faults then say nothing.
+    let overflow = other.filter(|(_, _, verdict)| matches!(verdict.fault, Some(Fault::Overflow { .. })));
+    if let Some((step, when, verdict @ Verdict { fault: Some(fault), .. })) = overflow.or(timed).or(other) {
         let place = step.filter(|_| plan.steps.len() > 1).map(|step| format!("in step `{}`", plan.steps[step].name));
         let parts: Vec<String> = place.into_iter().chain(when.cloned()).chain([fault.to_string()]).collect();
         (row.status, row.reason, row.error) = (Status::Wrong, Some(parts.join(", ")), step.map(|_| accuracy(verdict)));
@@ -170,6 +173,20 @@ pub fn blame_loop_cap(row: &mut Row) {
              needs more, so it may be right on a GPU; try a smaller size. Here {reason}"
         )
     });
+}
+
+/// Adds the user's prompt, and the continuation that a right row has `produced`.
+pub fn text(row: &mut Row, plan: &Plan, produced: Option<&Produced>) {
+    let Some(stored) = plan.graph.given.as_ref().map(|it| &it.stored).filter(|it| !it.prompt.is_empty()) else {
+        return;
+    };
+    row.prompt_tokens = Some(stored.prompt.clone());
+    let generates = plan.graph.turns.as_ref().is_some_and(|turns| turns.position.is_some());
+    if let Some(produced) = produced.filter(|_| generates && row.status == Status::Ok) {
+        let tokens: Vec<_> = produced.tokens[1..].iter().map(|sent| Format::F32.decode(sent, 0) as u32).collect();
+        row.generated_text = stored.decode.as_ref().and_then(|decode| decode(&tokens));
+        row.generated_tokens = Some(tokens);
+    }
 }
 
 pub fn times(row: &mut Row, plan: &Plan, measurement: &Measurement, first_ms: f64, compile_ms: f64) {

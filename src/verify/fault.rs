@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::pattern::Pattern;
+use crate::format::Dtype;
 
 /// How many wrong elements a message shows.
 pub(super) const SHOWN: usize = 3;
@@ -29,6 +30,10 @@ pub enum Fault {
     Inexact(Element),
     #[error("{0}")]
     Mismatch(Box<Mismatch>),
+    #[error("the model's own values overflow {dtype}: one is {value:.3e}; pass --dtype bf16, or --dtype f32")]
+    Overflow { value: f64, dtype: Dtype },
+    #[error("some logits are no numbers; pass --dtype f32, and see that the file is not damaged")]
+    NoNumbers,
     #[error("{0} elements of the padding between the output's rows were overwritten")]
     Padding(u64),
     #[error(

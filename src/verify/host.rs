@@ -1,10 +1,11 @@
 //! The host's part of a check: f64 answers for some blocks of an output.
 
-use std::ops::Range;
+use std::{cell::RefCell, collections::HashMap, ops::Range};
 
 use crate::{
     Result,
     backend::Job,
+    plan::Loaded,
     workload::{BlockFill, Fill, HostInput, Inputs, Step, Tensor, View, mix, tensor_key},
 };
 
@@ -26,6 +27,9 @@ const RANDOM_BLOCKS: u32 = 4;
 
 /// An input of up to this many elements is hashed once and kept; a larger one at each use.
 const KEPT_ELEMENTS: u64 = 1 << 24;
+
+/// No more than this of stored weights is read back from the device. A block uses little of a table, or of all the experts.
+const MAX_READ_BYTES: u64 = 1 << 16;
 
 /// The part of `step` in `block`. Dimensions along which it cannot be cut stay whole.
 pub fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
@@ -72,6 +76,20 @@ pub fn blocks(step: &Step, inputs: Inputs, seed: u64) -> Vec<([Range<u64>; 4], S
 pub async fn read(job: &mut Job, view: View) -> Result<HostInput> {
     let bytes = job.read(view.tensor, view.byte_range()).await?;
     Ok(Box::new(move |at| view.format.decode(&bytes, view.index(at) - view.offset)))
+}
+
+/// The elements of `view` as the checkpoint holds them, if it is a large part of a stored tensor. Only the lines that are
+/// used are read. One that cannot be read is no number, and so fails the check.
+pub fn stored(loaded: &Loaded, view: View) -> Option<HostInput> {
+    let (given, tensor) = (loaded.held.as_ref()?.given.clone(), loaded.job.tensors[view.tensor].clone());
+    let is_large = view.byte_range().end - view.byte_range().start > MAX_READ_BYTES;
+    let width = given.sources.width(&tensor).filter(|_| is_large && given.sources.has_lines_apart(&tensor))?;
+    let lines = RefCell::new(HashMap::new());
+    Some(Box::new(move |at| {
+        let (line, mut lines) = (view.index(at) / width, lines.borrow_mut());
+        let bytes = lines.entry(line).or_insert_with(|| given.sources.read(&tensor, line..line + 1));
+        bytes.as_ref().map_or(f32::NAN, |bytes| view.format.decode(bytes, view.index(at) % width))
+    }))
 }
 
 /// The elements of `view` as `fill` gives them, without asking the device. They will be read at most `uses` times in all.

@@ -11,6 +11,7 @@ mod known;
 mod locate;
 mod loop_cap;
 mod pattern;
+mod rehearsal;
 mod softfloat;
 mod steps;
 mod unseen;
@@ -58,6 +59,11 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// That of a model whose logits were not finite, though no step could be blamed.
+    pub fn no_numbers(when: String) -> Self {
+        Self { step: None, when, verdict: Verdict { fault: Some(Fault::NoNumbers), ..Verdict::default() } }
+    }
+
     /// The first of `verdicts`, which are those of a plan's steps, that has a fault.
     fn first_of(verdicts: Vec<Verdict>, when: &str) -> Option<Self> {
         let (step, verdict) = verdicts.into_iter().enumerate().find(|(_, verdict)| verdict.fault.is_some())?;
@@ -107,8 +113,11 @@ impl Verifier {
         }
         verdict.error = verdict.error.filter(|_| mismatch.not_finite == 0);
         mismatch.worst = verdict.error.map(|error| [error, verdict.bound]);
-        verdict.fault = match mismatch.wrong {
-            0 => self.check_padding(loaded, step.output().1.tensor).await?,
+        let dtype = step.precision().output;
+        let too_large = mismatch.first.iter().map(|it| it.expected).find(|it| it.abs() > dtype.normal_range().1);
+        verdict.fault = match (mismatch.wrong, too_large.filter(|it| it.is_finite() && loaded.held.is_some())) {
+            (0, _) => self.check_padding(loaded, step.output().1.tensor).await?,
+            (_, Some(value)) => Some(Fault::Overflow { value, dtype }),
             _ => Some(Fault::Mismatch(Box::new(mismatch))),
         };
         Ok(verdict)
@@ -200,7 +209,10 @@ impl Verifier {
             loaded.job.stop.check()?;
             inputs.push(match loaded.generated.get(&view.tensor) {
                 Some(&(fill, seed)) => host::recompute(&loaded.job, view, fill, seed, step.flops() as u64),
-                None => host::read(&mut loaded.job, view).await?,
+                None => match host::stored(loaded, view) {
+                    Some(input) => input,
+                    None => host::read(&mut loaded.job, view).await?,
+                },
             });
         }
         Ok(inputs)

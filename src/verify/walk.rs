@@ -47,9 +47,16 @@ impl Verifier {
         Ok((verdicts, early_failure.or(differs)))
     }
 
-    /// A step that `depth` leaves out gets an empty verdict.
     async fn walk_turn(&mut self, loaded: &mut Loaded, turns: &Turns, turn: u64, depth: Depth) -> Result<Vec<Verdict>> {
         loaded.begin_turn(turns, turn).await?;
+        let verdicts = self.walk_steps(loaded, depth).await?;
+        let next = loaded.job.read_all(turns.next).await?;
+        loaded.tokens.push(next);
+        Ok(verdicts)
+    }
+
+    /// A step that `depth` leaves out gets an empty verdict.
+    pub(super) async fn walk_steps(&mut self, loaded: &mut Loaded, depth: Depth) -> Result<Vec<Verdict>> {
         let (mut verdicts, mut written) = (Vec::new(), HashSet::new());
         for index in 0..loaded.steps.len() {
             let outputs: Vec<_> = loaded.plan.steps[index].parts().iter().map(|part| part.output().1.tensor).collect();
@@ -68,8 +75,6 @@ impl Verifier {
                 None => loaded.job.start(loaded.steps[index].clone()).await.map(|()| Verdict::default())?,
             });
         }
-        let next = loaded.job.read_all(turns.next).await?;
-        loaded.tokens.push(next);
         Ok(verdicts)
     }
 }

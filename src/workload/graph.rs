@@ -3,9 +3,10 @@
 use std::{
     collections::{HashMap, HashSet},
     ops::RangeInclusive,
+    sync::Arc,
 };
 
-use super::{Role, Step, TensorId, Tensors, View};
+use super::{Given, Role, Step, TensorId, Tensors, View};
 
 #[derive(Debug, Clone, Default)]
 pub struct Graph {
@@ -15,6 +16,8 @@ pub struct Graph {
     /// A model's weights and results under the names that a checkpoint has for them, wherever fusion has moved them.
     pub named: Vec<Named>,
     pub turns: Option<Turns>,
+    /// The stored weights and the tokens that a whole model runs on, unless they are generated.
+    pub given: Option<Arc<Given>>,
 }
 
 /// A tensor of a checkpoint. Those of one name follow one another in it.
@@ -56,6 +59,11 @@ pub struct Turns {
     pub consumed: Vec<TensorId>,
     /// The most tokens of a prompt that go through the layers at once.
     pub prompt_chunk: Option<u64>,
+}
+
+impl Turns {
+    /// The name of the steps that choose the next token from the logits.
+    pub const CHOOSING: &str = "next_token";
 }
 
 impl Graph {

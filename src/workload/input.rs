@@ -79,6 +79,15 @@ impl Joined {
         std::array::from_fn(|part| self.names.get(part).map_or(0, |name| tensor_key(seed, name)))
     }
 
+    /// The first line of `part`, and how far apart its lines are.
+    pub fn lines_of(&self, part: usize) -> (u64, u64) {
+        match (self.starts, part) {
+            ([0, _], _) => (part as u64, 2),
+            (_, 0) => (0, 1),
+            (starts, _) => (starts[part - 1].into(), 1),
+        }
+    }
+
     /// The part that an element comes from, and its row and column there.
     pub fn origin(&self, row: u64, col: u64) -> (usize, u64, u64) {
         let (line, [second, third]) = (if self.by_cols { col } else { row }, self.starts.map(u64::from));

@@ -21,18 +21,17 @@ mod short_conv;
 mod spec;
 mod step;
 mod store_blocks;
+mod stored;
 mod synthetic;
 mod tensor;
 mod top;
 mod transformer;
-
 mod weights;
 
 use std::{fmt, str::FromStr, sync::Arc};
 
 use serde_json::{Map, Value};
 
-pub use self::spec::Spec;
 pub(crate) use self::{
     attention_step::AttentionStep,
     blend::BlendStep,
@@ -53,12 +52,14 @@ pub(crate) use self::{
     spec::MAX_ROWS,
     step::{Constant, Exact, HostInput, Operand, Operation, Step},
     store_blocks::{KvType, StoreBlocksStep},
+    stored::Given,
     synthetic::{Chains, MAX_WAYS, Numbers, Peak, Synthetic},
     tensor::{ALIGN_BYTES, Role, Tensor, TensorId, Tensors, View},
     top::TopStep,
     transformer::Whole,
     weights::{BlockFill, Weights},
 };
+pub use self::{spec::Spec, stored::Stored};
 use crate::{
     Error, Result,
     fields::{Field, Fields, SpecError},
@@ -260,6 +261,11 @@ impl Workload {
     /// The same work with its activations in int8, unless it has them so already.
     pub(crate) fn in_int8(&self) -> Option<Self> {
         (!self.is_int8).then(|| Self { is_int8: true, ..self.clone() })
+    }
+
+    /// The work that gives its perplexity, if it is to have one.
+    pub(crate) fn for_perplexity(&self) -> Option<Self> {
+        Some(Self { shape: Arc::new(self.whole()?.for_perplexity()?), ..self.clone() })
     }
 
     /// The same work with f16 throughout, if its weights are quantised.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Stored;
 use crate::{Error, fields::Fields, model::Model};
 
 /// Of a suite, a sheet or a sweep. Far above real use: at two seconds a row, over five hours.
@@ -27,6 +28,7 @@ pub struct Spec(
     /// The model of a file, whose figures the fields may replace.
     #[serde(skip)]
     pub(super) Option<Arc<Model>>,
+    #[serde(skip)] pub(super) Option<Arc<Stored>>,
 );
 
 impl Spec {
@@ -71,12 +73,17 @@ impl Spec {
     }
 
     pub(crate) fn of_model(model: Model) -> Self {
-        Self(Map::new(), Some(model.into()))
+        Self(Map::new(), Some(model.into()), None)
+    }
+
+    /// The same whole model, on `stored` weights.
+    pub fn on_stored(self, stored: Stored) -> Self {
+        Self(self.0, self.1, Some(stored.into()))
     }
 
     /// These fields, and the `model`'s for the rest.
     pub fn over_model(&self, model: &Self) -> Self {
-        Self(model.0.clone().into_iter().chain(self.0.clone()).collect(), model.1.clone())
+        Self(model.0.clone().into_iter().chain(self.0.clone()).collect(), model.1.clone(), model.2.clone())
     }
 
     /// Reads an id such as `gemm/f16/m=64,n=64,k=64`.

@@ -24,6 +24,7 @@ mod promises;
 mod radv;
 mod record;
 mod sandbox;
+mod stored;
 mod survival;
 mod terminal;
 mod transformer;

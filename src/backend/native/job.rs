@@ -332,12 +332,12 @@ impl Job {
         stack.check("launching a kernel", status)
     }
 
-    pub fn write(&self, tensors: &Tensors, tensor: TensorId, data: &[u8]) -> Result<()> {
+    pub fn write(&self, tensors: &Tensors, tensor: TensorId, first: u64, data: &[u8]) -> Result<()> {
         self.gpu.enter()?;
-        if data.len() as u64 > tensors[tensor].pitch() {
+        if first + data.len() as u64 > tensors[tensor].pitch() {
             return Err(Error::Driver(format!("a write past the end of `{}`", tensors[tensor].name)));
         }
-        let (stack, to) = (self.gpu.stack(), self.address(tensors, tensor, 0, 0));
+        let (stack, to) = (self.gpu.stack(), self.address(tensors, tensor, first, 0));
         // SAFETY: both ranges hold `data.len()` bytes, and every run has waited for its work.
         stack.check("writing", unsafe { (stack.driver.upload)(to, data.as_ptr().cast(), data.len()) })?;
         // The call may return while the last bytes are still on their way.

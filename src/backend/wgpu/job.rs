@@ -221,12 +221,12 @@ impl Job {
         if with_code { ask() } else { pipeline.inspected.get_or_init(ask).clone() }
     }
 
-    pub async fn write(&mut self, tensors: &Tensors, tensor: TensorId, data: &[u8]) -> Result<()> {
+    pub async fn write(&mut self, tensors: &Tensors, tensor: TensorId, first: u64, data: &[u8]) -> Result<()> {
         let gpu = &self.gpu;
         let send = || {
-            for Range { start, end } in tensors[tensor].pieces(0..data.len() as u64, u64::MAX) {
+            for Range { start, end } in tensors[tensor].pieces(first..first + data.len() as u64, u64::MAX) {
                 let (buffer, offset) = place(&self.buffers, tensors, tensor, start);
-                gpu.queue.write_buffer(buffer, offset, &data[start as usize..end as usize]);
+                gpu.queue.write_buffer(buffer, offset, &data[(start - first) as usize..(end - first) as usize]);
             }
             gpu.queue.submit([])
         };

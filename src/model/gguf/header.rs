@@ -20,8 +20,10 @@ const MAX_ENTRIES: u64 = 1 << 16;
 const MAX_KEPT_TEXT: u64 = 1024;
 /// Real files have about ten lists that are short enough to hold a figure for each layer.
 const MAX_KEPT_LISTS: usize = 256;
-/// GGUF's number for a value that is a text.
+/// GGUF's numbers for a value that is a text, and for a list.
 const TEXT: u32 = 8;
+const LIST: u32 = 9;
+const USUAL_ALIGNMENT: u64 = 32;
 
 pub struct Header {
     /// A list of texts, or one that is longer than any model is deep, is kept as its length.
@@ -29,6 +31,8 @@ pub struct Header {
     tensors: HashMap<String, TensorInfo>,
     /// How many files of a split model it stands for.
     parts_read: u64,
+    /// The bytes that it takes in its file.
+    length: u64,
 }
 
 pub struct TensorInfo {
@@ -37,11 +41,23 @@ pub struct TensorInfo {
     pub shape: Vec<u64>,
     /// GGML's number for its type.
     pub kind: u32,
+    /// From the start of the file's data.
+    offset: u64,
 }
 
 impl Header {
     pub fn tensor(&self, name: &str) -> Option<&TensorInfo> {
         self.tensors.get(name)
+    }
+
+    pub fn tensors(&self) -> impl Iterator<Item = &TensorInfo> {
+        self.tensors.values()
+    }
+
+    /// The byte of the file at which the values of `tensor` start.
+    pub fn start_of(&self, tensor: &TensorInfo) -> u64 {
+        let alignment = self.number("general.alignment").filter(|&bytes| bytes > 0).unwrap_or(USUAL_ALIGNMENT);
+        self.length.next_multiple_of(alignment).saturating_add(tensor.offset)
     }
 
     fn number(&self, key: &str) -> Option<u64> {
@@ -76,7 +92,17 @@ fn damaged(why: impl Into<String>) -> io::Error {
 
 /// The error says what is wrong with the file.
 pub fn read(file: impl Read) -> Result<Header, String> {
-    let mut reader = Reader { file: io::BufReader::new(file).take(MAX_BYTES), kept_lists: 0 };
+    read_keeping(file, |_| false)
+}
+
+/// The keys of a GGUF `file`, with the whole lists of its tokenizer.
+#[cfg(feature = "cli")]
+pub fn tokenizer_keys(file: impl Read) -> Result<Map<String, Value>, String> {
+    read_keeping(file, |key| key.starts_with("tokenizer.ggml.")).map(|header| header.keys)
+}
+
+fn read_keeping(file: impl Read, is_wanted: fn(&str) -> bool) -> Result<Header, String> {
+    let mut reader = Reader { file: io::BufReader::new(file).take(MAX_BYTES), kept_lists: 0, is_wanted };
     reader.header().map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => {
             "it ends in the middle of its header, so it is cut short or damaged; download it again".to_owned()
@@ -88,6 +114,8 @@ pub fn read(file: impl Read) -> Result<Header, String> {
 struct Reader<R> {
     file: io::Take<R>,
     kept_lists: usize,
+    /// Whether the list of a key is kept, however long it is.
+    is_wanted: fn(&str) -> bool,
 }
 
 impl<R: Read> Reader<R> {
@@ -108,12 +136,17 @@ impl<R: Read> Reader<R> {
             )));
         }
         let (tensors, keys) = (self.count("tensors", MAX_ENTRIES)?, self.count("keys", MAX_ENTRIES)?);
-        let key = |_| Ok((self.text()?, self.bytes().and_then(|kind| self.value(u32::from_le_bytes(kind), true))?));
+        let key = |_| {
+            let (key, kind) = (self.text()?, u32::from_le_bytes(self.bytes()?));
+            let value = if kind == LIST { self.list((self.is_wanted)(&key))? } else { self.value(kind)? };
+            Ok((key, value))
+        };
         let keys = (0..keys).map(key).collect::<io::Result<_>>()?;
         Ok(Header {
             keys,
             tensors: (0..tensors).map(|_| self.tensor().map(|it| (it.name.clone(), it))).collect::<io::Result<_>>()?,
             parts_read: 1,
+            length: MAX_BYTES - self.file.limit(),
         })
     }
 
@@ -125,8 +158,8 @@ impl<R: Read> Reader<R> {
             )));
         }
         let shape = (0..dimensions).map(|_| self.bytes().map(u64::from_le_bytes)).collect::<io::Result<_>>()?;
-        let (kind, _offset): (_, [u8; 8]) = (u32::from_le_bytes(self.bytes()?), self.bytes()?);
-        Ok(TensorInfo { name, shape, kind })
+        let (kind, offset) = (u32::from_le_bytes(self.bytes()?), u64::from_le_bytes(self.bytes()?));
+        Ok(TensorInfo { name, shape, kind, offset })
     }
 
     fn bytes<const N: usize>(&mut self) -> io::Result<[u8; N]> {
@@ -156,7 +189,7 @@ impl<R: Read> Reader<R> {
         Ok(String::from_utf8_lossy(&kept).into_owned())
     }
 
-    fn value(&mut self, kind: u32, may_be_list: bool) -> io::Result<Value> {
+    fn value(&mut self, kind: u32) -> io::Result<Value> {
         Ok(match kind {
             0 => u8::from_le_bytes(self.bytes()?).into(),
             1 => i8::from_le_bytes(self.bytes()?).into(),
@@ -167,7 +200,6 @@ impl<R: Read> Reader<R> {
             6 => crate::units::decimal(f32::from_le_bytes(self.bytes()?)).into(),
             7 => (self.bytes()? != [0]).into(),
             TEXT => self.text()?.into(),
-            9 if may_be_list => self.list()?,
             10 => u64::from_le_bytes(self.bytes()?).into(),
             11 => i64::from_le_bytes(self.bytes()?).into(),
             12 => f64::from_le_bytes(self.bytes()?).into(),
@@ -179,12 +211,12 @@ impl<R: Read> Reader<R> {
         })
     }
 
-    fn list(&mut self) -> io::Result<Value> {
+    fn list(&mut self, is_wanted: bool) -> io::Result<Value> {
         /// Several times the largest vocabulary.
         const MAX_ITEMS: u64 = 1 << 22;
         let (kind, length) = (u32::from_le_bytes(self.bytes()?), self.count("items in a list", MAX_ITEMS)?);
-        let mut items = (0..length).map(|_| self.value(kind, false));
-        if kind == TEXT || length > MAX_LAYERS {
+        let mut items = (0..length).map(|_| self.value(kind));
+        if !is_wanted && (kind == TEXT || length > MAX_LAYERS) {
             return items.try_for_each(|item| item.map(drop)).map(|()| length.into());
         }
         let items = items.collect::<io::Result<Value>>()?;

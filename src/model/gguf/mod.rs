@@ -1,7 +1,8 @@
 //! A model's figures from the header of a GGUF file.
 
-mod header;
+pub(super) mod header;
 mod layer;
+pub(super) mod names;
 mod types;
 
 use serde_json::Value;

@@ -1,40 +1,16 @@
 //! The format of each matrix of a GGUF file.
 
-use super::header::{Header, TensorInfo};
+use super::{
+    header::{Header, TensorInfo},
+    names::names_of,
+};
 use crate::{
     format::{Dtype, Format},
-    model::{Matrix, Model},
+    model::Model,
 };
 
 /// Matrices in f32 run in the type of the activations. That is said where they are more than this share of the weights.
 const NOTABLE_SHARE: f64 = 0.01;
-
-/// The names that a tensor may have which holds `matrix`, alone or with others. The first that the file has holds it.
-fn names_of(matrix: Matrix) -> &'static [&'static str] {
-    match matrix {
-        Matrix::Embedding => &["token_embd"],
-        Matrix::Head => &["output"],
-        Matrix::Q => &["attn_q", "attn_qkv"],
-        Matrix::K => &["attn_k", "attn_qkv"],
-        Matrix::V => &["attn_v", "attn_qkv"],
-        Matrix::Out => &["attn_output"],
-        // Early files have a tensor for each expert, and Phi-3's `ffn_up` holds the gate too.
-        Matrix::Gate => &["ffn_gate_exps", "ffn_gate_up_exps", "ffn_gate.0", "ffn_gate", "ffn_up"],
-        Matrix::Up => &["ffn_up_exps", "ffn_gate_up_exps", "ffn_up.0", "ffn_up"],
-        Matrix::Down => &["ffn_down_exps", "ffn_down.0", "ffn_down"],
-        Matrix::DeltaQkv => &["attn_qkv"],
-        Matrix::DeltaGate => &["attn_gate"],
-        Matrix::DeltaAlpha => &["ssm_alpha"],
-        Matrix::DeltaBeta => &["ssm_beta"],
-        Matrix::DeltaOut => &["ssm_out"],
-        Matrix::SharedGate => &["ffn_gate_shexp", "ffn_gate"],
-        Matrix::SharedUp => &["ffn_up_shexp", "ffn_up"],
-        Matrix::SharedDown => &["ffn_down_shexp", "ffn_down"],
-        Matrix::InputTable => &["per_layer_token_embd"],
-        Matrix::InputGate => &["inp_gate"],
-        Matrix::InputOut => &["proj"],
-    }
-}
 
 /// Gives `model` its type and its formats. Messages call the file `name`.
 pub fn read(model: &mut Model, header: &Header, name: &str) {

@@ -64,10 +64,10 @@ impl Builder<'_> {
         View { shape: [1, 1, self.batch, x.cols()], strides: [0, 0, one.strides[View::BATCH]], ..one }
     }
 
-    /// The logits of each sequence's last token among `x`. An encoder's have been through the final norm.
-    pub fn head(&mut self, x: View) -> View {
-        let (model, layout, last) = (self.model, self.model.layout, self.token_of_each(x, x.rows() / self.batch - 1));
-        let mut x = self.outer_norm("final_norm", layout.final_norm.filter(|_| !layout.is_encoder), last);
+    /// The logits of the `tokens`. An encoder's have been through the final norm.
+    pub fn head(&mut self, tokens: View) -> View {
+        let (model, layout) = (self.model, self.model.layout);
+        let mut x = self.outer_norm("final_norm", layout.final_norm.filter(|_| !layout.is_encoder), tokens);
         let vocabulary = model.vocabulary.unwrap_or(1);
         let linear = |name, outputs, bias| Linear { bias, ..Linear::new(name, Matrix::Head, [model.hidden, outputs]) };
         if let Some(names) = layout.head_transform {
@@ -77,7 +77,7 @@ impl Builder<'_> {
         }
         let own = linear(layout.head, vocabulary, false);
         let weights = if model.tied { self.embeddings() } else { self.weights(&own).0 };
-        let mut logits = self.activation_in(Dtype::F32, "logits", self.batch, vocabulary);
+        let mut logits = self.activation_in(Dtype::F32, "logits", tokens.rows(), vocabulary);
         self.step("head", Step::Gemm(self.product(x, weights, true, logits)));
         logits = self.scale("logit_scale", logits, model.multipliers.logits.recip());
         if let Some(names) = layout.head_transform {
@@ -90,7 +90,6 @@ impl Builder<'_> {
         if let Some(cap) = model.logit_cap {
             logits = self.pointwise("logit_cap", Function::Activate(Activation::SoftCap(cap)), logits, None);
         }
-        self.name("logits", logits, &[self.batch, vocabulary]);
         logits
     }
 }

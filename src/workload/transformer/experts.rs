@@ -93,7 +93,7 @@ impl Builder<'_> {
     fn weights_of_experts(&mut self, matrix: Matrix) -> Weights {
         let linear = self.linears[&matrix].clone();
         let role = Role::Input(Fill::Uniform { range: weight_range(linear.inputs) });
-        let name = self.in_layer(&format!("{}experts.{matrix}", self.model.layout.ffn));
+        let name = self.model.name_of_experts(self.layer.unwrap_or(0), matrix);
         let tensor = Tensor::new(
             &name,
             self.format(matrix),

@@ -32,7 +32,7 @@ struct Kind {
     parse: ParseShape,
 }
 
-type ParseShape = fn(&Fields, Model, Dtype) -> Result<Arc<dyn Shape>, SpecError>;
+type ParseShape = fn(&Spec, Model, Dtype) -> Result<Arc<dyn Shape>, SpecError>;
 
 const KINDS: [Kind; 3] = [slices::FFN, slices::FORWARD, whole::KIND];
 
@@ -63,7 +63,7 @@ impl Kind {
         if precision.output != precision.input.stored() {
             return Err(SpecError::new("out_dtype", format!("{op} keeps one type throughout; leave `out_dtype` out")));
         }
-        Workload::new(op, precision, (self.parse)(&fields, model, precision.input)?, &fields)
+        Workload::new(op, precision, (self.parse)(spec, model, precision.input)?, &fields)
     }
 }
 
@@ -71,11 +71,13 @@ impl Spec {
     /// The preset or the file's model, with the figures that the fields give.
     fn model(&self) -> Result<Model, SpecError> {
         let fields = self.fields();
-        match (fields.text("model"), &self.1) {
+        let model = match (fields.text("model"), &self.1) {
             (Some(name), _) => Model::preset(&name)?.with_keys(&fields),
             (None, Some(model)) => Model::clone(model).with_keys(&fields),
             (None, None) => Model::from_keys(&fields),
-        }
+        }?;
+        let Some(stored) = &self.2 else { return Ok(model) };
+        model.with_stored_rope(&stored.checkpoint).map_err(|error| SpecError::new("model", error))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     fields::{Field, Fields, SpecError},
     format::{Dtype, Precision},
     model::{Matrix, Model},
-    workload::{Fill, Graph, Items, KvType, Role, Shape, Tensor, View},
+    workload::{Fill, Graph, Items, KvType, Role, Shape, Spec, Tensor, View},
 };
 
 pub(super) const FFN: Kind = Kind { name: "ffn", keys: &["seq"], dtype: Dtype::F32, parse: Ffn::parse };
@@ -68,7 +68,8 @@ impl Slice {
 struct Ffn(Slice);
 
 impl Ffn {
-    fn parse(fields: &Fields, model: Model, _: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(spec: &Spec, model: Model, _: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
+        let fields = &spec.fields();
         if fields.has("layers") {
             return Err(SpecError::new("layers", "`layers` is for `forward`; an ffn is one layer's"));
         }
@@ -121,7 +122,8 @@ struct Forward {
 }
 
 impl Forward {
-    fn parse(fields: &Fields, model: Model, dtype: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(spec: &Spec, model: Model, dtype: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
+        let fields = &spec.fields();
         let Slice { batch, seq, model } = Slice::parse(fields, model)?;
         let kv_seq = fields.size("kv_seq")?.unwrap_or(seq);
         if kv_seq < seq {

@@ -13,12 +13,15 @@ use crate::{
     fields::{Field, Fields, MAX_DIMENSION, SpecError},
     format::{Dtype, Precision},
     model::{Layer, Matrix, Mixer, Model},
-    workload::{Fill, Graph, Items, KvType, Role, Shape, Spec, Step, Tensor, TopStep, Turns, View},
+    workload::{
+        Fill, Given, Graph, Items, KvType, Role, Shape, Spec, Step, Stored, Tensor, TopStep, Turns, View,
+        stored::{SOURCE, Sources},
+    },
 };
 
 pub(super) const KIND: Kind = Kind {
     name: "model",
-    keys: &["prompt", "generate", "context", "prompt_chunk", KvType::KEY],
+    keys: &["prompt", "generate", "context", "prompt_chunk", KvType::KEY, SOURCE],
     dtype: Dtype::F16,
     parse: Whole::parse,
 };
@@ -32,6 +35,9 @@ const MAX_CHUNK: u64 = 2048;
 
 /// A prompt is read in chunks so small that the activations of one layer's plain steps fit in this.
 const LAYER_BYTES: u64 = 384 << 20;
+
+/// The logits of this many tokens take 256 MiB in the largest vocabularies.
+const SCORED_CHUNK: u64 = 256;
 
 /// Each chunk has steps of its own, so a graph of more would take minutes to plan.
 const MAX_LAYER_PASSES: u64 = 1 << 14;
@@ -78,10 +84,18 @@ pub struct Whole {
     /// The most tokens of a prompt to read at once, if the user has chosen.
     prompt_chunk: Option<u64>,
     kv_type: KvType,
+    /// The hash of the weights, if those are not generated. An id has only that.
+    source: Option<String>,
+    stored: Option<Arc<Stored>>,
+    /// The length of the windows in which the scored tokens are read.
+    window: u64,
+    /// Whether every token gets its logits, and not only the last.
+    scores: bool,
 }
 
 impl Whole {
-    fn parse(fields: &Fields, model: Model, dtype: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
+    fn parse(spec: &Spec, model: Model, dtype: Dtype) -> Result<Arc<dyn Shape>, SpecError> {
+        let (fields, stored) = (&spec.fields(), spec.2.clone());
         let given = |key| Ok::<_, SpecError>(count(fields, key)?.filter(|&count| count > 0));
         let (key, tokens) = match (given("prompt")?, given("generate")?) {
             (Some(tokens), None) => ("prompt", tokens),
@@ -91,6 +105,14 @@ impl Whole {
             }
         };
         let (context, prompt_chunk) = (given("context")?.unwrap_or(0), fields.size("prompt_chunk")?);
+        let (window, own_tokens) = (tokens, stored.as_ref().map_or(0, |it| it.prompt.len() as u64));
+        stored.iter().try_for_each(|stored| stored.check(&model, context))?;
+        // The last token of a prompt is the first that a generating row takes.
+        let (context, tokens) = match (own_tokens, key) {
+            (0, _) => (context, tokens),
+            (_, "prompt") => (0, own_tokens),
+            _ => (own_tokens - 1, tokens),
+        };
         let (given, mut model) = (model.clone(), model.at_length(context + tokens));
         model.check()?;
         model.check_formats(Matrix::ALL)?;
@@ -128,6 +150,10 @@ impl Whole {
             tokens,
             generates: key == "generate",
             prompt_chunk,
+            source: stored.as_ref().map(|it| it.checkpoint.hash.clone()).or(fields.text(SOURCE)),
+            stored,
+            window,
+            scores: false,
         }))
     }
 
@@ -142,6 +168,15 @@ impl Whole {
     /// The model's preset or its main figures, and the format of its weights if they are quantised.
     pub fn names(&self) -> [String; 2] {
         [name_of(&self.model, self.length()), self.model.format_label(Matrix::ALL).trim().to_owned()]
+    }
+
+    /// The work of reading one window of the scored tokens, if this row reads a prompt and there are any.
+    pub(in crate::workload) fn for_perplexity(&self) -> Option<Self> {
+        let scored = self.stored.as_ref().map(|it| it.scored.len() as u64).filter(|&it| it > 0 && !self.generates)?;
+        let tokens = self.window.min(scored).min(self.longest());
+        let model = Model { positions: self.model.positions, ..self.given.clone().at_length(tokens) };
+        let prompt_chunk = Some(self.prompt_chunk.unwrap_or(SCORED_CHUNK));
+        Some(Self { model, batch: 1, context: 0, tokens, prompt_chunk, scores: true, ..self.clone() })
     }
 
     /// The most tokens that a sequence can have, whatever the memory.
@@ -164,7 +199,7 @@ impl Whole {
             (windows.filter(|_| !self.given.layout.is_encoder).max().unwrap_or(0), self.chunk(precision.input));
         let model = Model { positions: self.model.positions, ..self.given.clone().at_length(context + tokens) };
         let context = context.min(model.longest().map_or(context, |longest| longest - tokens));
-        Self { model, context, tokens, ..self.clone() }.graph(precision, 1.0)
+        Self { model, context, tokens, source: None, stored: None, ..self.clone() }.graph(precision, 1.0)
     }
 
     /// Adds the steps after the last layer's `x`. Returns what a run ends in, and what the host reads back.
@@ -175,11 +210,17 @@ impl Whole {
             builder.copy("sentences", builder.token_of_each(x, 0), first);
             return [x, first];
         }
-        let logits = builder.head(x);
+        let logits = builder.head(if self.scores { x } else { builder.token_of_each(x, x.rows() / self.batch - 1) });
         // When generating, the next token takes the place of the last one, where the next turn finds it.
-        let next =
-            if self.generates { flat(tokens) } else { builder.activation_in(Dtype::F32, "next_token", self.batch, 1) };
-        builder.step("next_token", Step::Top(TopStep { x: logits, y: next }));
+        let next = if self.generates {
+            flat(tokens)
+        } else {
+            builder.activation_in(Dtype::F32, "next_token", logits.rows(), 1)
+        };
+        if !self.scores {
+            builder.name("logits", logits, &[self.batch, logits.cols()]);
+        }
+        builder.step(Turns::CHOOSING, Step::Top(TopStep { x: logits, y: next }));
         [logits, next]
     }
 
@@ -214,7 +255,8 @@ impl Shape for Whole {
         ];
         let depth = self.model.depth.or_else(|| Some(self.model.as_preset(self.length())?.1));
         let depth = depth.map(|depth| Field { in_id: false, ..Field::always("depth", depth) });
-        first.into_iter().chain(self.kv_type.field()).chain(self.model.fields()).chain(depth).collect()
+        let source = self.source.clone().map(|hash| Field::always(SOURCE, hash));
+        first.into_iter().chain(self.kv_type.field()).chain(self.model.fields()).chain(depth).chain(source).collect()
     }
 
     fn label(&self) -> String {
@@ -257,6 +299,11 @@ impl Shape for Whole {
                  try a smaller --prompt or --batch, with --context for the earlier tokens"
             )));
         }
+        if self.source.is_some() && self.stored.is_none() {
+            let why =
+                "an id with `source` names stored weights; run `wgbench model FILE --load`, or leave `source` out";
+            return Err(crate::Error::Input(why.to_owned()));
+        }
         let mut builder = Builder::new(model, precision.input, self.batch, model.layout.root);
         let mut numbers = |name: &str, shape: &[u64], from: u64, below: u64| {
             let fill = Fill::Indices { from: from as u32, below: below as u32 };
@@ -268,7 +315,7 @@ impl Shape for Whole {
         // It starts at the last position, where a step that runs alone is checked and timed.
         let position = self.generates.then(|| numbers("position", &[1], self.length() - 1, self.length()));
 
-        let (has_past, mut x) = (self.generates || self.context > 0, tokens);
+        let (has_past, mut x, mut ends) = (self.generates || self.context > 0, tokens, None);
         for first in (0..at_once).step_by(chunk as usize) {
             let rows = first..at_once.min(first + chunk);
             let positions = self.context + rows.start..self.context + rows.end;
@@ -278,8 +325,9 @@ impl Shape for Whole {
             x = builder.embed(tokens, &span);
             let inputs = model.layer_inputs.map(|width| builder.layer_inputs(tokens, x, width));
             x = builder.layers(x, inputs, &span);
+            ends = self.scores.then(|| self.end(&mut builder, x, tokens));
         }
-        let [logits, next] = self.end(&mut builder, x, tokens);
+        let [logits, next] = ends.unwrap_or_else(|| self.end(&mut builder, x, tokens));
         builder.consumed.extend(self.generates.then_some(next.tensor));
         let turns = Turns {
             count: self.tokens / at_once,
@@ -291,6 +339,9 @@ impl Shape for Whole {
             consumed: builder.consumed,
             prompt_chunk: (!self.generates).then_some(chunk),
         };
-        Ok(Graph { turns: Some(turns), ..builder.graph })
+        let given = self.stored.clone().map(|stored| {
+            Sources::new(&builder.graph, model, &stored.checkpoint).map(|sources| Arc::new(Given { sources, stored }))
+        });
+        Ok(Graph { turns: Some(turns), given: given.transpose()?, ..builder.graph })
     }
 }
