@@ -45,7 +45,7 @@ impl<'a> Queue<'a> {
         let gpu = self.job.gpu.clone();
         self.job.is_busy = true;
         gpu.without_panic(|| {
-            drop(gpu.queue.submit([self.job.encode(self.tensors, launches, 1, Copies::First, false).finish()]))
+            gpu.queue.submit([self.job.encode(self.tensors, launches, 1, Copies::First, false).finish()]);
         })
     }
 
