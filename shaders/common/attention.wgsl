@@ -10,8 +10,9 @@ const MASKED = -1e35f;
 fn visible_keys(row: u32) -> u32 {
     if CAUSAL {
         return u32(clamp(i32(row) + {{ "i32(position_load(POSITION_OFFSET))" if "position" in bound else "DIAGONAL" }} + 1, 0, i32(KV_SEQ)));
+    } else {
+        return KV_SEQ;
     }
-    return KV_SEQ;
 }
 
 fn kv_head(head: u32) -> u32 {

@@ -72,8 +72,9 @@ fn normalised(fetched: Fetched, scale: f32) -> Terms {
 fn terms_to_hold(fetched: Fetched, size: u32) -> Terms {
     if SCALES_FIRST {
         return normalised(fetched, norm_scale(size));
+    } else {
+        return weighted(fetched);
     }
-    return weighted(fetched);
 }
 
 fn scale_of_sums(size: u32) -> f32 {
