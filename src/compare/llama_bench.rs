@@ -11,6 +11,7 @@ const SIZE_SLACK: f64 = 0.02;
 /// The tests of one file.
 #[derive(Debug, Clone)]
 pub struct LlamaBench {
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub name: String,
     tests: Vec<Test>,
 }
@@ -68,6 +69,7 @@ impl Test {
 
 impl LlamaBench {
     /// Its tests, if `text` is llama-bench's: one list, or a test on each line.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn parse(name: &str, text: &str) -> Option<Result<Self>> {
         let is_its = text.contains("\"avg_ts\"") && text.contains("\"model_filename\"");
         is_its.then(|| {
