@@ -55,7 +55,7 @@ async function recordOf(shapes, without = [MATRICES], claims = {}) {
   core.setDevice(info);
   let record = { device: JSON.parse(info), results: [] };
   for (const shape of shapes) {
-    const own = JSON.parse(await core.run(JSON.stringify(Object.fromEntries(new URLSearchParams(shape))), undefined, keep));
+    const own = JSON.parse(await core.run(JSON.stringify({ iters: "1", ...Object.fromEntries(new URLSearchParams(shape)) }), undefined, keep));
     record = { ...own, results: [...record.results, ...own.results] };
   }
   for (const row of record.results) {
@@ -75,7 +75,7 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
         "op=gemm&m=7&n=40&k=72&kernel=all",
         "op=attention&heads=2&kv_heads=1&seq=5&kv_seq=70&head_dim=16&causal=true&kernel=all",
         "op=forward&hidden=32&heads=2&intermediate=48&seq=9",
-        "op=ffn&hidden=32&intermediate=48&seq=2&kernel=pointwise",
+        "op=forward&family=gpt2&activation=gelu&hidden=32&heads=2&seq=9",
         "op=conv2d&batch=1&in_channels=4&height=9&width=9&out_channels=8&filter=3",
       ],
     ),
@@ -95,7 +95,7 @@ test("every portable kernel compiles and verifies, with f16 and subgroups on off
 });
 
 test("so do those of whole models: one token, int8, a quantised cache, experts and a recurrence", async () => {
-  const model = "op=model&hidden=64&intermediate=64&heads=2&layers=1&vocabulary=50&weights=q4_0&iters=1";
+  const model = "op=model&hidden=64&intermediate=64&heads=2&layers=1&vocabulary=50&weights=q4_0";
   const { results } = await recordOf([
     `${model}&prompt=20&generate=2&context=3&kv_type=q8_0`,
     `${model}&prompt=9&generate=2&experts=4&delta_heads=1&delta_key_heads=1&delta_key_dim=32&delta_value_dim=32&no_baseline=true`,

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { copyFileSync, readFileSync, readdirSync, truncateSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { test } from "node:test";
 
 import { download, drop, isInView, scratch, shows, status, visit, withoutGpu } from "./chromium.js";
@@ -32,6 +32,7 @@ test("a dropped config gives the answer beside its form, in the format that was 
   assert.ok(results.every((row) => row.tokens_per_s > 0 && /^model\/f16\/.*context=5.*hidden=128/.test(row.id)));
   assert.deepEqual(results.filter((row) => /weights=|mix=/.test(row.id)), []);
   assert.match(await page.innerText("#answer"), /^<i>gptq.*s to the first token.*\d tokens\/s.*B of memory.*own kernels.*wllama/s);
+  await page.screenshot({ path: "/tmp/p-shot.png", fullPage: true });
   const [form, answer] = [await page.locator("#model").boundingBox(), await page.locator("#answer").boundingBox()];
   assert.ok(form.y === answer.y && answer.x >= form.x + form.width, "the answer stands beside its form");
 });
@@ -53,6 +54,10 @@ test("a GGUF file of any size, its parts and a folder give the binary's sizes", 
   await isAsInBinary(`${MODELS}/split`, /^smollm2: /);
   await page.setInputFiles("#folder", `${MODELS}/gptq-folder`);
   await isAsInBinary(`${MODELS}/gptq-folder`, /^gptq-folder: .*weights int4/);
+  // Only the browser itself can make up the drop of a folder.
+  const [session, data] = [await page.context().newCDPSession(page), { items: [], files: [resolve(MODELS, "split")], dragOperationsMask: 1 }];
+  for (const type of ["dragEnter", "dragOver", "drop"]) await session.send("Input.dispatchDragEvent", { type, x: 9, y: 9, data });
+  await shows(page, "#sizes", /^smollm2: /);
 
   const buffer = readFileSync(`${MODELS}/smollm2-135m-q2_k.gguf`).subarray(0, 999);
   await page.setInputFiles("#model-files", { name: "cut.gguf", mimeType: "application/octet-stream", buffer });

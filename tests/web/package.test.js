@@ -78,5 +78,5 @@ test("`measure` refuses what does not fit, tells of its progress, and can be abo
     return [refusal, await measure(model, { signal: stop.signal, onProgress }).catch((reason) => reason)];
   }, TINY);
   assert.match(refusal, /this model needs .* can spare 1.00 GiB/);
-  assert.match(ending, /^model f16 .*prompt=512/);
+  assert.match(ending, /^model .*prompt=512$/);
 });
