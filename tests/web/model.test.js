@@ -32,7 +32,6 @@ test("a dropped config gives the answer beside its form, in the format that was 
   assert.ok(results.every((row) => row.tokens_per_s > 0 && /^model\/f16\/.*context=5.*hidden=128/.test(row.id)));
   assert.deepEqual(results.filter((row) => /weights=|mix=/.test(row.id)), []);
   assert.match(await page.innerText("#answer"), /^<i>gptq.*s to the first token.*\d tokens\/s.*B of memory.*own kernels.*wllama/s);
-  await page.screenshot({ path: "/tmp/p-shot.png", fullPage: true });
   const [form, answer] = [await page.locator("#model").boundingBox(), await page.locator("#answer").boundingBox()];
   assert.ok(form.y === answer.y && answer.x >= form.x + form.width, "the answer stands beside its form");
 });
