@@ -8,7 +8,7 @@ use web_time::Instant;
 use super::cpu;
 #[cfg(any(feature = "hip", feature = "cuda"))]
 use super::native;
-use super::{Checks, Compiled, Connection, Executable, wgpu};
+use super::{Checks, Connection, Executable, wgpu};
 use crate::{
     Result, Stop,
     device::{DeviceTime, Timing},
@@ -97,29 +97,12 @@ impl Job {
     }
 
     /// Compiles `launches` side by side, where the back end can. They are still to be prepared.
-    pub async fn compile_ahead(&mut self, launches: &[&Launch]) -> Result<()> {
-        match &mut self.engine {
-            Engine::Wgpu(job) => job.compile_ahead(launches).await,
-            #[cfg(not(target_arch = "wasm32"))]
-            _ => Ok(()),
-        }
-    }
-
-    /// The code of `launches`, where the back end can hand it on. The job must hold only kernels.
-    pub fn compiled(&self, launches: Range<usize>) -> Compiled {
+    #[cfg_attr(target_arch = "wasm32", allow(unused_variables))]
+    pub fn compile_ahead<'a>(&self, launches: impl Iterator<Item = &'a Launch>) -> Result<()> {
         match &self.engine {
-            Engine::Wgpu(job) => job.compiled(launches),
             #[cfg(not(target_arch = "wasm32"))]
-            _ => Compiled::default(),
-        }
-    }
-
-    /// Takes over code that a job with the same checks has compiled.
-    pub fn adopt(&mut self, compiled: &Compiled) {
-        match &mut self.engine {
-            Engine::Wgpu(job) => job.adopt(compiled),
-            #[cfg(not(target_arch = "wasm32"))]
-            _ => {}
+            Engine::Wgpu(job) => job.compile_ahead(launches),
+            _ => Ok(()),
         }
     }
 
@@ -244,13 +227,20 @@ impl Job {
 
     /// Reads `bytes` of the first copy of a tensor.
     pub async fn read(&mut self, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
+        Ok(self.read_parts(&[(tensor, bytes)]).await?.remove(0))
+    }
+
+    /// Likewise for several parts, in as few trips to the device as it can.
+    pub async fn read_parts(&mut self, parts: &[(TensorId, Range<u64>)]) -> Result<Vec<Vec<u8>>> {
         self.stop.check()?;
         match &mut self.engine {
-            Engine::Wgpu(job) => job.read(&self.tensors, tensor, bytes).await,
+            Engine::Wgpu(job) => job.read(&self.tensors, parts).await,
             #[cfg(any(feature = "hip", feature = "cuda"))]
-            Engine::Native(job) => job.read(&self.tensors, tensor, bytes),
+            Engine::Native(job) => {
+                parts.iter().map(|(id, bytes)| job.read(&self.tensors, *id, bytes.clone())).collect()
+            }
             #[cfg(not(target_arch = "wasm32"))]
-            Engine::Cpu(job) => Ok(job.read(tensor, bytes)),
+            Engine::Cpu(job) => Ok(parts.iter().map(|(id, bytes)| job.read(*id, bytes.clone())).collect()),
         }
     }
 }

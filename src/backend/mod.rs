@@ -28,7 +28,6 @@ pub use self::{
     cards::{Card, discover},
     job::{Copies, Job, Prepared},
     monitor::Monitor,
-    wgpu::Compiled,
 };
 use crate::{Error, Result, device::Target};
 

@@ -5,13 +5,13 @@ use std::{collections::HashMap, ops::Range, sync::Arc};
 use super::Plan;
 use crate::{
     Result, Stop,
-    backend::{Checks, Compiled, Connection, Copies, Job},
+    backend::{Checks, Connection, Copies, Job},
     device::{Resources, Timing},
     measure::{Load, Measurement, Protocol, Timer, now_ms, stats},
     workload::{Fill, Given, TensorId},
 };
 
-/// Steps are timed in this many rounds, or in fewer if those would take longer than this.
+/// Steps are timed in this many rounds, or in fewer once those have taken this long.
 const STEP_ROUNDS: usize = 7;
 const STEP_TIMING_MS: f64 = 250.0;
 
@@ -74,22 +74,13 @@ pub enum FirstRun {
 
 impl Loaded {
     pub async fn new(connection: &Connection, plan: Plan, setup: Setup, stop: &Stop) -> Result<Self> {
-        Self::with(connection, plan, setup, &Compiled::default(), stop).await
-    }
-
-    /// Likewise, where some of its code is `compiled` already.
-    pub async fn with(
-        connection: &Connection,
-        plan: Plan,
-        setup: Setup,
-        compiled: &Compiled,
-        stop: &Stop,
-    ) -> Result<Self> {
         // A whole model keeps in the cache whatever it would for its user.
         let rotates = setup.cold && plan.graph.turns.is_none();
         let tensors = if rotates { plan.rotating()? } else { plan.tensors.clone() };
         let mut job = Job::new(connection, tensors, setup.checks, stop.clone());
-        job.adopt(compiled);
+        // The tensors come first, so that a row which does not fit compiles nothing.
+        job.prepare(&[]).await?;
+        job.compile_ahead(plan.steps.iter().flat_map(|step| &step.code.launches))?;
         let (mut steps, mut compile_ms) = (Vec::new(), 0.0);
         for step in &plan.steps {
             let prepared = job.prepare(&step.code.launches).await?;
@@ -195,9 +186,8 @@ impl Loaded {
     /// The median time of each step, right after `whole` was measured. The steps run in order, each in a
     /// submission of its own, so that each finds the cache as the one before left it.
     pub async fn time_steps(&mut self, whole: &Measurement, timer: &Timer) -> Result<Vec<f64>> {
-        let rounds = ((STEP_TIMING_MS / whole.median_ms) as usize).clamp(1, STEP_ROUNDS);
-        let mut times = vec![Vec::new(); self.steps.len()];
-        for _ in 0..rounds {
+        let (mut times, start_ms) = (vec![Vec::new(); self.steps.len()], now_ms());
+        for _ in (0..STEP_ROUNDS).take_while(|&round| round == 0 || now_ms() - start_ms < STEP_TIMING_MS) {
             // The pauses between those submissions would let the clock drop.
             self.run(whole.repeats).await?;
             for (step, times) in times.iter_mut().enumerate() {

@@ -7,10 +7,9 @@ use std::ops::Range;
 use super::{MAX_COPIES, Setup, memory};
 use crate::{
     Error, Result, Stop,
-    backend::{Compiled, Connection, Copies, Job},
+    backend::{Connection, Copies, Job},
     device::{Resources, Target, Timing},
     kernel::{Entry, Lowered, harness},
-    measure::now_ms,
     shader::Params,
     workload::{Fill, Graph, Role, Step, Tensor, TensorId, Tensors, View},
 };
@@ -30,8 +29,6 @@ struct Entrant {
     launches: Range<usize>,
     /// The one among them that does the work.
     main: usize,
-    /// How long it took to compile ahead.
-    compile_ms: f64,
 }
 
 impl Trial {
@@ -68,23 +65,16 @@ impl Trial {
                 },
             );
         }
-        let start_ms = now_ms();
-        self.job.compile_ahead(&codes.iter().flatten().flat_map(|code| &code.launches).collect::<Vec<_>>()).await?;
-        let (mut numbers, compile_ms) = (Vec::new(), now_ms() - start_ms);
+        self.job.compile_ahead(codes.iter().flatten().flat_map(|code| &code.launches))?;
+        let mut numbers = Vec::new();
         for code in &codes {
             numbers.push(code.as_ref().map(|_| self.tilings.len()));
             if let Some(code) = code {
                 let launches = self.job.prepare(&code.launches).await?.launches;
-                self.tilings.push(Entrant { main: launches.start + code.main_launch(), launches, compile_ms });
+                self.tilings.push(Entrant { main: launches.start + code.main_launch(), launches });
             }
         }
         Ok(numbers)
-    }
-
-    /// The code of a tiling, so that the row need not compile it again, and the time that this saves it.
-    pub fn compiled(&self, tiling: usize) -> (Compiled, f64) {
-        let Entrant { launches, compile_ms, .. } = &self.tilings[tiling];
-        (self.job.compiled(launches.clone()), *compile_ms)
     }
 
     /// What the compiler made of a tiling, where the driver tells.

@@ -175,8 +175,7 @@ impl Running {
         }
         let open = runner.open(control).await?;
         let spare_ms = allowance.map_or(f64::INFINITY, |it| it.choosing_ms);
-        let Made { choices, compiled, compile_ms, spent_ms } =
-            choose(open, request, &plan, options, spare_ms, control).await?;
+        let Made { choices, spent_ms } = choose(open, request, &plan, options, spare_ms, control).await?;
         row.choose_ms = Some(spent_ms).filter(|&ms| ms > 0.0);
         target.chosen.add(&choices);
 
@@ -187,9 +186,7 @@ impl Running {
             }
             row::describe(row, &plan);
             control.enter(Phase::Compiling);
-            let mut loaded =
-                Loaded::with(&open.connection, plan.clone(), options.setup(), &compiled, &control.stop).await?;
-            loaded.compile_ms += compile_ms;
+            let mut loaded = Loaded::new(&open.connection, plan.clone(), options.setup(), &control.stop).await?;
             match loaded.first_run(replans < REPLANS && !plan.is_synthetic()).await? {
                 FirstRun::Took { wall_ms } => break (loaded, wall_ms),
                 FirstRun::Overran { ms } => share = finer_share(&plan, &open.speeds, share, ms),

@@ -31,6 +31,9 @@ const KEPT_ELEMENTS: u64 = 1 << 24;
 /// No more than this of stored weights is read back from the device. A block uses little of a table, or of all the experts.
 const MAX_READ_BYTES: u64 = 1 << 16;
 
+/// A block of an output, and the step that computes it alone.
+pub type Block = ([Range<u64>; 4], Step);
+
 /// The part of `step` in `block`. Dimensions along which it cannot be cut stay whole.
 pub fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
     block.iter_mut().enumerate().fold(step.clone(), |step, (dim, range)| {
@@ -41,8 +44,8 @@ pub fn narrowed(step: &Step, block: &mut [Range<u64>; 4]) -> Step {
     })
 }
 
-/// The blocks of the output that the host computes, each with the step that computes it alone.
-pub fn blocks(step: &Step, inputs: Inputs, seed: u64) -> Vec<([Range<u64>; 4], Step)> {
+/// The blocks of the output that the host computes.
+pub fn blocks(step: &Step, inputs: Inputs, seed: u64) -> Vec<Block> {
     let shape = step.output().1.shape;
     let most_flops = match inputs {
         Inputs::Timed => WHOLE_FLOPS,
@@ -58,7 +61,7 @@ pub fn blocks(step: &Step, inputs: Inputs, seed: u64) -> Vec<([Range<u64>; 4], S
     let key = tensor_key(seed, "blocks");
     let random = (0..RANDOM_BLOCKS)
         .map(|n| std::array::from_fn(|dim| u64::from(mix(key ^ (4 * n + dim as u32))) % (last[dim] + 1)));
-    let mut blocks: Vec<([Range<u64>; 4], Step)> = Vec::new();
+    let mut blocks: Vec<Block> = Vec::new();
     let mut flops = 0.0;
     for start in corners.into_iter().chain(random) {
         let mut block = std::array::from_fn(|dim| start[dim]..shape[dim].min(start[dim] + size[dim]));
@@ -72,15 +75,55 @@ pub fn blocks(step: &Step, inputs: Inputs, seed: u64) -> Vec<([Range<u64>; 4], S
     blocks
 }
 
-/// The elements of `view` as the device holds them.
-pub async fn read(job: &mut Job, view: View) -> Result<HostInput> {
-    let bytes = job.read(view.tensor, view.byte_range()).await?;
-    Ok(Box::new(move |at| view.format.decode(&bytes, view.index(at) - view.offset)))
+/// The elements of each of `views` as the device holds them.
+pub async fn read(job: &mut Job, views: &[View]) -> Result<Vec<HostInput>> {
+    let parts: Vec<_> = views.iter().map(|view| (view.tensor, view.byte_range())).collect();
+    let decoder = |(&view, bytes): (&View, Vec<u8>)| -> HostInput {
+        Box::new(move |at| view.format.decode(&bytes, view.index(at) - view.offset))
+    };
+    Ok(views.iter().zip(job.read_parts(&parts).await?).map(decoder).collect())
+}
+
+/// What the host needs for one block of an output.
+pub struct Sample {
+    pub inputs: Vec<HostInput>,
+    /// The block as the kernel left it, and as the reference kernel did.
+    pub got: HostInput,
+    pub expected: HostInput,
+}
+
+/// A sample for each of `blocks` of the outputs `got` and `expected`. All that the host cannot know is read together.
+pub async fn samples(loaded: &mut Loaded, blocks: &[Block], [got, expected]: [View; 2]) -> Result<Vec<Sample>> {
+    let (mut known, mut wanted) = (Vec::new(), Vec::new());
+    for (block, step) in blocks {
+        for (_, view) in step.inputs() {
+            loaded.job.stop.check()?;
+            let input = match loaded.generated.get(&view.tensor) {
+                Some(&(fill, seed)) => Some(recompute(&loaded.job, view, fill, seed, step.flops() as u64)),
+                None => stored(loaded, view),
+            };
+            wanted.extend(input.is_none().then_some(view));
+            known.push(input);
+        }
+        wanted.extend([got, expected].map(|view| block_of(view, block)));
+        known.extend([None, None]);
+    }
+    let mut read = read(&mut loaded.job, &wanted).await?.into_iter();
+    let mut all = known.into_iter().filter_map(|input| input.or_else(|| read.next()));
+    let sample = |(_, step): &Block| {
+        let inputs = all.by_ref().take(step.inputs().len()).collect();
+        Some(Sample { inputs, got: all.next()?, expected: all.next()? })
+    };
+    Ok(blocks.iter().map(sample).map(|it| it.expect("each view was known or read")).collect())
+}
+
+fn block_of(view: View, block: &[Range<u64>; 4]) -> View {
+    block.iter().enumerate().fold(view, |view, (dim, range)| view.narrow(dim, range))
 }
 
 /// The elements of `view` as the checkpoint holds them, if it is a large part of a stored tensor. Only the lines that are
 /// used are read. One that cannot be read is no number, and so fails the check.
-pub fn stored(loaded: &Loaded, view: View) -> Option<HostInput> {
+fn stored(loaded: &Loaded, view: View) -> Option<HostInput> {
     let (given, tensor) = (loaded.held.as_ref()?.given.clone(), loaded.job.tensors[view.tensor].clone());
     let is_large = view.byte_range().end - view.byte_range().start > MAX_READ_BYTES;
     let width = given.sources.width(&tensor).filter(|_| is_large && given.sources.has_lines_apart(&tensor))?;

@@ -26,7 +26,8 @@ pub async fn add_places(
             pending.push((views.map(|view| view.narrow(dim, &(0..half))), origin));
             continue;
         }
-        let (got_at, expected_at) = (host::read(job, got).await?, host::read(job, expected).await?);
+        let held = host::read(job, &[got, expected]).await?;
+        let (got_at, expected_at) = (&held[0], &held[1]);
         for [batch, head, row, _] in got.narrow(View::COL, &(0..1)).positions() {
             let whole = |col: u64| std::array::from_fn(|dim| origin[dim] + [batch, head, row, col][dim]);
             let wanted: Vec<f64> = (0..got.cols()).map(|col| expected_at([batch, head, row, col]).into()).collect();

@@ -24,7 +24,6 @@ use self::{
 pub use self::{bounds::typical_bound, fault::Fault};
 use crate::{
     Result,
-    backend::Job,
     kernel::{Lowered, Summary, harness, planner},
     plan::{Loaded, Lowerings, band_elements},
     shader::{Arithmetic, Expected},
@@ -136,15 +135,16 @@ impl Verifier {
         let expected = loaded.job.tensors.scratch("expected", got.shape);
         let reference = band.as_reference(expected);
         loaded.fill(expected.tensor, 1, Fill::Poison).await?;
-        self.run_reference(loaded, &reference).await?;
+        self.run_reference(loaded, &reference, inputs).await?;
 
-        let (blocks, parts): (Vec<_>, Vec<_>) = host::blocks(band, inputs, loaded.seed).into_iter().unzip();
+        let blocks = host::blocks(band, inputs, loaded.seed);
+        let samples = host::samples(loaded, &blocks, [got, expected]).await?;
         let (mut answers, mut twins) = (Vec::new(), Vec::new());
-        for part in &parts {
-            let values = self.host_inputs(loaded, part).await?;
-            answers.push(part.exact(&values));
+        for ((_, part), sample) in blocks.iter().zip(&samples) {
+            loaded.job.stop.check()?;
+            answers.push(part.exact(&sample.inputs));
             if let (Some(Arithmetic::SoftFloat), Step::Gemm(gemm)) = (unit, part) {
-                twins.push(Exact { values: softfloat::product(gemm, &values), ..Exact::default() });
+                twins.push(Exact { values: softfloat::product(gemm, &sample.inputs), ..Exact::default() });
             }
         }
         let tolerance_of = |step: &Step, unit| {
@@ -154,8 +154,8 @@ impl Verifier {
         };
         let (tolerance, of_reference) = (tolerance_of(band, unit), tolerance_of(&reference, None));
         let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault), subnormals: None });
-        let sampled = Sampled { origin, blocks: &blocks, answers: &answers };
-        if let Some(element) = sampled.first_wrong(&mut loaded.job, expected, &of_reference, 1.0).await? {
+        let sampled = Sampled { origin, blocks: &blocks, samples: &samples, answers: &answers };
+        if let Some(element) = sampled.first_wrong(|it| &it.expected, &of_reference, 1.0) {
             return failed(Fault::Reference(element));
         }
 
@@ -173,9 +173,8 @@ impl Verifier {
             None
         } else {
             // The output is within one bound of the reference, and that within one of the answer.
-            let missed = sampled.first_wrong(&mut loaded.job, got, &tolerance, 2.0).await?;
-            let inexact =
-                Sampled { answers: &twins, ..sampled }.first_wrong(&mut loaded.job, got, &tolerance, 0.0).await?;
+            let missed = sampled.first_wrong(|it| &it.got, &tolerance, 2.0);
+            let inexact = Sampled { answers: &twins, ..sampled }.first_wrong(|it| &it.got, &tolerance, 0.0);
             missed.map(Fault::Missed).or(inexact.map(Fault::Inexact))
         };
         let error = (summary.not_finite < summary.seen).then_some(summary.worst.into());
@@ -190,32 +189,21 @@ impl Verifier {
         let y = loaded.job.tensors.scratch("decoded", output.shape);
         loaded.fill(y.tensor, 1, Fill::Poison).await?;
         let copy = PointwiseStep { function: Function::Copy, x: output, other: None, y };
-        self.run_reference(loaded, &Step::Pointwise(copy)).await.map(|()| y)
+        self.run_reference(loaded, &Step::Pointwise(copy), Inputs::TimedAgain).await.map(|()| y)
     }
 
-    async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step) -> Result<()> {
+    /// It is timed, except for a step that runs the same code as an earlier one.
+    async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step, inputs: Inputs) -> Result<()> {
         let Loaded { plan, job, .. } = loaded;
         let mut lower = || harness::reference(step, &plan.target, &mut job.tensors, self.flops_per_launch);
         let Lowered { launches, .. } =
             self.references.reuse_or(&[step], || Ok(Lowered { launches: lower()?, ..Lowered::default() }))?;
+        if inputs == Inputs::TimedAgain {
+            return loaded.job.start_once(&launches).await;
+        }
         self.reference_work.1 += loaded.job.run_once(&launches).await?;
         self.reference_work.0 += step.flops();
         Ok(())
-    }
-
-    async fn host_inputs(&self, loaded: &mut Loaded, step: &Step) -> Result<Vec<HostInput>> {
-        let mut inputs = Vec::new();
-        for (_, view) in step.inputs() {
-            loaded.job.stop.check()?;
-            inputs.push(match loaded.generated.get(&view.tensor) {
-                Some(&(fill, seed)) => host::recompute(&loaded.job, view, fill, seed, step.flops() as u64),
-                None => match host::stored(loaded, view) {
-                    Some(input) => input,
-                    None => host::read(&mut loaded.job, view).await?,
-                },
-            });
-        }
-        Ok(inputs)
     }
 
     async fn compare(&self, loaded: &mut Loaded, got: View, expected: Option<&Expected>) -> Result<Summary> {
@@ -254,33 +242,33 @@ impl Verifier {
 /// The host's answers for some blocks of a band that starts at `origin`.
 struct Sampled<'a> {
     origin: [u64; 4],
-    blocks: &'a [[std::ops::Range<u64>; 4]],
+    blocks: &'a [host::Block],
+    samples: &'a [host::Sample],
     answers: &'a [Exact],
 }
 
 impl Sampled<'_> {
-    /// The first sampled element of `view` that is more than `bounds` bounds from its answer.
-    async fn first_wrong(
+    /// The first element of the samples' `output` that is more than `bounds` bounds from its answer.
+    fn first_wrong(
         &self,
-        job: &mut Job,
-        view: View,
+        output: fn(&host::Sample) -> &HostInput,
         tolerance: &Tolerance,
         bounds: f64,
-    ) -> Result<Option<Element>> {
-        for (block, answer) in self.blocks.iter().zip(self.answers) {
-            let part = block.iter().enumerate().fold(view, |view, (dim, range)| view.narrow(dim, range));
-            let (held, mut positions) = (host::read(job, part).await?, part.positions());
+    ) -> Option<Element> {
+        for (((block, step), sample), answer) in self.blocks.iter().zip(self.samples).zip(self.answers) {
+            let (held, part) = (output(sample), step.output().1);
+            let mut positions = part.positions();
             for row in answer.values.chunks(part.cols() as usize) {
                 let error = tolerance.in_block(answer).errors_in(row);
                 for (&expected, at) in row.iter().zip(&mut positions) {
                     let got = f64::from(held(at));
                     if error(got, expected) > bounds * tolerance.bound {
                         let at = std::array::from_fn(|dim| self.origin[dim] + block[dim].start + at[dim]);
-                        return Ok(Some(Element { at, expected, got }));
+                        return Some(Element { at, expected, got });
                     }
                 }
             }
         }
-        Ok(None)
+        None
     }
 }

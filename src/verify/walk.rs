@@ -9,7 +9,6 @@ use std::collections::HashSet;
 use super::{Failure, Fault, Verdict, Verifier, steps::Depth};
 use crate::{
     Result,
-    backend::Copies,
     format::Format,
     plan::{Loaded, Produced},
     workload::{Fill, Inputs, Role, Turns},
@@ -67,12 +66,10 @@ impl Verifier {
                     loaded.fill(tensor, 1, Fill::Poison).await?;
                 }
             }
+            loaded.job.start(loaded.steps[index].clone()).await?;
             verdicts.push(match inputs {
-                Some(inputs) => {
-                    loaded.run_step(index, Copies::First).await?;
-                    self.check_step(loaded, index, inputs).await?
-                }
-                None => loaded.job.start(loaded.steps[index].clone()).await.map(|()| Verdict::default())?,
+                Some(inputs) => self.check_step(loaded, index, inputs).await?,
+                None => Verdict::default(),
             });
         }
         Ok(verdicts)

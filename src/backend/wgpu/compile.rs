@@ -1,10 +1,7 @@
 //! From a dispatch's source to a pipeline.
 #![allow(unsafe_code)]
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use super::Gpu;
 use crate::{
@@ -17,12 +14,10 @@ pub(super) struct Pipeline {
     pub pipeline: wgpu::ComputePipeline,
     /// One for each group.
     pub layouts: Vec<wgpu::BindGroupLayout>,
+    pub compile_ms: f64,
     /// What the compiler made of it, once that has been asked. Asking compiles it again.
     pub inspected: Arc<OnceLock<Option<Executable>>>,
 }
-
-/// Pipelines by their shader and entry point.
-pub(super) type Pipelines = HashMap<(Arc<Program>, String), Pipeline>;
 
 pub(super) fn compile(gpu: &Gpu, dispatch: &Dispatch, checks: Checks) -> Pipeline {
     let (device, program) = (&gpu.device, &dispatch.program);
@@ -71,7 +66,7 @@ pub(super) fn compile(gpu: &Gpu, dispatch: &Dispatch, checks: Checks) -> Pipelin
         },
         cache: None,
     });
-    Pipeline { pipeline, layouts, inspected: Arc::default() }
+    Pipeline { pipeline, layouts, compile_ms: 0.0, inspected: Arc::default() }
 }
 
 #[cfg(target_arch = "wasm32")]

@@ -9,11 +9,13 @@ use std::{
 };
 
 use futures_channel::oneshot;
+use web_time::Instant;
 use wgpu::{ErrorFilter, Features};
 
 use super::{
     compile::{Pipeline, compile},
     memory,
+    pipelines::{self, Kept},
 };
 use crate::{
     Error, Result,
@@ -45,6 +47,7 @@ pub struct Gpu {
     #[cfg_attr(target_arch = "wasm32", allow(dead_code))]
     pub(super) is_ordered_anyway: bool,
     pub tells_resources: bool,
+    kept: Kept,
     timeout: Duration,
     built_in_timeout: Duration,
     /// The first error that no scope caught, or the reason for which the device was lost.
@@ -103,6 +106,7 @@ impl Gpu {
             queue,
             is_ordered_anyway,
             tells_resources,
+            kept: Kept::default(),
             timeout,
             built_in_timeout,
             broken,
@@ -142,8 +146,22 @@ impl Gpu {
         })
     }
 
-    /// A user's shader is given up on after the timeout. A browser has a watchdog of its own.
+    /// A built-in shader that an earlier row has compiled is not compiled again.
     pub(super) async fn compile(&self, dispatch: &Dispatch, checks: Checks) -> Result<Pipeline> {
+        let (key, start) = (pipelines::key(dispatch, checks), Instant::now());
+        if let Some(pipeline) = self.kept.get(&key) {
+            return Ok(pipeline);
+        }
+        let mut pipeline = self.compile_anew(dispatch, checks).await?;
+        pipeline.compile_ms = start.elapsed().as_secs_f64() * 1e3;
+        if dispatch.program.built_in {
+            self.kept.add(key, pipeline.clone());
+        }
+        Ok(pipeline)
+    }
+
+    /// A user's shader is given up on after the timeout. A browser has a watchdog of its own.
+    async fn compile_anew(&self, dispatch: &Dispatch, checks: Checks) -> Result<Pipeline> {
         #[cfg(not(target_arch = "wasm32"))]
         if !dispatch.program.built_in {
             let (gpu, dispatch) = (self.clone(), dispatch.clone());
@@ -153,19 +171,15 @@ impl Gpu {
         self.catching(|| compile(self, dispatch, checks)).await
     }
 
-    /// Compiles built-in shaders side by side, on a thread each. A browser does that by itself.
-    pub(super) async fn compile_all(&self, dispatches: &[&Dispatch], checks: Checks) -> Result<Vec<Pipeline>> {
-        #[cfg(not(target_arch = "wasm32"))]
-        if dispatches.len() > 1 {
-            return crate::backend::deadline::side_by_side(dispatches, |it| {
-                pollster::block_on(self.compile(it, checks))
-            });
-        }
-        let mut pipelines = Vec::new();
-        for dispatch in dispatches {
-            pipelines.push(self.compile(dispatch, checks).await?);
-        }
-        Ok(pipelines)
+    /// Compiles built-in shaders side by side, on a thread each, and keeps them.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(super) fn compile_ahead(&self, mut dispatches: Vec<&Dispatch>, checks: Checks) -> Result<()> {
+        let mut seen = std::collections::HashSet::new();
+        dispatches.retain(|it| {
+            let key = pipelines::key(it, checks);
+            it.program.built_in && self.kept.get(&key).is_none() && seen.insert(key)
+        });
+        crate::backend::deadline::side_by_side(&dispatches, |it| pollster::block_on(self.compile(it, checks))).map(drop)
     }
 
     /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.

@@ -1,14 +1,15 @@
 //! The buffers, pipelines and submissions of one row.
 
-use std::{num::NonZeroU64, ops::Range};
+use std::{collections::HashMap, num::NonZeroU64, ops::Range};
 
 use web_time::Instant;
 use wgpu::BufferUsages;
 
 use super::{
     Gpu,
-    compile::{Pipeline, Pipelines},
+    compile::Pipeline,
     gpu::buffer,
+    pipelines::{self, Key},
     stopwatch::Stopwatch,
 };
 use crate::{
@@ -19,33 +20,20 @@ use crate::{
     workload::{TensorId, Tensors},
 };
 
-/// Large reads go through a staging buffer of this size, a piece at a time.
-const READ_BYTES: u64 = 64 << 20;
-
 pub struct Job {
     pub(super) gpu: Gpu,
     checks: Checks,
     stopwatch: Option<Stopwatch>,
     /// A tensor's id is the index of its buffers. One whose home is in another has none, and a very large one has several.
-    buffers: Vec<Vec<wgpu::Buffer>>,
-    pipelines: Pipelines,
+    pub(super) buffers: Vec<Vec<wgpu::Buffer>>,
+    pipelines: HashMap<Key, Pipeline>,
     launches: Vec<Ready>,
     /// The buffer through which the last read went.
-    staging: Option<wgpu::Buffer>,
+    pub(super) staging: Option<wgpu::Buffer>,
     /// Those through which its queue has fetched results, and which are free again.
     pub(super) readable: Vec<wgpu::Buffer>,
     /// Whether its queue has started launches that nobody has waited for.
     pub(super) is_busy: bool,
-}
-
-/// Code that one job has compiled, and that another need not compile again.
-#[derive(Clone, Default)]
-pub struct Compiled(Pipelines);
-
-impl Compiled {
-    pub fn add(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
 }
 
 struct Ready {
@@ -68,7 +56,7 @@ impl Job {
             checks,
             stopwatch,
             buffers: Vec::new(),
-            pipelines: Pipelines::new(),
+            pipelines: HashMap::new(),
             launches: Vec::new(),
             staging: None,
             readable: Vec::new(),
@@ -92,12 +80,15 @@ impl Job {
         let (first, mut compile_ms) = (self.launches.len(), 0.0);
         for launch in launches {
             let Launch::Dispatch(dispatch) = launch else { return Err(foreign_launch()) };
-            let key = (dispatch.program.clone(), dispatch.entry.clone());
-            if !self.pipelines.contains_key(&key) {
-                let start = Instant::now();
-                self.pipelines.insert(key.clone(), gpu.compile(dispatch, self.checks).await?);
-                compile_ms += start.elapsed().as_secs_f64() * 1e3;
-            }
+            let key = pipelines::key(dispatch, self.checks);
+            let pipeline = match self.pipelines.get(&key) {
+                Some(pipeline) => pipeline.clone(),
+                None => {
+                    let pipeline = gpu.compile(dispatch, self.checks).await?;
+                    compile_ms += pipeline.compile_ms;
+                    self.pipelines.entry(key).or_insert(pipeline).clone()
+                }
+            };
             let (immediates, buffers): (Vec<_>, Vec<_>) =
                 dispatch.args.iter().partition(|it| it.space == Space::Immediate);
             let args = buffers.into_iter().map(|args| {
@@ -111,7 +102,7 @@ impl Job {
             });
             self.launches.push(Ready {
                 dispatch: dispatch.clone(),
-                pipeline: self.pipelines[&key].clone(),
+                pipeline,
                 args: args.collect(),
                 immediates: immediates.into_iter().flat_map(|args| args.words.clone()).collect(),
                 groups: Vec::new(),
@@ -121,28 +112,11 @@ impl Job {
         Ok(Prepared { launches: first..self.launches.len(), compile_ms })
     }
 
-    /// Compiles `launches` side by side, so that preparing them takes no more time.
-    pub async fn compile_ahead(&mut self, launches: &[&Launch]) -> Result<()> {
-        let (key, mut new) = (|it: &Dispatch| (it.program.clone(), it.entry.clone()), Vec::<&Dispatch>::new());
-        for launch in launches {
-            let Launch::Dispatch(dispatch) = launch else { return Err(foreign_launch()) };
-            if !self.pipelines.contains_key(&key(dispatch)) && new.iter().all(|it| key(it) != key(dispatch)) {
-                new.push(dispatch);
-            }
-        }
-        let pipelines = self.gpu.compile_all(&new, self.checks).await?;
-        self.pipelines.extend(new.into_iter().map(key).zip(pipelines));
-        Ok(())
-    }
-
-    /// The pipelines of `launches`, for another job with the same checks.
-    pub fn compiled(&self, launches: Range<usize>) -> Compiled {
-        let own = |it: &Ready| ((it.dispatch.program.clone(), it.dispatch.entry.clone()), it.pipeline.clone());
-        Compiled(self.launches[launches].iter().map(own).collect())
-    }
-
-    pub fn adopt(&mut self, compiled: &Compiled) {
-        self.pipelines.extend(compiled.0.clone());
+    /// Compiles those of `launches` that are built in side by side, so that preparing them takes no more time.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn compile_ahead<'a>(&self, launches: impl Iterator<Item = &'a Launch>) -> Result<()> {
+        let dispatches = launches.filter_map(|it| if let Launch::Dispatch(it) = it { Some(it) } else { None });
+        self.gpu.compile_ahead(dispatches.collect(), self.checks)
     }
 
     pub async fn run(
@@ -233,40 +207,15 @@ impl Job {
         gpu.catching(send).await?;
         gpu.finish(true).await
     }
-
-    pub async fn read(&mut self, tensors: &Tensors, tensor: TensorId, bytes: Range<u64>) -> Result<Vec<u8>> {
-        let gpu = &self.gpu;
-        let aligned =
-            bytes.start / wgpu::MAP_ALIGNMENT * wgpu::MAP_ALIGNMENT..bytes.end.next_multiple_of(wgpu::MAP_ALIGNMENT);
-        let (size, usage) =
-            (READ_BYTES.min(aligned.end - aligned.start), BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-        // A check makes hundreds of reads, and a new buffer would cost more than each of them.
-        let staging = match self.staging.take().filter(|kept| kept.size() >= size) {
-            Some(kept) => kept,
-            None => gpu.catching(|| buffer(&gpu.device, "staging", size.next_power_of_two(), usage)).await?,
-        };
-        let mut data = Vec::new();
-        for Range { start, end } in tensors[tensor].pieces(aligned.clone(), size) {
-            let length = end - start;
-            let copy = || {
-                let mut encoder = gpu.device.create_command_encoder(&Default::default());
-                let (source, offset) = place(&self.buffers, tensors, tensor, start);
-                encoder.copy_buffer_to_buffer(source, offset, &staging, 0, length);
-                gpu.queue.submit([encoder.finish()])
-            };
-            gpu.catching(copy).await?;
-            let piece = gpu.contents(&staging, length).await?;
-            if data.is_empty() { data = piece } else { data.extend(piece) }
-        }
-        (self.staging, self.is_busy) = (Some(staging), false);
-        data.truncate((bytes.end - aligned.start) as usize);
-        data.drain(..(bytes.start - aligned.start) as usize);
-        Ok(data)
-    }
 }
 
 /// The buffer that holds `byte` of a tensor, and where it does.
-fn place<'a>(buffers: &'a [Vec<wgpu::Buffer>], tensors: &Tensors, id: TensorId, byte: u64) -> (&'a wgpu::Buffer, u64) {
+pub(super) fn place<'a>(
+    buffers: &'a [Vec<wgpu::Buffer>],
+    tensors: &Tensors,
+    id: TensorId,
+    byte: u64,
+) -> (&'a wgpu::Buffer, u64) {
     let (home, offset) = tensors.home(id);
     let (at, each) = (offset + byte, tensors[home].buffer_bytes.unwrap_or(u64::MAX));
     (&buffers[home.0][(at / each) as usize], at % each)

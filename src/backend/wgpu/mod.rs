@@ -9,19 +9,16 @@ mod executable;
 mod gpu;
 mod job;
 mod memory;
+mod pipelines;
 mod queue;
+mod read;
 mod stopwatch;
 #[cfg(any(target_os = "linux", target_os = "android", windows))]
 mod vulkan;
 
 #[cfg(feature = "cli")]
 pub use self::gpu::is_catching_panics;
-pub use self::{
-    adapter::Adapter,
-    gpu::Gpu,
-    job::{Compiled, Job},
-    queue::Queue,
-};
+pub use self::{adapter::Adapter, gpu::Gpu, job::Job, queue::Queue};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[cfg_attr(target_arch = "wasm32", allow(dead_code))]

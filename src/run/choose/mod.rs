@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     Choices, Error, Result, Row,
-    backend::Compiled,
     device::{Backend, Chosen, ChosenBy, Timing},
     kernel::{Choice, Entry, planner::first_piece},
     measure::{POWER_CAP_SLOWDOWN, contest::Entrants, now_ms},
@@ -47,10 +46,6 @@ fn choosable(plan: &Plan) -> impl Iterator<Item = (usize, &PlannedStep, &Step)> 
 #[derive(Default)]
 pub(super) struct Made {
     pub choices: Choices,
-    /// The code of the tilings that were chosen.
-    pub compiled: Compiled,
-    /// The time of compiling that code, which counts as the row's.
-    pub compile_ms: f64,
     /// The time that went into rivals.
     pub spent_ms: f64,
 }
@@ -103,11 +98,8 @@ pub(super) async fn choose(
         let stopwatch = is_timed.then_some(Stopwatch { timer, spare_ms, run_ms });
         let mut bench = OnDevice { trial, entries: &entries, clock_watch, at_once: connection.compiles_at_once() };
         match pick(&mut bench, &offers, stopwatch).await {
-            Ok(Some(Picked { kernel, params, by, entrant, spent_ms })) => {
+            Ok(Some(Picked { kernel, params, by, spent_ms })) => {
                 made.choices.0.insert(key, Chosen { kernel: entries[kernel].name.to_owned(), params, by });
-                let (compiled, compile_ms) = bench.trial.compiled(entrant);
-                made.compiled.add(compiled);
-                made.compile_ms += compile_ms;
                 made.spent_ms += spent_ms;
             }
             // The row itself may still fit, and will say so if it does not.

@@ -42,7 +42,6 @@ pub struct Picked {
     pub kernel: usize,
     pub params: Params,
     pub by: ChosenBy,
-    pub entrant: usize,
     /// The time that went into rivals.
     pub spent_ms: f64,
 }
@@ -57,11 +56,11 @@ pub async fn pick(
     let start_ms = bench.now_ms();
     let Some(Favourite { kernel, place, entrant, spills }) = favourite(bench, offers).await? else { return Ok(None) };
     let (first, ready_ms) = (&offers[kernel][place], bench.now_ms());
-    let picked = |(entrant, offer): (usize, &Offer), by, now_ms: f64| {
-        Ok(Some(Picked { kernel, params: offer.params.clone(), by, entrant, spent_ms: now_ms - ready_ms }))
+    let picked = |offer: &Offer, by, now_ms: f64| {
+        Ok(Some(Picked { kernel, params: offer.params.clone(), by, spent_ms: now_ms - ready_ms }))
     };
     let Some(Stopwatch { timer, spare_ms, run_ms }) = stopwatch else {
-        return picked((entrant, first), ChosenBy::Model, ready_ms);
+        return picked(first, ChosenBy::Model, ready_ms);
     };
 
     let (each_ms, until_ms) = (contest::SAMPLES * contest::sample_ms(run_ms, timer), ready_ms + spare_ms);
@@ -79,14 +78,14 @@ pub async fn pick(
         (waiting, compile_ms) = (rest, bench.now_ms() - before_ms);
     }
     if entered.is_empty() {
-        return picked((entrant, first), ChosenBy::Model, bench.now_ms());
+        return picked(first, ChosenBy::Model, bench.now_ms());
     }
     bench.warm_up(until_ms - contest_ms(entered.len())).await?;
     let numbers: Vec<_> = entered.iter().map(|&(entrant, _)| entrant).collect();
     let winners = contest::winners(bench, entrant, &numbers, timer).await?;
     // Asking the compiler takes as long as compiling, so only the winners are asked about.
     let winner = winners.into_iter().find(|&winner| spills || !bench.spills(winner));
-    let winner = entered.into_iter().find(|it| Some(it.0) == winner).unwrap_or((entrant, first));
+    let winner = entered.into_iter().find(|it| Some(it.0) == winner).map_or(first, |it| it.1);
     picked(winner, ChosenBy::Timing, bench.now_ms())
 }
 
