@@ -4,11 +4,11 @@ const QUERY_SCALE = inverseSqrt(f32(KEY_DIM));
 
 // Four columns of the query or the key that `head` takes. Outside the tokens and the columns they are zero.
 fn query4(batch: u32, head: u32, token: u32, quad: u32) -> vec4<f32> {
-    return vec4<f32>(q_read4(q_start(batch, (head + FIRST_HEAD) / GROUP), token, 4u * quad, ANY_PLACE));
+    return vec4<f32>(q_read4(q_start(batch, (head + FIRST_HEAD) / GROUP % KEY_HEADS), token, 4u * quad, ANY_PLACE));
 }
 
 fn key4(batch: u32, head: u32, token: u32, quad: u32) -> vec4<f32> {
-    return vec4<f32>(k_read4(k_start(batch, (head + FIRST_HEAD) / GROUP), token, 4u * quad, ANY_PLACE));
+    return vec4<f32>(k_read4(k_start(batch, (head + FIRST_HEAD) / GROUP % KEY_HEADS), token, 4u * quad, ANY_PLACE));
 }
 {% if "rates" in given %}
 

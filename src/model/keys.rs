@@ -104,6 +104,7 @@ impl Model {
             key_dim: fields.size("delta_key_dim")?.unwrap_or(usual.key_dim),
             value_dim: fields.size("delta_value_dim")?.unwrap_or(usual.value_dim),
             taps: fields.size("delta_taps")?.unwrap_or(usual.taps),
+            takes_keys_in_turn: false,
         };
         let with_attention = listed(fields, "attention_layers")?.or(own.is_none().then(Vec::new));
         let attention = self.attentions().next().cloned().unwrap_or_default();

@@ -57,6 +57,8 @@ pub struct DeltaNet {
     pub value_dim: u64,
     /// How many tokens the convolution before it spans.
     pub taps: u64,
+    /// Whether neighbouring heads take different heads of the keys, as in a GGUF file, and not the same one.
+    pub takes_keys_in_turn: bool,
 }
 
 /// A layer's feed-forward network.
@@ -108,7 +110,8 @@ impl Attention {
 
 impl DeltaNet {
     /// Those of Qwen 3.5.
-    pub(super) const USUAL: Self = Self { heads: 32, key_heads: 16, key_dim: 128, value_dim: 128, taps: 4 };
+    pub(super) const USUAL: Self =
+        Self { heads: 32, key_heads: 16, key_dim: 128, value_dim: 128, taps: 4, takes_keys_in_turn: false };
 
     /// The columns of all keys, which are as many as those of the queries, and those of all values.
     pub fn widths(&self) -> [u64; 2] {

@@ -19,7 +19,7 @@ const LENGTH_EPS: f32 = 1e-6;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct DeltaRuleStep {
-    /// Head `h` of `v` takes head `(h + first_head) / group` of these two.
+    /// Head `h` of `v` takes head `(h + first_head) / group` of these two. Past their last, the count starts again.
     pub q: View,
     pub k: View,
     pub v: View,
@@ -48,7 +48,7 @@ impl DeltaRuleStep {
         };
         let (key_dim, cols) = (self.k.cols(), self.v.cols());
         let unit = |input, token| {
-            let all = row(input, (head + self.first_head) / self.group, token, key_dim);
+            let all = row(input, (head + self.first_head) / self.group % self.k.shape[View::HEAD], token, key_dim);
             let length = (all.iter().map(|it| it * it).sum::<f64>() + f64::from(LENGTH_EPS)).sqrt();
             all.into_iter().map(|it| it / length).collect::<Vec<_>>()
         };
@@ -107,6 +107,7 @@ impl Operation for DeltaRuleStep {
         let own = [
             ("SEQ", Constant::Size(self.tokens())),
             ("KEY_DIM", Constant::Size(self.k.cols())),
+            ("KEY_HEADS", Constant::Size(self.k.shape[View::HEAD])),
             ("GROUP", Constant::Size(self.group)),
             ("FIRST_HEAD", Constant::Size(self.first_head)),
             ("LENGTH_EPS", Constant::Real(LENGTH_EPS)),
@@ -124,10 +125,14 @@ impl Operation for DeltaRuleStep {
             }
             View::HEAD => {
                 let (first, end) = (self.first_head + range.start, self.first_head + range.end);
-                [part.q, part.k] =
-                    [self.q, self.k].map(|it| it.narrow(dim, &(first / self.group..end.div_ceil(self.group))));
+                let (count, used) = (self.k.shape[dim], end.div_ceil(self.group) - first / self.group);
+                let start = first / self.group % count;
+                part.first_head = first;
+                if start + used <= count {
+                    [part.q, part.k] = [self.q, self.k].map(|it| it.narrow(dim, &(start..start + used)));
+                    part.first_head %= self.group;
+                }
                 [part.decays, part.strengths, part.rates] = [self.decays, self.strengths, self.rates].map(cut);
-                part.first_head = first % self.group;
             }
             View::ROW => return None,
             _ => {}

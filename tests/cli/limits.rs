@@ -41,6 +41,8 @@ fn sizes_whose_products_pass_64_bits() {
         format!("attention --batch {most} --heads {most} --seq {most} --head-dim 256 --causal"),
         format!("forward --batch {most} --seq {most} --layers 512"),
         format!("ffn --batch {most} --seq {most} --hidden 1048576 --intermediate {most}"),
+        format!("ffn --batch 4 --seq {most} --hidden 1048576 --intermediate {most}"),
+        format!("model --batch {most} --prompt {most} --prompt-chunk {most}"),
         format!("conv2d --batch {most} --height {most} --in-channels {most} --out-channels {most} --filter 255"),
         format!("norm --rows {most} --hidden 1048576"),
     ] {

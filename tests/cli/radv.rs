@@ -23,6 +23,8 @@ fn everything_compiles_and_nothing_passes(chip: &str, has_matrices: bool) {
             "coop-scalar" => row["dtype"] == "f32" || row["shape"]["trans_a"] == true,
             "softfloat" => row["dtype"] == "f16",
             "gemv" => row["acc"] == "f16",
+            // These take quantised weights, and the test of spills compiles them.
+            "gemv-row" | "int8" => true,
             _ => false,
         };
         assert_eq!(row["status"], if lacks { "skipped" } else { "wrong" }, "{row:#}");

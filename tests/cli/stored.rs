@@ -63,6 +63,23 @@ fn a_split_gguf_file_has_the_perplexity_of_its_decoded_weights_and_int8_costs_li
     );
 }
 
+/// llama.cpp's converter made these files from small random models, and the logits are those of `transformers`.
+#[test]
+fn the_gguf_files_of_hybrid_families_give_the_logits_of_transformers() {
+    let (sandbox, folder) = (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/converted"));
+    let all: std::collections::BTreeMap<String, Vec<f32>> =
+        serde_json::from_str(include_str!("../fixtures/converted/logits.json")).unwrap();
+    for (name, expected) in all {
+        sandbox.write("m.gguf", fs::read(format!("{folder}/{name}.gguf")).unwrap());
+        sandbox.ok_row("model m.gguf --dtype f32 --tokens 3,9,1,44,7,21,30,2,11 --generate 0 --dump d.safetensors");
+        let dump = fs::read(sandbox.path("d.safetensors")).unwrap();
+        let logits = safetensors::SafeTensors::deserialize(&dump).unwrap().tensor("logits").unwrap();
+        let logits: Vec<_> = logits.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+        assert_eq!(logits.len(), expected.len());
+        assert!(logits.iter().zip(&expected).all(|(got, it)| (got - it).abs() < 2e-4), "{name}: {logits:?}");
+    }
+}
+
 #[test]
 fn generating_stops_at_the_end_token_and_the_rate_counts_what_was_made() {
     let Some((sandbox, expected)) = models() else { return };

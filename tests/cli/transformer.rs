@@ -21,8 +21,8 @@ fn a_forward_pass_reports_tokens_memory_and_each_step() {
     let row = sandbox.ok_row(args);
     let steps = row["steps"].as_array().unwrap();
     let sum: f64 = steps.iter().map(|step| step["median_ms"].as_f64().unwrap()).sum();
-    assert_eq!((steps.len(), row["steps_sum_ms"].as_f64(), &row["storage"]), (18, Some(sum), &json!("packed")));
-    assert_eq!((&steps[1]["kernel"], &steps[4]["kernel"]), (&json!("gemv"), &json!("split-kv")));
+    assert_eq!((steps.len(), row["steps_sum_ms"].as_f64(), &row["storage"]), (16, Some(sum), &json!("packed")));
+    assert_eq!((&steps[1]["kernel"], &steps[3]["kernel"]), (&json!("gemv"), &json!("split-kv")));
     assert!((row["tokens_per_s"].as_f64().unwrap() * row["median_ms"].as_f64().unwrap() - 3e3).abs() < 1e-6);
     // Weights, caches and x throughout; at the most, the residual, Q, K and V, and Q after RoPE.
     let (layer, activations) = (4 * 32 * 32 + 3 * 32 * 48 + 2 * 32 + 2 * 3 * 10 * 32, 3 * 5 * 32);

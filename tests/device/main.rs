@@ -85,7 +85,7 @@ fn every_peak_is_checked_exactly() {
     let sandbox = Sandbox::on(rig);
     sandbox.write("more.toml", "include = ['peak']\n[[row]]\nop='peak'\nkind='matrix'\ndtype='f16'\nacc='f16'");
     let rows = sandbox.rows("run more.toml", 0);
-    assert_eq!(rows.len(), 11);
+    assert_eq!(rows.len(), 12);
     for row in rows {
         assert_eq!((&row["status"], &row["error"]["bound"]), (&json!("ok"), &json!(0.0)), "{row:#}");
     }

@@ -99,6 +99,7 @@ impl Reader<'_> {
             key_dim: size("linear_key_head_dim", usual.key_dim)?,
             value_dim: size("linear_value_head_dim", usual.value_dim)?,
             taps: size("linear_conv_kernel_dim", usual.taps)?,
+            takes_keys_in_turn: false,
         }))
     }
 

@@ -51,6 +51,7 @@ impl Reader<'_> {
             key_dim: self.required("ssm.state_size")?,
             value_dim: self.required("ssm.inner_size")? / heads,
             taps: self.size("ssm.conv_kernel")?.unwrap_or(usual.taps),
+            takes_keys_in_turn: false,
         })
     }
 

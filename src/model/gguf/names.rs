@@ -5,12 +5,20 @@ use std::collections::HashMap;
 use crate::{
     Result,
     model::{
-        Checkpoint, ExpertStorage, LATER_PART, Layer, Linear, Matrix, Model, NormPlace, StoredKind, rope::Scaling,
+        Checkpoint, ExpertStorage, LATER_PART, Layer, Linear, Matrix, Mixer, Model, NormPlace, StoredKind,
+        rope::Scaling,
     },
 };
 
 /// Their converters put the two columns of each of RoPE's pairs side by side, where Hugging Face has them half a head apart.
 const WITH_ADJACENT_PAIRS: [&str; 5] = ["llama", "mistral3", "smollm3", "granite", "granitemoe"];
+
+/// A layer's tensors whose names end in neither `weight` nor `bias` alone.
+const OTHERS: [(&str, &[&str]); 3] = [
+    ("linear_attn.rates", &["ssm_a", "ssm_dt.bias"]),
+    ("router.scale", &["ffn_gate_inp.scale"]),
+    ("router.per_expert_scale", &["ffn_down_exps.scale"]),
+];
 
 /// Where a GGUF file has a tensor.
 #[derive(Debug, Clone, Default)]
@@ -86,6 +94,8 @@ impl Model {
             (layout.segments, "token_types"),
             (layout.embedding_norm, "token_embd_norm"),
             (layout.final_norm, "output_norm"),
+            (Some("per_layer_model_projection"), "per_layer_model_proj"),
+            (Some("per_layer_projection_norm"), "per_layer_proj_norm"),
         ];
         for (own, name) in outside.into_iter().filter_map(|(own, name)| Some((own?, name))) {
             add(format!("{}{own}", layout.root), "", &[name], GgufPlace::default());
@@ -97,7 +107,14 @@ impl Model {
             (layout.router, &["ffn_gate_inp"]),
             (&shared_gate, &["ffn_gate_inp_shexp"]),
             ("self_attn.sinks", &["attn_sinks"]),
+            ("linear_attn.conv1d", &["ssm_conv1d"]),
+            ("linear_attn.norm", &["ssm_norm"]),
+            ("post_per_layer_input_norm", &["post_norm"]),
+            ("post_feedforward_layernorm_1", &["post_ffw_norm_1"]),
+            ("pre_feedforward_layernorm_2", &["pre_ffw_norm_2"]),
+            ("post_feedforward_layernorm_2", &["post_ffw_norm_2"]),
         ];
+        inside.extend(layout.layer_scalar.map(|own| (own, &["layer_output_scale"][..])));
         let [first, second] = layout.norms;
         match layout.norm_place {
             NormPlace::After => inside.extend([(first, &["attn_output_norm"][..]), (second, &["layer_output_norm"])]),
@@ -113,7 +130,13 @@ impl Model {
                 add(own, &format!("blk.{layer}."), names, GgufPlace::default());
             }
         }
-        places.extend((0..self.layers.len()).flat_map(|layer| self.places_of_clamped_experts(layer)));
+        for layer in 0..self.layers.len() {
+            places.extend(self.places_of_clamped_experts(layer));
+            places.extend(OTHERS.map(|(own, names)| {
+                let names = names.iter().map(|name| format!("blk.{layer}.{name}")).collect();
+                (format!("{}{}.{layer}.{own}", layout.root, layout.layers), GgufPlace { names, ..GgufPlace::default() })
+            }));
+        }
         places
     }
 
@@ -137,8 +160,21 @@ impl Model {
         ]
     }
 
+    /// With what only matters to the weights of `file`, and changes no time.
+    pub fn as_stored_in(&self, file: &Checkpoint) -> Result<Self> {
+        let mut model = self.clone();
+        for layer in &mut model.layers {
+            if let Mixer::DeltaNet(net) = &mut layer.mixer {
+                net.takes_keys_in_turn = file.architecture().is_some();
+            }
+        }
+        // Gemma 4's factors only repeat its scaling.
+        let is_scaled = self.attentions().any(|it| it.rope.as_ref().is_some_and(|rope| rope.scaling.is_some()));
+        if is_scaled { Ok(model) } else { model.with_stored_rope(file) }
+    }
+
     /// With the factors of Llama 3's RoPE or of LongRoPE, which a GGUF `file` holds as tensors.
-    pub fn with_stored_rope(mut self, file: &Checkpoint) -> Result<Self> {
+    fn with_stored_rope(mut self, file: &Checkpoint) -> Result<Self> {
         let factors = |name: &str| {
             let tensor = file.tensors.get(&format!("{name}.weight"));
             let Some((tensor, &StoredKind::Known(format))) = tensor.map(|it| (it, &it.kind)) else { return Ok(None) };
@@ -156,7 +192,7 @@ impl Model {
             _ => return Ok(self),
         };
         let attentions = self.layers.iter_mut().filter_map(Layer::attention_mut);
-        for rope in attentions.filter_map(|it| it.rope.as_mut()).filter(|rope| rope.scaling.is_none()) {
+        for rope in attentions.filter_map(|it| it.rope.as_mut()) {
             rope.scaling = Some(scaling.clone());
         }
         Ok(self)

@@ -63,7 +63,7 @@ fn in_safetensors<'a>(graph: &'a Graph, weights: &[&Named], model: &Model, file:
             from: from.clone(),
             start: *start,
             order: if *form == Form::Transposed { Order::Transposed } else { Order::AsStored },
-            shift: f32::from(*form == Form::LessOne),
+            restore: (*form == Form::LessOne).then_some(|value| value + 1.0),
         };
         *start += view.elements();
         found.push((&graph.tensors[view.tensor], run));
@@ -78,13 +78,15 @@ fn in_gguf<'a>(graph: &'a Graph, weights: &[&Named], model: &Model, file: &Check
     ids.sort_by_key(|id| id.0);
     ids.dedup();
     let placed = ids.into_iter().map(|id| &graph.tensors[id]).map(|tensor| {
-        let why = "wgbench cannot load a GGUF file of this family; give the model's folder of safetensors";
-        places.get(&tensor.name).map(|place| (tensor, place)).ok_or(why)
+        let why =
+            || format!("wgbench knows no place in it for `{}`; give the model's folder of safetensors", tensor.name);
+        places.get(&tensor.name).map(|place| (tensor, place)).ok_or_else(why)
     });
     for (tensor, GgufPlace { names, is_second_half, paired, linear }) in placed.collect::<Result<Vec<_>, _>>()? {
         let is_transposed = linear.as_ref().is_some_and(|it| !it.transposed && !tensor.format.is_quantised());
         let (elements, turns) = (tensor.rows() * tensor.cols(), names.len() as u64);
-        let is_by_element = tensor.shape.len() == 1 || (turns > 1 && tensor.shape.len() == 2);
+        let is_by_element =
+            tensor.shape.len() == 1 || (turns > 1 && (tensor.shape.len() == 2 || tensor.cols() == turns));
         let width = if is_by_element { 1 } else { tensor.cols() };
         for (name, turn) in names.iter().zip(0..) {
             let why = || format!("it has no tensor `{name}`; if it is split, put all its parts beside it");
@@ -92,6 +94,7 @@ fn in_gguf<'a>(graph: &'a Graph, weights: &[&Named], model: &Model, file: &Check
             let is_half = halved.contains(name);
             let halves = 1 + u64::from(is_half);
             let row = if is_transposed { tensor.rows() } else { tensor.cols() / if is_by_element { turns } else { 1 } };
+            let row = if tensor.cols() == turns && turns > 1 { tensor.rows() } else { row };
             check(name, from, tensor.format, [halves * elements / turns, row])?;
             // Each expert has its two halves together.
             let count = linear.as_ref().and_then(|it| it.experts).filter(|_| is_half).unwrap_or(1);
@@ -106,7 +109,8 @@ fn in_gguf<'a>(graph: &'a Graph, weights: &[&Named], model: &Model, file: &Check
                     start: (expert * halves + u64::from(*is_second_half)) * lines * width,
                     order: paired
                         .map_or(if is_transposed { Order::Transposed } else { Order::AsStored }, Order::Paired),
-                    shift: 0.0,
+                    // GGUF has −exp(A) for a DeltaNet's rate A.
+                    restore: name.ends_with(".ssm_a").then_some(|value| (-value).ln()),
                 };
                 (tensor, run)
             }));

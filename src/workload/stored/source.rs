@@ -27,8 +27,8 @@ pub(super) struct Run {
     /// The element of that at which the run starts.
     pub start: u64,
     pub order: Order,
-    /// What is added to each stored value.
-    pub shift: f32,
+    /// What undoes a change that the file has made to each value.
+    pub restore: Option<fn(f32) -> f32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,10 +47,11 @@ impl Run {
         let [first, end] = [lines.start, lines.end].map(|line| self.start + line * self.width);
         let skipped = first % stored.block_elements();
         let bytes = self.from.read(stored.bytes(first - skipped)..stored.bytes(end))?;
-        if stored == format && self.shift == 0.0 {
+        if stored == format && self.restore.is_none() {
             return Ok(bytes);
         }
-        let values = (skipped..skipped + end - first).map(|index| stored.decode(&bytes, index) + self.shift);
+        let values = (skipped..skipped + end - first).map(|index| stored.decode(&bytes, index));
+        let values = values.map(self.restore.unwrap_or(|value| value));
         Ok(match format {
             Format::F16 => values.flat_map(|value| f16::from_f32(value).to_le_bytes()).collect(),
             Format::Bf16 => values.flat_map(|value| bf16::from_f32(value).to_le_bytes()).collect(),

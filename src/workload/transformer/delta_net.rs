@@ -45,7 +45,7 @@ impl Builder<'_> {
             rates: self.rates(net.heads),
             state,
             y,
-            group: net.heads / net.key_heads,
+            group: if net.takes_keys_in_turn { 1 } else { net.heads / net.key_heads },
             first_head: 0,
         };
         self.step("delta_rule", Step::DeltaRule(step));

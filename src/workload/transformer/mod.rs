@@ -77,13 +77,26 @@ impl Spec {
             (None, None) => Model::from_keys(&fields),
         }?;
         let Some(stored) = &self.2 else { return Ok(model) };
-        model.with_stored_rope(&stored.checkpoint).map_err(|error| SpecError::new("model", error))
+        model.as_stored_in(&stored.checkpoint).map_err(|error| SpecError::new("model", error))
     }
 }
 
 /// The preset that `model` is on a context of `tokens`, or else its main figures.
 fn name_of(model: &Model, tokens: u64) -> String {
     model.as_preset(tokens).map_or_else(|| model.layer_label(), |(name, _)| name.to_owned())
+}
+
+/// The number of sequences, each of which has `tokens`.
+fn batch_of(fields: &Fields, tokens: u64) -> Result<u64, SpecError> {
+    // This keeps the elements of any activation within 64 bits.
+    const MAX_TOKENS: u64 = 1 << 26;
+    match fields.size("batch")?.unwrap_or(1) {
+        batch if batch * tokens <= MAX_TOKENS => Ok(batch),
+        batch => {
+            let why = format!("{batch} sequences of {tokens} tokens pass the limit of {MAX_TOKENS} tokens in all");
+            Err(SpecError::new("batch", why))
+        }
+    }
 }
 
 /// How the cache of `model` is stored.

@@ -35,7 +35,8 @@ impl Slice {
     /// It has one layer, unless `fields` give their number.
     fn parse(fields: &Fields, mut model: Model) -> Result<Self, SpecError> {
         model.layers.truncate(if fields.has("layers") { usize::MAX } else { 1 });
-        Ok(Self { batch: fields.size("batch")?.unwrap_or(1), seq: fields.required_size("seq")?, model })
+        let seq = fields.required_size("seq")?;
+        Ok(Self { batch: super::batch_of(fields, seq)?, seq, model })
     }
 
     fn fields(&self) -> impl Iterator<Item = Field> {

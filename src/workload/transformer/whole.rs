@@ -140,7 +140,7 @@ impl Whole {
                 format!("this model has {limit} positions, so `{key}` can be {room} at most"),
             ));
         }
-        let batch = fields.size("batch")?.unwrap_or(1);
+        let batch = super::batch_of(fields, tokens)?;
         Ok(Arc::new(Self {
             kv_type: kv_type_of(fields, &model, dtype)?,
             model,
