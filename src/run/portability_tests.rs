@@ -16,6 +16,10 @@ use crate::{
 const WORKLOADS: &[&str] = &[
     "model/f16/prompt=9,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=20000,experts=4,active_experts=2,weights=q4_0,activations=int8",
     "model/f16/generate=2,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=50,experts=4,active_experts=2",
+    "model/f16/generate=2,layers=1,hidden=64,heads=2,intermediate=64,vocabulary=50,experts=4,active_experts=2,family=gpt_oss,kv_type=q8_0",
+    "model/f16/prompt=20,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=50,delta_heads=1,delta_key_heads=1,delta_key_dim=8,delta_value_dim=8",
+    "model/f16/generate=2,layers=1,hidden=32,heads=2,intermediate=64,vocabulary=50,delta_heads=1,delta_key_heads=1,delta_key_dim=8,delta_value_dim=8",
+    "forward/f16/hidden=32,heads=2,seq=9,family=gpt2,activation=gelu",
     "gemm/bf16/m=2048",
     "gemm/f16/m=1,n=64,k=256,weights=q4_k",
     "gemm/f16/m=1,n=64,k=256,weights=iq2_xs",
@@ -76,7 +80,7 @@ fn translated(target: &Target, language: ShaderLanguage) -> Vec<(String, String)
 
 /// The files of the kernels' folders that `shaders` lack.
 fn missing(shaders: &[(String, String)]) -> Vec<String> {
-    let files = ["attention", "gemm", "ops"].into_iter().flat_map(|folder| {
+    let files = ["attention", "delta_rule", "gemm", "ops"].into_iter().flat_map(|folder| {
         let entries = std::fs::read_dir(format!("{}/shaders/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
         entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
     });

@@ -28,6 +28,8 @@ pub const JOINTS: &[Joint] = &[
     Joint { name: None, count: 4, suits: one_token::suits, lower: one_token::lower },
     // Turning the queries, and writing the keys and the values to the cache.
     Joint { name: Some("rope"), count: 3, suits: ops::rope::suits_together, lower: ops::rope::lower_together },
+    // Writing those two where nothing turns.
+    Joint { name: Some("kv_cache"), count: 2, suits: ops::copy_both::suits, lower: ops::copy_both::lower },
 ];
 
 impl Joint {

@@ -1,6 +1,7 @@
 //! The kernels between the products: norms, activations, RoPE and the like. Each is bound by memory, and is the
 //! only kernel for its operation.
 
+pub mod copy_both;
 pub mod rope;
 
 use serde::Serialize;

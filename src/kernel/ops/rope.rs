@@ -6,7 +6,7 @@ use crate::{
     error::unsupported,
     kernel::Lowered,
     shader::{Call, Params, wgsl},
-    workload::{Constant, Function, RopeStep, Step, Tensors, View},
+    workload::{Constant, RopeStep, Step, Tensors, View},
 };
 
 const THREADS: u32 = 128;
@@ -14,11 +14,7 @@ const THREADS: u32 = 128;
 /// The steps of the queries and of the keys, and where the values come from and go.
 pub fn parts<'a>(steps: &[&'a Step]) -> Option<(&'a RopeStep, &'a RopeStep, [View; 2])> {
     let [Step::Rope(q), Step::Rope(k), copy] = *steps else { return None };
-    let v = match copy {
-        Step::Rope(it) if *it == RopeStep { position: k.position, ..RopeStep::copy(it.x, it.y) } => [it.x, it.y],
-        Step::Pointwise(it) if it.function == Function::Copy && k.position.is_none() => [it.x, it.y],
-        _ => return None,
-    };
+    let v = super::copy_both::as_copy(copy).filter(|it| it.position == k.position).map(|it| [it.x, it.y])?;
     let turns_alike = *k == RopeStep { x: k.x, y: k.y, weight: q.weight.and(k.weight), ..q.clone() };
     let same_rows = [View::BATCH, View::ROW, View::COL].iter().all(|&dim| q.x.shape[dim] == k.x.shape[dim]);
     let fits = same_rows && v.map(|it| it.shape) == [k.x.shape, k.y.shape];
