@@ -8,6 +8,7 @@ pub fn significant(value: f64) -> String {
         v if v >= 0.9995 => format!("{value:.2}"),
         v if v >= 0.09995 => format!("{value:.3}"),
         v if v >= 0.009995 => format!("{value:.4}"),
+        v if v >= 0.0009995 => format!("{value:.5}"),
         _ => format!("{value:.2e}"),
     }
 }
@@ -51,8 +52,8 @@ mod tests {
 
     #[test]
     fn figures_keep_three_digits_and_never_read_as_zero() {
-        let shown = [230.4, 99.96, 46.14, 2.984, 0.5, 0.0123, 0.000_88].map(significant);
-        assert_eq!(shown, ["230", "100", "46.1", "2.98", "0.500", "0.0123", "8.80e-4"]);
+        let shown = [230.4, 99.96, 46.14, 2.984, 0.5, 0.0123, 0.003_67, 0.000_88].map(significant);
+        assert_eq!(shown, ["230", "100", "46.1", "2.98", "0.500", "0.0123", "0.00367", "8.80e-4"]);
     }
 
     #[test]

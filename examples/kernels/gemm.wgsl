@@ -3,7 +3,7 @@
 //! arithmetic: f32
 //
 // C = A·B in f32, by way of workgroup memory: an invocation for each element of C.
-// wgbench defines M, N and K.
+// wgbench defines M, N and K, and TRANS_B, which says that B is stored as N × K, as a model's weights are.
 
 const TILE = 16u;
 
@@ -26,7 +26,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_
             copied.x = a[row * K + k + local.x];
         }
         if k + local.y < K && col < N {
-            copied.y = b[(k + local.y) * N + col];
+            copied.y = b[select((k + local.y) * N + col, col * K + k + local.y, TRANS_B)];
         }
         a_tile[local.y][local.x] = copied.x;
         b_tile[local.y][local.x] = copied.y;

@@ -27,6 +27,22 @@ fn each_familys_logits_are_those_of_transformers() {
 }
 
 #[test]
+fn a_users_kernel_runs_in_each_step_of_a_model_that_it_can_compute() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.json", TINY);
+    sandbox.write("gemm.wgsl", include_str!("../../examples/kernels/gemm.wgsl"));
+    sandbox.write("attention.wgsl", include_str!("../../examples/kernels/attention.wgsl"));
+    let products = ["0.q", "0.k", "0.v", "0.out", "0.gate", "0.up", "0.down", "head"];
+    for (kernel, expected) in [("gemm.wgsl", &products[..]), ("attention.wgsl", &["0.attention"])] {
+        let row = sandbox
+            .ok_row(&format!("model c.json --dtype f32 --prompt 4 --generate 0 --kernel {kernel} --no-baseline"));
+        let own = row["steps"].as_array().unwrap().iter().filter(|step| step["kernel"] == kernel);
+        assert_eq!(own.map(|step| step["name"].as_str().unwrap()).collect::<Vec<_>>(), expected);
+        assert!(row["tokens_per_s"].is_number());
+    }
+}
+
+#[test]
 fn a_model_gives_two_rows_in_tokens_a_second_with_the_devices_own_time() {
     let Some(rig) = Rig::lavapipe(8) else { return };
     let sandbox = Sandbox::on(rig);

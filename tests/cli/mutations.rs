@@ -35,7 +35,7 @@ const ADD: &str = "sum += a_tile[local.y][i] * b_tile[i][local.x];";
 fn gemm() -> String {
     let edits =
         [("a[row * K + k + local.x]", A), ("b[(k + local.y) * N + col]", B), ("c[row * N + col] = sum;", STORE)];
-    in_any_type(include_str!("../../examples/kernels/gemm.wgsl"), &edits)
+    in_any_type(include_str!("../fixtures/released/gemm.wgsl"), &edits)
 }
 
 fn attention() -> String {

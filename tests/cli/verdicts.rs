@@ -33,7 +33,7 @@ fn a_soft_cap_that_overflows_at_either_end_is_wrong() {
     row(&with("let e = exp(-2.0 * abs(s) / SOFT_CAP); s = sign(s) * SOFT_CAP * (1.0 - e) / (1.0 + e);"), args, 0);
 }
 
-const GEMM: &str = include_str!("../../examples/kernels/gemm.wgsl");
+const GEMM: &str = include_str!("../fixtures/released/gemm.wgsl");
 const ATTENTION: &str = include_str!("../../examples/kernels/attention.wgsl");
 
 #[test]

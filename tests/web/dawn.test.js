@@ -98,7 +98,7 @@ test("so do those of whole models: one token, int8, a quantised cache, experts a
   const model = "op=model&hidden=64&intermediate=64&heads=2&layers=1&vocabulary=50&weights=q4_0";
   const { results } = await recordOf([
     `${model}&prompt=20&generate=2&context=3&kv_type=q8_0`,
-    `${model}&prompt=9&generate=2&experts=4&delta_heads=1&delta_key_heads=1&delta_key_dim=32&delta_value_dim=32&no_baseline=true`,
+    `${model}&prompt=17&generate=2&experts=4&delta_heads=1&delta_key_heads=1&delta_key_dim=32&delta_value_dim=32&no_baseline=true`,
     `${model}&prompt=0&generate=9&context=40`,
     "op=gemm&m=1&n=9&k=256&dtype=f16&weights=q4_0&kernel=gemv&no_baseline=true",
   ]);
