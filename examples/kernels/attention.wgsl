@@ -3,7 +3,7 @@
 //! arithmetic: f32
 //
 // softmax(Q·Kᵀ · SCALE)·V, in f32 or f16: an invocation for each query, with an online softmax.
-// wgbench defines the sizes, and the type of each operand.
+// wgbench defines the sizes, and the type and the strides of each operand. In a model, the heads of a token lie side by side.
 
 const THREADS = 64u;
 
@@ -17,18 +17,20 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     if id.x >= SEQ {
         return;
     }
-    let query = ((id.z * HEADS + id.y) * SEQ + id.x) * HEAD_DIM;
+    let query = Q_OFFSET + id.z * Q_BATCH_STRIDE + id.y * Q_HEAD_STRIDE + id.x * Q_LD;
+    let output = O_OFFSET + id.z * O_BATCH_STRIDE + id.y * O_HEAD_STRIDE + id.x * O_LD;
     // GROUP heads of queries share one head of keys and values.
-    let keys = (id.z * HEADS + id.y) / GROUP * KV_SEQ * HEAD_DIM;
+    let keys = K_OFFSET + id.z * K_BATCH_STRIDE + id.y / GROUP * K_HEAD_STRIDE;
+    let values = V_OFFSET + id.z * V_BATCH_STRIDE + id.y / GROUP * V_HEAD_STRIDE;
     let visible = select(KV_SEQ, min(KV_SEQ, u32(i32(id.x) + DIAGONAL + 1)), CAUSAL);
 
     var weighted: array<f32, HEAD_DIM>;
     var maximum = -1e30;
     var sum = 0.0;
-    for (var key = keys; key < keys + visible * HEAD_DIM; key += HEAD_DIM) {
+    for (var key = 0u; key < visible; key++) {
         var score = 0.0;
         for (var i = 0u; i < HEAD_DIM; i++) {
-            score += f32(q[query + i]) * f32(k[key + i]);
+            score += f32(q[query + i]) * f32(k[keys + key * K_LD + i]);
         }
         let grown = max(maximum, score * SCALE);
         let shrink = exp(maximum - grown);
@@ -36,10 +38,10 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
         maximum = grown;
         sum = sum * shrink + weight;
         for (var i = 0u; i < HEAD_DIM; i++) {
-            weighted[i] = weighted[i] * shrink + weight * f32(v[key + i]);
+            weighted[i] = weighted[i] * shrink + weight * f32(v[values + key * V_LD + i]);
         }
     }
     for (var i = 0u; i < HEAD_DIM; i++) {
-        o[query + i] = O_Type(weighted[i] / sum);
+        o[output + i] = O_Type(weighted[i] / sum);
     }
 }

@@ -45,7 +45,7 @@ fn attention() -> String {
         ("v[key + i]", "v_load(key + i)"),
         ("o[query + i] = O_Type(weighted[i] / sum);", "o_store(query + i, weighted[i] / sum);"),
     ];
-    in_any_type(include_str!("../../examples/kernels/attention.wgsl"), &edits)
+    in_any_type(include_str!("../fixtures/released/attention.wgsl"), &edits)
 }
 
 fn row_of(kernel: &str, workload: &str) -> serde_json::Value {

@@ -7,7 +7,7 @@ use rig::Rig;
 use crate::sandbox::Sandbox;
 
 const GEMM: &str = include_str!("../fixtures/released/gemm.wgsl");
-const ATTENTION: &str = include_str!("../../examples/kernels/attention.wgsl");
+const ATTENTION: &str = include_str!("../fixtures/released/attention.wgsl");
 
 fn with(shader: &str) -> Sandbox {
     let sandbox = Sandbox::new();

@@ -34,7 +34,7 @@ fn a_soft_cap_that_overflows_at_either_end_is_wrong() {
 }
 
 const GEMM: &str = include_str!("../fixtures/released/gemm.wgsl");
-const ATTENTION: &str = include_str!("../../examples/kernels/attention.wgsl");
+const ATTENTION: &str = include_str!("../fixtures/released/attention.wgsl");
 
 #[test]
 fn a_constant_that_a_file_has_built_in_is_not_blamed_for_another_fault() {
