@@ -132,7 +132,9 @@ fn main(
     }
     workgroupBarrier();
     if LANES > 1u {
-        row = array(ready[half_start(slice, 0u) / 16u], ready[half_start(slice, 1u) / 16u]);
+        // The halves of a slice past the row's end may lie past `ready` too. Its last entry is then zeros.
+        let places = min(vec2(half_start(slice, 0u), half_start(slice, 1u)) / 16u, vec2(2u * SLICES - 1u));
+        row = array(ready[places.x], ready[places.y]);
     }
     if group.x < WRITERS {
         for (var round = 0u; round < ROUNDS; round++) { // unroll

@@ -20,6 +20,8 @@ mod row;
 mod runner;
 mod schedule;
 mod shaders;
+#[cfg(test)]
+mod stray_tests;
 mod survey;
 mod tune;
 

@@ -88,12 +88,12 @@ test("a run that will not stop is ended, while the page goes on answering and lo
   const page = await visit(t, { query: "?m=16&n=16&k=16" });
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
-  // From here on a worker that compiles hears nothing, as when it plans an enormous row.
+  // From here on a worker that compiles for M = 17 hears nothing, as when it plans an enormous row.
   await patchWorkers(page, () => {
-    const { createComputePipeline } = GPUDevice.prototype;
-    GPUDevice.prototype.createComputePipeline = function (descriptor) {
-      while (descriptor.label.startsWith("gemm"));
-      return createComputePipeline.call(this, descriptor);
+    const { createShaderModule } = GPUDevice.prototype;
+    GPUDevice.prototype.createShaderModule = function (descriptor) {
+      while (/const M\b.*= 17u/.test(descriptor.code));
+      return createShaderModule.call(this, descriptor);
     };
   });
   await page.fill("[name=m]", "17");
@@ -102,10 +102,10 @@ test("a run that will not stop is ended, while the page goes on answering and lo
   assert.equal((await download(page)).record.results.length, 1);
   await page.click("#stop");
   await status(page, /Stopped/);
-  await page.unroute("**/worker.js");
+  await page.fill("[name=m]", "18");
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
-  assert.match(await page.innerText("#runs"), /m=17.*m=16/s);
+  assert.match(await page.innerText("#runs"), /m=18.*m=16/s);
 });
 
 test("a file that does not arrive is named, and the page runs without its references", async (t) => {

@@ -72,6 +72,13 @@ impl Kernel for SplitKv {
             return Ok(params([Tiling { rows: rows.min(2), keys: least_keys, unroll: 2, early: 0 }]));
         }
         let keys = if step.depth() <= 128 { least_keys.max(128) } else { 256 };
+        // Heads that share a workgroup read their keys once, but where units would stand idle, more workgroups end sooner.
+        let ([batch, kv_heads, ..], lines) = (attention.k.shape, attention.group * attention.q.rows());
+        let workgroups =
+            |rows: u32| batch * kv_heads * lines.div_ceil(rows.into()) * step.depth().div_ceil(keys.into());
+        let fewer = std::iter::successors(Some(rows), |&rows| (rows > 1).then_some(rows.div_ceil(2)));
+        let rows =
+            fewer.take_while(|&it| it == rows || workgroups(it) <= target.compute_units.into()).last().unwrap_or(1);
         let has_registers = target.has_many_registers() && rows <= 4;
         let pieces =
             head_dim(step).max(value_dim(step)).div_ceil(if target.packs(attention.input) { 4 } else { vector(step) });
