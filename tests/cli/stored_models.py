@@ -32,7 +32,9 @@ torch.manual_seed(0)
 torch.set_grad_enabled(False)
 scored, expected = torch.randint(50, (21,)), {}
 pathlib.Path("text.txt").write_text("\ufeff" + " ".join(f"w{token}" for token in scored) + "\r\n", encoding="utf-8")
-words = tokenizers.Tokenizer(tokenizers.models.WordPiece({f"w{number}": number for number in range(50)}, unk_token="w0"))
+words = tokenizers.Tokenizer(
+    tokenizers.models.WordPiece({f"w{number}": number for number in range(50)}, unk_token="w0")
+)
 words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
 words.decoder = tokenizers.decoders.WordPiece()
 for name, config in CONFIGS.items():
