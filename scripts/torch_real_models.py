@@ -37,7 +37,7 @@ def rows(model: str, *flags: object) -> list[dict[str, Any]]:
 
 def perplexity(model: Any, tokenizer: Any) -> float:  # noqa: ANN401
     tokens = torch.tensor(tokenizer(PAGE.read_text(encoding="utf-8")).input_ids)
-    windows = [window[None] for window in tokens.split(WINDOW) if len(window) > 1]
+    windows = [window[None] for window in torch.split(tokens, WINDOW) if len(window) > 1]
     total = sum(model(window, labels=window).loss.item() * (window.numel() - 1) for window in windows)
     return math.exp(total / sum(window.numel() - 1 for window in windows))
 
