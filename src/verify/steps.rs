@@ -157,9 +157,12 @@ fn fills(parts: &[Step], round: &Round, tensors: &Tensors) -> Vec<(TensorId, Fil
     if parts.len() == 1 {
         return inputs.zip(round.fills.iter().copied()).collect();
     }
+    let is_from_outside = |id| parts.iter().all(|part| part.output().1.tensor != id);
     let fill = |id: TensorId| match tensors[id].role {
+        // A cache that starts empty has been written by the time that a launch copies from it.
+        Role::State(Fill::Poison) if is_from_outside(id) => Some((id, round.fills[0])),
         Role::Input(fill) | Role::State(fill) => Some((id, fill)),
-        _ => parts.iter().all(|part| part.output().1.tensor != id).then_some((id, round.fills[0])),
+        _ => is_from_outside(id).then_some((id, round.fills[0])),
     };
     inputs.filter_map(fill).collect()
 }
