@@ -117,12 +117,20 @@ impl Device {
     /// Runs each row of `schedule` in turn. The rows arrive as [`Event::Finished`].
     pub(crate) async fn run_schedule(&mut self, schedule: &Schedule, control: &Control<'_>) -> Result<()> {
         let (options, mut placement) = (&schedule.options, Placement::new(schedule, &self.runners)?);
-        let (start_ms, rows) = (now_ms(), std::mem::take(&mut placement.rows));
-        let total = rows.len();
+        let start_ms = now_ms();
         if !options.check_only && (schedule.is_survey() || self.info.kind != DeviceKind::Software) {
-            self.measure_peaks(&rows, options, control).await?;
+            let expected = placement.rows.len();
+            self.measure_peaks(&placement.rows, options, control).await?;
             self.check_not_stuck()?;
+            // Matrices that prove slow bring in the rows in int8, which have a peak of their own.
+            placement = Placement::new(schedule, &self.runners)?;
+            if placement.rows.len() > expected {
+                self.measure_peaks(&placement.rows, options, control).await?;
+                self.check_not_stuck()?;
+            }
         }
+        let rows = std::mem::take(&mut placement.rows);
+        let total = rows.len();
         self.keep_choices_of(&schedule.done);
         let mut chosen_ms = 0.0;
         for (index, placed) in rows.into_iter().enumerate() {

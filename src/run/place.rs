@@ -207,9 +207,9 @@ fn baselines(requests: &[Request], placed: &[Placed], runners: &[Runner], option
     rows
 }
 
-/// Whether the run's WGSL has no matrix units, so that integer dot products are the quickest way through a prompt.
+/// Whether the run's WGSL has no useful matrix units, so that integer dot products are the quickest way through a prompt.
 fn lacks_matrices(runners: &[Runner], options: &Options) -> bool {
-    let target = runners[0].target.restricted(options.portable, options.no_matrix);
+    let target = runners[0].target.restricted(options.portable, options.no_matrix).without_slow_matrices();
     target.backend == Backend::Wgpu && target.matrix_side(Dtype::F16, Dtype::F32).is_err()
 }
 
@@ -277,6 +277,21 @@ mod tests {
             |baselines| Placement { rows: Vec::new(), budget, baselines }.allowance(53_000.0, 0.0, 1).unwrap().work_ms;
         assert!(work_ms(0) <= 0.0);
         assert_eq!(work_ms(6), 5000.0);
+    }
+
+    #[test]
+    fn matrices_that_prove_slow_bring_in_the_rows_in_int8() {
+        let text = "include = ['quick']\n[[row]]\nop = 'model'\nmodel = 'smollm2-135m'\nweights = 'q8_0'\nprompt = 8";
+        let suite = crate::Suite::parse("test", text, &crate::Spec::default()).unwrap();
+        let schedule = Schedule::new(&suite, &Options::default()).unwrap();
+        let in_int8 = |matrix_flops| {
+            let mut runner = crate::Device::processor().runners.remove(0);
+            runner.target = crate::run::kernel_tests::h100();
+            runner.target.peaks.matrix_flops = vec![([Dtype::F16, Dtype::F32], matrix_flops)];
+            let rows = Placement::new(&schedule, &[runner]).unwrap().rows;
+            rows.iter().filter(|row| row.request.workload.to_string().contains("activations=int8")).count()
+        };
+        assert_eq!((in_int8(664e6), in_int8(30e6)), (0, 2));
     }
 
     #[test]
