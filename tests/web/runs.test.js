@@ -28,7 +28,8 @@ test("no run, tab or release loses another's results, and each run has its own d
   const page = await visit(t, { query: "?m=8&n=8&k=8" });
   await store(page, OLD_KEY, OLD);
   const old = JSON.parse(OLD);
-  assert.equal(await page.locator("#results [data-status=ok]").count(), old.results.length + old.peaks.length);
+  const measured = [...old.results, ...old.peaks].filter((row) => row.status === "ok");
+  assert.equal(await page.locator("#results [data-status=ok]").count(), measured.length);
   const other = await page.context().newPage();
   await other.goto(page.url());
   const began = Math.floor(Date.now() / 1000) * 1000;
