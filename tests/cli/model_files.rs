@@ -117,6 +117,8 @@ fn a_scheme_that_no_format_is_near_is_refused_by_its_own_key_until_weights_are_g
     }
     write_config(&sandbox, &json!({"quant_method": "fp8", "ignore": vec!["a"; 1 << 16]}));
     sandbox.refuses("model c.json", 2, &["c.json", "limit of 65536", "--weights"]);
+    write_config(&sandbox, &json!({"config_groups": {"a": {"targets": ["Conv1D"], "weights": {"num_bits": 8}}}}));
+    sandbox.refuses("model c.json", 2, &["c.json", "applies to none", "--weights"]);
     // A tensor's type follows its name, its number of dimensions and its two sizes.
     let mut header = fs::read(sandbox.path("phi3-fused-up.gguf")).unwrap();
     let name = b"blk.0.ffn_up.weight";

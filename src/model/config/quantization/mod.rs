@@ -54,6 +54,9 @@ fn follow(model: &mut Model, config: Config, outer: [Config; 2]) -> Result<()> {
         formats.push(chosen.as_ref().map(|(format, _)| *format));
         notes.extend(chosen.and_then(|(_, note)| note));
     }
+    if formats.iter().all(Option::is_none) && rules.iter().any(|(_, scheme)| scheme.is_some()) {
+        return Err(config.refusal("its quantisation applies to none of the model's matrices"));
+    }
     model.set_formats(linears, formats);
     if model.tied {
         model.set_format(Matrix::Head, model.formats.get(&Matrix::Embedding).copied(), |_| true);
