@@ -3,11 +3,12 @@
 //! An element's error is its difference from the answer over the larger of its own size and the
 //! output's RMS. The bounds are statistical: worst-case ones would pass an output of all zeros.
 
+use super::fault::Element;
 use crate::{
     device::Backend,
     format::{Dtype, Precision},
     shader::Arithmetic,
-    workload::{AttentionStep, DeltaRuleStep, Exact, Graph, Inputs, Operation, Step},
+    workload::{AttentionStep, DeltaRuleStep, Exact, Graph, HostInput, Inputs, Operation, Step, View},
 };
 
 /// An all-zero output has an error of 1, so no bound may come near that.
@@ -101,14 +102,27 @@ impl Tolerance {
         Self { scale: self.scale.min(middle), by_row: true, by_block: true, ..self }
     }
 
-    /// As it holds for the block whose `answer` this is.
-    pub fn in_block(self, answer: &Exact) -> Self {
-        Self { scale: if self.by_block { self.scale.max(answer.magnitude) } else { self.scale }, ..self }
+    /// Each element that is `held` in a `block` of an output, with its error against the block's `answer`.
+    pub fn errors_of<'a>(
+        self,
+        held: &'a HostInput,
+        block: View,
+        answer: &'a Exact,
+    ) -> impl Iterator<Item = (Element, f64)> + 'a {
+        let own = Self { scale: if self.by_block { self.scale.max(answer.magnitude) } else { self.scale }, ..self };
+        let values = answer.values.chunks(block.cols() as usize).flat_map(move |row| {
+            let error = own.errors_in(row);
+            row.iter().map(move |&expected| (expected, error))
+        });
+        block.positions().zip(values).map(|(at, (expected, error))| {
+            let got = f64::from(held(at));
+            (Element { at, expected, got }, error(got, expected))
+        })
     }
 
     /// The error of a value against its right one, in a row whose right values are `row`. It is
     /// infinite for a value that is not finite.
-    pub fn errors_in(&self, row: &[f64]) -> impl Fn(f64, f64) -> f64 + use<> {
+    pub fn errors_in(&self, row: &[f64]) -> impl Fn(f64, f64) -> f64 + Copy + use<> {
         let scale = if self.by_row { self.scale.max(rms(row.iter().copied())) } else { self.scale };
         let flushed = self.flushed;
         move |got, expected| {

@@ -13,9 +13,25 @@ const PIECE_ELEMENTS: u64 = 1 << 20;
 /// Adds to `mismatch` the places at which `got` is not `expected`. Both start at `origin` in the whole output.
 pub async fn add_places(
     job: &mut Job,
-    ([got, expected], origin): ([View; 2], [u64; 4]),
+    outputs: ([View; 2], [u64; 4]),
     tolerance: &Tolerance,
     mismatch: &mut Mismatch,
+) -> Result<()> {
+    each_row(job, outputs, tolerance, |row| {
+        let wrong = || row.iter().filter(|(_, error)| *error > tolerance.bound).map(|(element, _)| element);
+        mismatch.first.extend(wrong().take(SHOWN - mismatch.first.len()).copied());
+        let [batch, head, line, _] = row[0].0.at;
+        mismatch.pattern.add([batch, head, line], &wrong().map(|it| it.at[View::COL]).collect::<Vec<_>>());
+    })
+    .await
+}
+
+/// Reads both outputs back, and gives `visit` the elements of each row in turn, with their errors.
+pub async fn each_row(
+    job: &mut Job,
+    ([got, expected], origin): ([View; 2], [u64; 4]),
+    tolerance: &Tolerance,
+    mut visit: impl FnMut(&[(Element, f64)]),
 ) -> Result<()> {
     let mut pending = vec![([got, expected], origin)];
     while let Some((views @ [got, expected], origin)) = pending.pop() {
@@ -31,20 +47,12 @@ pub async fn add_places(
         for [batch, head, row, _] in got.narrow(View::COL, &(0..1)).positions() {
             let whole = |col: u64| std::array::from_fn(|dim| origin[dim] + [batch, head, row, col][dim]);
             let wanted: Vec<f64> = (0..got.cols()).map(|col| expected_at([batch, head, row, col]).into()).collect();
-            let (error, mut wrong) = (tolerance.errors_in(&wanted), Vec::new());
-            for (col, &expected) in (0..).zip(&wanted) {
+            let error = tolerance.errors_in(&wanted);
+            let element = |(col, &expected)| {
                 let got = f64::from(got_at([batch, head, row, col]));
-                if error(got, expected) > tolerance.bound {
-                    wrong.push(origin[View::COL] + col);
-                    mismatch.first.extend((mismatch.first.len() < SHOWN).then(|| Element {
-                        at: whole(col),
-                        expected,
-                        got,
-                    }));
-                }
-            }
-            let [batch, head, row, _] = whole(0);
-            mismatch.pattern.add([batch, head, row], &wrong);
+                (Element { at: whole(col), expected, got }, error(got, expected))
+            };
+            visit(&(0..).zip(&wanted).map(element).collect::<Vec<_>>());
         }
     }
     Ok(())

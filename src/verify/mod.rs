@@ -10,6 +10,7 @@ mod host;
 mod known;
 mod locate;
 mod loop_cap;
+mod outliers;
 mod pattern;
 mod rehearsal;
 mod softfloat;
@@ -147,12 +148,13 @@ impl Verifier {
                 twins.push(Exact { values: softfloat::product(gemm, &sample.inputs), ..Exact::default() });
             }
         }
-        let tolerance_of = |step: &Step, unit| {
-            let usual = Tolerance::new(step, inputs, unit, &answers, loaded.plan.target.backend);
-            let has_activations = matches!(step, Step::Gemm(it) if !loaded.generated.contains_key(&it.a.tensor));
-            if has_activations { usual.for_uneven_rows(&answers, step.precision().output) } else { usual }
+        let backend = loaded.plan.target.backend;
+        let has_activations = matches!(band, Step::Gemm(it) if !loaded.generated.contains_key(&it.a.tensor));
+        let tolerance_of = |step: &Step, unit, answers: &[Exact]| {
+            let usual = Tolerance::new(step, inputs, unit, answers, backend);
+            if has_activations { usual.for_uneven_rows(answers, step.precision().output) } else { usual }
         };
-        let (tolerance, of_reference) = (tolerance_of(band, unit), tolerance_of(&reference, None));
+        let (tolerance, of_reference) = (tolerance_of(band, unit, &answers), tolerance_of(&reference, None, &answers));
         let failed = |fault| Ok(Verdict { error: None, bound: tolerance.bound, fault: Some(fault), subnormals: None });
         let sampled = Sampled { origin, blocks: &blocks, samples: &samples, answers: &answers };
         if let Some(element) = sampled.first_wrong(|it| &it.expected, &of_reference, 1.0) {
@@ -167,6 +169,13 @@ impl Verifier {
             return failed(Fault::Unseen { seen: summary.seen, total: got.elements() });
         }
         let fault = if summary.wrong > 0 {
+            let own = |answers: &[Exact]| tolerance_of(band, unit, answers);
+            if summary.not_finite == 0
+                && outliers::may_occur(loaded, band)
+                && let Some(verdict) = outliers::judge(loaded, band, [got, expected], &tolerance, own).await?
+            {
+                return Ok(verdict);
+            }
             mismatch.wrong += summary.wrong;
             mismatch.not_finite += summary.not_finite;
             locate::add_places(&mut loaded.job, ([got, expected], origin), &tolerance, mismatch).await?;
@@ -255,20 +264,11 @@ impl Sampled<'_> {
         tolerance: &Tolerance,
         bounds: f64,
     ) -> Option<Element> {
-        for (((block, step), sample), answer) in self.blocks.iter().zip(self.samples).zip(self.answers) {
-            let (held, part) = (output(sample), step.output().1);
-            let mut positions = part.positions();
-            for row in answer.values.chunks(part.cols() as usize) {
-                let error = tolerance.in_block(answer).errors_in(row);
-                for (&expected, at) in row.iter().zip(&mut positions) {
-                    let got = f64::from(held(at));
-                    if error(got, expected) > bounds * tolerance.bound {
-                        let at = std::array::from_fn(|dim| self.origin[dim] + block[dim].start + at[dim]);
-                        return Some(Element { at, expected, got });
-                    }
-                }
-            }
-        }
-        None
+        self.blocks.iter().zip(self.samples).zip(self.answers).find_map(|(((block, step), sample), answer)| {
+            let mut errors = tolerance.errors_of(output(sample), step.output().1, answer);
+            let (element, _) = errors.find(|(_, error)| *error > bounds * tolerance.bound)?;
+            let at = std::array::from_fn(|dim| self.origin[dim] + block[dim].start + element.at[dim]);
+            Some(Element { at, ..element })
+        })
     }
 }

@@ -95,6 +95,21 @@ fn generating_stops_at_the_end_token_and_the_rate_counts_what_was_made() {
 }
 
 #[test]
+fn huge_weights_and_scores_are_judged_by_their_own_size_and_a_fault_there_is_still_wrong() {
+    let Some((sandbox, _)) = models() else { return };
+    let command = format!("model outlying {TOKENS} --generate 0 --no-baseline");
+    let right = include_str!("../../examples/kernels/gemm.wgsl");
+    sandbox.write("k.wgsl", right);
+    for kernel in ["", "--kernel k.wgsl"] {
+        sandbox.ok_row(&format!("{command} {kernel}"));
+    }
+    sandbox.write("k.wgsl", right.replace("= copied.y;", "= select(copied.y, 123400.0, copied.y == 123456.0);"));
+    let row = &sandbox.rows(&format!("{command} --kernel k.wgsl"), 1)[0];
+    let reason = row["reason"].as_str().unwrap();
+    assert!(["in step `1.down`", "column 14"].iter().all(|it| reason.contains(it)), "{reason}");
+}
+
+#[test]
 fn a_model_that_overflows_f16_gets_no_figure_and_is_told_the_step_and_the_remedy() {
     let Some((sandbox, _)) = models() else { return };
     for flags in [format!("{TOKENS} --prompt 0 --generate 4"), format!("{SCORED} --generate 0 --tokenizer llama")] {

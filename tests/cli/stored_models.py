@@ -51,3 +51,15 @@ for name, config in CONFIGS.items():
         model.model.layers[1].mlp.up_proj.weight *= 30_000
         model.save_pretrained("overflowing")
 print(json.dumps(expected))
+
+# In its second layer, one output takes two equal channels with huge weights that cancel, and one head has huge scores.
+model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**CONFIGS["gpt2"].to_dict() | {"n_layer": 2}))
+for weight in model.parameters():
+    weight += 0.2 * torch.randn_like(weight)
+layer = model.transformer.h[1]
+for weight in layer.mlp.c_fc.parameters():
+    weight[..., -1] = weight[..., 0]
+layer.mlp.c_proj.weight[[0, -1], 14] = torch.tensor([123456.0, -123456.0])
+layer.attn.c_attn.weight[:, 32 + 8] = 0
+layer.attn.c_attn.bias[[8, 32 + 8]] = 300
+model.save_pretrained("outlying")
