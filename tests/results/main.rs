@@ -3,6 +3,7 @@
 mod calls;
 mod cards;
 mod compare;
+mod figures;
 mod fleet;
 mod kinds;
 mod models;
