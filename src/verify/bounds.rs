@@ -121,13 +121,13 @@ impl Tolerance {
     }
 
     /// The error of a value against its right one, in a row whose right values are `row`. It is
-    /// infinite for a value that is not finite.
+    /// infinite if either is not finite.
     pub fn errors_in(&self, row: &[f64]) -> impl Fn(f64, f64) -> f64 + Copy + use<> {
         let scale = if self.by_row { self.scale.max(rms(row.iter().copied())) } else { self.scale };
         let flushed = self.flushed;
         move |got, expected| {
             let difference = if got == 0.0 { (expected.abs() - flushed).max(0.0) } else { (got - expected).abs() };
-            if got.is_finite() { difference / scale.max(expected.abs()) } else { f64::INFINITY }
+            if got.is_finite() && expected.is_finite() { difference / scale.max(expected.abs()) } else { f64::INFINITY }
         }
     }
 }
@@ -271,6 +271,12 @@ mod tests {
 
     fn bound(id: &str, inputs: Inputs) -> f64 {
         tolerance(id, inputs).bound
+    }
+
+    #[test]
+    fn an_answer_that_is_no_number_passes_nothing() {
+        let error = tolerance("gemm/f32/m=8", Inputs::Timed).errors_in(&[1.0]);
+        assert_eq!([error(1.0, f64::NAN), error(0.0, f64::NAN), error(f64::NAN, 1.0)], [f64::INFINITY; 3]);
     }
 
     #[test]
