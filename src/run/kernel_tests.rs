@@ -204,6 +204,17 @@ fn a_table_that_is_larger_than_a_buffer_is_spread_over_several() {
     assert!(refusal.to_string().contains("limit for one buffer"), "not even 256 rows fit: {refusal}");
 }
 
+/// The least load of the clock watch needs 4 KiB, and a fast device gets a larger one.
+#[test]
+fn the_limits_that_rows_are_planned_for_do_not_bind_the_clock_watch() {
+    if !Rig::system().enter() {
+        return;
+    }
+    let mut runner = runner();
+    runner.target.limits.buffer_bytes = 1024;
+    assert!(pollster::block_on(runner.open(&super::Control::default())).unwrap().clock_watch.is_right);
+}
+
 #[test]
 fn a_driver_that_breaks_sums_across_subgroups_gets_no_subgroup_operation() {
     let request = best("model/f16/generate=2,layers=1,hidden=256,intermediate=512,heads=4,vocabulary=300,weights=q4_0");

@@ -119,8 +119,10 @@ impl Runner {
                 self.probe_halves(&connection, control).await?;
                 let monitor = self.adapter.monitor();
                 let protocol = self.protocol(&Options::default());
+                // The watch grows with the device's speed, so only the device's own limits may bound it.
+                let target = self.adapter.target();
                 let clock_watch =
-                    ClockWatch::calibrate(&connection, &self.target, &mut timer, &protocol, &control.stop).await?;
+                    ClockWatch::calibrate(&connection, &target, &mut timer, &protocol, &control.stop).await?;
                 let emulated = self.target.is_software() && self.target.backend == Backend::Wgpu;
                 let speeds = Speeds::new(clock_watch.flops_per_ms(), emulated);
                 Open { connection, timer, clock_watch, speeds, monitor }
