@@ -1,4 +1,4 @@
-//! bindings: q, k, v, o
+//! bindings: q, k, v, o, position
 //! grid: SEQ / THREADS, HEADS, BATCH
 //! arithmetic: f32
 //
@@ -11,6 +11,8 @@ const THREADS = 64u;
 @group(0) @binding(1) var<storage, read> k: array<K_Type>;
 @group(0) @binding(2) var<storage, read> v: array<V_Type>;
 @group(0) @binding(3) var<storage, read_write> o: array<O_Type>;
+// While a model generates, this is the place of the new token. Otherwise it is 0.
+@group(0) @binding(4) var<storage, read> position: f32;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
@@ -22,7 +24,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     // GROUP heads of queries share one head of keys and values.
     let keys = K_OFFSET + id.z * K_BATCH_STRIDE + id.y / GROUP * K_HEAD_STRIDE;
     let values = V_OFFSET + id.z * V_BATCH_STRIDE + id.y / GROUP * V_HEAD_STRIDE;
-    let visible = select(KV_SEQ, min(KV_SEQ, u32(i32(id.x) + DIAGONAL + 1)), CAUSAL);
+    let visible = select(KV_SEQ, min(KV_SEQ, u32(i32(id.x) + DIAGONAL + i32(position) + 1)), CAUSAL);
 
     var weighted: array<f32, HEAD_DIM>;
     var maximum = -1e30;

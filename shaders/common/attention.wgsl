@@ -9,7 +9,7 @@ const MASKED = -1e35f;
 // How many keys the query `row` sees.
 fn visible_keys(row: u32) -> u32 {
     if CAUSAL {
-        return u32(clamp(i32(row) + {{ "i32(position_load(POSITION_OFFSET))" if "position" in bound else "DIAGONAL" }} + 1, 0, i32(KV_SEQ)));
+        return u32(clamp(i32(row) + DIAGONAL{{ " + i32(position_load(POSITION_OFFSET))" if "position" in bound else "" }} + 1, 0, i32(KV_SEQ)));
     } else {
         return KV_SEQ;
     }

@@ -10,6 +10,8 @@ use crate::device::Sensors;
 /// KFD miscounts the SIMDs of Renoir, gfx90c.
 const RENOIR: u64 = 90_012;
 
+const DEVICES: &str = "sys/bus/pci/devices";
+
 pub struct Card {
     root: PathBuf,
     pci: String,
@@ -51,8 +53,17 @@ impl Card {
         u32::try_from(units).ok().filter(|&units| units > 0)
     }
 
+    /// The memory that no process holds. An integrated GPU's includes the host's memory that it may map, called GTT.
+    pub fn free_bytes(&self, is_integrated: bool) -> Option<u64> {
+        let read = |file: String| number(&self.root.join(DEVICES).join(&self.pci).join(file));
+        let free = |pool: &str| {
+            Some(read(format!("mem_info_{pool}_total"))?.saturating_sub(read(format!("mem_info_{pool}_used"))?))
+        };
+        Some(free("vram")? + if is_integrated { free("gtt")? } else { 0 })
+    }
+
     pub fn sensors(&self) -> Sensors {
-        let hwmon_at = |pci: &str| entries(&self.root.join("sys/bus/pci/devices").join(pci).join("hwmon")).next();
+        let hwmon_at = |pci: &str| entries(&self.root.join(DEVICES).join(pci).join("hwmon")).next();
         // A partition has only those of the whole card.
         let hwmon = hwmon_at(&self.pci).or_else(|| hwmon_at(&format!("{}.0", self.pci.rsplit_once('.')?.0)));
         let read = |file: &str, per_unit: f64| {
@@ -86,6 +97,18 @@ impl Card {
 mod tests {
     use super::*;
     use crate::backend::Monitor;
+
+    #[test]
+    fn free_memory_is_what_no_process_holds_and_only_an_integrated_gpu_adds_the_hosts() {
+        let root = tempfile::TempDir::new().unwrap();
+        let (card, folder) = (Card::at(root.path(), "0000:03:00.0"), root.path().join(DEVICES).join("0000:03:00.0"));
+        assert_eq!(card.free_bytes(false), None);
+        fs::create_dir_all(&folder).unwrap();
+        for (file, bytes) in [("vram_total", 8000), ("vram_used", 3000), ("gtt_total", 16_000), ("gtt_used", 400)] {
+            fs::write(folder.join(format!("mem_info_{file}")), format!("{bytes}\n")).unwrap();
+        }
+        assert_eq!([false, true].map(|is_integrated| card.free_bytes(is_integrated)), [Some(5000), Some(20_600)]);
+    }
 
     #[test]
     fn a_card_is_found_by_its_address_and_read() {

@@ -74,6 +74,12 @@ impl Lowered {
         }
     }
 
+    /// Whether some of its launches are a user's kernel, and others copy that kernel's operands.
+    pub fn copies_for_user(&self) -> bool {
+        let has = |built_in| self.launches.iter().filter_map(Launch::code).any(|(it, _)| it.built_in == built_in);
+        has(true) && has(false)
+    }
+
     /// The place of the launch that does the work. Copies of the operands may come before it.
     pub fn main_launch(&self) -> usize {
         let is_copy = |launch: &Launch| launch.code().is_some_and(|(program, _)| program.label.starts_with("ops/"));

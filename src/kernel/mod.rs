@@ -94,7 +94,7 @@ pub trait Supplied: std::fmt::Debug + Send + Sync {
     fn spelling<'a>(&'a self, name: &'a str) -> &'a str;
 
     /// What it would have to name to be right on `step`, and never does.
-    fn overlooked(&self, step: &Step) -> Vec<String>;
+    fn overlooked(&self, step: &Step, tensors: &Tensors) -> Vec<String>;
 }
 
 /// The GEMM that `step` is, for code that has a batch dimension but none for heads.

@@ -56,6 +56,10 @@ pub enum Warning {
     SplitGrid { limit: String },
     #[error("wgbench ran the work in pieces, each with its own constants, since {why}; a smaller size runs whole")]
     SplitWork { why: String },
+    #[error(
+        "the kernel does not name its operands' offsets and strides, so it was given dense copies, and their time counts; use those constants to avoid the copies"
+    )]
+    DenseCopies,
     #[error("the file is no valid kernel, so nothing of it ran; mend what the reason says")]
     InvalidKernel,
 }

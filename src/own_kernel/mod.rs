@@ -1,6 +1,7 @@
 //! A kernel from a user's WGSL, HIP or TOML file. Its parameters are the file's own constants.
 
 mod bindings;
+mod dense;
 mod depth;
 mod dialect;
 pub mod manifest;
@@ -12,8 +13,11 @@ mod unreadable;
 
 use std::{collections::HashSet, ops::RangeInclusive};
 
-use self::manifest::{Manifest, Reader};
 pub use self::unreadable::Unreadable;
+use self::{
+    dense::Dense,
+    manifest::{Manifest, Reader},
+};
 use crate::{
     Error, Result,
     device::{Backend, Target},
@@ -24,11 +28,11 @@ use crate::{
         text::{self, Language},
         wgsl,
     },
-    workload::{Constant, Step, Tensors, View},
+    workload::{Constant, Operand, Step, Tensors, View},
 };
 
 /// The operands that a header may bind beside its scratch, for GEMM or attention.
-const OPERANDS: [&str; 10] = ["a", "b", "b_scales", "c_in", "c", "q", "k", "v", "o", "carry"];
+const OPERANDS: [&str; 11] = ["a", "b", "b_scales", "c_in", "c", "q", "k", "v", "o", "carry", "position"];
 
 #[derive(Debug)]
 pub struct UserKernel {
@@ -113,20 +117,26 @@ impl UserKernel {
         names
     }
 
+    /// The constants that say how an operand differs from a dense tensor.
+    fn layout_of(&self, (name, view): &Operand) -> Vec<String> {
+        let [_, heads, rows, cols] = view.shape;
+        let apart = |dim: usize, plain: u64| view.shape[dim] > 1 && view.strides[dim] != plain;
+        let parts = [
+            ("OFFSET", self.language == Language::Wgsl && wgsl::offset(view) > 0),
+            ("LD", apart(View::ROW, cols)),
+            ("HEAD_STRIDE", apart(View::HEAD, rows * cols)),
+            ("BATCH_STRIDE", apart(View::BATCH, heads * rows * cols)),
+        ];
+        parts.iter().filter(|part| part.1).map(|part| format!("{}_{}", name.to_uppercase(), part.0)).collect()
+    }
+
+    fn dense(&self, step: &Step, tensors: &mut Tensors) -> Dense {
+        Dense::new(step, tensors, |operand| !self.unnamed(self.layout_of(operand)).is_empty())
+    }
+
     /// The constants that a kernel could ignore on a plain problem, and must use on `step`.
     fn layout_constants(&self, step: &Step) -> Vec<String> {
-        let mut needed = Vec::new();
-        for (name, view) in step.operands() {
-            let [_, heads, rows, cols] = view.shape;
-            let apart = |dim: usize, plain: u64| view.shape[dim] > 1 && view.strides[dim] != plain;
-            let parts = [
-                ("OFFSET", self.language == Language::Wgsl && wgsl::offset(&view) > 0),
-                ("LD", apart(View::ROW, cols)),
-                ("HEAD_STRIDE", apart(View::HEAD, rows * cols)),
-                ("BATCH_STRIDE", apart(View::BATCH, heads * rows * cols)),
-            ];
-            needed.extend(parts.iter().filter(|part| part.1).map(|part| format!("{}_{}", name.to_uppercase(), part.0)));
-        }
+        let mut needed: Vec<_> = step.operands().iter().flat_map(|operand| self.layout_of(operand)).collect();
         let constants = step.constants();
         let is_masked = constants.contains(&("CAUSAL", Constant::Flag(true)));
         let shifts = constants.into_iter().filter(|&(name, value)| {
@@ -135,6 +145,28 @@ impl UserKernel {
         });
         needed.extend(shifts.map(|(name, _)| name.to_owned()));
         needed
+    }
+
+    fn launches(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
+        let mut call = if self.language == Language::Hip { Call::of(step) } else { wgsl::call(step, target)? };
+        // Where the diagonal is fixed, the position that is added to it reads as zero.
+        if self.binds("position") && call.operand("position").is_none() {
+            call.inputs.push(("position", tensors.scratch("no position", [1; 4])));
+        }
+        let source = match &self.interface {
+            Interface::Header(source, _) => source,
+            Interface::Manifest(manifest) => return manifest.launches(&call, params, target, tensors),
+        };
+        let text = text::with_literals(&source.text, self.language, |name| params.get(name).copied());
+        let source = Source { text, ..source.clone() };
+        if self.language == Language::Hip {
+            Ok(hip::launches(&source, &call, target, tensors)?.into_iter().map(Launch::Hip).collect())
+        } else {
+            wgsl::checked_launches(&source, &call, target, tensors, |module, header| {
+                module.check_users(&source, target)?;
+                bindings::check(module, header, &call, target)
+            })
+        }
     }
 }
 
@@ -151,10 +183,12 @@ impl Supplied for UserKernel {
     }
 
     fn computes(&self, step: &Step) -> bool {
-        // Only the built-in kernels are given a choice of experts, quantised activations, sinks, or a
-        // position on the device.
-        let is_ours = matches!(step, Step::Gemm(gemm) if gemm.pick.is_some() || gemm.a.format.is_quantised());
-        self.binds(step.output().0) && !is_ours && step.place_of("sinks").is_none() && step.at(0).is_none()
+        // Only the built-in kernels are given a choice of experts, quantised activations, or sinks.
+        let is_ours = step.place_of("sinks").is_some()
+            || matches!(step, Step::Gemm(gemm) if gemm.pick.is_some() || gemm.a.format.is_quantised());
+        // One shader serves every token that is generated, so it must read how far the cache has grown.
+        let reads_position = self.language == Language::Wgsl && self.binds("position");
+        self.binds(step.output().0) && !is_ours && (reads_position || step.place_of("position").is_none())
     }
 
     fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
@@ -162,7 +196,8 @@ impl Supplied for UserKernel {
         alike.filter(|_| !self.constants.contains_key(name)).map_or(name, String::as_str)
     }
 
-    fn overlooked(&self, step: &Step) -> Vec<String> {
+    fn overlooked(&self, step: &Step, tensors: &Tensors) -> Vec<String> {
+        let step = &self.dense(step, &mut tensors.clone()).step;
         let options = step.constants().into_iter().filter(|&(name, value)| {
             let is_plain = [Constant::Flag(false), Constant::Size(1), Constant::Real(1.0)].contains(&value);
             (["BATCH", "TRANS_A", "TRANS_B", "ALPHA", "GROUP", "CAUSAL"].contains(&name) && !is_plain)
@@ -219,22 +254,8 @@ impl Kernel for UserKernel {
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
-        let source = match &self.interface {
-            Interface::Header(source, _) => source,
-            Interface::Manifest(manifest) => {
-                return manifest.launches(&wgsl::call(step, target)?, params, target, tensors);
-            }
-        };
-        let text = text::with_literals(&source.text, self.language, |name| params.get(name).copied());
-        let source = Source { text, ..source.clone() };
-        if self.language == Language::Hip {
-            Ok(hip::launches(&source, &Call::of(step), target, tensors)?.into_iter().map(Launch::Hip).collect())
-        } else {
-            let call = wgsl::call(step, target)?;
-            wgsl::checked_launches(&source, &call, target, tensors, |module, header| {
-                module.check_users(&source, target)?;
-                bindings::check(module, header, &call, target)
-            })
-        }
+        let dense = self.dense(step, tensors);
+        let own = self.launches(&dense.step, params, target, tensors)?;
+        dense.around(own, target, tensors)
     }
 }

@@ -43,7 +43,7 @@ impl Supplied for Unreadable {
         name
     }
 
-    fn overlooked(&self, _: &Step) -> Vec<String> {
+    fn overlooked(&self, _: &Step, _: &Tensors) -> Vec<String> {
         Vec::new()
     }
 }

@@ -176,4 +176,29 @@ mod tests {
             assert_eq!(rows[1].warnings.is_empty(), kernel == "coop");
         }
     }
+
+    /// Lavapipe emulates its matrices, as AMD's own drivers do before RDNA 3. Here it passes for a GPU. They usually prove
+    /// slow, but by so little that a busy host may turn the verdict, and the run must then follow that one.
+    #[test]
+    fn matrices_that_prove_slow_in_a_run_give_way_to_int8_and_its_peak() {
+        if !rig::Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+            return;
+        }
+        let mut device = pollster::block_on(Device::best()).unwrap();
+        device.assume_compute_units(2);
+        (device.info.kind, device.runners[0].target.kind) = (crate::DeviceKind::Discrete, crate::DeviceKind::Discrete);
+        // The memory's peak moves an eighth of this.
+        device.runners[0].target.memory_bytes = Some(64 << 20);
+        let row = "op = 'model'\nlayers = 1\nhidden = 64\nheads = 2\nvocabulary = 40\nweights = 'q8_0'\nprompt = 32";
+        let suite = crate::Suite::parse("test", &format!("[[row]]\n{row}"), &crate::Spec::default()).unwrap();
+        let options = Options { iters: Some(1), no_tuned: true, ..Options::default() };
+        let record = pollster::block_on(device.run_suite(&suite, &options, &Control::default())).unwrap();
+
+        let peak = |kind: &str| record.peaks.iter().find(|peak| peak.id.ends_with(kind));
+        let is_slow = peak("kind=matrix").unwrap().warnings.iter().any(|note| note.code == "slow_matrices");
+        assert_eq!(peak("kind=int8").map(|peak| peak.status), is_slow.then_some(Status::Ok));
+        let rows: Vec<_> = record.results.iter().map(|row| (row.id.contains("activations=int8"), row.status)).collect();
+        assert_eq!(rows, [(false, Status::Ok), (true, Status::Ok)][..1 + usize::from(is_slow)]);
+        assert_eq!(record.results[0].steps.iter().any(|step| step.kernel.contains("coop")), !is_slow);
+    }
 }

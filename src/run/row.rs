@@ -81,7 +81,9 @@ pub fn describe(row: &mut Row, plan: &Plan) {
     }
     // A plan that is made again may be cut in another way.
     row.warnings.retain(|note| !note.code.starts_with("split_"));
-    for note in plan.steps.iter().flat_map(|step| &step.code.splits).map(|&split| split_warning(split).into()) {
+    let splits = plan.steps.iter().flat_map(|step| &step.code.splits).map(|&split| split_warning(split));
+    let copies = plan.steps.iter().any(|step| step.code.copies_for_user()).then_some(Warning::DenseCopies);
+    for note in splits.chain(copies).map(Note::from) {
         if !row.warnings.contains(&note) {
             row.warnings.push(note);
         }
@@ -158,10 +160,12 @@ pub fn hint(row: &mut Row, plan: &Plan, kernel: &Choice, real: &[Verdict]) {
     let wrong =
         plan.steps.iter().zip(real).find_map(|(step, verdict)| Some((step.parts().last()?, verdict.fault.as_ref()?)));
     let Some((step, Fault::Mismatch(found))) = wrong.filter(|(step, _)| kernel.computes(step)) else { return };
-    let suspects = kernel.overlooked(step);
+    let suspects = kernel.overlooked(step, &plan.tensors);
     let names = cause::ignored(&suspects, step, found, &plan.tensors, row.seed);
     if !names.is_empty() {
         *reason += &format!(". The file never names {}, which this workload sets", names.join(" or "));
+    } else if !suspects.is_empty() && !cause::can_guess(step, &plan.tensors) {
+        *reason += &format!(". The cause may be {}, which this step sets and the file lacks", suspects.join(" or "));
     }
 }
 

@@ -12,6 +12,11 @@ use crate::workload::{HostInput, Role, Step, Tensors, View};
 /// A guess explains an element if it leaves at most this share of its error.
 const UNEXPLAINED: f64 = 0.05;
 
+/// Whether the host knows the inputs of `step`. It does not know what an earlier step of a model has computed.
+pub fn can_guess(step: &Step, tensors: &Tensors) -> bool {
+    step.inputs().iter().all(|(_, view)| matches!(tensors[view.tensor].role, Role::Input(_)))
+}
+
 /// The fewest of the constants `suspects` whose neglect gives the wrong elements that were `found`, on the inputs of
 /// `seed`. There are none if no such guess does, or if the host cannot know the inputs.
 pub fn ignored<'a>(

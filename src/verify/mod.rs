@@ -27,7 +27,7 @@ use crate::{
     Result,
     kernel::{Lowered, Summary, harness, planner},
     plan::{Loaded, Lowerings, band_elements},
-    shader::{Arithmetic, Expected},
+    shader::{Arithmetic, Expected, Launch},
     workload::{ALIGN_BYTES, Exact, Fill, Function, HostInput, Inputs, PointwiseStep, Step, TensorId, View},
 };
 
@@ -45,6 +45,11 @@ pub struct Verdict {
 impl Verdict {
     pub fn share_of_bound(&self) -> f64 {
         self.error.unwrap_or_default() / self.bound.max(f64::MIN_POSITIVE)
+    }
+
+    /// Bounds differ a little between the parts of an output. The record gets the error that came closest to its own.
+    fn or_tighter(self, other: Self) -> Self {
+        if self.error.is_none() || other.share_of_bound() > self.share_of_bound() { other } else { self }
     }
 }
 
@@ -102,13 +107,11 @@ impl Verifier {
         let mut verdict = Verdict::default();
         let mut mismatch = Mismatch { shape: step.output().1.shape, ..Mismatch::default() };
         for (origin, band) in bands {
-            let found = self.check_band(loaded, (&band, origin), unit, inputs, &mut mismatch).await?;
-            // Bounds differ a little from band to band. The record gets the tightest squeeze.
-            if verdict.error.is_none() || found.share_of_bound() > verdict.share_of_bound() {
-                (verdict.error, verdict.bound) = (found.error, found.bound);
-            }
-            if found.fault.is_some() {
-                return Ok(Verdict { fault: found.fault, ..verdict });
+            let mut found = self.check_band(loaded, (&band, origin), unit, inputs, &mut mismatch).await?;
+            let fault = found.fault.take();
+            verdict = verdict.or_tighter(found);
+            if fault.is_some() {
+                return Ok(Verdict { fault, ..verdict });
             }
         }
         verdict.error = verdict.error.filter(|_| mismatch.not_finite == 0);
@@ -198,15 +201,19 @@ impl Verifier {
         let y = loaded.job.tensors.scratch("decoded", output.shape);
         loaded.fill(y.tensor, 1, Fill::Poison).await?;
         let copy = PointwiseStep { function: Function::Copy, x: output, other: None, y };
-        self.run_reference(loaded, &Step::Pointwise(copy), Inputs::TimedAgain).await.map(|()| y)
+        let launches = self.reference(loaded, &Step::Pointwise(copy))?;
+        loaded.job.start_once(&launches).await.map(|()| y)
+    }
+
+    /// The launches with which the reference kernel computes `step`.
+    fn reference(&mut self, Loaded { plan, job, .. }: &mut Loaded, step: &Step) -> Result<Vec<Launch>> {
+        let mut lower = || harness::reference(step, &plan.target, &mut job.tensors, self.flops_per_launch);
+        Ok(self.references.reuse_or(&[step], || Ok(Lowered { launches: lower()?, ..Lowered::default() }))?.launches)
     }
 
     /// It is timed, except for a step that runs the same code as an earlier one.
     async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step, inputs: Inputs) -> Result<()> {
-        let Loaded { plan, job, .. } = loaded;
-        let mut lower = || harness::reference(step, &plan.target, &mut job.tensors, self.flops_per_launch);
-        let Lowered { launches, .. } =
-            self.references.reuse_or(&[step], || Ok(Lowered { launches: lower()?, ..Lowered::default() }))?;
+        let launches = self.reference(loaded, step)?;
         if inputs == Inputs::TimedAgain {
             return loaded.job.start_once(&launches).await;
         }

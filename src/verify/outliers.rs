@@ -48,8 +48,8 @@ pub async fn judge(
             if error > tolerance.bound {
                 return Ok(None);
             }
-            let verdict = Verdict { error: Some(error), bound: tolerance.bound, ..Verdict::default() };
-            tightest = if verdict.share_of_bound() > tightest.share_of_bound() { verdict } else { tightest };
+            tightest =
+                tightest.or_tighter(Verdict { error: Some(error), bound: tolerance.bound, ..Verdict::default() });
         }
     }
     Ok(Some(tightest))

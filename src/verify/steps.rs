@@ -46,7 +46,7 @@ impl Verifier {
             if verdict.fault.is_some() {
                 return Ok(verdict);
             }
-            worst = if verdict.share_of_bound() >= worst.share_of_bound() { verdict } else { worst };
+            worst = worst.or_tighter(verdict);
         }
         Ok(worst)
     }

@@ -169,7 +169,8 @@ impl Operation for AttentionStep {
             ("GROUP", Constant::Size(self.group)),
             ("FIRST_HEAD", Constant::Size(self.first_head)),
             ("CAUSAL", Constant::Flag(diagonal < keys - 1 || self.window.is_some() || self.position.is_some())),
-            ("DIAGONAL", Constant::Signed(diagonal)),
+            // A shader adds the position that the device holds to this.
+            ("DIAGONAL", Constant::Signed(if self.position.is_some() { 0 } else { diagonal })),
             ("SCALE", Constant::Real(self.scale as f32)),
             ("PARTIAL", Constant::Flag(self.partial)),
         ];

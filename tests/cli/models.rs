@@ -34,12 +34,53 @@ fn a_users_kernel_runs_in_each_step_of_a_model_that_it_can_compute() {
     sandbox.write("attention.wgsl", include_str!("../../examples/kernels/attention.wgsl"));
     let products = ["0.q", "0.k", "0.v", "0.out", "0.gate", "0.up", "0.down", "head"];
     for (kernel, expected) in [("gemm.wgsl", &products[..]), ("attention.wgsl", &["0.attention"])] {
-        let row = sandbox
-            .ok_row(&format!("model c.json --dtype f32 --prompt 4 --generate 0 --kernel {kernel} --no-baseline"));
-        let own = row["steps"].as_array().unwrap().iter().filter(|step| step["kernel"] == kernel);
-        assert_eq!(own.map(|step| step["name"].as_str().unwrap()).collect::<Vec<_>>(), expected);
-        assert!(row["tokens_per_s"].is_number());
+        for test in ["--prompt 4 --generate 0", "--prompt 0 --generate 4"] {
+            let row = sandbox.ok_row(&format!("model c.json --dtype f32 {test} --kernel {kernel} --no-baseline"));
+            let own = row["steps"].as_array().unwrap().iter().filter(|step| step["kernel"] == kernel);
+            assert_eq!(own.map(|step| step["name"].as_str().unwrap()).collect::<Vec<_>>(), expected);
+            assert!(row["tokens_per_s"].is_number());
+        }
     }
+}
+
+#[test]
+fn a_kernel_that_knows_no_strides_runs_in_a_model_on_dense_copies() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.json", TINY);
+    sandbox.write("strided.wgsl", include_str!("../../examples/kernels/attention.wgsl"));
+    sandbox.write("attention.wgsl", include_str!("../fixtures/released/attention.wgsl"));
+    let plain = include_str!("../fixtures/released/gemm.wgsl");
+    sandbox.write("plain.wgsl", plain);
+    sandbox.write("gemm.wgsl", plain.replace("b[(k + local.y) * N + col]", "b[col * K + k + local.y]"));
+    let args =
+        |kernel| format!("model c.json --dtype f32 --prompt 5 --generate 0 --batch 2 --kernel {kernel} --no-baseline");
+    for (kernel, is_copied) in [("strided.wgsl", false), ("attention.wgsl", true)] {
+        assert_eq!(
+            sandbox.ok_row(&args(kernel))["warnings"].to_string().contains("dense_copies"),
+            is_copied,
+            "{kernel}"
+        );
+    }
+    sandbox.ok_row(&args("gemm.wgsl"));
+    let reason = sandbox.rows(&args("plain.wgsl"), 1)[0]["reason"].to_string();
+    assert!(reason.contains("The cause may be TRANS_B, which"), "{reason}");
+}
+
+#[test]
+fn a_users_attention_generates_only_if_it_follows_the_position() {
+    let (sandbox, example) = (Sandbox::new(), include_str!("../../examples/kernels/attention.wgsl"));
+    sandbox.write("c.json", TINY);
+    sandbox.write(
+        "fixed.wgsl",
+        example.replace(", position", "").replace("@group(0) @binding(4) var<storage, read>", "var<private>"),
+    );
+    sandbox.write("stuck.wgsl", example.replace("i32(position)", "min(i32(position), 1)"));
+    let statuses = |kernel: &str, code| -> Vec<_> {
+        let args = format!("model c.json --dtype f32 --prompt 4 --generate 4 --kernel {kernel} --no-baseline");
+        sandbox.rows(&args, code).iter().map(|row| row["status"].clone()).collect()
+    };
+    assert_eq!(statuses("fixed.wgsl", 0), ["ok"]);
+    assert_eq!(statuses("stuck.wgsl", 1), ["ok", "wrong"]);
 }
 
 #[test]

@@ -9,7 +9,10 @@ use super::Memory;
 /// A browser tells nothing.
 pub(super) fn of(adapter: &wgpu::Adapter) -> Option<Memory> {
     match adapter.get_info().backend {
-        #[cfg(any(target_os = "linux", target_os = "android", windows))]
+        #[cfg(target_os = "linux")]
+        wgpu::Backend::Vulkan => super::vulkan::memory(adapter)
+            .map(|memory| Memory { free_bytes: memory.free_bytes.or_else(|| free_by_amdgpu(adapter)), ..memory }),
+        #[cfg(any(target_os = "android", windows))]
         wgpu::Backend::Vulkan => super::vulkan::memory(adapter),
         #[cfg(target_vendor = "apple")]
         wgpu::Backend::Metal => of_metal(adapter),
@@ -17,6 +20,14 @@ pub(super) fn of(adapter: &wgpu::Adapter) -> Option<Memory> {
         wgpu::Backend::Dx12 => of_directx(adapter),
         _ => None,
     }
+}
+
+/// RADV's budget is not to be had, but the kernel's driver under it counts what every process holds.
+#[cfg(target_os = "linux")]
+fn free_by_amdgpu(adapter: &wgpu::Adapter) -> Option<u64> {
+    let info = adapter.get_info();
+    let card = crate::backend::amdgpu::Card::at("/".as_ref(), &info.device_pci_bus_id);
+    card.free_bytes(info.device_type == wgpu::DeviceType::IntegratedGpu)
 }
 
 #[cfg(target_vendor = "apple")]

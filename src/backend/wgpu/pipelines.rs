@@ -1,9 +1,8 @@
 //! Keeps the pipelines of built-in shaders for the later rows of a device, which have many of them in common.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hashlink::LruCache;
 
 use super::compile::Pipeline;
 use crate::shader::{Dispatch, Program};
@@ -18,37 +17,26 @@ pub(super) fn key(dispatch: &Dispatch, checks: crate::backend::Checks) -> Key {
     (dispatch.program.clone(), dispatch.entry.clone(), checks.cover(&dispatch.program))
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Kept(Arc<Mutex<Inner>>);
+#[derive(Clone)]
+pub(super) struct Kept(Arc<Mutex<LruCache<Key, Pipeline>>>);
 
-#[derive(Default)]
-struct Inner {
-    /// Each has the value that `uses` had when it was last used.
-    pipelines: HashMap<Key, (Pipeline, u64)>,
-    uses: u64,
+impl Default for Kept {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(LruCache::new(MAX_KEPT))))
+    }
 }
 
 impl Kept {
-    fn lock(&self) -> MutexGuard<'_, Inner> {
-        let mut inner = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        inner.uses += 1;
-        inner
+    fn lock(&self) -> MutexGuard<'_, LruCache<Key, Pipeline>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn get(&self, key: &Key) -> Option<Pipeline> {
-        let Inner { pipelines, uses } = &mut *self.lock();
-        let (pipeline, last_use) = pipelines.get_mut(key)?;
-        *last_use = *uses;
-        Some(pipeline.clone())
+        self.lock().get(key).cloned()
     }
 
     /// If that makes too many, the one that has gone unused for longest is dropped.
     pub fn add(&self, key: Key, pipeline: Pipeline) {
-        let Inner { pipelines, uses } = &mut *self.lock();
-        pipelines.insert(key, (pipeline, *uses));
-        if pipelines.len() > MAX_KEPT {
-            let oldest = pipelines.values().map(|&(_, last_use)| last_use).min();
-            pipelines.retain(|_, &mut (_, last_use)| Some(last_use) != oldest);
-        }
+        self.lock().insert(key, pipeline);
     }
 }
