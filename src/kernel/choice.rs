@@ -172,6 +172,14 @@ impl Choice {
         matches!(self, Self::Best) || graph.steps.iter().any(|(_, step)| self.is_for(step))
     }
 
+    /// Why a user's kernel gets no step of `graph`, though some are of its operation.
+    pub fn why_idle(&self, graph: &Graph) -> Option<String> {
+        let Self::User(kernel) = self else { return None };
+        let own = graph.steps.iter().filter(|(_, step)| kernel.is_for(step));
+        let reasons: Vec<_> = own.map(|(_, step)| kernel.why_not_given(step)).collect::<Option<_>>()?;
+        Some(format!("`{}` can take no step of this row: {}", kernel.entry().name, reasons.first()?))
+    }
+
     /// Whether `backend` has the named kernel, and some kernel for every step of `graph`.
     pub fn runs_on(&self, graph: &Graph, backend: Backend) -> bool {
         let steps = || graph.steps.iter().map(|(_, step)| step);

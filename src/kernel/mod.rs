@@ -87,8 +87,15 @@ pub trait Supplied: std::fmt::Debug + Send + Sync {
     /// What the registry would say of it.
     fn entry(&self) -> Entry<'_>;
 
-    /// Whether it is for the operation of `step`, and could be given all that the step has.
-    fn computes(&self, step: &Step) -> bool;
+    /// Whether it is for the operation of `step`.
+    fn is_for(&self, step: &Step) -> bool;
+
+    /// Why it cannot be given all that such a step has.
+    fn why_not_given(&self, step: &Step) -> Option<&'static str>;
+
+    fn computes(&self, step: &Step) -> bool {
+        self.is_for(step) && self.why_not_given(step).is_none()
+    }
 
     /// The file's own spelling of the constant `name`.
     fn spelling<'a>(&'a self, name: &'a str) -> &'a str;

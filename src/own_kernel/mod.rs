@@ -182,13 +182,24 @@ impl Supplied for UserKernel {
         Entry::new(&self.name, &["gemm", "attention"], backends, None, unit, self, 0.005).by(Origin::User)
     }
 
-    fn computes(&self, step: &Step) -> bool {
-        // Only the built-in kernels are given a choice of experts, quantised activations, or sinks.
-        let is_ours = step.place_of("sinks").is_some()
-            || matches!(step, Step::Gemm(gemm) if gemm.pick.is_some() || gemm.a.format.is_quantised());
+    fn is_for(&self, step: &Step) -> bool {
+        self.binds(step.output().0)
+    }
+
+    fn why_not_given(&self, step: &Step) -> Option<&'static str> {
         // One shader serves every token that is generated, so it must read how far the cache has grown.
         let reads_position = self.language == Language::Wgsl && self.binds("position");
-        self.binds(step.output().0) && !is_ours && (reads_position || step.place_of("position").is_none())
+        match step {
+            Step::Gemm(it) if it.pick.is_some() => Some("only the built-in kernels are given a choice of experts"),
+            Step::Gemm(it) if it.a.format.is_quantised() => {
+                Some("only the built-in kernels are given int8 activations")
+            }
+            Step::Attention(it) if it.sinks.is_some() => Some("only the built-in kernels are given attention's sinks"),
+            Step::Attention(it) if it.position.is_some() && !reads_position => {
+                Some("to generate, a WGSL kernel must bind `position` and add it to DIAGONAL")
+            }
+            _ => None,
+        }
     }
 
     fn spelling<'a>(&'a self, name: &'a str) -> &'a str {

@@ -35,8 +35,12 @@ impl Supplied for Unreadable {
         Entry::new(&self.name, &[], &[Backend::Wgpu], None, Unit::Unknown, self, 1.0).by(Origin::User)
     }
 
-    fn computes(&self, _: &Step) -> bool {
+    fn is_for(&self, _: &Step) -> bool {
         true
+    }
+
+    fn why_not_given(&self, _: &Step) -> Option<&'static str> {
+        None
     }
 
     fn spelling<'a>(&'a self, name: &'a str) -> &'a str {

@@ -100,6 +100,7 @@ pub struct Sizing<'a> {
 impl Plan {
     /// Work is split to fit the device's limits. With a `sizing` it is also split so that no launch takes too long.
     pub fn new(request: &Request, target: &Target, sizing: Option<Sizing>) -> Result<Self> {
+        request.kernel.why_idle(&request.graph).map_or(Ok(()), |why| Err(Error::Unsupported(why)))?;
         let (workload, accepts) = (&request.workload, |step: &Step| request.fuses(step, target.backend));
         let graph = if request.graph.steps.len() > 1 {
             Arc::new(fuse::fuse(&request.graph, &accepts))

@@ -60,7 +60,9 @@ impl Schedule {
                     request.blame(Error::Input("parameters belong to one kernel; name it with --kernel".to_owned()))
                 );
             }
-            for kernel in choices.iter().filter(|choice| choice.applies_to(&request.graph)) {
+            // A row that was asked for by name is kept even if the kernel cannot take it, and will say why.
+            let is_idle = |choice: &Choice| suite.budget.is_none() && choice.why_idle(&request.graph).is_some();
+            for kernel in choices.iter().filter(|choice| choice.applies_to(&request.graph) || is_idle(choice)) {
                 let with =
                     |params| Request { kernel: kernel.clone(), params, swept: sweep.names(kernel), ..request.clone() };
                 requests.extend(sweep.combinations(own, kernel).into_iter().map(with));

@@ -79,7 +79,8 @@ fn a_users_attention_generates_only_if_it_follows_the_position() {
         let args = format!("model c.json --dtype f32 --prompt 4 --generate 4 --kernel {kernel} --no-baseline");
         sandbox.rows(&args, code).iter().map(|row| row["status"].clone()).collect()
     };
-    assert_eq!(statuses("fixed.wgsl", 0), ["ok"]);
+    assert_eq!(statuses("fixed.wgsl", 0), ["ok", "skipped"]);
+    sandbox.refuses("model c.json --prompt 0 --kernel fixed.wgsl", 2, &["never ran", "must bind `position`"]);
     assert_eq!(statuses("stuck.wgsl", 1), ["ok", "wrong"]);
 }
 
