@@ -24,7 +24,8 @@ fn x_block(batch: u32, at: vec2<u32>) -> mat4x4<f32> {
 {% endfor %}
 
 @compute @workgroup_size(SIDE, SIDE)
-fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(workgroup_id) group: vec3<u32>) {
+{% include "common/own_experts.wgsl" %}
     let row = 4u * id.y;
     let col = 4u * id.x;
     if row >= M || col >= N {

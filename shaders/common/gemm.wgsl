@@ -20,6 +20,13 @@ fn corner_of(group: vec2<u32>, tile: vec2<u32>, band: u32) -> vec2<u32> {
     return vec2(first + index % height, index / height) * tile;
 }
 
+{% if first_expert is defined %}
+// B holds only some of the experts. A product that has picked another is left to the launch that holds that one.
+fn is_elsewhere(batch: u32) -> bool {
+    return u32(pick_load(pick_start(batch, 0u))) - FIRST_EXPERT >= {{ bound.b.heads }}u;
+}
+
+{% endif %}
 {% if activation is defined %}
 {% include "common/activations.wgsl" %}
 
@@ -35,6 +42,11 @@ fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
 }
 
 fn finish4_with(batch: u32, row: u32, col: u32, sums: vec4<f32>, added: vec4<f32>) {
+{% if first_expert is defined %}
+    if is_elsewhere(batch) {
+        return;
+    }
+{% endif %}
     var value = sums;
 {% if "carry" in bound %}
     value += carry_read4(carry_start(batch, 0u), row, col, ANY_PLACE);
@@ -60,7 +72,7 @@ fn finish4_with(batch: u32, row: u32, col: u32, sums: vec4<f32>, added: vec4<f32
 
 // Likewise for one sum.
 fn finish(batch: u32, row: u32, col: u32, sum: f32) {
-    if row >= M || col >= N {
+    if row >= M || col >= N{{ " || is_elsewhere(batch)" if first_expert is defined else "" }} {
         return;
     }
     var value = sum;

@@ -4,9 +4,13 @@ const SPLITS = {{ splits }}u;
 const PLANES = BATCH * SPLITS;
 const SPAN = (K + SPLITS * REACH - 1u) / (SPLITS * REACH) * REACH;
 
-// Whether the product of `plane` is that of a slot which no expert has taken, and so need not be computed.
+// Whether the product of `plane` need not be computed: its expert is not in B, or it is a slot which no expert has taken.
 fn is_idle(plane: u32) -> bool {
+{% if first_expert is defined %}
+    return is_elsewhere(plane / SPLITS);
+{% else %}
     return {{ "pick_load(pick_start(plane / SPLITS, 0u)) < 0.0" if "pick" in given else "false" }};
+{% endif %}
 }
 {% if splits == 1 %}
 

@@ -20,7 +20,7 @@
 fn x_start(batch: u32, head: u32) -> u32 {
 {% if x.name == "b" and "pick" in bound %}
     // Each product of the batch takes the matrix of the expert that was picked for it.
-    return B_OFFSET + min(u32(pick_load(pick_start(batch, 0u))), {{ x.heads - 1 }}u) * B_HEAD_STRIDE;
+    return B_OFFSET + min(u32(pick_load(pick_start(batch, 0u))){{ " - FIRST_EXPERT" if first_expert is defined else "" }}, {{ x.heads - 1 }}u) * B_HEAD_STRIDE;
 {% else %}
     return X_OFFSET + batch * X_BATCH_STRIDE + head * X_HEAD_STRIDE;
 {% endif %}

@@ -31,6 +31,7 @@ fn add_dots(sums: vec4<f32>, terms: vec4<f32>, columns: mat4x4<f32>) -> vec4<f32
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+{% include "common/own_experts.wgsl" %}
     let batch = group.z;
     let lane = thread / SLICES;
     let slice = thread % SLICES;

@@ -28,6 +28,7 @@ const_assert !TRANS_B;
 {% with x = "b" %}{% include "common/pieces.wgsl" %}{% endwith %}
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+{% include "common/own_experts.wgsl" %}
     let batch = group.z;
     let lane = thread % LANES;
     let slice = thread / LANES;

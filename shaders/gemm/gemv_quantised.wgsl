@@ -25,6 +25,7 @@ const_assert TRANS_B;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+{% include "common/own_experts.wgsl" %}
     let batch = group.z;
     let lane = thread / SLICES;
     let slice = thread % SLICES;

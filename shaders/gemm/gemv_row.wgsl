@@ -91,6 +91,7 @@ fn main(
     @builtin(subgroup_invocation_id) member: u32,
     @builtin(subgroup_size) reported_size: u32,
 ) {
+{% include "common/own_experts.wgsl" %}
     let size = select(reported_size, SUBGROUP_MAX, SUBGROUP_MIN == SUBGROUP_MAX);
     let subgroups = SLICES / size;
     let lane = subgroup / subgroups % LANES;

@@ -3,7 +3,8 @@
 //! grid: GROUPS
 //
 // Sorts the pairs of a token and an expert into slots of ROWS, each of which has pairs of one expert. `experts` gets
-// each slot's expert, and `order` its pairs. Both hold −1 for none.
+// each slot's expert, and `order` its pairs. Both hold −1 for none. The EXPERTS are those from FIRST_PICK on, and are
+// numbered from there. Pairs that have any other are left out.
 //
 // A workgroup takes an expert, and one more marks the slots that are left over. An expert's pairs keep their order, so
 // that every run computes the same bits.
@@ -17,8 +18,10 @@ var<workgroup> counts: array<atomic<u32>, EXPERTS>;
 var<workgroup> first_slot: atomic<u32>;
 var<workgroup> found: array<u32, THREADS>;
 
+// It is GROUPS, which is no workgroup's, for a pair that is left out or past the last.
 fn expert_of(pair: u32) -> u32 {
-    return min(u32(picks_load(picks_start(min(pair, PAIRS - 1u), 0u))), EXPERTS - 1u);
+    let picked = u32(picks_load(picks_start(min(pair, PAIRS - 1u), 0u))) - FIRST_PICK;
+    return select(GROUPS, picked, pair < PAIRS && picked < EXPERTS);
 }
 
 @compute @workgroup_size(THREADS)
@@ -32,10 +35,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 
     var own = 0u;
     for (var i = 0u; i < EACH; i++) {
-        let pair = thread * EACH + i;
-        let picked = expert_of(pair);
-        atomicAdd(&counts[picked], u32(pair < PAIRS));
-        own += u32(pair < PAIRS && picked == expert);
+        let picked = expert_of(thread * EACH + i);
+        atomicAdd(&counts[min(picked, EXPERTS - 1u)], u32(picked < EXPERTS));
+        own += u32(picked == expert);
     }
     found[thread] = own;
     workgroupBarrier();

@@ -24,6 +24,8 @@ const MAX_LAUNCHES: usize = 1 << 15;
 enum Axis {
     /// A dimension of the output.
     Output(usize),
+    /// The experts of a mixture. Each piece computes the products that pick one of its own.
+    Experts,
     /// The terms of each sum. It needs scratch memory, so it comes last.
     Depth,
 }
@@ -117,7 +119,7 @@ impl Planner<'_> {
     fn axis_to_cut(&self, step: &Step) -> Result<Option<Axis>> {
         let limits = &self.target.limits;
         let axis = if let Some(name) = self.oversized_operand(step) {
-            let axis = shrinking(step, name, &[&OUTPUT_AXES[..], &[Axis::Depth]].concat());
+            let axis = shrinking(step, name, &[&OUTPUT_AXES[..], &[Axis::Experts, Axis::Depth]].concat());
             Some(axis.ok_or_else(|| cannot_split(&format!("`{name}` to {}", units::bytes(limits.binding_bytes))))?)
         } else if self.loops_too_long(step) {
             Some(Axis::Depth)
@@ -197,6 +199,7 @@ fn span(view: &View) -> u64 {
 fn extent(step: &Step, axis: Axis) -> u64 {
     match axis {
         Axis::Output(dim) => step.output().1.shape[dim],
+        Axis::Experts => step.inputs().iter().find(|it| it.0 == "b").map_or(1, |it| it.1.shape[View::HEAD]),
         Axis::Depth => step.depth(),
     }
 }
@@ -211,6 +214,10 @@ fn cut(step: &Step, axis: Axis, at: u64, carry: &mut dyn FnMut([u64; 4]) -> View
     let extent = extent(step, axis);
     match axis {
         Axis::Output(dim) => Some([step.narrow(dim, &(0..at))?, step.narrow(dim, &(at..extent))?]),
+        Axis::Experts => match step {
+            Step::Gemm(gemm) => gemm.split_experts(at),
+            _ => None,
+        },
         Axis::Depth => {
             step.split_depth(Some(at.next_multiple_of(step.depth_granule())).filter(|&at| at < extent)?, carry)
         }
@@ -224,7 +231,12 @@ fn seam(step: &Step, tensors: &Tensors) -> Result<Option<(Axis, u64)>> {
         (first != view.byte_range()).then_some((name, view, first))
     });
     let Some((name, view, first)) = crossing else { return Ok(None) };
-    let rows = view.format.elements(first.end - first.start).div_ceil(view.strides[View::ROW]);
+    let before_seam = |dim: usize| view.format.elements(first.end - first.start).div_ceil(view.strides[dim]);
+    // A buffer holds whole experts.
+    if view.shape[View::HEAD] > 1 {
+        return Ok(Some((Axis::Experts, before_seam(View::HEAD))));
+    }
+    let rows = before_seam(View::ROW);
     // Only the step knows which of its axes runs along the operand's rows, so each is tried.
     let cuts = [Axis::Output(View::COL), Axis::Depth].map(|axis| (axis, rows * extent(step, axis) / view.rows()));
     let parts_it = |&(axis, at): &(Axis, u64)| {

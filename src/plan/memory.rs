@@ -100,14 +100,20 @@ pub fn pack_small_inputs(tensors: &mut Tensors, buffer_bytes: u64) {
     }
 }
 
-/// The smallest buffers over which a whole model's `tensor` can be spread. Only a matrix of weights can be at all.
+/// The smallest buffers over which a whole model's `tensor` can be spread. Only weights can be at all.
 pub fn least_buffer_bytes(tensor: &Tensor) -> u64 {
-    let is_matrix = tensor.shape.iter().rev().skip(2).all(|&extent| extent == 1);
-    let rows = if matches!(tensor.role, Role::Input(_)) && is_matrix { ROW_GRANULE } else { u64::MAX };
+    let rows = match (tensor.role, &tensor.shape[..]) {
+        (Role::Input(_), [1, 1, _, _] | [1, _, _] | [_, _] | [_]) => ROW_GRANULE,
+        // The fewest whole experts whose rows come to such a multiple.
+        (Role::Input(_), &[1, _, rows, _]) => {
+            rows.saturating_mul(ROW_GRANULE >> rows.trailing_zeros().min(ROW_GRANULE.ilog2()))
+        }
+        _ => u64::MAX,
+    };
     tensor.pitch().min(tensor.format.bytes(tensor.ld).saturating_mul(rows))
 }
 
-/// Spreads each matrix of weights that is larger than `buffer_bytes`, such as a table of embeddings, over several
+/// Spreads each tensor of weights that is larger than `buffer_bytes`, such as a table of embeddings, over several
 /// buffers. The planner then cuts each step where its operands go from one to the next.
 pub fn spread_large_inputs(tensors: &mut Tensors, buffer_bytes: u64) {
     for id in tensors.ids() {

@@ -204,6 +204,33 @@ fn a_table_that_is_larger_than_a_buffer_is_spread_over_several() {
     assert!(refusal.to_string().contains("limit for one buffer"), "not even 256 rows fit: {refusal}");
 }
 
+#[test]
+fn experts_that_pass_a_binding_or_a_buffer_are_shared_among_launches() {
+    if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+        return;
+    }
+    let mut runner = runner();
+    let (all, mixture) = (runner.target.limits.clone(), "experts=37,active_experts=2");
+    let shape = format!("layers=1,hidden=64,intermediate=64,heads=2,vocabulary=40,{mixture}");
+    // The prompts of 60 are grouped by expert, and the rest are not.
+    for (id, bytes, is_spread) in [
+        (format!("f32/generate=3,{shape}"), 150_000, false),
+        (format!("f32/prompt=5,{shape},weights=int4,group_size=32"), 40_000, true),
+        (format!("f16/generate=3,{shape},weights=q4_0"), 40_000, true),
+        (format!("f16/prompt=60,{shape}"), 150_000, false),
+        (format!("f32/prompt=60,{shape}"), 200_000, true),
+    ] {
+        let request = best(&format!("model/{id}"));
+        runner.target.limits = all.clone();
+        let whole = Plan::new(&request, &runner.target, None).unwrap().launches().len() as u64;
+        runner.target.limits.binding_bytes = bytes;
+        runner.target.limits.buffer_bytes = if is_spread { bytes } else { all.buffer_bytes };
+        let row = outcome(&mut runner, &request.graph, &request, true).row;
+        assert_eq!(row.status, Status::Ok, "{id}: {:?}", row.reason);
+        assert!(row.launches >= Some(whole + 2), "{id}");
+    }
+}
+
 /// The least load of the clock watch needs 4 KiB, and a fast device gets a larger one.
 #[test]
 fn the_limits_that_rows_are_planned_for_do_not_bind_the_clock_watch() {

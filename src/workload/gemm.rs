@@ -231,6 +231,7 @@ impl Shape for Gemm {
             b: b.values,
             b_scales: b.scales,
             pick: None,
+            share: None,
             c_in: (self.beta != 0.0).then(|| tensors.add(tensor("c_in", 2, wide, input))),
             carry: None,
             c: tensors.add(tensor("c", 2, wide, Role::Output)),

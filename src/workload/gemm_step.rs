@@ -22,6 +22,8 @@ pub struct GemmStep {
     pub b_scales: Option<View>,
     /// For a mixture of experts: the heads of `b` are the experts, and this has one's number for each product.
     pub pick: Option<View>,
+    /// Where the planner has split the experts: those that `b` holds. Products that pick another are left unwritten.
+    pub share: Option<Share>,
     pub c_in: Option<View>,
     /// The sums over an earlier part of K, when the planner has split it.
     pub carry: Option<View>,
@@ -36,7 +38,30 @@ pub struct GemmStep {
     pub acc: Dtype,
 }
 
+/// Some of a mixture's experts, from the one numbered `first` on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Share {
+    pub first: u64,
+    /// How many experts the mixture has.
+    pub of: u64,
+}
+
 impl GemmStep {
+    /// Which of a mixture's experts `b` holds, be it all of them.
+    pub fn experts(&self) -> Share {
+        self.share.unwrap_or(Share { first: 0, of: self.b.shape[View::HEAD] })
+    }
+
+    /// Two steps, for the products that pick one of the first `at` experts of `b`, and for the others.
+    pub fn split_experts(&self, at: u64) -> Option<[Step; 2]> {
+        let (Share { first, of }, count) = (self.experts(), self.b.shape[View::HEAD]);
+        let part = |range: Range<u64>| {
+            let share = Some(Share { first: first + range.start, of });
+            Step::Gemm(Self { share, ..self.with_b_narrowed(View::HEAD, &range) })
+        };
+        (self.pick.is_some() && (1..count).contains(&at)).then(|| [0..at, at..count].map(part))
+    }
+
     /// The dimensions of `a` along M and K, and of `b` along N and K.
     pub fn dims(&self) -> [[usize; 2]; 2] {
         let (along_rows, along_cols) = ([View::ROW, View::COL], [View::COL, View::ROW]);
@@ -168,7 +193,8 @@ impl Operation for GemmStep {
             ("BETA", Constant::Real(self.beta)),
             ("ACC_F16", Constant::Flag(self.acc == Dtype::F16)),
         ];
-        [own, self.epilogue.constants()].concat()
+        let share = self.share.map(|share| ("FIRST_EXPERT", Constant::Size(share.first)));
+        own.into_iter().chain(self.epilogue.constants()).chain(share).collect()
     }
 
     fn narrow(&self, dim: usize, range: &Range<u64>) -> Option<Step> {

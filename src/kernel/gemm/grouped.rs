@@ -28,7 +28,7 @@ pub struct Grouped<K>(pub K);
 
 pub fn suits(gemm: &GemmStep) -> bool {
     let is_plain = gemm.c_in.is_none() && gemm.carry.is_none() && gemm.c.rows() == 1 && !gemm.trans_a;
-    is_plain && gemm.pick.is_some_and(|pick| pick.elements() >= MIN_ROWS * gemm.b.shape[View::HEAD])
+    is_plain && gemm.pick.is_some_and(|pick| pick.elements() >= MIN_ROWS * gemm.experts().of)
 }
 
 /// The products of the slots, on scratch that is added to `tensors`, if `step` is to be grouped.
@@ -36,7 +36,7 @@ fn by_slot(step: &Step, tensors: &mut Tensors) -> Option<GemmStep> {
     let Step::Gemm(gemm) = step else { return None };
     let (pairs, experts) = (gemm.pick.filter(|_| suits(gemm))?.elements(), gemm.b.shape[View::HEAD]);
     // A slot has room for an even share. Padding to more would cost more than the second slots that it saves.
-    let rows = SLOT_ROWS.into_iter().find(|rows| rows * experts >= pairs).unwrap_or(SLOT_ROWS[3]);
+    let rows = SLOT_ROWS.into_iter().find(|rows| rows * gemm.experts().of >= pairs).unwrap_or(SLOT_ROWS[3]);
     let slots = (pairs + experts * (rows - 1)) / rows;
     let mut slotted = |name, like: View| {
         let whole_blocks = like.cols().next_multiple_of(like.format.block_elements());
@@ -45,7 +45,15 @@ fn by_slot(step: &Step, tensors: &mut Tensors) -> Option<GemmStep> {
     let (a, c) = (slotted("grouped inputs", gemm.a), slotted("grouped outputs", gemm.c));
     let for_each = |view: View| view.narrow(View::BATCH, &(0..1)).repeated(slots);
     let pick = Some(tensors.scratch("experts of slots", [slots, 1, 1, 1]));
-    Some(GemmStep { a, b: for_each(gemm.b), b_scales: gemm.b_scales.map(for_each), pick, c, ..gemm.clone() })
+    Some(GemmStep {
+        a,
+        b: for_each(gemm.b),
+        b_scales: gemm.b_scales.map(for_each),
+        pick,
+        share: None,
+        c,
+        ..gemm.clone()
+    })
 }
 
 /// The step that the kernel will be given.
@@ -89,8 +97,13 @@ impl<K: Kernel> Kernel for Grouped<K> {
         let [slots, _, rows, _] = slotted.a.shape;
         wgsl::bind::check_scratch(slotted.a.byte_range().end.max(slotted.c.byte_range().end), target)?;
         let order = tensors.scratch("pairs of slots", [slots, 1, 1, rows]);
-        let sizes =
-            [("PAIRS", picks.elements()), ("EXPERTS", gemm.b.shape[View::HEAD]), ("SLOTS", slots), ("ROWS", rows)];
+        let sizes = [
+            ("PAIRS", picks.elements()),
+            ("EXPERTS", gemm.b.shape[View::HEAD]),
+            ("FIRST_PICK", gemm.experts().first),
+            ("SLOTS", slots),
+            ("ROWS", rows),
+        ];
         let mut launch = |shader, inputs, outputs, is_back| {
             let constants = sizes
                 .map(|(name, size)| (name, Constant::Size(size)))

@@ -228,6 +228,7 @@ impl<'a> Builder<'a> {
             b: values,
             b_scales: scales,
             pick: None,
+            share: None,
             c_in: None,
             carry: None,
             c,
