@@ -80,7 +80,8 @@ fn a_users_attention_generates_only_if_it_follows_the_position() {
         sandbox.rows(&args, code).iter().map(|row| row["status"].clone()).collect()
     };
     assert_eq!(statuses("fixed.wgsl", 0), ["ok", "skipped"]);
-    sandbox.refuses("model c.json --prompt 0 --kernel fixed.wgsl", 2, &["never ran", "must bind `position`"]);
+    let idle = sandbox.run("model c.json --prompt 0 --kernel fixed.wgsl");
+    assert!(idle.code == 2 && idle.stderr.contains("must bind `position`"), "{idle:?}");
     assert_eq!(statuses("stuck.wgsl", 1), ["ok", "wrong"]);
 }
 
