@@ -23,7 +23,8 @@ gpu.requestAdapter = async (options) => {
   const value = new Set([...adapter.features].filter((name) => !withheld.includes(name)));
   const { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize, subgroupMatrixConfigs } = adapter.info;
   const info = { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize, subgroupMatrixConfigs, ...claimed };
-  return Object.defineProperties(adapter, { features: { value }, info: { value: info } });
+  const limits = new Proxy(adapter.limits, { get: (real, name) => claimed[name] ?? real[name] });
+  return Object.defineProperties(adapter, { features: { value }, info: { value: info }, limits: { value: limits } });
 };
 // Node's binding lacks this part of a set.
 globals.GPUSupportedFeatures.prototype.values ??= function () {
@@ -108,6 +109,14 @@ test("so do those of whole models: one token, int8, a quantised cache, experts a
   }
   assert.deepEqual(results.slice(0, 3).map((row) => row.id.includes("activations=int8")), [false, true, false]);
   assert.equal(results[2].tokens_in_flight, 8);
+});
+
+test("and those of experts that pass the limit on a binding", async () => {
+  const model = "op=model&hidden=64&intermediate=64&heads=2&layers=1&vocabulary=50&weights=q8_0&experts=37&active_experts=2";
+  const limits = { maxStorageBufferBindingSize: 200_000 };
+  const { results } = await recordOf([`${model}&prompt=60&generate=2`], undefined, limits);
+  const shared = shaders.map((wgsl) => /FIRST_(EXPERT|PICK) = [1-9]/.test(JSON.stringify(wgsl)));
+  assert.deepEqual([results.length, shared], [3, [true, true, true]]);
 });
 
 test("with Chrome's subgroup matrices the matrix kernels verify, and their rows are experimental", async () => {
