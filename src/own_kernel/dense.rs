@@ -8,7 +8,7 @@ use crate::{
     device::Target,
     kernel::Choice,
     shader::{Launch, Params},
-    workload::{Function, Operand, PointwiseStep, Role, Step, Tensors, View},
+    workload::{Operand, PointwiseStep, Role, Step, Tensors, View},
 };
 
 pub struct Dense {
@@ -40,7 +40,7 @@ impl Dense {
     /// The kernel's `own` launches for [`Self::step`], between those that copy.
     pub fn around(&self, own: Vec<Launch>, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {
         let mut copy = |&[x, y]: &[View; 2]| {
-            let step = Step::Pointwise(PointwiseStep { function: Function::Copy, x, other: None, y });
+            let step = Step::Pointwise(PointwiseStep::copy(x, y));
             Choice::Best.lower(&step, &Params::new(), target, tensors, &|_| f64::INFINITY).map(|code| code.launches)
         };
         let before = self.before.iter().map(&mut copy).collect::<Result<Vec<_>>>()?;

@@ -28,7 +28,7 @@ use crate::{
     kernel::{Lowered, Summary, harness, planner},
     plan::{Loaded, Lowerings, band_elements},
     shader::{Arithmetic, Expected, Launch},
-    workload::{ALIGN_BYTES, Exact, Fill, Function, HostInput, Inputs, PointwiseStep, Step, TensorId, View},
+    workload::{ALIGN_BYTES, Exact, Fill, HostInput, Inputs, PointwiseStep, Step, TensorId, View},
 };
 
 /// What a check found.
@@ -200,8 +200,7 @@ impl Verifier {
         }
         let y = loaded.job.tensors.scratch("decoded", output.shape);
         loaded.fill(y.tensor, 1, Fill::Poison).await?;
-        let copy = PointwiseStep { function: Function::Copy, x: output, other: None, y };
-        let launches = self.reference(loaded, &Step::Pointwise(copy))?;
+        let launches = self.reference(loaded, &Step::Pointwise(PointwiseStep::copy(output, y)))?;
         loaded.job.start_once(&launches).await.map(|()| y)
     }
 

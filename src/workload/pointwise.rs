@@ -30,6 +30,13 @@ pub struct PointwiseStep {
     pub y: View,
 }
 
+impl PointwiseStep {
+    /// The step that only copies `x` to `y`.
+    pub fn copy(x: View, y: View) -> Self {
+        Self { function: Function::Copy, x, other: None, y }
+    }
+}
+
 impl Operation for PointwiseStep {
     fn name(&self) -> &'static str {
         "pointwise"

@@ -211,7 +211,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn copy(&mut self, name: &str, x: View, y: View) {
-        self.step(name, Step::Pointwise(PointwiseStep { function: Function::Copy, x, other: None, y }));
+        self.step(name, Step::Pointwise(PointwiseStep::copy(x, y)));
     }
 
     /// Adds the one row `bias` to each of `x`.
