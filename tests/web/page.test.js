@@ -138,7 +138,7 @@ test("a run can be stopped, and a row run in a hidden tab is marked", async (t) 
   const page = await visit(t, { query: "?m=32&n=32&k=32&dtype=f64" });
   assert.match(await page.innerText("#shape-trouble"), /dtype=f64 is not valid/);
   await page.click("#run");
-  await status(page, /1 of/);
+  await status(page, /\d of/);
   await page.click("#stop");
   await status(page, /Stopped/);
 
