@@ -7,7 +7,14 @@ use super::{
     tests::{best, ok_row, request},
     *,
 };
-use crate::{DeviceKind, Kernels, Suite, device::Backend, plan::Request, shader::Params, workload::Spec};
+use crate::{
+    DeviceKind, Kernels, Stop, Suite,
+    backend::Copies,
+    device::Backend,
+    plan::{Loaded, Plan, Request},
+    shader::Params,
+    workload::Spec,
+};
 use rig::Rig;
 
 #[test]
@@ -52,6 +59,32 @@ fn hip_kernels_and_rocblas_calls_are_right_on_an_emulated_card() {
         ("attention/f32/heads=1,seq=4,kv_seq=128,head_dim=6", "flash"),
     ] {
         assert_eq!(ok_row(&mut runner, &request(id, kernel)).launches, Some(2), "{id} hands a carry on");
+    }
+}
+
+#[test]
+fn the_answer_that_a_sample_leaves_for_the_check_came_from_a_graph() {
+    let wrong_in_graphs = Rig::none().with("EMULATE_FAULT", "replay");
+    if !wrong_in_graphs.with_shim("emulate").is_some_and(|(rig, _folder)| rig.enter()) {
+        return;
+    }
+    let runner = tests::runner();
+    let connection = block_on(runner.connect()).unwrap();
+    for id in ["gemm/f32/m=8", "gemm/f32/m=8,beta=2"] {
+        let plan = Plan::new(&request(id, "rocblas"), &runner.target, None).unwrap();
+        let c = plan.graph.steps[0].1.output().1;
+        let mut loaded =
+            block_on(Loaded::new(&connection, plan, Options::default().setup(), &Stop::default())).unwrap();
+        block_on(loaded.first_run(false)).unwrap();
+        block_on(loaded.reset(Copies::Rotate)).unwrap();
+        // The last of these leaves one launch over for a lap of its own.
+        let [alone, few, whole_lap, one_over] = [1, 2, 256, 257].map(|repeats| {
+            block_on(loaded.submit(repeats, Copies::Rotate)).unwrap();
+            let bytes = block_on(loaded.job.read(c.tensor, c.byte_range())).unwrap();
+            bytemuck::pod_collect_to_vec::<u8, f32>(&bytes)
+        });
+        let faults = |answer: Vec<f32>| answer.iter().zip(&alone).filter(|(got, right)| got != right).count();
+        assert_eq!([few, whole_lap, one_over].map(faults), [1; 3], "{id}");
     }
 }
 

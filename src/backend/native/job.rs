@@ -209,25 +209,26 @@ impl Job {
         let first_copy = (copies == Copies::Rotate).then(|| self.rotation.advance(repeats.into(), count));
         let whole = Lap { launches: launches.clone(), repeats: repeats.into(), first_copy };
         let laps = whole.split(if self.gpu.stack().runtime == Backend::Cuda { CUDA_LAP } else { HIP_LAP }, count);
-        self.capture(tensors, &laps)?;
+        let needs_one_more = self.lone_restore(&launches).is_some() && repeats > 1;
+        let for_check = needs_one_more.then(|| Lap { repeats: 1, first_copy: Some(0), ..whole.clone() });
+        // A lone launch needs no graph, so a library's first call, in which it loads its kernels, is never captured. In a
+        // longer run even a lap of one launch has a graph, since the answer that gets checked must be a graph's.
+        if whole.size() > 1 {
+            self.capture(tensors, laps.iter().chain(&for_check))?;
+        }
 
         let (mut device_ms, start) = (0.0, Instant::now());
         for lap in &laps {
-            if let Some((restore, function)) = self.lone_restore(&launches) {
-                self.launch(tensors, restore, *function, 0)?;
-            }
+            self.restore(tensors, &launches)?;
             self.hold_stream(&launches, lap.repeats)?;
-            let costs_ms = self.gpu.time(|| match self.graphs.as_ref().and_then(|graphs| graphs.get(lap)) {
-                // SAFETY: the job holds the buffers and the modules, and forgets its graphs before it frees any.
-                Some(graph) => unsafe { graph.queue() },
-                None => self.queue_lap(tensors, lap),
-            })?;
+            let costs_ms = self.gpu.time(|| self.replay(tensors, lap))?;
             self.costs_ms.insert(launches.clone(), costs_ms.map(|ms| ms / lap.repeats as f64));
             device_ms += costs_ms[1];
         }
         let (wall_ms, step_ms) = (start.elapsed().as_secs_f64() * 1e3, laps.len() as f64 * EVENT_STEP_MS);
-        if self.lone_restore(&launches).is_some() && repeats > 1 {
-            self.gpu.time(|| self.queue(tensors, &launches, 0, true))?;
+        if let Some(lap) = &for_check {
+            self.restore(tensors, &launches)?;
+            self.gpu.time(|| self.replay(tensors, lap))?;
         }
         let device = if device_ms >= 0.0 { DeviceTime::Read { ms: device_ms, step_ms } } else { DeviceTime::Invalid };
         Ok(Timing { device, wall_ms })
@@ -242,13 +243,25 @@ impl Job {
         }
     }
 
-    /// Makes a graph of each lap that has none. A lone launch needs none, so a library's first call, in which it loads
-    /// its kernels, is never captured.
-    fn capture(&mut self, tensors: &Tensors, laps: &[Lap]) -> Result<()> {
+    fn restore(&self, tensors: &Tensors, launches: &Range<usize>) -> Result<()> {
+        self.lone_restore(launches).map_or(Ok(()), |(kernel, function)| self.launch(tensors, kernel, *function, 0))
+    }
+
+    /// Queues a lap from its graph, or launch by launch if it has none.
+    fn replay(&self, tensors: &Tensors, lap: &Lap) -> Result<()> {
+        match self.graphs.as_ref().and_then(|graphs| graphs.get(lap)) {
+            // SAFETY: the job holds the buffers and the modules, and forgets its graphs before it frees any.
+            Some(graph) => unsafe { graph.queue() },
+            None => self.queue_lap(tensors, lap),
+        }
+    }
+
+    /// Makes a graph of each lap that has none.
+    fn capture<'a>(&mut self, tensors: &Tensors, laps: impl Iterator<Item = &'a Lap>) -> Result<()> {
         if self.graphs.iter().flat_map(HashMap::keys).map(Lap::size).sum::<u64>() > KEPT_LAUNCHES {
             self.forget_graphs();
         }
-        for lap in laps.iter().filter(|lap| lap.size() > 1) {
+        for lap in laps {
             if self.graphs.as_ref().is_none_or(|graphs| graphs.contains_key(lap)) {
                 continue;
             }
