@@ -25,7 +25,7 @@ pub enum Event<'a> {
     },
     /// The row in progress has reached a new phase.
     Phase(Phase),
-    /// The device's peaks were measured, before the first row.
+    /// Peaks were measured, before the rows that need them. These are all that the run has so far.
     Peaks(&'a [Row]),
     /// A row has ended, in whatever status.
     Finished(&'a Outcome),

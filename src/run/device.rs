@@ -73,7 +73,7 @@ impl Device {
         let placed = self.place_one(schedule.only_request("`Device::run` gives one row; use `run_suite` for several")?);
         let (rows, control) = (std::slice::from_ref(&placed), &Control::default());
         // The choice of a kernel depends on the peaks.
-        if !options.check_only && self.info.kind != DeviceKind::Software && self.lacks_peaks(rows, options) {
+        if !options.check_only && self.info.kind != DeviceKind::Software {
             self.measure_peaks(rows, options, control).await?;
         }
         Ok(execute::run(&mut self.runners[placed.runner], &placed, options, None, control).await?.row)
@@ -95,6 +95,7 @@ impl Device {
         if self.needs_probe() || (earlier.is_none() && schedule.is_survey()) {
             self.probe(control).await?;
         }
+        self.forget_peaks();
         let record = earlier.unwrap_or_else(|| Record::new(self.info.clone())).of_suite(suite);
         let (resumed, record) = (record.results.len(), RefCell::new(record));
         (control.emit)(Event::Recorded(&record.borrow()));

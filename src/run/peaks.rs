@@ -56,20 +56,26 @@ impl Device {
         Some((index, ids))
     }
 
-    /// Whether `rows` need a peak that the last measurement did not have.
-    pub(super) fn lacks_peaks(&self, rows: &[Placed], options: &Options) -> bool {
-        let lacks = |index: usize, id| self.runners[index].peaks.iter().all(|peak| peak.id != id);
-        self.peaks_for(rows, options).is_some_and(|(index, ids)| ids.into_iter().any(|id| lacks(index, id)))
+    /// Lets the run of a new record measure its own peaks, and judge the matrices by those.
+    pub(crate) fn forget_peaks(&mut self) {
+        for runner in &mut self.runners {
+            (runner.peaks, runner.target.peaks) = Default::default();
+        }
     }
 
-    /// Measures the peaks that `rows` will be held against, and by which their tilings are priced.
+    /// Measures the peaks that `rows` will be held against, and by which their tilings are priced. Those that the device
+    /// has stay as they are, since a second figure could overturn what was decided by the first.
     pub(super) async fn measure_peaks(
         &mut self,
         rows: &[Placed],
         options: &Options,
         control: &Control<'_>,
     ) -> Result<()> {
-        let Some((index, ids)) = self.peaks_for(rows, options) else { return Ok(()) };
+        let Some((index, mut ids)) = self.peaks_for(rows, options) else { return Ok(()) };
+        ids.retain(|id| self.runners[index].peaks.iter().all(|peak| peak.id != *id));
+        if ids.is_empty() {
+            return Ok(());
+        }
         let requests =
             ids.iter().map(|id| Request::new(id.parse()?, options.input_range)).collect::<Result<Vec<_>>>()?;
         let (runner, options) = (&mut self.runners[index], &Options { dump: false, ..options.clone() });
@@ -91,7 +97,10 @@ impl Device {
             let others = self.runners.iter_mut().enumerate().filter(|&(other, _)| other != index);
             others.for_each(|(_, other)| other.target.peaks = shared.clone());
         }
+        peaks.splice(..0, self.runners[index].peaks.clone());
         (control.emit)(Event::Peaks(&peaks));
+        // One that failed is tried again for the next rows that need it.
+        peaks.retain(|peak| peak.status != Status::Failed);
         self.runners.iter_mut().filter(|runner| on_gpu(runner)).for_each(|runner| runner.peaks.clone_from(&peaks));
         Ok(())
     }
@@ -194,6 +203,8 @@ mod tests {
         let options = Options { iters: Some(1), no_tuned: true, ..Options::default() };
         let record = pollster::block_on(device.run_suite(&suite, &options, &Control::default())).unwrap();
 
+        let times = |peaks: &[Row]| peaks.iter().map(|peak| (peak.id.clone(), peak.median_ms)).collect::<Vec<_>>();
+        assert_eq!(times(&record.peaks), times(&device.runners[0].peaks), "the rows went by the record's peaks");
         let peak = |kind: &str| record.peaks.iter().find(|peak| peak.id.ends_with(kind));
         let is_slow = peak("kind=matrix").unwrap().warnings.iter().any(|note| note.code == "slow_matrices");
         assert_eq!(peak("kind=int8").map(|peak| peak.status), is_slow.then_some(Status::Ok));
