@@ -74,8 +74,46 @@ function amendRequests(adapter, isFirefox) {
     const requiredFeatures = [...(descriptor.requiredFeatures ?? []), ...(adapter.features.has(MATRICES) ? [MATRICES] : [])];
     const device = await request({ ...descriptor, requiredFeatures, requiredLimits: Object.fromEntries(limits) });
     devices.push(device);
+    compileSideBySide(device);
     if (isFirefox) hurry(device);
     return device;
+  };
+}
+
+/**
+ * wgpu only makes pipelines synchronously, which a browser does one after another. So wgpu is handed a stand-in, while the
+ * pipeline compiles on a thread of the browser's. The error scope around the call ends when it is ready, or has failed.
+ * @param {GPUDevice} device
+ */
+function compileSideBySide(device) {
+  /** @type {WeakMap<object, GPUComputePipeline>} */
+  const compiled = new WeakMap();
+  /** @type {Promise<unknown>[]} */
+  const begun = [];
+  const [pop, createEncoder] = [device.popErrorScope.bind(device), device.createCommandEncoder.bind(device)];
+  device.createComputePipeline = (descriptor) => {
+    const standIn = /** @type {GPUComputePipeline} */ ({});
+    begun.push(device.createComputePipelineAsync(descriptor).then((pipeline) => compiled.set(standIn, pipeline)));
+    return standIn;
+  };
+  device.popErrorScope = async () => {
+    const [own, compiling] = [pop(), Promise.all(begun.splice(0))];
+    const failure = await compiling.then(
+      () => null,
+      (error) => new GPUValidationError(error.message),
+    );
+    return (await own) ?? failure;
+  };
+  device.createCommandEncoder = (descriptor) => {
+    const encoder = createEncoder(descriptor);
+    const begin = encoder.beginComputePass.bind(encoder);
+    encoder.beginComputePass = (descriptor) => {
+      const pass = begin(descriptor);
+      const set = pass.setPipeline.bind(pass);
+      pass.setPipeline = (standIn) => set(compiled.get(standIn) ?? standIn);
+      return pass;
+    };
+    return encoder;
   };
 }
 

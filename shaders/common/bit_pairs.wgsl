@@ -12,11 +12,12 @@ fn x_fetch_pairs(at: u32, run: u32) -> X_Field {
     return x_fetch_field(at + run / 4u * 32u + run % 2u * 16u, 16u);
 }
 
-// Those bytes, with the pairs of the run's first half in bits 0 and 1, and those of its second in bits 2 and 3.
+// Those bytes in turn, with the pairs of the run's first half in bits 0 and 1, and those of its second in bits 2 and 3.
 fn x_pairs(fetched: X_Field, run: u32) -> vec4<u32> {
-    return x_field(fetched) >> vec4(run / 2u % 2u * 4u);
+    return x_field_in_turn(fetched) >> vec4(run / 2u % 2u * 4u);
 }
 
-fn x_run_of_pairs(pairs: vec4<u32>, scale: vec2<f32>, least: vec2<f32>) -> X_Run {
-    return x_run_of_bytes(array(pairs, pairs), vec2(3u, 12u), scale, least);
+fn x_run_of_pairs(fetched: X_Field, run: u32, scale: vec2<f32>, least: vec2<f32>) -> X_Run {
+    let pairs = x_pairs(fetched, run);
+    return x_turned(x_run_of_bytes(array(pairs, pairs), vec2(3u, 12u), scale, least), fetched.at % 4u);
 }

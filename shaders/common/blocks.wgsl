@@ -11,6 +11,19 @@ const X_BLOCK_BYTES = {{ x.blocks.bytes }}u;
 // WGSL lets a device unpack a subnormal f16 as 0. This says that this one does not.
 const X_KEEPS_SUBNORMALS = {{ keeps_subnormals | lower }};
 
+// A kernel that walks down the rows reads the same place in each. If all rows start with a whole load, places count from
+// the row's start, which is the load `x_origin`. The compiler then works out only once where a run's bytes lie.
+{% if walks_down is defined and x.name == "b" and "b_scales" not in bound %}
+const X_STARTS = vec4(X_OFFSET, X_BATCH_STRIDE, X_HEAD_STRIDE, X_LD);
+const X_COUNTS_FROM_ROW = all((X_STARTS % X_BLOCK_WEIGHTS + X_STARTS / X_BLOCK_WEIGHTS % 16u * X_BLOCK_BYTES % X_LOAD_BYTES) == vec4(0u));
+var<private> x_origin: u32;
+fn x_count_from(load: u32) { x_origin = load; }
+{% else %}
+const X_COUNTS_FROM_ROW = false;
+const x_origin = 0u;
+fn x_count_from(load: u32) {}
+{% endif %}
+
 // Where the block that holds weight `i` starts, in bytes.
 fn x_block_of(i: u32) -> u32 {
     return i / X_BLOCK_WEIGHTS * X_BLOCK_BYTES;
@@ -50,6 +63,21 @@ fn x_realign(low: vec4<u32>, high: vec4<u32>, at: u32) -> vec4<u32> {
     let after_4 = select(after_8.x, after_8.y, (at & 4u) != 0u);
     let shift = at % 4u * 8u;
     return (by_4 >> vec4(shift)) + vec4(by_4.yzw, after_4) * (2u << (31u - shift));
+}
+
+// Such a kernel can also turn its other operand once, to suit codes that come in another order.
+const X_TURNS = X_COUNTS_FROM_ROW && {{ (whole_codes is defined) | lower }};
+
+// The same bytes as `x_realign` gives. With X_TURNS each stays where it lies in its vector, which is far less work. They are
+// then turned by `at % 16` places, and the format passes that on with `x_turned`.
+fn x_in_turn(low: vec4<u32>, high: vec4<u32>, at: u32) -> vec4<u32> {
+    if X_TURNS {
+        let nibbles = 4u * vec4<u32>(clamp(i32(at % 16u) - vec4(0, 4, 8, 12), vec4(0), vec4(4)));
+        let later = ((vec4(1u) << nibbles) << nibbles) - 1u;
+        return (high & later) | (low & ~later);
+    } else {
+        return x_realign(low, high, at);
+    }
 }
 
 // What `x_codes` multiplies its numbers by.
@@ -106,5 +134,10 @@ fn x_read8(start: u32, row: u32, col: u32, tile: vec2<u32>) -> mat2x4<X_Type> {
 fn x_read32(start: u32, row: u32, col: u32, tile: vec2<u32>) -> X_Bytes {
     let inside_row = select(min(row, X_ROWS - 1u), row, X_ROWS % tile.x == 0u);
     let inside_col = select(min(col, (X_COLS - 1u) / 32u * 32u), col, X_COLS % tile.y == 0u);
-    return x_fetch_run(start + inside_row * X_LD + inside_col);
+    if X_COUNTS_FROM_ROW {
+        x_count_from(x_block_of(start) / X_LOAD_BYTES + inside_row * (x_block_of(X_LD) / X_LOAD_BYTES));
+        return x_fetch_run(inside_col);
+    } else {
+        return x_fetch_run(start + inside_row * X_LD + inside_col);
+    }
 }

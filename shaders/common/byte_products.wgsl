@@ -14,6 +14,10 @@ fn hold(terms: Terms) -> Held {
     return Held(codes, scale, as_float(add_dots(WHOLE_BITS, codes, ONES)) * scale);
 }
 
+fn in_order_of(run: B_Run, held: Held) -> Held {
+    return Held(b_realign(held.codes, held.codes, 16u - run.turn), held.scale, held.total);
+}
+
 fn add_run(sum: f32, held: array<Held, 2>, run: B_Run) -> f32 {
     var total = sum;
     for (var half = 0u; half < 2u; half++) { // unroll

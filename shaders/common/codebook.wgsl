@@ -13,3 +13,13 @@ fn x_share_codebook(thread: u32, threads: u32) {
 // The codebook is a buffer. It stays in the nearest cache, and needs no copy and no barrier.
 @group(0) @binding({{ x.blocks.codebook_binding }}) var<storage, read> x_codebook: array<X_Entry, X_ENTRIES>;
 {% endif %}
+
+// The `count` bits of `word` from bit `first` on, moved up to bit `to`.
+fn x_bits(word: u32, first: u32, count: u32, to: u32) -> u32 {
+    return ((word >> (max(first, to) - to)) << (max(first, to) - first)) & (((1u << count) - 1u) << to);
+}
+
+// The entry at the byte `at`. An index would take a compiler one more instruction to turn into that.
+fn x_entry(at: u32) -> X_Entry {
+    return x_codebook[at / X_ENTRY_BYTES];
+}

@@ -14,7 +14,7 @@ fn x_fetch_field(at: u32, length: u32) -> X_Field {
     var words = vec4(x_word(at), last, last, last);
     for (var n = 1u; n < 4u; n++) { // unroll
         if 4u * n < length {
-            words[n] = x[at / 4u + n];
+            words[n] = x_stored(at / 4u + n);
         }
     }
     return X_Field(words, last, at);
@@ -29,6 +29,15 @@ fn x_field(field: X_Field) -> vec4<u32> {
         return (field.low >> vec4(shift)) + vec4(field.low.yzw, field.high) * (2u << (31u - shift));
     }
 }
+
+// Those of a field of 16, as `x_in_turn` gives them. They are turned by `at % 4` places.
+fn x_field_in_turn(field: X_Field) -> vec4<u32> {
+    if X_TURNS {
+        return vec4(x_in_turn(field.low, vec4(field.high), field.at % 4u).x, field.low.yzw);
+    } else {
+        return x_field(field);
+    }
+}
 {% else %}
 struct X_Field { low: vec4<u32>, high: vec4<u32>, at: u32 }
 
@@ -36,12 +45,16 @@ fn x_fetch_field(at: u32, length: u32) -> X_Field {
     if length <= 4u {
         return X_Field(vec4(x_word(at), x_word(at + length - 1u), 0u, 0u), vec4(0u), at % 4u);
     }
-    return X_Field(x[at / 16u], x[(at + length - 1u) / 16u], at);
+    return X_Field(x_stored(at / 16u), x_stored((at + length - 1u) / 16u), at);
 }
 
 // The bytes of a field. This is apart from the fetch, since it must wait for the loads.
 fn x_field(field: X_Field) -> vec4<u32> {
     return x_realign(field.low, field.high, select(field.at, field.at & 12u, X_BLOCK_BYTES % 4u == 0u));
+}
+
+fn x_field_in_turn(field: X_Field) -> vec4<u32> {
+    return x_field(field);
 }
 {% endif %}
 

@@ -8,6 +8,10 @@ fn hold(terms: Terms) -> Held {
     return Held(terms, dot(terms[0] + terms[1] + terms[2] + terms[3], vec4(1.0)));
 }
 
+fn in_order_of(run: B_Run, held: Held) -> Held {
+    return held;
+}
+
 // The codes are multiplied first and scaled afterwards, which saves an operation for each weight.
 fn add_run(sum: f32, held: array<Held, 2>, run: B_Run) -> f32 {
     var dots = vec2<f32>();

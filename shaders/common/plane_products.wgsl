@@ -28,6 +28,11 @@ fn hold(terms: Terms) -> Held {
     return Held(high, low, step, dots_with(high, low, ONES) * step);
 }
 
+fn in_order_of(run: B_Run, held: Held) -> Held {
+    let first = 16u - run.turn;
+    return Held(b_realign(held.high, held.high, first), b_realign(held.low, held.low, first), held.step, held.total);
+}
+
 fn add_run(sum: f32, held: array<Held, 2>, run: B_Run) -> f32 {
     var total = sum;
     for (var half = 0u; half < 2u; half++) { // unroll

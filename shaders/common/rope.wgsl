@@ -1,6 +1,7 @@
 // Angles are whole numbers of 2⁻³² turns. `src/workload/rope.rs` says how fast each pair of columns turns.
 const HALF = TURNED_PAIRS;
-@group(0) @binding(2) var<uniform> speeds: array<vec4<u32>, (max(HALF, 1u) + 3u) / 4u>;
+// Neighbours read different speeds, and a GPU may fetch those of a uniform one after another.
+@group(0) @binding(2) var<{{ "storage, read" if has_spare_binding else "uniform" }}> speeds: array<vec4<u32>, (max(HALF, 1u) + 3u) / 4u>;
 
 // The position of the first row.
 fn first_position() -> u32 {

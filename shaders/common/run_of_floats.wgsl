@@ -5,6 +5,10 @@ struct X_Run {
     least: vec2<f32>,
 }
 
+fn x_turned(run: X_Run, by: u32) -> X_Run {
+    return run;
+}
+
 // The run whose codes lie in the bytes of each half's words, in the adjacent bits of that half's mask.
 fn x_run_of_bytes(halves: array<vec4<u32>, 2>, masks: vec2<u32>, scale: vec2<f32>, least: vec2<f32>) -> X_Run {
     var codes: array<vec4<f32>, 8>;

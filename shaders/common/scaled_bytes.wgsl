@@ -23,8 +23,8 @@ fn x_fetch_run(i: u32) -> X_Bytes {
     if X_IS_IN_HALVES {
         // A row may end in the middle of a run, whose first half then stands in for its second.
         let later = select(i, i + 16u, X_COLS % 32u == 0u || (i - X_OFFSET) % max(X_LD, X_GROUP) + 16u < X_COLS);
-        return X_Bytes(array(x[i / 16u], x[later / 16u]), vec2(x_scale(i), x_scale(later)));
+        return X_Bytes(array(x_stored(i / 16u), x_stored(later / 16u)), vec2(x_scale(i), x_scale(later)));
     } else {
-        return X_Bytes(array(x[i / 16u], x[i / 16u + 1u]), vec2(x_scale(i)));
+        return X_Bytes(array(x_stored(i / 16u), x_stored(i / 16u + 1u)), vec2(x_scale(i)));
     }
 }

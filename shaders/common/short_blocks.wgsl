@@ -12,7 +12,7 @@ alias X_Bytes = X_Words;
 fn x_fetch_run(i: u32) -> X_Bytes {
     let block = x_block_of(i);
     let at = block / 4u;
-    return X_Bytes(x[at], vec4(x[at + 1u], x[at + 2u], x[at + 3u], x[at + 4u]), block);
+    return X_Bytes(x_stored(at), vec4(x_stored(at + 1u), x_stored(at + 2u), x_stored(at + 3u), x_stored(at + 4u)), block);
 }
 
 fn x_words(bytes: X_Bytes) -> X_Words {
@@ -23,7 +23,7 @@ struct X_Bytes { low: vec4<u32>, high: vec4<u32>, block: u32 }
 
 fn x_fetch_run(i: u32) -> X_Bytes {
     let block = x_block_of(i);
-    return X_Bytes(x[block / 16u], x[block / 16u + 1u], block);
+    return X_Bytes(x_stored(block / 16u), x_stored(block / 16u + 1u), block);
 }
 
 // This is apart from the fetch, since it must wait for the loads.

@@ -25,20 +25,23 @@ fn x_odd(stored: u32) -> f32 {
 }
 
 // The run whose codes are the bytes of `sizes`, of which none is 0, each negative where its bit of `signs` is set.
-// `signs` has a word for each eight.
-fn x_run_of_sizes(sizes: array<vec2<u32>, 4>, signs: vec4<u32>, scale: vec2<f32>) -> X_Run {
+// `signs` has a word for each eight, of which only the low bits count: seven if they `are_paired`.
+fn x_run_of_sizes(sizes: array<vec2<u32>, 4>, signs: vec4<u32>, are_paired: bool, scale: vec2<f32>) -> X_Run {
 {% if whole_codes is defined %}
+    // The multiplication moves the first four signs to bit 0 of a byte each, and the next three to bit 4.
+    let seven = signs & vec4(127u);
+    let spread = seven * 0x00204081u + select((signs & vec4(128u)) << vec4(21u), countOneBits(seven) << vec4(28u), are_paired);
     var codes: array<vec4<u32>, 2>;
     for (var quad = 0u; quad < 8u; quad++) { // unroll
-        // The multiplication moves each of four bits to a byte of its own.
-        let ones = (((signs[quad / 2u] >> (quad % 2u * 4u)) & 15u) * 0x00204081u) & 0x01010101u;
+        let ones = (spread[quad / 2u] >> (quad % 2u * 4u)) & 0x01010101u;
         codes[quad / 4u][quad % 4u] = (sizes[quad / 2u][quad % 2u] ^ (ones * 255u)) + ones;
     }
-    return X_Run(codes, scale, vec2(0.0));
+    return X_Run(codes, scale, vec2(0.0), 0u);
 {% else %}
     var codes: array<vec4<f32>, 8>;
     for (var quad = 0u; quad < 8u; quad++) { // unroll
-        codes[quad] = x_signed(sizes[quad / 2u][quad % 2u], signs[quad / 2u], quad % 2u * 4u);
+        let eight = select(signs[quad / 2u] & 255u, x_paired_signs(signs[quad / 2u]), are_paired);
+        codes[quad] = x_signed(sizes[quad / 2u][quad % 2u], eight, quad % 2u * 4u);
     }
     return X_Run(codes, scale * (1.0 / X_UNIT), vec2(0.0));
 {% endif %}

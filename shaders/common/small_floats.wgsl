@@ -4,10 +4,12 @@
 const X_E2M1_UNIT = select(2.0f, 0x1p-14f, X_KEEPS_SUBNORMALS);
 const X_E4M3_UNIT = select(1.0f, 0x1p-8f, X_KEEPS_SUBNORMALS);
 
-// The nibbles at `shift` in the two halves of `word`.
+// The nibbles at `shift` in the two halves of `word`. For a nibble n, 184 − 7n ends in the same three bits, and has bit 6
+// set if n is a negative number. Times 2⁹, those are where an f16 needs them.
 fn x_e2m1_pair(word: u32, shift: u32) -> vec2<f32> {
-    let top = word << (12u - shift);
-    return unpack2x16float((top & 0x80008000u) | ((top >> 3u) & 0x0e000e00u));
+    let within = shift % 8u;
+    let nibbles = (word >> (shift - within)) & (0x000f000fu << within);
+    return unpack2x16float((0x70017000u - nibbles * (0xe00u >> within)) & 0x8e008e00u);
 }
 
 // The nibble at `shift`, 0 or 4, in each byte of `word`. It is a sign and one of 0, ½, 1, 1½, 2, 3, 4 and 6.

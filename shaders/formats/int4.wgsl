@@ -18,7 +18,7 @@ struct X_Bytes { words: vec4<u32>, scale: vec2<f32> }
 
 fn x_fetch_run(i: u32) -> X_Bytes {
 {% if x.blocks.elements >= 32 %}
-    return X_Bytes(x[i / 32u], vec2(x_scale(i)));
+    return X_Bytes(x_stored(i / 32u), vec2(x_scale(i)));
 {% else %}
     // With groups of 16 a row may end in the middle of a run, whose first half then stands in for its second.
     let later = select(i, i + 16u, (i - X_OFFSET) % X_LD + 16u < X_COLS);

@@ -6,9 +6,7 @@
 {% with words = 2 %}{% include "common/block_loads.wgsl" %}{% endwith %}
 
 const X_APART = 16u;
-alias X_Entry = vec2<u32>;
-const X_ENTRIES = 2048u;
-{% include "common/codebook.wgsl" %}
+{% include "common/three_levels.wgsl" %}
 
 // An eighth of what each half of a run is multiplied by. `tail` ends the block.
 fn x_eighths(tail: vec2<u32>, run: u32) -> vec2<f32> {
@@ -26,8 +24,8 @@ fn x_shifted(levels: u32, nibble: u32) -> u32 {
 fn x_decode4(i: u32) -> vec4<f32> {
     let block = x_block_of(i);
     let nibble = x_byte(block + 32u + i / 16u % 16u) >> (i / 8u % 2u * 4u);
-    let levels = x_codebook[x_byte(block + i / 8u % 32u) + 256u * (nibble & 7u)][i / 4u % 2u];
-    let eighths = x_eighths(x[block / 8u + 6u], i / 32u % 8u);
+    let levels = x_levels(4u * x_byte(block + i / 8u % 32u) + 1024u * (nibble & 7u))[i / 4u % 2u];
+    let eighths = x_eighths(x_stored(block / 8u + 6u), i / 32u % 8u);
     return (x_codes(x_shifted(levels, nibble), 31u) * (1.0 / X_UNIT) - 9.0) * select(eighths.y, eighths.x, i % 32u < 16u);
 }
 
@@ -36,7 +34,7 @@ struct X_Bytes { low: u32, nibbles: u32, tail: vec2<u32>, run: u32 }
 fn x_fetch_run(i: u32) -> X_Bytes {
     let block = x_block_of(i);
     let run = i / 32u % 8u;
-    return X_Bytes(x_word(block + 4u * run), x_word(block + 32u + 2u * run), x[block / 8u + 6u], run);
+    return X_Bytes(x_word(block + 4u * run), x_word(block + 32u + 2u * run), x_stored(block / 8u + 6u), run);
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
@@ -44,7 +42,7 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     var codes: array<vec4<u32>, 2>;
     for (var n = 0u; n < 4u; n++) { // unroll
         let nibble = nibbles >> (4u * n);
-        let levels = x_codebook[((bytes.low >> (8u * n)) & 255u) + 256u * (nibble & 7u)];
+        let levels = x_levels(x_bits(bytes.low, 8u * n, 8u, 2u) | x_bits(nibbles, 4u * n, 3u, 10u));
         codes[n / 2u][n % 2u * 2u] = x_shifted(levels.x, nibble);
         codes[n / 2u][n % 2u * 2u + 1u] = x_shifted(levels.y, nibble);
     }

@@ -5,9 +5,7 @@
 {% include "common/fields.wgsl" %}
 
 const X_APART = 16u;
-alias X_Entry = vec2<u32>;
-const X_ENTRIES = 2048u;
-{% include "common/codebook.wgsl" %}
+{% include "common/three_levels.wgsl" %}
 
 // What the levels of 32 weights are multiplied by, and what is then taken away.
 fn x_factors(head: u32, factor: f32) -> vec2<f32> {
@@ -21,7 +19,7 @@ fn x_decode4(i: u32) -> vec4<f32> {
     let head = x_from(x_word(at), at);
     let pick = x_byte(block + 2u + i / 8u % 32u) + 256u * ((head >> (i / 8u % 4u * 3u)) & 7u);
     let factors = x_factors(head, x_half(x_word(block), block));
-    return x_codes(x_codebook[pick][i / 4u % 2u], 255u) * (1.0 / X_UNIT) * factors.x - factors.y;
+    return x_codes(x_levels(4u * pick)[i / 4u % 2u], 255u) * (1.0 / X_UNIT) * factors.x - factors.y;
 }
 
 struct X_Bytes { low: X_Field, head: u32, factor: u32, block: u32, run: u32 }
@@ -37,7 +35,7 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let head = x_from(bytes.head, bytes.block + 34u + 2u * bytes.run);
     var codes: array<vec4<u32>, 2>;
     for (var n = 0u; n < 4u; n++) { // unroll
-        let levels = x_codebook[((low >> (8u * n)) & 255u) + 256u * ((head >> (3u * n)) & 7u)];
+        let levels = x_levels(x_bits(low, 8u * n, 8u, 2u) | x_bits(head, 3u * n, 3u, 10u));
         codes[n / 2u][n % 2u * 2u] = levels.x;
         codes[n / 2u][n % 2u * 2u + 1u] = levels.y;
     }

@@ -7,6 +7,7 @@
 
 const X_APART = 16u;
 alias X_Entry = vec2<u32>;
+const X_ENTRY_BYTES = 8u;
 const X_ENTRIES = 1024u;
 {% include "common/codebook.wgsl" %}
 
@@ -32,14 +33,12 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let low = x_field(bytes.low).x;
     let high = x_from(bytes.high, bytes.block + 66u + bytes.run);
-    let all_signs = x_field(bytes.signs).x;
+    let signs = vec4(x_field(bytes.signs).x) >> vec4(0u, 8u, 16u, 24u);
     var sizes: array<vec2<u32>, 4>;
-    var signs = vec4<u32>();
     for (var n = 0u; n < 4u; n++) { // unroll
-        sizes[n] = x_codebook[((low >> (8u * n)) & 255u) | ((high << (8u - 2u * n)) & 0x300u)];
-        signs[n] = (all_signs >> (8u * n)) & 255u;
+        sizes[n] = x_entry(x_bits(low, 8u * n, 8u, 3u) | x_bits(high, 2u * n, 2u, 11u));
     }
     let scales = x_from(bytes.scales, bytes.block + 74u + bytes.run);
     let factor = x_half(bytes.factor, bytes.block) * 0.125;
-    return x_run_of_sizes(sizes, signs, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor);
+    return x_run_of_sizes(sizes, signs, false, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor);
 }

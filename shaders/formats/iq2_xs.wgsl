@@ -7,6 +7,7 @@
 
 const X_APART = 16u;
 alias X_Entry = vec2<u32>;
+const X_ENTRY_BYTES = 8u;
 const X_ENTRIES = 512u;
 {% include "common/codebook.wgsl" %}
 
@@ -32,11 +33,10 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     var sizes: array<vec2<u32>, 4>;
     var signs = vec4<u32>();
     for (var n = 0u; n < 4u; n++) { // unroll
-        let own = group[n / 2u] >> (n % 2u * 16u);
-        sizes[n] = x_codebook[own & 511u];
-        signs[n] = x_paired_signs(own >> 9u);
+        sizes[n] = x_entry(x_bits(group[n / 2u], n % 2u * 16u, 9u, 3u));
+        signs[n] = group[n / 2u] >> (n % 2u * 16u + 9u);
     }
     let scales = x_from(bytes.scales, bytes.block + 66u + bytes.run);
     let factor = x_half(bytes.factor, bytes.block) * 0.125;
-    return x_run_of_sizes(sizes, signs, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor);
+    return x_run_of_sizes(sizes, signs, true, vec2(x_odd(scales), x_odd(scales >> 4u)) * factor);
 }

@@ -7,6 +7,7 @@
 
 const X_APART = 16u;
 alias X_Entry = vec2<u32>;
+const X_ENTRY_BYTES = 8u;
 const X_ENTRIES = 256u;
 {% include "common/codebook.wgsl" %}
 
@@ -31,9 +32,9 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     var sizes: array<vec2<u32>, 4>;
     var signs = vec4<u32>();
     for (var n = 0u; n < 4u; n++) { // unroll
-        sizes[n] = x_codebook[(group.x >> (8u * n)) & 255u];
-        signs[n] = x_paired_signs(group.y >> (7u * n));
+        sizes[n] = x_entry(x_bits(group.x, 8u * n, 8u, 3u));
+        signs[n] = group.y >> (7u * n);
     }
     let scale = x_odd(group.y >> 28u) * x_half(bytes.factor, bytes.block);
-    return x_run_of_sizes(sizes, signs, vec2(scale * 0.125));
+    return x_run_of_sizes(sizes, signs, true, vec2(scale * 0.125));
 }

@@ -7,6 +7,7 @@
 
 const X_APART = 16u;
 alias X_Entry = u32;
+const X_ENTRY_BYTES = 4u;
 const X_ENTRIES = 512u;
 {% include "common/codebook.wgsl" %}
 
@@ -32,14 +33,11 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let low = x_field(bytes.low);
     let high = x_from(bytes.high, bytes.block + 66u + bytes.run);
-    let all_signs = x_field(bytes.signs).x;
+    let signs = vec4(x_field(bytes.signs).x) >> vec4(0u, 8u, 16u, 24u);
     var sizes: array<vec2<u32>, 4>;
-    var signs = vec4<u32>();
     for (var quad = 0u; quad < 8u; quad++) { // unroll
-        let pick = ((low[quad / 4u] >> (quad % 4u * 8u)) & 255u) | ((high << (8u - quad)) & 256u);
-        sizes[quad / 2u][quad % 2u] = x_codebook[pick];
-        signs[quad / 2u] = (all_signs >> (quad / 2u * 8u)) & 255u;
+        sizes[quad / 2u][quad % 2u] = x_entry(x_bits(low[quad / 4u], quad % 4u * 8u, 8u, 2u) | x_bits(high, quad, 1u, 10u));
     }
     let scale = x_odd(x_from(bytes.scales, bytes.block + 106u + bytes.run / 2u) >> (bytes.run % 2u * 4u));
-    return x_run_of_sizes(sizes, signs, vec2(scale * x_half(bytes.factor, bytes.block)));
+    return x_run_of_sizes(sizes, signs, false, vec2(scale * x_half(bytes.factor, bytes.block)));
 }

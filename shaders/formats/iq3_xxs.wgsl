@@ -7,6 +7,7 @@
 
 const X_APART = 16u;
 alias X_Entry = u32;
+const X_ENTRY_BYTES = 4u;
 const X_ENTRIES = 256u;
 {% include "common/codebook.wgsl" %}
 
@@ -32,10 +33,10 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     var sizes: array<vec2<u32>, 4>;
     var signs = vec4<u32>();
     for (var n = 0u; n < 4u; n++) { // unroll
-        let two = picks[n / 2u] >> (n % 2u * 16u);
-        sizes[n] = vec2(x_codebook[two & 255u], x_codebook[(two >> 8u) & 255u]);
-        signs[n] = x_paired_signs(head >> (7u * n));
+        let first = n % 2u * 16u;
+        sizes[n] = vec2(x_entry(x_bits(picks[n / 2u], first, 8u, 2u)), x_entry(x_bits(picks[n / 2u], first + 8u, 8u, 2u)));
+        signs[n] = head >> (7u * n);
     }
     let scale = x_odd(head >> 28u) * x_half(bytes.factor, bytes.block);
-    return x_run_of_sizes(sizes, signs, vec2(scale * 0.25));
+    return x_run_of_sizes(sizes, signs, true, vec2(scale * 0.25));
 }

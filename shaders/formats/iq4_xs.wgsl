@@ -14,7 +14,7 @@ fn x_scale(head: vec2<u32>, group: u32) -> f32 {
 fn x_decode4(i: u32) -> vec4<f32> {
     let block = x_block_of(i);
     let group = i / 32u % 8u;
-    return x_levels4(block + 8u + 16u * group, i) * x_scale(x[block / 8u], group);
+    return x_levels4(block + 8u + 16u * group, i) * x_scale(x_stored(block / 8u), group);
 }
 
 struct X_Bytes { head: vec2<u32>, nibbles: vec4<u32>, group: u32 }
@@ -22,7 +22,7 @@ struct X_Bytes { head: vec2<u32>, nibbles: vec4<u32>, group: u32 }
 fn x_fetch_run(i: u32) -> X_Bytes {
     let head = i / 256u * 17u;
     let group = i / 32u % 8u;
-    return X_Bytes(x[head], vec4(x[head + 1u + 2u * group], x[head + 2u + 2u * group]), group);
+    return X_Bytes(x_stored(head), vec4(x_stored(head + 1u + 2u * group), x_stored(head + 2u + 2u * group)), group);
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {

@@ -24,5 +24,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let own = bytes.scales >> (bytes.run % 2u * 8u);
     let scales = x_codes(own, 0x0fu).xz * (x_half(bytes.factors, 0u) * (1.0 / X_UNIT));
     let minima = x_codes(own, 0xf0u).xz * (x_half(bytes.factors, 2u) * (0.0625 / X_UNIT));
-    return x_run_of_pairs(x_pairs(bytes.pairs, bytes.run), scales, minima);
+    return x_run_of_pairs(bytes.pairs, bytes.run, scales, minima);
 }

@@ -25,7 +25,7 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let pairs = x_pairs(bytes.pairs, bytes.run);
-    let thirds = x_field(bytes.thirds) >> vec4(bytes.run / 2u * 2u);
+    let thirds = x_field_in_turn(bytes.thirds) >> vec4(bytes.run / 2u * 2u);
     // The codes of the second half stay two bits up.
     let words = array(
         (pairs & vec4(0x03030303u)) | ((thirds << vec4(2u)) & vec4(0xfcfcfcfcu)),
@@ -36,5 +36,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let high = tail.z >> (bytes.run % 2u * 8u + bytes.run / 2u * 2u);
     let unsigned = x_codes((low & 0x0f0f0f0fu) | ((high << 4u) & 0xf0f0f0f0u), 63u).xz * (1.0 / X_UNIT);
     let scales = (unsigned - 32.0) * x_half(tail.w, 0u);
-    return x_run_of_bytes(words, vec2(7u, 28u), scales, 4.0 * scales);
+    return x_turned(x_run_of_bytes(words, vec2(7u, 28u), scales, 4.0 * scales), bytes.pairs.at % 4u);
 }

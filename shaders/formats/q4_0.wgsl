@@ -13,8 +13,12 @@ fn x_decode4(i: u32) -> vec4<f32> {
 
 fn x_decode_run(fetched: X_Bytes) -> X_Run {
     let bytes = x_words(fetched);
-    let shifted = (vec4(bytes.first, bytes.rest.xyz) >> vec4(16u)) | (bytes.rest << vec4(16u));
-    let words = select(bytes.rest, shifted, bytes.block % 4u == 0u);
+    let early = vec4(bytes.first, bytes.rest.xyz);
+    let skipped = bytes.block % 4u + 2u;
+    var words = select(bytes.rest, (early >> vec4(16u)) | (bytes.rest << vec4(16u)), skipped == 2u);
+    if X_TURNS {
+        words = vec4(x_in_turn(early, bytes.rest.wwww, skipped).x, early.yzw);
+    }
     let scale = x_half(bytes.first, bytes.block);
-    return x_run_of_bytes(array(words, words), vec2(0x0fu, 0xf0u), vec2(scale), vec2(8.0 * scale));
+    return x_turned(x_run_of_bytes(array(words, words), vec2(0x0fu, 0xf0u), vec2(scale), vec2(8.0 * scale)), skipped);
 }

@@ -14,7 +14,7 @@ struct X_Bytes { head: vec2<u32>, nibbles: vec4<u32> }
 
 fn x_fetch_run(i: u32) -> X_Bytes {
     let head = i / 32u * 3u;
-    return X_Bytes(x[head], vec4(x[head + 1u], x[head + 2u]));
+    return X_Bytes(x_stored(head), vec4(x_stored(head + 1u), x_stored(head + 2u)));
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {

@@ -12,7 +12,7 @@ fn x_decode4(i: u32) -> vec4<f32> {
     let low = x_word(block + 48u + pair * 32u + i % 32u) >> (i / 32u % 2u * 4u);
     let high = x_word(block + 16u + i % 32u) >> (i / 32u % 8u);
     let word = (low & 0x0f0f0f0fu) | ((high & 0x01010101u) << 4u);
-    let both = x_factors(x[block / 16u], pair);
+    let both = x_factors(x_stored(block / 16u), pair);
     let factors = select(both.yw, both.xz, i % 64u < 32u);
     return x_codes(word, 31u) * (factors.x * (1.0 / X_UNIT)) - factors.y;
 }
@@ -21,7 +21,7 @@ struct X_Bytes { head: vec4<u32>, fifths: vec4<u32>, nibbles: vec4<u32>, pair: u
 
 fn x_fetch_run(i: u32) -> X_Bytes {
     let head = i / 256u * 11u;
-    return X_Bytes(x[head], x[head + 1u + i / 32u % 2u], x[head + 3u + i / 32u % 8u], i / 64u % 4u);
+    return X_Bytes(x_stored(head), x_stored(head + 1u + i / 32u % 2u), x_stored(head + 3u + i / 32u % 8u), i / 64u % 4u);
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {

@@ -26,16 +26,16 @@ struct X_Bytes { nibbles: array<vec4<u32>, 2>, pairs: array<vec4<u32>, 2>, scale
 fn x_fetch_run(i: u32) -> X_Bytes {
     let first = i - i % 128u + i % 128u / 2u;
     let at = x_places(first);
-    let nibbles = array(x[at.x / 16u], x[at.x / 16u + 1u]);
-    let pairs = array(x[at.y / 16u], x[at.y / 16u + 1u]);
+    let nibbles = array(x_stored(at.x / 16u), x_stored(at.x / 16u + 1u));
+    let pairs = array(x_stored(at.y / 16u), x_stored(at.y / 16u + 1u));
     let scales = vec2(x_word(at.z), x_word(at.z + 4u));
     return X_Bytes(nibbles, pairs, scales, x_word(x_block_of(i) + 208u), first);
 }
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let block = x_block_of(bytes.first);
-    let low = x_realign(bytes.nibbles[0], bytes.nibbles[1], block);
-    let high = x_realign(bytes.pairs[0], bytes.pairs[1], block) >> vec4(bytes.first / 32u % 2u * 2u);
+    let low = x_in_turn(bytes.nibbles[0], bytes.nibbles[1], block);
+    let high = x_in_turn(bytes.pairs[0], bytes.pairs[1], block) >> vec4(bytes.first / 32u % 2u * 2u);
     let words = array(
         (low & vec4(0x0f0f0f0fu)) | ((high << vec4(4u)) & vec4(0x30303030u)),
         ((low >> vec4(4u)) & vec4(0x0f0f0f0fu)) | (high & vec4(0x30303030u)),
@@ -43,5 +43,5 @@ fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let own = bytes.scales >> vec2((block + bytes.first / 16u) % 4u * 8u);
     let unsigned = x_codes(((own.x & 0xffu) | (own.y << 16u)) ^ 0x800080u, 255u).xz * (1.0 / X_UNIT);
     let scales = (unsigned - 128.0) * x_half(bytes.factor, block);
-    return x_run_of_bytes(words, vec2(127u), scales, 32.0 * scales);
+    return x_turned(x_run_of_bytes(words, vec2(127u), scales, 32.0 * scales), block % 16u);
 }

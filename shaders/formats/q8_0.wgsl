@@ -17,9 +17,9 @@ fn x_fetch_run(i: u32) -> X_Bytes {
     let first = (block + 2u) / 16u;
 {% if x.asked_width == 32 %}
     // The scale lies in the first vector, unless the codes fill two exactly. Then the third load is free to fetch it.
-    return X_Bytes(x[first], x[first + 1u], x[select(first + 2u, first - 1u, block % 16u == 14u)], 0u, block);
+    return X_Bytes(x_stored(first), x_stored(first + 1u), x_stored(select(first + 2u, first - 1u, block % 16u == 14u)), 0u, block);
 {% else %}
-    return X_Bytes(x[first], x[first + 1u], x[(block + 33u) / 16u], x_word(block), block);
+    return X_Bytes(x_stored(first), x_stored(first + 1u), x_stored((block + 33u) / 16u), x_word(block), block);
 {% endif %}
 }
 

@@ -18,5 +18,5 @@ fn x_fetch_run(i: u32) -> X_Bytes {
 
 fn x_decode_run(bytes: X_Bytes) -> X_Run {
     let scale = x_half(bytes.scale, bytes.block);
-    return x_run_of_pairs(x_pairs(bytes.pairs, bytes.run), vec2(scale), vec2(scale));
+    return x_run_of_pairs(bytes.pairs, bytes.run, vec2(scale), vec2(scale));
 }

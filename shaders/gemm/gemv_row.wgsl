@@ -147,6 +147,8 @@ fn main(
     }
 
     // 3. The products. Fetching a trip's weights before the last one's are used would take registers, and gains nothing.
+    let first_run = b_decode_run(next[0]);
+    row = array(in_order_of(first_run, row[0]), in_order_of(first_run, row[1]));
     for (var trip = 0u; trip < TRIPS; trip++) {
         var sums: array<f32, COLUMNS>;
         for (var n = 0u; n < COLUMNS; n++) { // unroll

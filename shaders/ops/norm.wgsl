@@ -1,9 +1,11 @@
-//! bindings: x*4, weight*4, bias*4, y*4
+//! bindings: x*4, weight*4, bias*4, y*4{{ ", residual*4, sum*4" if "sum" in given else "" }}{{ ", factor, scaled*4" if "scaled" in given else "" }}
 //! include: storage
 //! grid: X_ROWS, HEADS, BATCH
 //
 // RMSNorm, or LayerNorm where CENTRED. A workgroup takes a row, four columns to an invocation.
 // It reads the row once for each sum and once to write it; all but the first come from the cache.
+//
+// The same launch can write the result plus `residual` to `sum`, and that times `factor` to `scaled`.
 
 const THREADS = {{ threads }}u;
 // A sum takes two rounds, of which the first leaves this many.
@@ -18,11 +20,11 @@ fn row_mean(thread: u32, part: vec4<f32>) -> f32 {
     parts[thread] = dot(part, vec4(1.0));
     workgroupBarrier();
     if thread < LEFT {
-        var sum = 0.0;
+        var own = 0.0;
         for (var i = 0u; i < THREADS / LEFT; i++) {
-            sum += parts[LEFT * i + thread];
+            own += parts[LEFT * i + thread];
         }
-        totals[thread] = sum;
+        totals[thread] = own;
     }
     workgroupBarrier();
     var total = 0.0;
@@ -32,18 +34,32 @@ fn row_mean(thread: u32, part: vec4<f32>) -> f32 {
     return total / f32(X_COLS);
 }
 
+{% if "sum" in given %}
+// Each step goes on from what the one before it has stored.
+fn as_stored(exact: vec4<f32>) -> vec4<f32> {
+{% if packed %}
+    return vec4(x_unpack(y_pack(exact.xy)), x_unpack(y_pack(exact.zw)));
+{% else %}
+    return {{ "quantizeToF16(exact)" if input_bytes == 2 else "exact" }};
+{% endif %}
+}
+
+{% endif %}
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let start = x_start(group.z, group.y);
     // Fetched now, these arrive while the sums are made.
     let first_weights = weight_read4(WEIGHT_OFFSET, 0u, 4u * thread, STRIDE);
+{% if "sum" in given %}
+    let first_added = residual_read4(residual_start(group.z, group.y), group.x, 4u * thread, STRIDE);
+{% endif %}
     var mean = 0.0;
     if CENTRED {
-        var sum = vec4<f32>();
+        var total = vec4<f32>();
         for (var col = 0u; col < X_COLS; col += STRIDE.y) {
-            sum += vec4<f32>(x_read4(start, group.x, col + 4u * thread, STRIDE));
+            total += vec4<f32>(x_read4(start, group.x, col + 4u * thread, STRIDE));
         }
-        mean = row_mean(thread, sum);
+        mean = row_mean(thread, total);
     }
     var squares = vec4<f32>();
     for (var col = 0u; col < X_COLS; col += STRIDE.y) {
@@ -63,5 +79,16 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         value += vec4<f32>(bias_read4(BIAS_OFFSET, 0u, col, STRIDE));
 {% endif %}
         y_write4(y_start(group.z, group.y), group.x, col, value);
+{% if "sum" in given %}
+        var added = first_added;
+        if first > 0u {
+            added = residual_read4(residual_start(group.z, group.y), group.x, col, STRIDE);
+        }
+        value = as_stored(value) + vec4<f32>(added);
+        sum_write4(sum_start(group.z, group.y), group.x, col, value);
+{% endif %}
+{% if "scaled" in given %}
+        scaled_write4(scaled_start(group.z, group.y), group.x, col, as_stored(value) * f32(factor_load(FACTOR_OFFSET)));
+{% endif %}
     }
 }

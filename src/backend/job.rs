@@ -24,6 +24,8 @@ pub struct Job {
     pub stop: Stop,
     /// What the last download fetched.
     pub downloaded: Vec<u8>,
+    connection: Connection,
+    checks: Checks,
     engine: Engine,
     launches: Vec<Ready>,
 }
@@ -69,7 +71,15 @@ impl Job {
             #[cfg(not(target_arch = "wasm32"))]
             Connection::Cpu => Engine::Cpu(cpu::Job::default()),
         };
-        Self { tensors, stop, downloaded: Vec::new(), engine, launches: Vec::new() }
+        Self {
+            tensors,
+            stop,
+            downloaded: Vec::new(),
+            connection: connection.clone(),
+            checks,
+            engine,
+            launches: Vec::new(),
+        }
     }
 
     /// Compiles `launches`, which are either all kernels or all transfers.
@@ -97,13 +107,8 @@ impl Job {
     }
 
     /// Compiles `launches` side by side, where the back end can. They are still to be prepared.
-    #[cfg_attr(target_arch = "wasm32", allow(unused_variables))]
-    pub fn compile_ahead<'a>(&self, launches: impl Iterator<Item = &'a Launch>) -> Result<()> {
-        match &self.engine {
-            #[cfg(not(target_arch = "wasm32"))]
-            Engine::Wgpu(job) => job.compile_ahead(launches),
-            _ => Ok(()),
-        }
+    pub async fn compile_ahead(&self, launches: &[Launch]) -> Result<()> {
+        self.connection.compile_ahead(launches, self.checks).await
     }
 
     /// Runs `launches` in order, `repeats` times back to back, as one submission.

@@ -94,11 +94,21 @@ pub enum Connection {
 }
 
 impl Connection {
-    /// How many tilings it compiles in the time of one.
-    pub fn compiles_at_once(&self) -> usize {
+    /// Compiles `launches` side by side for the jobs to come, where the back end can.
+    pub async fn compile_ahead(&self, launches: &[crate::shader::Launch], checks: Checks) -> Result<()> {
         match self {
+            Self::Wgpu(gpu) => gpu.compile_ahead(launches, checks).await,
             #[cfg(not(target_arch = "wasm32"))]
-            Self::Wgpu(_) => std::thread::available_parallelism().map_or(1, usize::from),
+            _ => Ok(()),
+        }
+    }
+
+    /// How many tilings it compiles in the time of one. A browser is taken to have this many cores to spare.
+    pub fn compiles_at_once(&self) -> usize {
+        const IN_A_BROWSER: usize = 4;
+        match self {
+            Self::Wgpu(_) => std::thread::available_parallelism().map_or(IN_A_BROWSER, usize::from),
+            #[cfg(not(target_arch = "wasm32"))]
             _ => 1,
         }
     }

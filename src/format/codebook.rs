@@ -31,10 +31,15 @@ impl Codebook {
         self.numbers[entry * self.width + i % self.width].into()
     }
 
-    /// The table as a shader reads it. An entry of one number is an f32, and a longer one has a byte for each.
+    /// The table as a shader reads it. An entry of one number is an f32, and a longer one has a byte for each. Eight
+    /// that fit a nibble share one word, whose low nibbles are the first four.
     pub fn words(&self) -> Vec<u32> {
         if self.width == 1 {
             return self.numbers.iter().map(|&number| f32::from(number).to_bits()).collect();
+        }
+        if self.numbers.iter().all(|number| (0..16).contains(number)) && self.width == 8 {
+            let pairs = |eight: &[i8; 8]| std::array::from_fn(|i| (eight[i] | eight[i + 4] << 4).cast_unsigned());
+            return self.numbers.as_chunks().0.iter().map(pairs).map(u32::from_le_bytes).collect();
         }
         self.numbers.as_chunks().0.iter().map(|four| u32::from_le_bytes(four.map(i8::cast_unsigned))).collect()
     }

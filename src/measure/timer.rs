@@ -55,6 +55,12 @@ impl Timer {
         (timing.wall_ms, WALL_STEP_MS)
     }
 
+    /// The time of a lone submission, unless rounding may have made up most of it.
+    pub fn read_once(&self, timing: &Timing) -> Option<f64> {
+        let (ms, step_ms) = self.clone().read(timing);
+        (ms >= 2.0 * step_ms).then_some(ms)
+    }
+
     /// Gives up on a timer by which a whole sample took no time.
     pub(super) fn distrust(&mut self) -> Result<()> {
         if *self != Self::Device {

@@ -80,7 +80,7 @@ impl Loaded {
         let mut job = Job::new(connection, tensors, setup.checks, stop.clone());
         // The tensors come first, so that a row which does not fit compiles nothing.
         job.prepare(&[]).await?;
-        job.compile_ahead(plan.steps.iter().flat_map(|step| &step.code.launches))?;
+        job.compile_ahead(&plan.launches()).await?;
         let (mut steps, mut compile_ms) = (Vec::new(), 0.0);
         for step in &plan.steps {
             let prepared = job.prepare(&step.code.launches).await?;
@@ -184,7 +184,8 @@ impl Loaded {
     }
 
     /// The median time of each step, right after `whole` was measured. The steps run in order, each in a
-    /// submission of its own, so that each finds the cache as the one before left it.
+    /// submission of its own, so that each finds the cache as the one before left it. There are none if the
+    /// device's timer is too coarse for some step, as a browser's is.
     pub async fn time_steps(&mut self, whole: &Measurement, timer: &Timer) -> Result<Vec<f64>> {
         let (mut times, start_ms) = (vec![Vec::new(); self.steps.len()], now_ms());
         for _ in (0..STEP_ROUNDS).take_while(|&round| round == 0 || now_ms() - start_ms < STEP_TIMING_MS) {
@@ -192,7 +193,8 @@ impl Loaded {
             self.run(whole.repeats).await?;
             for (step, times) in times.iter_mut().enumerate() {
                 let timing = self.run_step(step, Copies::Rotate).await?;
-                times.push(if *timer == Timer::Device { timing.best_guess_ms() } else { timing.wall_ms });
+                let Some(ms) = timer.read_once(&timing) else { return Ok(Vec::new()) };
+                times.push(ms);
             }
         }
         Ok(times.iter().map(|times| stats::median(times)).collect())

@@ -111,7 +111,10 @@ impl Loaded {
         self.begin_turns(&turns).await?;
         let mut total = Timing::ZERO;
         for turn in 0..turns.count {
-            self.begin_turn(&turns, turn).await?;
+            self.position = turns.first_position + turn;
+            if let Some(tensor) = turns.position {
+                self.job.queue()?.write(tensor, &position_bytes(self.position))?;
+            }
             total = total.then(self.submit_part(0..usize::MAX, 1, Copies::First).await?);
         }
         Ok(match total.device {

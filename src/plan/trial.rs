@@ -65,7 +65,8 @@ impl Trial {
                 },
             );
         }
-        self.job.compile_ahead(codes.iter().flatten().flat_map(|code| &code.launches))?;
+        let launches: Vec<_> = codes.iter().flatten().flat_map(|code| code.launches.clone()).collect();
+        self.job.compile_ahead(&launches).await?;
         let mut numbers = Vec::new();
         for code in &codes {
             numbers.push(code.as_ref().map(|_| self.tilings.len()));

@@ -134,10 +134,13 @@ async fn briefly(
     control: &Control<'_>,
 ) -> Result<Vec<Row>> {
     runner.open(control).await?;
+    let all: Vec<_> = requests.iter().map(|request| Placed::new(0, request.clone())).collect();
+    let launches: Vec<_> = all.iter().flat_map(|it| it.plan(runner, options)).flat_map(|it| it.launches()).collect();
+    runner.open(control).await?.connection.compile_ahead(&launches, options.setup().checks).await?;
     let mut peaks = Vec::new();
-    for request in requests {
-        let (placed, mut outcome) = (Placed::new(0, request.clone()), Outcome::begin(request, runner, options));
-        let running = match Running::start(runner, &placed, options, None, control, &mut outcome.row).await {
+    for placed in &all {
+        let mut outcome = Outcome::begin(&placed.request, runner, options);
+        let running = match Running::start(runner, placed, options, None, control, &mut outcome.row).await {
             Ok(running) => Some(running),
             Err(Error::Unsupported(why) | Error::TooLarge(why)) => {
                 outcome.row.reason = Some(why);

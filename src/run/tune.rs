@@ -167,6 +167,7 @@ impl Schedule {
                 options: self.options.clone(),
                 budget: None,
                 done: Vec::new(),
+                is_awaited: false,
             })
         };
         self.requests.iter().map(alone).collect()

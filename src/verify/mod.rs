@@ -26,7 +26,7 @@ pub use self::{bounds::typical_bound, fault::Fault};
 use crate::{
     Result,
     kernel::{Lowered, Summary, harness, planner},
-    plan::{Loaded, Lowerings, band_elements},
+    plan::{Loaded, Lowerings, Plan, band_elements},
     shader::{Arithmetic, Expected, Launch},
     workload::{ALIGN_BYTES, Exact, Fill, HostInput, Inputs, PointwiseStep, Step, TensorId, View},
 };
@@ -98,15 +98,9 @@ impl Verifier {
         unit: Option<Arithmetic>,
         inputs: Inputs,
     ) -> Result<Verdict> {
-        let binding_bytes = loaded.plan.target.limits.binding_bytes;
-        let bands = planner::bands(
-            step,
-            band_elements(&loaded.plan.graph).min((binding_bytes - ALIGN_BYTES) / 4),
-            binding_bytes,
-        );
         let mut verdict = Verdict::default();
         let mut mismatch = Mismatch { shape: step.output().1.shape, ..Mismatch::default() };
-        for (origin, band) in bands {
+        for (origin, band) in bands(&loaded.plan, step) {
             let mut found = self.check_band(loaded, (&band, origin), unit, inputs, &mut mismatch).await?;
             let fault = found.fault.take();
             verdict = verdict.or_tighter(found);
@@ -210,6 +204,18 @@ impl Verifier {
         Ok(self.references.reuse_or(&[step], || Ok(Lowered { launches: lower()?, ..Lowered::default() }))?.launches)
     }
 
+    /// Compiles the reference kernels of a plan of several steps side by side, which is quicker than as each is needed.
+    async fn compile_references(&mut self, loaded: &mut Loaded) -> Result<()> {
+        let distinct = loaded.plan.steps.iter().filter(|step| step.is_distinct).flat_map(|step| step.parts());
+        let parts = distinct.flat_map(|part| bands(&loaded.plan, &part.placed_at(loaded.position)));
+        let mut launches = Vec::new();
+        for (_, band) in parts.collect::<Vec<_>>() {
+            let expected = loaded.job.tensors.scratch("expected", band.output().1.shape);
+            launches.extend(self.reference(loaded, &band.as_reference(expected))?);
+        }
+        loaded.job.compile_ahead(&launches).await
+    }
+
     /// It is timed, except for a step that runs the same code as an earlier one.
     async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step, inputs: Inputs) -> Result<()> {
         let launches = self.reference(loaded, step)?;
@@ -252,6 +258,12 @@ impl Verifier {
         }
         Ok((overwritten > 0).then_some(Fault::Padding(overwritten)))
     }
+}
+
+/// The parts of `step` that are checked one after another, each with the place at which it starts.
+fn bands(plan: &Plan, step: &Step) -> Vec<([u64; 4], Step)> {
+    let binding_bytes = plan.target.limits.binding_bytes;
+    planner::bands(step, band_elements(&plan.graph).min((binding_bytes - ALIGN_BYTES) / 4), binding_bytes)
 }
 
 /// The host's answers for some blocks of a band that starts at `origin`.

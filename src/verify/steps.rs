@@ -99,6 +99,9 @@ impl Verifier {
             loaded.run_untimed().await?;
             return Ok(Failure::first_of(self.check(loaded, None).await?.0, "before the timing"));
         }
+        if loaded.steps.len() > 1 {
+            self.compile_references(loaded).await?;
+        }
         for index in 0..loaded.steps.len() {
             let step = &loaded.plan.steps[index];
             let parts: Vec<_> =

@@ -21,7 +21,7 @@ use crate::{
     Error, Result,
     backend::{Checks, out_of_memory},
     device::Target,
-    shader::Dispatch,
+    shader::{Dispatch, Launch},
     units,
 };
 
@@ -115,10 +115,20 @@ impl Gpu {
 
     /// Runs `calls`, and returns the first error that they caused, in place of wgpu's panic.
     pub(super) async fn catching<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+        self.catching_through(calls, async |value| Ok(value)).await
+    }
+
+    /// Likewise, but `wait` goes on with their value before their errors are known. That saves a browser a round trip.
+    pub(super) async fn catching_through<T, U>(
+        &self,
+        calls: impl FnOnce() -> T,
+        wait: impl AsyncFnOnce(T) -> Result<U>,
+    ) -> Result<U> {
         let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
         let value = self.without_panic(calls);
         let popped: Vec<_> = scopes.into_iter().rev().map(wgpu::ErrorScopeGuard::pop).collect();
+        let value = async { wait(value?).await }.await;
         for scope in popped {
             match scope.await {
                 Some(wgpu::Error::OutOfMemory { .. }) => return Err(out_of_memory("the device")),
@@ -171,15 +181,21 @@ impl Gpu {
         self.catching(|| compile(self, dispatch, checks)).await
     }
 
-    /// Compiles built-in shaders side by side, on a thread each, and keeps them.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub(super) fn compile_ahead(&self, mut dispatches: Vec<&Dispatch>, checks: Checks) -> Result<()> {
+    /// Compiles the built-in shaders of `launches` side by side, and keeps them.
+    pub async fn compile_ahead(&self, launches: &[Launch], checks: Checks) -> Result<()> {
         let mut seen = std::collections::HashSet::new();
-        dispatches.retain(|it| {
+        let is_new = |it: &&Dispatch| {
             let key = pipelines::key(it, checks);
             it.program.built_in && self.kept.get(&key).is_none() && seen.insert(key)
-        });
-        crate::backend::deadline::side_by_side(&dispatches, |it| pollster::block_on(self.compile(it, checks))).map(drop)
+        };
+        let all = launches.iter().filter_map(|it| if let Launch::Dispatch(it) = it { Some(it) } else { None });
+        let new: Vec<_> = all.filter(is_new).collect();
+        #[cfg(not(target_arch = "wasm32"))]
+        let compiled = crate::backend::deadline::side_by_side(&new, |it| pollster::block_on(self.compile(it, checks)));
+        // `assets/web/adapter.js` hands each to a thread of the browser's.
+        #[cfg(target_arch = "wasm32")]
+        let compiled = futures_util::future::try_join_all(new.iter().map(|it| self.compile(it, checks))).await;
+        compiled.map(drop)
     }
 
     /// Some of wgpu's calls, `poll` among them, panic when they find the device lost.
@@ -205,12 +221,23 @@ impl Gpu {
         self.wait(done, None, if built_in { self.built_in_timeout } else { self.timeout }).await
     }
 
-    /// The contents of a mappable buffer, once the work that writes it is done.
-    pub(super) async fn contents(&self, buffer: &wgpu::Buffer, bytes: u64) -> Result<Vec<u8>> {
-        self.mapped(Mapping::begin(buffer, bytes), None).await
+    /// Submits the commands that `copy` gives, and returns the first `bytes` that they leave in a mappable buffer.
+    pub(super) async fn read_back(
+        &self,
+        buffer: &wgpu::Buffer,
+        bytes: u64,
+        copy: impl FnOnce(&mut wgpu::CommandEncoder),
+    ) -> Result<Vec<u8>> {
+        let submit = || {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            copy(&mut encoder);
+            self.queue.submit([encoder.finish()]);
+            Mapping::begin(buffer, bytes)
+        };
+        self.catching_through(submit, async |mapping| self.mapped(mapping, None).await).await
     }
 
-    /// The same, once `submission` is done, if one is given.
+    /// The contents of a mapping, once `submission` is done, or else all submitted work.
     pub(super) async fn mapped(
         &self,
         Mapping { buffer, bytes, done }: Mapping,

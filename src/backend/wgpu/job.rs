@@ -17,7 +17,7 @@ use crate::{
     backend::{Checks, Copies, Executable, Prepared, foreign_launch},
     device::{DeviceTime, Timing},
     shader::{Dispatch, Launch, Space},
-    workload::{TensorId, Tensors},
+    workload::{Tensor, TensorId, Tensors},
 };
 
 pub struct Job {
@@ -68,14 +68,14 @@ impl Job {
         let gpu = self.gpu.clone();
         let new = tensors.iter().skip(self.buffers.len()).filter(|(_, tensor)| tensor.home.is_none());
         gpu.check_room(new.map(|(_, tensor)| tensor.allocated_bytes()).sum()).await?;
-        for (_, tensor) in tensors.iter().skip(self.buffers.len()) {
+        let allocate = |(_, tensor): (_, &Tensor)| -> Vec<_> {
             let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-            let bytes = if tensor.home.is_none() { tensor.allocated_bytes() } else { 0 };
-            let mut own = Vec::new();
-            for Range { start, end } in tensor.pieces(0..bytes, u64::MAX) {
-                own.push(gpu.catching(|| buffer(&gpu.device, &tensor.name, end - start, usage)).await?);
-            }
-            self.buffers.push(own);
+            let pieces = tensor.pieces(0..if tensor.home.is_none() { tensor.allocated_bytes() } else { 0 }, u64::MAX);
+            pieces.map(|Range { start, end }| buffer(&gpu.device, &tensor.name, end - start, usage)).collect()
+        };
+        let mut missing = tensors.iter().skip(self.buffers.len()).peekable();
+        if missing.peek().is_some() {
+            gpu.catching(|| self.buffers.extend(missing.map(allocate))).await?;
         }
         let (first, mut compile_ms) = (self.launches.len(), 0.0);
         for launch in launches {
@@ -112,13 +112,6 @@ impl Job {
         Ok(Prepared { launches: first..self.launches.len(), compile_ms })
     }
 
-    /// Compiles those of `launches` that are built in side by side, so that preparing them takes no more time.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn compile_ahead<'a>(&self, launches: impl Iterator<Item = &'a Launch>) -> Result<()> {
-        let dispatches = launches.filter_map(|it| if let Launch::Dispatch(it) = it { Some(it) } else { None });
-        self.gpu.compile_ahead(dispatches.collect(), self.checks)
-    }
-
     pub async fn run(
         &mut self,
         tensors: &Tensors,
@@ -128,15 +121,17 @@ impl Job {
     ) -> Result<Timing> {
         let gpu = self.gpu.clone();
         let built_in = self.launches[launches.clone()].iter().all(|ready| ready.dispatch.program.built_in);
-        let commands = gpu.catching(|| self.encode(tensors, launches, repeats, copies, true).finish()).await?;
         // Work that was only started must not count toward this wall time.
         if std::mem::take(&mut self.is_busy) {
             gpu.finish(true).await?;
         }
-        let start = Instant::now();
-        gpu.catching(|| gpu.queue.submit([commands])).await?;
-        gpu.finish(built_in).await?;
-        let wall_ms = start.elapsed().as_secs_f64() * 1e3;
+        let submit = || {
+            let (commands, start) = (self.encode(tensors, launches, repeats, copies, true).finish(), Instant::now());
+            gpu.queue.submit([commands]);
+            start
+        };
+        let wait = async |start: Instant| gpu.finish(built_in).await.map(|()| start.elapsed().as_secs_f64() * 1e3);
+        let wall_ms = gpu.catching_through(submit, wait).await?;
         let device = match &mut self.stopwatch {
             Some(stopwatch) => stopwatch.read(&gpu).await?,
             None => DeviceTime::Missing,
@@ -204,8 +199,7 @@ impl Job {
             }
             gpu.queue.submit([])
         };
-        gpu.catching(send).await?;
-        gpu.finish(true).await
+        gpu.catching_through(send, async |_| gpu.finish(true).await).await
     }
 }
 

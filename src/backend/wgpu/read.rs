@@ -4,11 +4,7 @@ use std::ops::Range;
 
 use wgpu::BufferUsages;
 
-use super::{
-    Job,
-    gpu::{Mapping, buffer},
-    job::place,
-};
+use super::{Job, gpu::buffer, job::place};
 use crate::{
     Result,
     workload::{TensorId, Tensors},
@@ -51,15 +47,12 @@ impl Job {
             None => gpu.catching(|| buffer(&gpu.device, "staging", size.next_power_of_two(), usage)).await?,
         };
         let starts = || pieces.iter().scan(0, |next, it| Some(std::mem::replace(next, *next + it.bytes)));
-        let copy = || {
-            let mut encoder = gpu.device.create_command_encoder(&Default::default());
+        let copy = |encoder: &mut wgpu::CommandEncoder| {
             for (piece, start) in pieces.iter().zip(starts()) {
                 encoder.copy_buffer_to_buffer(&piece.buffer, piece.offset, &staging, start, piece.bytes);
             }
-            gpu.queue.submit([encoder.finish()]);
-            Mapping::begin(&staging, size)
         };
-        let all = gpu.mapped(gpu.catching(copy).await?, None).await?;
+        let all = gpu.read_back(&staging, size, copy).await?;
         for (piece, start) in pieces.iter().zip(starts()) {
             data[piece.part].extend_from_slice(&all[start as usize..][piece.wanted.clone()]);
         }

@@ -40,14 +40,12 @@ impl Stopwatch {
     /// The pass must have ended. Metal may resolve a timestamp before the pass has written it if both are in one
     /// submission, and then gives the previous pass's. So they are resolved in a submission of their own.
     pub async fn read(&mut self, gpu: &Gpu) -> Result<DeviceTime> {
-        let resolve = || {
-            let mut encoder = gpu.device.create_command_encoder(&Default::default());
+        let resolve = |encoder: &mut wgpu::CommandEncoder| {
             encoder.resolve_query_set(&self.queries, 0..2, &self.resolved, 0);
             encoder.copy_buffer_to_buffer(&self.resolved, 0, &self.readable, 0, BYTES);
-            gpu.queue.submit([encoder.finish()])
         };
-        gpu.catching(resolve).await?;
-        let [start, end]: [u64; 2] = bytemuck::pod_read_unaligned(&gpu.contents(&self.readable, BYTES).await?);
+        let [start, end]: [u64; 2] =
+            bytemuck::pod_read_unaligned(&gpu.read_back(&self.readable, BYTES, resolve).await?);
         if end == 0 || end < start {
             return Ok(DeviceTime::Invalid);
         }

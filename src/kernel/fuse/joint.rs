@@ -30,6 +30,9 @@ pub const JOINTS: &[Joint] = &[
     Joint { name: Some("rope"), count: 3, suits: ops::rope::suits_together, lower: ops::rope::lower_together },
     // Writing those two where nothing turns.
     Joint { name: Some("kv_cache"), count: 2, suits: ops::copy_both::suits, lower: ops::copy_both::lower },
+    // A norm and its sum with the residual, with a layer's scalar after it and without.
+    Joint { name: None, count: 3, suits: ops::norm_and_sum::suits, lower: ops::norm_and_sum::lower },
+    Joint { name: None, count: 2, suits: ops::norm_and_sum::suits, lower: ops::norm_and_sum::lower },
 ];
 
 impl Joint {

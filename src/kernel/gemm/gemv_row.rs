@@ -120,6 +120,7 @@ fn launches(
     target: &Target,
     tensors: &mut Tensors,
 ) -> Result<Vec<Launch>> {
+    call.constants.push(("WALKS_DOWN", Constant::Flag(true)));
     if matches!(step, Step::Gemm(gemm) if gemm.has_whole_codes() || (params["planes"] == 1 && suits_planes(gemm))) {
         call.constants.push(("WHOLE_CODES", Constant::Flag(true)));
     }

@@ -2,6 +2,7 @@
 //! only kernel for its operation.
 
 pub mod copy_both;
+pub mod norm_and_sum;
 pub mod rope;
 
 use serde::Serialize;

@@ -76,12 +76,20 @@ pub(super) async fn choose(
     steps.sort_by(|a, b| b.0.total_cmp(&a.0));
     // A driver that runs no shader, or runs it wrongly, has no times to go by.
     let may_time = !options.no_tuned && !options.check_only && open.clock_watch.is_right;
+    // Most of the first choices will stand, and they compile side by side.
+    let start_ms = now_ms();
+    if steps.len() > 1 {
+        control.enter(Phase::Compiling);
+        open.connection.compile_ahead(&plan.launches(), options.setup().checks).await?;
+    }
+    let compile_ms = now_ms() - start_ms;
     for (share, index, key) in steps {
         let (step, step_ms) = (&plan.steps[index].parts()[0], expected_ms[index]);
         let entries = request.kernel.entries(step, target);
         let offers: Vec<_> = entries.iter().map(|entry| entry.offers(step, target)).collect();
         let Some(first) = offers.iter().position(|offers| !offers.is_empty()) else { continue };
-        let is_timed = may_time && share >= LEAST_SHARE && offers[first].len() > 1 && offers[first][0].price.is_some();
+        let has_rivals = offers[first].len() > 1 && offers[first][0].price.is_some();
+        let is_timed = may_time && has_rivals && share >= LEAST_SHARE && made.spent_ms < spare_ms;
         // A kernel without prices that was asked for by name runs as it orders itself.
         let has_others =
             offers.iter().flatten().nth(1).is_some() && offers.iter().flatten().any(|it| it.price.is_some());
@@ -95,7 +103,8 @@ pub(super) async fn choose(
         let Open { connection, timer, clock_watch, .. } = open;
         let trial = Trial::new(connection, &plan.graph, &piece, target, setup, &control.stop);
         let (spare_ms, run_ms) = (STEP_MS.min(spare_ms - made.spent_ms), step_ms * piece.flops() / step.flops());
-        let stopwatch = is_timed.then_some(Stopwatch { timer, spare_ms, run_ms });
+        let stopwatch =
+            is_timed.then_some(Stopwatch { timer, spare_ms, run_ms, compile_ms: compile_ms.min(spare_ms / 2.0) });
         let mut bench = OnDevice { trial, entries: &entries, clock_watch, at_once: connection.compiles_at_once() };
         match pick(&mut bench, &offers, stopwatch).await {
             Ok(Some(Picked { kernel, params, by, spent_ms })) => {

@@ -35,6 +35,8 @@ pub struct Stopwatch<'a> {
     pub spare_ms: f64,
     /// How long one run of the step is expected to take.
     pub run_ms: f64,
+    /// How long compiling is expected to take, if the favourite has been compiled already and so cannot tell.
+    pub compile_ms: f64,
 }
 
 #[derive(Debug, PartialEq)]
@@ -59,7 +61,7 @@ pub async fn pick(
     let picked = |offer: &Offer, by, now_ms: f64| {
         Ok(Some(Picked { kernel, params: offer.params.clone(), by, spent_ms: now_ms - ready_ms }))
     };
-    let Some(Stopwatch { timer, spare_ms, run_ms }) = stopwatch else {
+    let Some(Stopwatch { timer, spare_ms, run_ms, compile_ms }) = stopwatch else {
         return picked(first, ChosenBy::Model, ready_ms);
     };
 
@@ -67,7 +69,7 @@ pub async fn pick(
     let contest_ms = |rivals: usize| (1 + rivals) as f64 * each_ms;
     let (mut waiting, mut entered) = (&rivals(first, &offers[kernel][place + 1..])[..], Vec::new());
     // At first this includes asking the compiler, and so errs on the long side.
-    let mut compile_ms = ready_ms - start_ms;
+    let mut compile_ms = compile_ms.max(ready_ms - start_ms);
     loop {
         let before_ms = bench.now_ms();
         let fits = |count: &usize| before_ms + compile_ms + contest_ms(entered.len() + count) <= until_ms;

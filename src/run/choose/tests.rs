@@ -76,7 +76,7 @@ fn picked_on(
     let offers = [first, vec![offer(4, Some(2000.0))], vec![offer(5, None)]];
     let mut bench = Scripted { time, spilling, compiled: Vec::new(), sampled: Vec::new(), at_once, now_ms: 0.0 };
     let mut timer = Timer::Device;
-    let stopwatch = spare_ms.map(|spare_ms| Stopwatch { timer: &mut timer, spare_ms, run_ms: 1.0 });
+    let stopwatch = spare_ms.map(|spare_ms| Stopwatch { timer: &mut timer, spare_ms, run_ms: 1.0, compile_ms: 0.0 });
     let Picked { params, by, .. } = block_on(pick(&mut bench, &offers, stopwatch)).unwrap().unwrap();
     (params["n"], by, bench)
 }

@@ -11,6 +11,9 @@ use crate::{
     workload::{Operand, Tensors, View},
 };
 
+/// The name in a header of the buffer that holds [`Call::args`].
+const ARGS: &str = "args";
+
 /// The slot of the codebook of the operand at `slot`. It lies beyond those that the header lists.
 pub fn codebook_slot(header: &Header, slot: u32) -> u32 {
     header.bindings.len() as u32 + slot
@@ -25,18 +28,29 @@ pub fn codebooks(header: &Header, call: &Call) -> Vec<Args> {
     call.operands().filter(|_| !header.includes.is_empty()).filter_map(of_operand).collect()
 }
 
-/// A binding for each storage variable that the shader declares, apart from its [`codebooks`].
+/// The buffer of [`Call::args`], in whichever address space the shader declares it.
+pub fn args(module: &Module, header: &Header, call: &Call) -> Option<Args> {
+    let (slot, mut variables) = (header.slot(ARGS)?, module.ir.global_variables.iter());
+    let is_uniform =
+        variables.any(|(_, it)| it.space == AddressSpace::Uniform && it.binding.is_some_and(|at| at.binding == slot));
+    let space = if is_uniform { Space::Uniform } else { Space::Storage { written: false } };
+    let mut words = call.args.clone();
+    words.resize(words.len().max(1).next_multiple_of(4), 0);
+    Some(Args { group: 0, slot, space, words })
+}
+
+/// A binding for each storage variable that the shader declares, apart from those that hold `given` words.
 pub fn storage(
     module: &Module,
     header: &Header,
-    call: &Call,
+    (call, given): (&Call, &[Args]),
     target: &Target,
     tensors: &mut Tensors,
 ) -> Result<Vec<Binding>> {
-    let (mut bindings, codebooks) = (Vec::new(), codebooks(header, call));
+    let mut bindings = Vec::new();
     for (_, variable) in module.ir.global_variables.iter() {
         let (AddressSpace::Storage { access }, Some(at)) = (variable.space, &variable.binding) else { continue };
-        if codebooks.iter().any(|codebook| codebook.slot == at.binding) {
+        if given.iter().any(|args| args.slot == at.binding) {
             continue;
         }
         let name = header.bindings.get(at.binding as usize).map_or("", |declared| &declared.name);
@@ -59,7 +73,8 @@ pub fn storage(
             written,
         });
     }
-    check_count(bindings.len() + codebooks.len(), target.limits.storage_buffers, "storage buffers").map(|()| bindings)
+    let stored = given.iter().filter(|args| args.space != Space::Uniform).count();
+    check_count(bindings.len() + stored, target.limits.storage_buffers, "storage buffers").map(|()| bindings)
 }
 
 pub fn scratch(name: &str, bytes: u64, target: &Target, tensors: &mut Tensors) -> Result<View> {

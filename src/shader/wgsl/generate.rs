@@ -52,6 +52,7 @@ impl Generated {
             ("constants", json!(constants)),
             ("operands", json!(operands)),
             ("bound", json!(bound)),
+            ("has_spare_binding", json!(header.bindings.len() <= target.limits.storage_buffers as usize)),
             ("includes", json!(header.includes)),
         ];
         context.extend(parts.map(|(key, value)| (key.to_owned(), value)));

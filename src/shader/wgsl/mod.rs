@@ -15,7 +15,7 @@ pub use self::{
     reflect::Module,
     translate::{ShaderLanguage, translate},
 };
-use super::{Args, Call, Dispatch, Header, Launch, Params, Program, Source, templates};
+use super::{Call, Dispatch, Header, Launch, Params, Program, Source, templates};
 use crate::{
     Error, Result,
     device::Target,
@@ -25,9 +25,6 @@ use crate::{
 
 /// The widest vector through which a shader reads a binding.
 const VECTOR_BYTES: u64 = 16;
-
-/// The name in a header of the uniform that holds [`Call::args`].
-const ARGS: &str = "args";
 
 /// The bytes to bind for `view`: from the aligned address at or before it, to a whole vector.
 pub fn binding_range(view: &View) -> Range<u64> {
@@ -102,9 +99,9 @@ pub fn checked_launches(
     let module = Module::parse(&source.label, &text, &own)?;
     check(&module, &header)?;
     module.check_needs(target)?;
-    let bindings = bind::storage(&module, &header, call, target, tensors)?;
     let mut args = bind::codebooks(&header, call);
-    args.extend(header.slot(ARGS).map(|slot| Args::uniform(slot, call.args.clone())));
+    args.extend(bind::args(&module, &header, call));
+    let bindings = bind::storage(&module, &header, (call, &args), target, tensors)?;
     let program = module.program(source.built_in);
     let dispatches = header.grids.iter().map(|grid| {
         Ok(Launch::Dispatch(Dispatch {
