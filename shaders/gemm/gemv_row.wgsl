@@ -154,8 +154,9 @@ fn main(
         for (var n = 0u; n < COLUMNS; n++) { // unroll
             sums[n] = add_run(0.0, row, b_decode_run(next[n]));
         }
-        if trip + 1u < TRIPS {
-            next = fetch_trip(b_first, first_col + (trip + 1u) * COLUMNS, slice);
+        if TRIPS > 1u {
+            // After the last trip all fetch the first rows, from the cache. A branch here would cost a third more registers.
+            next = fetch_trip(b_first, select(0u, first_col + (trip + 1u) * COLUMNS, trip + 1u < TRIPS), slice);
         }
         let total = subgroup_total(sums, member, size);
         if member < COLUMNS {

@@ -43,6 +43,12 @@ impl Load for Scripted {
     }
 }
 
+#[test]
+fn a_lone_submission_that_a_browsers_timer_rounds_away_has_no_time() {
+    let read = |ms| Timer::Device.read_once(&Timing { device: DeviceTime::Read { ms, step_ms: 0.066 }, wall_ms: 1.4 });
+    assert_eq!([0.0, 0.066, 0.198].map(read), [None, None, Some(0.198)]);
+}
+
 fn measured_by(device: &mut Scripted, protocol: &Protocol) -> Measurement {
     block_on(measure(device, &mut Timer::Device, protocol)).unwrap()
 }

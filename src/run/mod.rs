@@ -3,6 +3,8 @@
 //! `device` takes a `schedule` of requests. For each, `plan` makes the tensors and launches, `execute`
 //! compiles, checks and times them, and `row` writes the outcome down.
 
+#[cfg(any(wgbench_page, test))]
+mod awaited;
 mod choose;
 mod control;
 mod device;

@@ -220,6 +220,18 @@ fn the_launches_that_join_steps_give_the_logits_of_the_plain_ones() {
     assert!(joined.launches < plain.launches);
 }
 
+#[test]
+fn a_norm_takes_the_residual_and_the_scalar_after_it_into_its_launch() {
+    if !Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+        return;
+    }
+    let id = "model/f32/prompt=3,layers=1,family=gemma4,hidden=64,intermediate=32,heads=2,vocabulary=40";
+    let (joined, logits) = dumped(&mut runner(), best(id), 2, "logits");
+    let (plain, expected) = dumped(&mut runner(), request(id, "norm"), 2, "logits");
+    assert_close(&logits, &expected);
+    assert_eq!(joined.launches.unwrap() + 3, plain.launches.unwrap());
+}
+
 /// The launches of `id` on lavapipe, loaded and run once.
 fn loaded(runner: &Runner, id: &str, change: impl FnOnce(&mut Plan)) -> Loaded {
     let mut plan = Plan::new(&best(id), &runner.target, None).unwrap();

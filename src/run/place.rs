@@ -21,10 +21,6 @@ const USUAL_ROW_MS: f64 = 2500.0;
 /// Choosing may add this share to a suite that has a budget. The promise is a third, and a compile cannot be cut short.
 const CHOOSING_SHARE: f64 = 0.3;
 
-/// In a schedule that is awaited, each row samples for this long at most, and all of them together choose for this long.
-const AWAITED_SAMPLING_MS: f64 = 1000.0;
-const AWAITED_CHOOSING_MS: f64 = 2000.0;
-
 /// A request on one of a device's back ends.
 pub struct Placed {
     /// The index of the back end's runner.
@@ -61,7 +57,6 @@ pub struct Placement {
     budget: Option<Budget>,
     /// How many of the rows are baselines, which the suite's budget was not sized for.
     baselines: usize,
-    is_awaited: bool,
 }
 
 /// What a suite can spare for one row.
@@ -76,7 +71,6 @@ pub struct Allowance {
 impl Placement {
     pub fn new(schedule: &Schedule, runners: &[Runner]) -> Result<Self> {
         let (options, mut rows, mut added) = (&schedule.options, Vec::new(), 0);
-        let (is_awaited, mut last) = (schedule.is_awaited, Vec::new());
         let alike = |a: &Request, b: &Request| {
             let kind = |it: &Request| (it.workload.to_string(), it.workload.model_names(), it.rung.is_some());
             kind(a) == kind(b)
@@ -93,7 +87,7 @@ impl Placement {
             check_some_is_valid(&placed, runners, options)?;
             let beside = if options.no_baseline { Vec::new() } else { baselines(requests, &placed, runners, options) };
             added += beside.len();
-            if is_awaited { &mut last } else { &mut placed }.extend(beside);
+            placed.extend(beside);
             // A back end that was named and has nothing to run gets a row, which will be skipped and say why.
             let idle = |index: &usize| placed.iter().all(|it| it.runner != *index);
             let expected = (0..runners.len()).filter(|&index| runners[index].named || index + placed.len() == 0);
@@ -103,7 +97,6 @@ impl Placement {
             placed.sort_by_key(|it| (!it.request.kernel.is_users(), it.runner));
             rows.extend(placed);
         }
-        rows.extend(last);
         if options.dump {
             if runners.iter().filter(|runner| runner.named).count() > 1 {
                 return Err(Error::Input("--dump takes one row; name one back end".to_owned()));
@@ -112,17 +105,13 @@ impl Placement {
         }
         let stretch = (rows.len().saturating_sub(added) as f64 / schedule.requests.len() as f64).max(1.0);
         let budget = schedule.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget });
-        Ok(Self { rows: remaining(rows, &schedule.done, runners, options), budget, baselines: added, is_awaited })
+        Ok(Self { rows: remaining(rows, &schedule.done, runners, options), budget, baselines: added })
     }
 
     /// What the next row may take when `elapsed_ms` are gone and `rows_left` are to come, itself included.
     /// An unsteady row may sample for half of what the others can spare. A baseline shortens the sampling,
     /// but pushes no other row out. Nor does choosing, whose `chosen_ms` so far are no part of `elapsed_ms`.
     pub fn allowance(&self, elapsed_ms: f64, chosen_ms: f64, rows_left: usize) -> Option<Allowance> {
-        if self.is_awaited {
-            let choosing_ms = AWAITED_CHOOSING_MS - chosen_ms;
-            return Some(Allowance { work_ms: f64::INFINITY, sampling_ms: AWAITED_SAMPLING_MS, choosing_ms });
-        }
         let Budget { row_ms, total_ms } = self.budget?;
         let (left_ms, own_ms) = (total_ms - elapsed_ms, Protocol::GPU.min_warm_up_ms + Protocol::GPU.min_sampling_ms);
         Some(Allowance {
@@ -284,12 +273,8 @@ mod tests {
     #[test]
     fn baselines_push_no_row_out_of_the_budget() {
         let budget = Some(Budget { row_ms: 5000.0, total_ms: 52_000.0 });
-        let work_ms = |baselines| {
-            Placement { rows: Vec::new(), budget, baselines, is_awaited: false }
-                .allowance(53_000.0, 0.0, 1)
-                .unwrap()
-                .work_ms
-        };
+        let work_ms =
+            |baselines| Placement { rows: Vec::new(), budget, baselines }.allowance(53_000.0, 0.0, 1).unwrap().work_ms;
         assert!(work_ms(0) <= 0.0);
         assert_eq!(work_ms(6), 5000.0);
     }
@@ -310,28 +295,9 @@ mod tests {
     }
 
     #[test]
-    fn an_awaited_model_has_both_its_rows_before_the_one_in_int8_and_none_is_left_out() {
-        let text = "[[row]]\nop = 'model'\nmodel = 'smollm2-135m'\nweights = 'q8_0'";
-        let suite = crate::Suite::parse("test", text, &crate::Spec::default()).unwrap();
-        let schedule = Schedule::new(&suite, &Options { no_matrix: true, ..Options::default() }).unwrap();
-        let mut runner = crate::Device::processor().runners.remove(0);
-        runner.target = crate::run::kernel_tests::h100();
-        let placement = Placement::new(&Schedule { is_awaited: true, ..schedule }, &[runner]).unwrap();
-        let ids = placement.rows.iter().map(|row| row.request.workload.to_string());
-        let kinds: Vec<_> = ids.map(|id| (id.contains("generate="), id.contains("int8"))).collect();
-        assert_eq!(kinds, [(false, false), (true, false), (false, true)]);
-        let late = placement.allowance(1e9, AWAITED_CHOOSING_MS, 1).unwrap();
-        assert!(late.work_ms.is_infinite() && late.choosing_ms <= 0.0);
-    }
-
-    #[test]
     fn choosing_adds_less_than_a_third_to_a_suite_with_a_budget() {
-        let placement = Placement {
-            rows: Vec::new(),
-            budget: Some(Budget { row_ms: 5e3, total_ms: 52e3 }),
-            baselines: 0,
-            is_awaited: false,
-        };
+        let placement =
+            Placement { rows: Vec::new(), budget: Some(Budget { row_ms: 5e3, total_ms: 52e3 }), baselines: 0 };
         let (mut elapsed_ms, mut chosen_ms) = (4000.0, 0.0);
         for rows_left in (1..=13).rev() {
             let spare_ms = placement.allowance(elapsed_ms, chosen_ms, rows_left).unwrap().choosing_ms;

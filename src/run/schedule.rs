@@ -27,8 +27,6 @@ pub struct Schedule {
     pub(super) budget: Option<Budget>,
     /// These rows of an earlier run are not measured again.
     pub(super) done: Vec<Row>,
-    /// Whether someone is waiting for its rows. They then take little time to choose and to sample, and come before any baseline.
-    pub(crate) is_awaited: bool,
 }
 
 impl Schedule {
@@ -91,7 +89,7 @@ impl Schedule {
         let kernels_a_row = (requests.len() as f64 / suite.rows.len() as f64).max(1.0);
         let stretch = if options.iters.is_some() || options.warmup > 0 { f64::INFINITY } else { kernels_a_row };
         let budget = suite.budget.map(|budget| Budget { total_ms: budget.total_ms * stretch, ..budget });
-        Ok(Self { requests, options: options.clone(), budget, done: Vec::new(), is_awaited: false })
+        Ok(Self { requests, options: options.clone(), budget, done: Vec::new() })
     }
 
     /// Leaves out what the `rows` of an earlier run already have a result for.

@@ -167,7 +167,6 @@ impl Schedule {
                 options: self.options.clone(),
                 budget: None,
                 done: Vec::new(),
-                is_awaited: false,
             })
         };
         self.requests.iter().map(alone).collect()

@@ -144,21 +144,29 @@ pub fn recompute(job: &Job, view: View, fill: Fill, seed: u64, uses: u64) -> Hos
 pub fn generated(tensor: &Tensor, view: View, fill: Fill, seed: u64, uses: u64) -> HostInput {
     let (key, ld) = (tensor_key(seed, &tensor.name), tensor.ld);
     let blocks = view.format.is_quantised().then(|| BlockFill::new(view.format, fill, key));
-    let kept_elements = if blocks.is_some() { WHOLE_ELEMENTS } else { KEPT_ELEMENTS };
+    let is_kept = view.elements() <= uses.min(if blocks.is_some() { WHOLE_ELEMENTS } else { KEPT_ELEMENTS });
+    let place = move |at| {
+        let index = view.index(at);
+        (index / ld, index % ld)
+    };
+    if let Some(blocks) = blocks.as_ref().filter(|_| is_kept) {
+        return kept(view, blocks.values(view.positions().map(place)));
+    }
     let parts = tensor.parts();
     let keys = parts.keys(seed);
     let hashed = move |at| {
-        let (row, col) = (view.index(at) / ld, view.index(at) % ld);
+        let (row, col) = place(at);
         if let Some(blocks) = &blocks {
             return blocks.value(row, col);
         }
         let (part, row, col) = parts.origin(row, col);
         fill.value(keys[part], row, col, view.dtype())
     };
-    if view.elements() > kept_elements.min(uses) {
-        return Box::new(hashed);
-    }
-    let kept: Vec<f32> = view.positions().map(hashed).collect();
+    if is_kept { kept(view, view.positions().map(hashed).collect()) } else { Box::new(hashed) }
+}
+
+/// The elements of `view`, which are `all` in row-major order.
+fn kept(view: View, all: Vec<f32>) -> HostInput {
     let [_, heads, rows, cols] = view.shape;
-    Box::new(move |[batch, head, row, col]| kept[(((batch * heads + head) * rows + row) * cols + col) as usize])
+    Box::new(move |[batch, head, row, col]| all[(((batch * heads + head) * rows + row) * cols + col) as usize])
 }

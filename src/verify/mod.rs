@@ -216,10 +216,10 @@ impl Verifier {
         loaded.job.compile_ahead(&launches).await
     }
 
-    /// It is timed, except for a step that runs the same code as an earlier one.
+    /// It is timed on a distinct step's real inputs, and on others if it is so long that it takes several launches.
     async fn run_reference(&mut self, loaded: &mut Loaded, step: &Step, inputs: Inputs) -> Result<()> {
         let launches = self.reference(loaded, step)?;
-        if inputs == Inputs::TimedAgain {
+        if inputs == Inputs::TimedAgain || (inputs != Inputs::Timed && launches.len() == 1) {
             return loaded.job.start_once(&launches).await;
         }
         self.reference_work.1 += loaded.job.run_once(&launches).await?;

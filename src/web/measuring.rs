@@ -72,8 +72,9 @@ pub fn admit(fields: &str) -> Answer<()> {
 pub async fn run(fields: Option<String>, chosen: Option<String>, tell: js_sys::Function) -> Answer<String> {
     let say = |told: Value| drop(tell.call1(&JsValue::NULL, &told.to_string().into()));
     with_device(async |device| {
-        let all: Vec<Schedule> = match &fields {
-            Some(fields) => vec![Form::parse(fields)?.schedule()?],
+        let form = fields.as_deref().map(Form::parse).transpose()?;
+        let all: Vec<Schedule> = match &form {
+            Some(form) => vec![form.schedule()?],
             None => schedules::default_run(device.info())?,
         };
         let version = device.choices_version();
@@ -92,8 +93,13 @@ pub async fn run(fields: Option<String>, chosen: Option<String>, tell: js_sys::F
             told(event, &mut record.borrow_mut()).into_iter().for_each(say);
         };
         ROW_HIDDEN.set(HIDDEN.get());
+        let control = Control::new(Stop::default(), &emit);
         for schedule in all {
-            device.run_schedule(&schedule, &Control::new(Stop::default(), &emit)).await?;
+            if form.as_ref().is_some_and(Form::is_model) {
+                device.run_awaited(&schedule, &control).await?;
+            } else {
+                device.run_schedule(&schedule, &control).await?;
+            }
         }
         Ok(record.into_inner().to_json())
     })

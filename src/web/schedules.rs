@@ -111,8 +111,6 @@ impl Form {
     /// It runs however long it takes.
     pub fn schedule(&self) -> Result<Schedule> {
         let suite = if self.is_model() { Suite::required(self.workloads()?) } else { Suite::from_spec(&self.spec)? };
-        let mut schedule = Schedule::new(&suite, &self.options)?;
-        schedule.is_awaited = self.is_model();
-        Ok(schedule)
+        Schedule::new(&suite, &self.options)
     }
 }

@@ -158,6 +158,21 @@ impl BlockFill {
         let byte = |place: usize| self.constant.unwrap_or_else(|| self.byte(row as u32, block, place as u32));
         self.format.decode_block(&byte, col)
     }
+
+    /// Likewise at each row and column of `places`. Neighbours that share a block have its bytes made only once.
+    pub fn values(&self, places: impl Iterator<Item = (u64, u64)>) -> Vec<f32> {
+        let (elements, size) = (self.format.block_elements(), self.format.block_bytes() as u32);
+        let (mut made, mut bytes) = (None, Vec::new());
+        let value = |(row, col): (u64, u64)| {
+            let block = col / elements;
+            if made.replace((row, block)) != Some((row, block)) {
+                let byte = |place| self.constant.unwrap_or_else(|| self.byte(row as u32, block as u32, place));
+                bytes = (0..size).map(byte).collect();
+            }
+            self.format.decode_block(&|place| bytes[place], col)
+        };
+        places.map(value).collect()
+    }
 }
 
 #[cfg(test)]

@@ -125,6 +125,22 @@ fn a_is_read_in_the_order_of_the_weights() {
     }
 }
 
+/// Rows of 2,048 weights all start with a whole load, so `gemv-row` leaves these formats' codes turned, and turns A to
+/// match. Those of 768 do not, except in q4_0.
+#[test]
+fn a_is_turned_as_the_codes_of_each_block_are() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let (sandbox, gemm) = (Sandbox::on(rig), "op='gemm';m=1;n=11;dtype='f16'");
+    let rows = [
+        format!("{gemm};k=2048;weights=['q4_0','q3_k','q6_k','tq2_0'];activations=['float','int8']"),
+        format!("{gemm};k=768;weights=['q3_k','q6_k']"),
+    ];
+    sandbox.write("s.toml", suite(rows));
+    let rows = sandbox.rows("run s.toml --cache hot --no-baseline", 0);
+    assert_eq!(rows.len(), 10);
+    rows.iter().for_each(|row| assert_eq!([&row["status"], &row["kernel"]], ["ok", "gemv-row"]));
+}
+
 #[test]
 fn a_quantised_row_counts_its_stored_bytes_and_stands_beside_f16() {
     let sandbox = Sandbox::new();

@@ -7,7 +7,7 @@ use crate::{
     Result,
     device::Target,
     error::unsupported,
-    format::Dtype,
+    format::{Dtype, Format},
     kernel::{
         Kernel, Lowered,
         choice::first_supported,
@@ -26,21 +26,17 @@ const MAX_TRIPS: u64 = 32;
 /// A larger codebook would leave room for too few workgroups.
 const MAX_SHARED_WORDS: usize = 2048;
 
-/// How the invocations are spread over a compute unit. All that are meant to run on one at once must fit its registers.
-#[derive(Clone, Copy)]
-struct Spread {
-    columns: u64,
-    /// The invocations of a workgroup, unless one lane has more, and those of a compute unit.
-    in_group: u64,
-    in_unit: u64,
-}
+/// The columns that an invocation has in flight, where there are registers for them.
+const COLUMNS: u64 = 4;
+/// The invocations of a workgroup, unless one lane has more.
+const IN_GROUP: u64 = 256;
 
-/// An invocation with four columns in flight needs up to 128 registers. This ends soonest on short work.
-const FEW_THREADS: Spread = Spread { columns: 4, in_group: 256, in_unit: 512 };
-/// With two columns of at most five bits it needs 64. Twice the invocations then hide more of each trip's wait.
-const MANY_THREADS: Spread = Spread { columns: 2, in_group: 512, in_unit: 1024 };
-/// From this many trips on, the second is quicker.
-const MANY_TRIPS: u64 = 9;
+/// How many invocations run on a compute unit at once. With runs of at most five bits each needs up to 80 registers, and
+/// with others up to 128. Those of q3_k lie in three places, and so count as large.
+fn in_unit(format: Format, target: &Target) -> u64 {
+    let is_small = format.bytes(256) <= 5 * 32 && format != Format::Q3K;
+    if is_small && target.has_many_registers() { 768 } else { 512 }
+}
 
 /// `shaders/gemm/gemv_row.wgsl` draws these. With `planes` it multiplies as `shaders/common/plane_products.wgsl` does, and
 /// with `codebook` it copies that of the format to workgroup memory.
@@ -84,20 +80,18 @@ impl Kernel for GemvRow {
             return Ok(params([Tiling { columns: 2, trips: 2, lanes: 2.min(most / slices), planes, codebook }]));
         }
         let (units, all) = (u64::from(target.compute_units), gemm.c.shape[View::BATCH] * gemm.cols());
-        let tiling = |Spread { columns, in_group, in_unit }| {
-            let lanes = (in_group.min(most) / slices).max(1);
+        let in_unit = in_unit(gemm.b.format, target);
+        let tiling = |lanes: u64| {
             let resident = units * ((in_unit + lanes * slices / 2) / (lanes * slices)).max(1);
             // Dense weights take many registers, and few columns must still go round all the units.
             let has_room = is_quantised(step) && target.has_many_registers();
-            let columns = if has_room && 10 * all >= 9 * columns * lanes * units { columns } else { 2 };
+            let columns = if has_room && 10 * all >= 9 * COLUMNS * lanes * units { COLUMNS } else { 2 };
             let trips = all.div_ceil(resident * lanes * columns).min(MAX_TRIPS);
             // A tile has whole fours of columns.
             Tiling { columns, trips: trips.next_multiple_of(1 + lanes * columns % 4 / 2), lanes, planes, codebook }
         };
-        let is_long = tiling(FEW_THREADS).trips >= MANY_TRIPS && gemm.b.format.bytes(256) <= 5 * 32;
-        let best = if is_long && target.has_many_registers() { MANY_THREADS } else { FEW_THREADS };
         // A single lane needs no workgroup memory for A.
-        Ok(params([tiling(best), tiling(Spread { in_group: 0, ..best })]))
+        Ok(params([tiling((IN_GROUP.min(most) / slices).max(1)), tiling(1)]))
     }
 
     fn loop_trips(&self, _: &Step) -> u64 {

@@ -82,7 +82,8 @@ pub(super) async fn choose(
         control.enter(Phase::Compiling);
         open.connection.compile_ahead(&plan.launches(), options.setup().checks).await?;
     }
-    let compile_ms = now_ms() - start_ms;
+    // Rivals take about as long. A slow compiler must still leave them a try.
+    let compile_ms = (now_ms() - start_ms).min(STEP_MS / 3.0);
     for (share, index, key) in steps {
         let (step, step_ms) = (&plan.steps[index].parts()[0], expected_ms[index]);
         let entries = request.kernel.entries(step, target);
@@ -103,8 +104,7 @@ pub(super) async fn choose(
         let Open { connection, timer, clock_watch, .. } = open;
         let trial = Trial::new(connection, &plan.graph, &piece, target, setup, &control.stop);
         let (spare_ms, run_ms) = (STEP_MS.min(spare_ms - made.spent_ms), step_ms * piece.flops() / step.flops());
-        let stopwatch =
-            is_timed.then_some(Stopwatch { timer, spare_ms, run_ms, compile_ms: compile_ms.min(spare_ms / 2.0) });
+        let stopwatch = is_timed.then_some(Stopwatch { timer, spare_ms, run_ms, compile_ms });
         let mut bench = OnDevice { trial, entries: &entries, clock_watch, at_once: connection.compiles_at_once() };
         match pick(&mut bench, &offers, stopwatch).await {
             Ok(Some(Picked { kernel, params, by, spent_ms })) => {
