@@ -229,7 +229,8 @@ fn a_norm_takes_the_residual_and_the_scalar_after_it_into_its_launch() {
     let (joined, logits) = dumped(&mut runner(), best(id), 2, "logits");
     let (plain, expected) = dumped(&mut runner(), request(id, "norm"), 2, "logits");
     assert_close(&logits, &expected);
-    assert_eq!(joined.launches.unwrap() + 3, plain.launches.unwrap());
+    // Two sums and the scalar have joined a norm, and the last norm has joined the head.
+    assert_eq!(joined.launches.unwrap() + 4, plain.launches.unwrap());
 }
 
 /// The launches of `id` on lavapipe, loaded and run once.

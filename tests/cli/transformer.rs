@@ -57,7 +57,7 @@ fn norms_and_convolutions_are_right_in_every_kernel() {
 fn a_faulty_norm_is_wrong() {
     let sandbox = Sandbox::new();
     let norm = "norm --rows 4 --hidden 512 --kind layer --dtype f16";
-    sandbox.write("k.wgsl", sandbox.stdout(&format!("shader {norm}")).replace("mean = row_mean(thread, sum);", ""));
+    sandbox.write("k.wgsl", sandbox.stdout(&format!("shader {norm}")).replace("mean = row_mean(thread, total);", ""));
     assert_eq!(sandbox.rows(&format!("{norm} --kernel k.wgsl"), 1)[0]["status"], "wrong");
 }
 

@@ -107,8 +107,8 @@ test("so do those of whole models: one token, int8, a quantised cache, experts a
   for (const kernel of ["gemv", "gemv-row", "int8", "store-blocks", "blend", "delta-chunked", "delta-recurrent"]) {
     assert.ok(ran.has(kernel), `${kernel} is not among ${[...ran]}`);
   }
-  assert.deepEqual(results.slice(0, 3).map((row) => row.id.includes("activations=int8")), [false, true, false]);
-  assert.equal(results[2].tokens_in_flight, 8);
+  assert.deepEqual(results.slice(0, 3).map((row) => row.id.includes("activations=int8")), [false, false, true]);
+  assert.equal(results[1].tokens_in_flight, 8);
 });
 
 test("and those of experts that pass the limit on a binding", async () => {

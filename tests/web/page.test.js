@@ -155,13 +155,13 @@ test("a run can be stopped, and a row run in a hidden tab is marked", async (t) 
 test("a lost device is explained, and the next run gets a new one", async (t) => {
   const page = await visit(t, { query: "?m=32&n=32&k=32" });
   await patchWorkers(page, () => {
-    const { createComputePipeline } = GPUDevice.prototype;
-    GPUDevice.prototype.createComputePipeline = function (descriptor) {
+    const { createComputePipelineAsync } = GPUDevice.prototype;
+    GPUDevice.prototype.createComputePipelineAsync = function (descriptor) {
       if (descriptor.label.startsWith("gemm")) {
-        GPUDevice.prototype.createComputePipeline = createComputePipeline;
+        GPUDevice.prototype.createComputePipelineAsync = createComputePipelineAsync;
         this.destroy();
       }
-      return createComputePipeline.call(this, descriptor);
+      return createComputePipelineAsync.call(this, descriptor);
     };
   });
   await page.click("#run-shape");
@@ -171,6 +171,20 @@ test("a lost device is explained, and the next run gets a new one", async (t) =>
   await page.unroute("**/worker.js");
   await page.click("#run-shape");
   await status(page, /Finished.*1 ok/);
+});
+
+test("a pipeline that the browser refuses fails its row, with the browser's reason", async (t) => {
+  const page = await visit(t, { query: "?m=32&n=32&k=32" });
+  await patchWorkers(page, () => {
+    const { createComputePipelineAsync } = GPUDevice.prototype;
+    GPUDevice.prototype.createComputePipelineAsync = function (descriptor) {
+      if (descriptor.label.startsWith("gemm")) descriptor.compute.entryPoint = "absent";
+      return createComputePipelineAsync.call(this, descriptor);
+    };
+  });
+  await page.click("#run-shape");
+  await status(page, /Finished.*1 failed/);
+  assert.match(await page.innerText("#results"), /entry point.*absent/i);
 });
 
 test("with no adapter it says what to do, shows the references, and takes dropped records", async (t) => {
