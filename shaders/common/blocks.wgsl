@@ -12,7 +12,7 @@ const X_BLOCK_BYTES = {{ x.blocks.bytes }}u;
 const X_KEEPS_SUBNORMALS = {{ keeps_subnormals | lower }};
 
 // A kernel that walks down the rows reads the same place in each. If all rows start with a whole load, places count from
-// the row's start, which is the load `x_origin`. The compiler then works out only once where a run's bytes lie.
+// the row's start, which is the load `x_origin`. A run's bytes then lie alike in every row.
 {% if walks_down is defined and x.name == "b" and "b_scales" not in bound %}
 const X_STARTS = vec4(X_OFFSET, X_BATCH_STRIDE, X_HEAD_STRIDE, X_LD);
 const X_COUNTS_FROM_ROW = all((X_STARTS % X_BLOCK_WEIGHTS + X_STARTS / X_BLOCK_WEIGHTS % 16u * X_BLOCK_BYTES % X_LOAD_BYTES) == vec4(0u));

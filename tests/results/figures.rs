@@ -7,11 +7,18 @@ use serde_json::Value;
 const README: &str = include_str!("../../README.md");
 const MANUAL: &str = include_str!("../../docs/performance.md");
 
+/// The file of this name in `results/`.
+fn read(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(format!("{}/results/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap()).unwrap()
+}
+
+fn rows_of(name: &str) -> Vec<Value> {
+    read(name)["results"].as_array().unwrap().iter().filter(|row| row["status"] == "ok").cloned().collect()
+}
+
 /// The rows of the H100's reference record whose name has this ending.
 fn rows(ending: &str) -> Vec<Value> {
-    let file = format!("{}/results/reference/nvidia-h100-80gb-hbm3{ending}.json", env!("CARGO_MANIFEST_DIR"));
-    let record: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
-    record["results"].as_array().unwrap().iter().filter(|row| row["status"] == "ok").cloned().collect()
+    rows_of(&format!("reference/nvidia-h100-80gb-hbm3{ending}"))
 }
 
 /// The cells of each line of the tables under a heading, without the tables' headers.
@@ -72,7 +79,8 @@ fn chromes_table_has_its_records_rates() {
         "attention/f32/heads=32,seq=2048,head_dim=128",
         "attention/f16/heads=32,seq=2048,head_dim=128",
     ];
-    let (lines, columns) = (table(MANUAL, "In Chrome"), ["-chrome-no-flag", "-chrome", "", "-portable"].map(rows));
+    let (lines, columns) =
+        (table(MANUAL, "Products in Chrome"), ["-chrome-no-flag", "-chrome", "", "-portable"].map(rows));
     assert_eq!(lines.len(), ids.len());
     for (line, id) in lines.iter().zip(ids) {
         for (figure, rows) in line[1..].iter().zip(&columns).filter(|(figure, _)| !figure.is_empty()) {
@@ -83,18 +91,97 @@ fn chromes_table_has_its_records_rates() {
     }
 }
 
-#[test]
-fn the_readmes_models_have_the_manuals_rates_and_their_ratios() {
-    let number = |cell: &str| cell.replace(',', "").parse::<f64>();
-    let over = |ours: &str, peers: &str| match number(ours) {
-        Ok(rate) => format!("{:.2}×", rate / number(peers).unwrap()),
-        Err(_) => ours.to_owned(),
+/// A rate to three digits, or a dash for one that was not measured.
+fn rate(value: Option<f64>) -> String {
+    let Some(value) = value else { return "–".to_owned() };
+    match format!("{value:.2e}").parse::<f64>().unwrap() as u64 {
+        small @ ..1000 => small.to_string(),
+        large => format!("{},{:03}", large / 1000, large % 1000),
+    }
+}
+
+/// The tokens a second of the first of `rows` that is this test of `model`.
+fn tokens_per_s(rows: &[Value], (model, context): (&str, u64), generates: bool) -> Option<f64> {
+    let test = |shape: &Value| (shape["context"].as_u64().unwrap_or(0), shape["generate"].as_u64() > Some(0));
+    rows.iter().find(|row| row["model"] == model && test(&row["shape"]) == (context, generates))?["tokens_per_s"]
+        .as_f64()
+}
+
+/// The median of llama-bench's samples for the same test.
+fn peers_tokens_per_s(backend: &str, (model, context): (&str, u64), generates: bool) -> f64 {
+    let tests = read(&format!("measured/llama-bench-{backend}"));
+    let is_it = |it: &&Value| {
+        it["model_filename"] == format!("{model}.gguf") && it["n_depth"] == context && (it["n_gen"] != 0) == generates
     };
-    let (quoted, measured) = (table(README, "How fast"), table(MANUAL, "Whole models"));
-    assert!(quoted.len() > 4);
-    for (line, measured) in quoted.iter().zip(&measured) {
-        let &[name, prompt, peers_prompt, generating, waiting, peers] = &measured[..] else { panic!("{measured:?}") };
-        let ratios = [over(prompt, peers_prompt), over(generating, peers), over(waiting, peers)];
-        assert_eq!(line, &[name, prompt, &ratios[0], generating, &ratios[1], &ratios[2]]);
+    let test = tests.as_array().unwrap().iter().find(is_it).unwrap();
+    let mut samples: Vec<f64> = serde_json::from_value(test["samples_ts"].clone()).unwrap();
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+#[test]
+fn the_tables_of_models_have_their_records_rates_and_ratios() {
+    let models = [
+        ("llama2-7b", 0),
+        ("llama3.1-8b", 0),
+        ("llama3.1-8b", 16384),
+        ("llama3.2-1b", 0),
+        ("qwen3-0.6b", 0),
+        ("qwen3-30b-a3b", 0),
+        ("qwen3.5-4b", 0),
+        ("gemma4-e2b", 0),
+        ("gpt-oss-20b", 0),
+    ];
+    let ours = ["measured/models", "measured/families", "measured/context"].map(rows_of).concat();
+    let (readme, manual) = (table(README, "How fast"), table(MANUAL, "Whole models"));
+    assert_eq!([readme.len(), manual.len()], [models.len(); 2]);
+    let mut worst = f64::INFINITY;
+    for ((model, readme), manual) in models.into_iter().zip(readme).zip(manual) {
+        let (mut rates, mut ratios) = (Vec::new(), Vec::new());
+        for generates in [false, true] {
+            let own = tokens_per_s(&ours, model, generates).unwrap();
+            let [cuda, vulkan] = ["cuda", "vulkan"].map(|backend| peers_tokens_per_s(backend, model, generates));
+            rates.extend([own, cuda, vulkan].map(Some).map(rate));
+            ratios.extend([rate(Some(own)), format!("{:.2}×", own / cuda), format!("{:.2}×", own / vulkan)]);
+            worst = worst.min(own / cuda);
+        }
+        let waiting = tokens_per_s(&rows_of("measured/in-flight-1"), model, true);
+        rates.push(rate(waiting));
+        ratios.push(waiting.map_or(rate(None), |it| format!("{:.2}×", it / peers_tokens_per_s("cuda", model, true))));
+        assert_eq!(manual[1..], rates);
+        assert_eq!(readme[1..], ratios);
+    }
+    assert!(README.contains(&format!("at {worst:.2}×**")));
+}
+
+#[test]
+fn the_table_of_formats_has_its_records_shares() {
+    let rows = rows_of("measured/formats");
+    let figure = |id: &str, key: &str| rows.iter().find(|row| row["id"] == format!("gemm/f16/{id}"))?[key].as_f64();
+    let f16_ms = figure("m=512,n=14336,k=4096,trans_b=true", "median_ms").unwrap();
+    let mut quoted = 1;
+    for line in table(MANUAL, "Quantised products") {
+        let [formats, tokens, prompts] = [0, 1, 2].map(|cell| line[cell].split(", "));
+        for ((format, token), prompt) in formats.map(|it| it.trim_matches('`')).zip(tokens).zip(prompts) {
+            let share = figure(&format!("m=1,n=32768,k=8192,weights={format}"), "peak_share");
+            let speed = figure(&format!("m=512,n=14336,k=4096,weights={format}"), "median_ms").map(|ms| f16_ms / ms);
+            assert_eq!([token, prompt], [share, speed].map(|it| it.map_or(rate(None), |it| format!("{it:.2}"))));
+            quoted += [share, speed].iter().flatten().count();
+        }
+    }
+    assert_eq!(quoted, rows.len());
+}
+
+#[test]
+fn the_models_in_chrome_have_their_records_rates_in_the_manual_and_on_the_page() {
+    let (lines, binary) = (table(MANUAL, "A model in Chrome"), rows_of("measured/portable"));
+    for (line, (model, ending)) in lines.iter().zip([("llama3.2-1b", "1b"), ("qwen3-0.6b", "0.6b")]) {
+        let page = rows_of(&format!("reference/nvidia-h200-chrome-{ending}"));
+        let (int8, floats): (Vec<_>, Vec<_>) = page.into_iter().partition(|row| row["id"].to_string().contains("int8"));
+        let tests = [(&floats, false), (&int8, false), (&floats, true), (&binary, true)];
+        assert_eq!(line[1..], tests.map(|(rows, generates)| rate(tokens_per_s(rows, (model, 0), generates))));
+    }
+    for words in [format!("generated {} tokens/s", lines[0][3]), format!("prompt at {} and", lines[0][1])] {
+        assert!(include_str!("../../assets/report/live.html").contains(&words), "{words}");
     }
 }
