@@ -48,6 +48,13 @@ impl Table {
         [line(&self.header), rule].into_iter().chain(self.rows.iter().map(line)).map(|line| line + "\n").collect()
     }
 
+    /// Likewise, but without the spaces around its bars if it then keeps within `width`, and otherwise would not.
+    pub fn with_bars_within(&self, width: usize) -> String {
+        let fits = |text: &str| text.lines().all(|line| display_width(line) <= width);
+        let spaced = self.with_bars();
+        Some(spaced.replace(" | ", "|")).filter(|tight| fits(tight) && !fits(&spaced)).unwrap_or(spaced)
+    }
+
     pub fn in_columns(self) -> String {
         super::columns([self.header].into_iter().chain(self.rows), &self.figures)
     }

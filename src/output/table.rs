@@ -123,7 +123,7 @@ pub fn render(record: &Record, width: usize) -> String {
         let table = models::table(&whole, |row| {
             format!("{}{}{}", row.status, remarks(row, &mut notes), doubts(row, &mut notes))
         });
-        text += &format!("\n{}", table.with_bars());
+        text += &format!("\n{}", table.with_bars_within(width));
     }
     for (index, note) in notes.texts.iter().enumerate() {
         text +=
