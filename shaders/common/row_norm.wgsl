@@ -51,20 +51,14 @@ fn weighted(fetched: Fetched) -> Terms {
     return array(terms[0] * weights[0], terms[1] * weights[1], terms[2] * weights[2], terms[3] * weights[3]);
 }
 
+{% with read = "a", written = "normed" %}{% include "common/as_stored.wgsl" %}{% endwith %}
+
 // The terms as `normed` holds them.
 fn normalised(fetched: Fetched, scale: f32) -> Terms {
     let terms = weighted(fetched);
     var rounded: array<vec4<f32>, 4>;
     for (var p = 0u; p < 4u; p++) { // unroll
-        let exact = terms[p] * scale;
-{% if packed %}
-        rounded[p] = vec4(a_unpack(normed_pack(exact.xy)), a_unpack(normed_pack(exact.zw)));
-{% elif input_bytes == 2 %}
-        // A driver may drop a conversion to f16 and straight back, but it keeps this one.
-        rounded[p] = quantizeToF16(exact);
-{% else %}
-        rounded[p] = exact;
-{% endif %}
+        rounded[p] = as_stored(terms[p] * scale);
     }
     return rounded;
 }

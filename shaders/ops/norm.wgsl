@@ -35,14 +35,7 @@ fn row_mean(thread: u32, part: vec4<f32>) -> f32 {
 }
 
 {% if "sum" in given %}
-// Each step goes on from what the one before it has stored.
-fn as_stored(exact: vec4<f32>) -> vec4<f32> {
-{% if packed %}
-    return vec4(x_unpack(y_pack(exact.xy)), x_unpack(y_pack(exact.zw)));
-{% else %}
-    return {{ "quantizeToF16(exact)" if input_bytes == 2 else "exact" }};
-{% endif %}
-}
+{% with read = "x", written = "y" %}{% include "common/as_stored.wgsl" %}{% endwith %}
 
 {% endif %}
 @compute @workgroup_size(THREADS)

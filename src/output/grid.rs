@@ -30,7 +30,7 @@ impl Table {
     }
 
     /// With a bar between its columns, which line up. It reads as text, and as Markdown.
-    pub fn with_bars(&self) -> String {
+    fn with_bars(&self) -> String {
         let lines = || [&self.header].into_iter().chain(&self.rows);
         let widths: Vec<_> = (0..self.header.len())
             .map(|at| lines().map(|cells| display_width(&cells[at])).max().unwrap_or(0).max(3))

@@ -78,7 +78,7 @@ impl Loaded {
         if position < self.prompt().len() as u64 {
             self.send_prompt(turns, position).await?;
         }
-        self.set_position(turns, position).await
+        self.set_position(turns, position)
     }
 
     /// Takes one turn there, and waits for it.

@@ -47,14 +47,15 @@ impl Loaded {
     }
 
     /// Tells the device which turn comes next.
-    pub async fn begin_turn(&mut self, turns: &Turns, turn: u64) -> Result<()> {
-        self.set_position(turns, turns.first_position + turn).await
+    pub fn begin_turn(&mut self, turns: &Turns, turn: u64) -> Result<()> {
+        self.set_position(turns, turns.first_position + turn)
     }
 
-    pub(super) async fn set_position(&mut self, turns: &Turns, position: u64) -> Result<()> {
+    /// The device learns of it with the next submission, so nothing waits.
+    pub(super) fn set_position(&mut self, turns: &Turns, position: u64) -> Result<()> {
         self.position = position;
         let Some(tensor) = turns.position else { return Ok(()) };
-        self.job.write(tensor, &position_bytes(self.position)).await
+        self.job.queue()?.write(tensor, &position_bytes(self.position))
     }
 
     /// One whole run, as its user would make it.
@@ -111,10 +112,7 @@ impl Loaded {
         self.begin_turns(&turns).await?;
         let mut total = Timing::ZERO;
         for turn in 0..turns.count {
-            self.position = turns.first_position + turn;
-            if let Some(tensor) = turns.position {
-                self.job.queue()?.write(tensor, &position_bytes(self.position))?;
-            }
+            self.begin_turn(&turns, turn)?;
             total = total.then(self.submit_part(0..usize::MAX, 1, Copies::First).await?);
         }
         Ok(match total.device {

@@ -1,7 +1,7 @@
 //! Runs a model for someone who is waiting, as a page's visitor is. The rows that were asked for come first, and are brief.
 
 use super::{
-    Control, Device, Event, Schedule, execute,
+    Control, Device, Event, Schedule,
     place::{Allowance, Placement},
     roofline,
 };
@@ -25,14 +25,10 @@ impl Device {
         rows.sort_by_key(|it| !asked.contains(&it.request.workload.to_string()));
         let (mut choosing_ms, mut outcomes) = (CHOOSING_MS, Vec::new());
         for (index, placed) in rows.iter().enumerate() {
-            control.stop.check()?;
-            (control.emit)(Event::Started { index, total: rows.len(), workload: &placed.request.workload });
             let allowance = Some(Allowance { work_ms: f64::INFINITY, sampling_ms: SAMPLING_MS, choosing_ms });
-            let outcome = execute::run(&mut self.runners[placed.runner], placed, options, allowance, control).await?;
+            let outcome = self.run_row(placed, [index, rows.len()], options, allowance, control).await?;
             choosing_ms -= outcome.row.choose_ms.unwrap_or(0.0);
-            (control.emit)(Event::Finished(&outcome));
             outcomes.push(outcome);
-            self.check_not_stuck()?;
             if has_peaks && outcomes.len() == asked.len() {
                 self.measure_peaks(&rows, options, control).await?;
                 for (placed, outcome) in rows.iter().zip(&mut outcomes).filter(|it| it.1.row.peak_share.is_none()) {

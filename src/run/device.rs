@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::{
-    Control, Event, Options, Schedule, execute,
+    Control, Event, Options, Outcome, Schedule, execute,
     place::{Allowance, Placed, Placement},
     runner::Runner,
 };
@@ -135,18 +135,30 @@ impl Device {
         self.keep_choices_of(&schedule.done);
         let mut chosen_ms = 0.0;
         for (index, placed) in rows.into_iter().enumerate() {
-            control.stop.check()?;
-            (control.emit)(Event::Started { index, total, workload: &placed.request.workload });
             let allowance = placement.allowance(now_ms() - start_ms - chosen_ms, chosen_ms, total - index);
             let allowance =
                 allowance.map(|it| if placed.request.always { Allowance { work_ms: f64::INFINITY, ..it } } else { it });
-            let outcome = execute::run(&mut self.runners[placed.runner], &placed, options, allowance, control).await;
-            let outcome = outcome.map_err(|error| placed.request.blame(error))?;
+            let outcome = self.run_row(&placed, [index, total], options, allowance, control).await?;
             chosen_ms += outcome.row.choose_ms.unwrap_or(0.0);
-            (control.emit)(Event::Finished(&outcome));
-            self.check_not_stuck()?;
         }
         Ok(())
+    }
+
+    /// Runs the row number `index` of `total`, and tells `control` when it starts and what came of it.
+    pub(super) async fn run_row(
+        &mut self,
+        placed: &Placed,
+        [index, total]: [usize; 2],
+        options: &Options,
+        allowance: Option<Allowance>,
+        control: &Control<'_>,
+    ) -> Result<Outcome> {
+        control.stop.check()?;
+        (control.emit)(Event::Started { index, total, workload: &placed.request.workload });
+        let outcome = execute::run(&mut self.runners[placed.runner], placed, options, allowance, control).await;
+        let outcome = outcome.map_err(|error| placed.request.blame(error))?;
+        (control.emit)(Event::Finished(&outcome));
+        self.check_not_stuck().map(|()| outcome)
     }
 
     /// Gives `request` to the first back end that has its kernel.

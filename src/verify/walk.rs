@@ -47,7 +47,7 @@ impl Verifier {
     }
 
     async fn walk_turn(&mut self, loaded: &mut Loaded, turns: &Turns, turn: u64, depth: Depth) -> Result<Vec<Verdict>> {
-        loaded.begin_turn(turns, turn).await?;
+        loaded.begin_turn(turns, turn)?;
         let verdicts = self.walk_steps(loaded, depth).await?;
         let next = loaded.job.read_all(turns.next).await?;
         loaded.tokens.push(next);

@@ -146,6 +146,9 @@ impl BlockFill {
 
     /// The byte at `place` in block number `block` of `row`.
     fn byte(&self, row: u32, block: u32, place: u32) -> u8 {
+        if let Some(constant) = self.constant {
+            return constant;
+        }
         let of_block = mix(mix(self.key ^ row).wrapping_add(mix(block)));
         let hash = |place: u32| mix(of_block.wrapping_add(place));
         let byte = self.factors.iter().find_map(|factor| factor.byte(place, hash)).unwrap_or(hash(place) as u8);
@@ -155,7 +158,7 @@ impl BlockFill {
     /// The decoded weight at `row`, counted over all leading dimensions, and `col`.
     pub fn value(&self, row: u64, col: u64) -> f32 {
         let block = (col / self.format.block_elements()) as u32;
-        let byte = |place: usize| self.constant.unwrap_or_else(|| self.byte(row as u32, block, place as u32));
+        let byte = |place: usize| self.byte(row as u32, block, place as u32);
         self.format.decode_block(&byte, col)
     }
 
@@ -166,8 +169,7 @@ impl BlockFill {
         let value = |(row, col): (u64, u64)| {
             let block = col / elements;
             if made.replace((row, block)) != Some((row, block)) {
-                let byte = |place| self.constant.unwrap_or_else(|| self.byte(row as u32, block as u32, place));
-                bytes = (0..size).map(byte).collect();
+                bytes = (0..size).map(|place| self.byte(row as u32, block as u32, place)).collect();
             }
             self.format.decode_block(&|place| bytes[place], col)
         };

@@ -54,8 +54,8 @@ test("a GGUF file of any size, its parts and a folder give the binary's sizes", 
   await page.setInputFiles("#folder", `${MODELS}/gptq-folder`);
   await isAsInBinary(`${MODELS}/gptq-folder`, /^gptq-folder: .*weights int4/);
   // Only the browser itself can make up the drop of a folder.
-  const [session, data] = [await page.context().newCDPSession(page), { items: [], files: [resolve(MODELS, "split")], dragOperationsMask: 1 }];
-  for (const type of ["dragEnter", "dragOver", "drop"]) await session.send("Input.dispatchDragEvent", { type, x: 9, y: 9, data });
+  const [devtools, data] = [await page.context().newCDPSession(page), { items: [], files: [resolve(MODELS, "split")], dragOperationsMask: 1 }];
+  for (const type of ["dragEnter", "dragOver", "drop"]) await devtools.send("Input.dispatchDragEvent", { type, x: 9, y: 9, data });
   await shows(page, "#sizes", /^smollm2: /);
 
   const buffer = readFileSync(`${MODELS}/smollm2-135m-q2_k.gguf`).subarray(0, 999);
