@@ -95,8 +95,8 @@ impl Device {
         if self.needs_probe() || (earlier.is_none() && schedule.is_survey()) {
             self.probe(control).await?;
         }
-        self.forget_peaks();
         let record = earlier.unwrap_or_else(|| Record::new(self.info.clone())).of_suite(suite);
+        self.start_from_peaks(&record.peaks);
         let (resumed, record) = (record.results.len(), RefCell::new(record));
         (control.emit)(Event::Recorded(&record.borrow()));
         let keep = |event: Event| {

@@ -26,10 +26,15 @@ const BRIEF_MS: f64 = 200.0;
 const MEMORY: [&str; 2] = ["peak/f32/kind=read", "peak/f32/kind=copy"];
 
 impl Device {
-    /// The runner that measures the peaks, which is wgpu's if the device has it, and the ids of those that `rows` need.
-    fn peaks_for(&self, rows: &[Placed], options: &Options) -> Option<(usize, Vec<&'static str>)> {
+    /// The runner that measures the peaks, which is wgpu's if the device has it.
+    fn runner_of_peaks(&self) -> Option<usize> {
         let wgpu = self.runners.iter().position(|runner| runner.target.backend == Backend::Wgpu);
-        let index = wgpu.or(self.runners.iter().position(on_gpu))?;
+        wgpu.or(self.runners.iter().position(on_gpu))
+    }
+
+    /// That runner, and the ids of the peaks that `rows` need.
+    fn peaks_for(&self, rows: &[Placed], options: &Options) -> Option<(usize, Vec<&'static str>)> {
+        let index = self.runner_of_peaks()?;
         let mut ids = Vec::new();
         for Placed { runner, request, .. } in rows.iter().filter(|it| on_gpu(&self.runners[it.runner])) {
             let target = self.runners[*runner].target(request, options);
@@ -56,11 +61,33 @@ impl Device {
         Some((index, ids))
     }
 
-    /// Lets the run of a new record measure its own peaks, and judge the matrices by those.
-    pub(crate) fn forget_peaks(&mut self) {
+    /// Forgets all peaks but `kept`, which are a record's. Its rows then go by the figures that it shows, and a new record
+    /// measures its own.
+    pub(crate) fn start_from_peaks(&mut self, kept: &[Row]) {
         for runner in &mut self.runners {
             (runner.peaks, runner.target.peaks) = Default::default();
         }
+        if let Some(index) = self.runner_of_peaks() {
+            self.add_peaks(index, kept.iter().filter(|peak| peak.has_result()).cloned().collect());
+        }
+    }
+
+    /// Gives every runner the `peaks` that runner `index` measured. Returns all that are now known, and those that failed.
+    fn add_peaks(&mut self, index: usize, mut peaks: Vec<Row>) -> Vec<Row> {
+        let runner = &mut self.runners[index];
+        // A software adapter's speeds swing with the host's load, and its choices are fixed.
+        if !runner.target.is_software() {
+            learn(&mut runner.target.peaks, &mut peaks);
+            // Another back end has matrices of its own, which no driver emulates.
+            let shared = Peaks { matrix_flops: Vec::new(), ..runner.target.peaks.clone() };
+            let others = self.runners.iter_mut().enumerate().filter(|&(other, _)| other != index);
+            others.for_each(|(_, other)| other.target.peaks = shared.clone());
+        }
+        peaks.splice(..0, self.runners[index].peaks.clone());
+        // One that failed is tried again for the next rows that need it.
+        let known: Vec<_> = peaks.iter().filter(|peak| peak.status != Status::Failed).cloned().collect();
+        self.runners.iter_mut().filter(|runner| on_gpu(runner)).for_each(|runner| runner.peaks.clone_from(&known));
+        peaks
     }
 
     /// Measures the peaks that `rows` will be held against, and by which their tilings are priced. Those that the device
@@ -79,7 +106,7 @@ impl Device {
         let requests =
             ids.iter().map(|id| Request::new(id.parse()?, options.input_range)).collect::<Result<Vec<_>>>()?;
         let (runner, options) = (&mut self.runners[index], &Options { dump: false, ..options.clone() });
-        let mut peaks = match briefly(runner, &requests, options, control).await {
+        let peaks = match briefly(runner, &requests, options, control).await {
             Ok(peaks) => peaks,
             // The rows may still run, and will meet the error themselves if it lasts.
             Err(error @ (Error::Driver(_) | Error::Timeout(_) | Error::Unsupported(_) | Error::TooLarge(_))) => {
@@ -89,19 +116,7 @@ impl Device {
             }
             Err(error) => return Err(error),
         };
-        // A software adapter's speeds swing with the host's load, and its choices are fixed.
-        if !runner.target.is_software() {
-            learn(&mut runner.target.peaks, &mut peaks);
-            // Another back end has matrices of its own, which no driver emulates.
-            let shared = Peaks { matrix_flops: Vec::new(), ..runner.target.peaks.clone() };
-            let others = self.runners.iter_mut().enumerate().filter(|&(other, _)| other != index);
-            others.for_each(|(_, other)| other.target.peaks = shared.clone());
-        }
-        peaks.splice(..0, self.runners[index].peaks.clone());
-        (control.emit)(Event::Peaks(&peaks));
-        // One that failed is tried again for the next rows that need it.
-        peaks.retain(|peak| peak.status != Status::Failed);
-        self.runners.iter_mut().filter(|runner| on_gpu(runner)).for_each(|runner| runner.peaks.clone_from(&peaks));
+        (control.emit)(Event::Peaks(&self.add_peaks(index, peaks)));
         Ok(())
     }
 }
@@ -187,6 +202,26 @@ mod tests {
             assert_eq!(plan.unwrap().steps[0].code.kernel, kernel);
             assert_eq!(rows[1].warnings.is_empty(), kernel == "coop");
         }
+    }
+
+    /// Lavapipe passes for a GPU here, so that its rows are held against peaks.
+    #[test]
+    fn a_resumed_row_is_held_against_the_peaks_that_its_record_shows() {
+        if !rig::Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
+            return;
+        }
+        let mut device = pollster::block_on(Device::best()).unwrap();
+        device.assume_compute_units(2);
+        device.info.kind = crate::DeviceKind::Discrete;
+        let mut earlier = crate::Record::from_json(include_str!("../../results/reference/nvidia-h200.json")).unwrap();
+        earlier.results.clear();
+        let plain_tflops = earlier.peaks.iter().find(|peak| peak.id == PLAIN).unwrap().tflops.unwrap();
+        let suite = crate::Suite::single("gemm/f32/m=256".parse().unwrap());
+        let schedule = crate::Schedule::new(&suite, &Options { iters: Some(1), ..Options::default() }).unwrap();
+        let record = pollster::block_on(device.record(&suite, &schedule, Some(earlier), &Control::default())).unwrap();
+
+        let row = &record.results[0];
+        assert!((row.tflops.unwrap() / row.peak_share.unwrap() / plain_tflops - 1.0).abs() < 1e-6, "{row:?}");
     }
 
     /// Lavapipe emulates its matrices, as AMD's own drivers do before RDNA 3. Here it passes for a GPU. They usually prove

@@ -81,7 +81,7 @@ pub async fn run(fields: Option<String>, chosen: Option<String>, tell: js_sys::F
         let kept = chosen.and_then(|text| serde_json::from_str::<(String, Choices)>(&text).ok());
         let choices = RefCell::new(kept.filter(|kept| kept.0 == version).map(|kept| kept.1).unwrap_or_default());
         device.use_choices(&choices.borrow());
-        device.forget_peaks();
+        device.start_from_peaks(&[]);
         let record = RefCell::new(Record::new(device.info().clone()));
         let emit = |event: Event| {
             if let Event::Finished(outcome) = &event
