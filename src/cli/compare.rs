@@ -234,7 +234,7 @@ struct Tests<'a> {
 fn with_peers(args: &CompareArgs, runs: &[Run], peers: &[LlamaBench]) -> Result<Exit> {
     let mut blocks = Vec::new();
     for (run, peer) in runs.iter().flat_map(|run| peers.iter().map(move |peer| (run, peer))) {
-        let tests = Tests { rows: peer.beside(&run.record) };
+        let tests = Tests { rows: peer.beside(&run.record, &run.record.device.name) };
         if tests.rows.iter().any(|pair| pair.row.is_some()) {
             let heading = format!("wgbench      {}\nllama-bench  {}\n", describe(run), peer.name);
             let line = Line { base: &run.name, new: &peer.name, result: &tests };

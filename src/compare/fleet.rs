@@ -107,6 +107,11 @@ fn overlap(first: &Record, second: &Record) -> bool {
 }
 
 impl<'a> Group<'a> {
+    /// The card's name as its driver gives it, without what `typical` adds to tell the groups apart.
+    pub fn card(&self) -> &'a str {
+        &self.runs[0].record.device.name
+    }
+
     /// The runs that have a slow, wrong or failed row, the worst first.
     pub fn bad_cards(&self) -> Vec<&'a Run> {
         let bad = self.outliers.iter().filter(|outlier| outlier.ratio.is_none_or(|ratio| ratio > 1.0));

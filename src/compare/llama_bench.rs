@@ -8,6 +8,9 @@ use crate::{Error, Record, Result, Row, record::figures};
 /// Its size of a model's tensors and ours differ by up to this share, since norms are f32 there.
 const SIZE_SLACK: f64 = 0.02;
 
+/// The share of a file that may be layers which predict further tokens. They count in its size, and do not run.
+const UNUSED_SHARE: f64 = 0.08;
+
 /// The tests of one file.
 #[derive(Debug, Clone)]
 pub struct LlamaBench {
@@ -25,6 +28,13 @@ struct Test {
     #[serde(default)]
     n_depth: u64,
     type_k: Option<String>,
+    type_v: Option<String>,
+    /// Negative for all of them.
+    n_gpu_layers: Option<i64>,
+    #[serde(default)]
+    gpu_info: String,
+    #[serde(default)]
+    cpu_info: String,
     avg_ts: f64,
     #[serde(default)]
     backends: String,
@@ -39,6 +49,8 @@ pub struct Pair<'a> {
     /// In its own words, such as `tg128 @ d4096`.
     pub test: String,
     pub build: String,
+    /// What it ran on, unless that is the record's card.
+    pub other_device: Option<String>,
     pub llama_tokens_per_s: f64,
     /// Always false, since it is llama-bench's figure.
     pub checked: bool,
@@ -56,15 +68,45 @@ impl Test {
         file.strip_suffix(".gguf").unwrap_or(file)
     }
 
+    fn names(&self, row: &Row) -> bool {
+        row.model.as_deref() == Some(self.model())
+    }
+
+    /// A name is not enough, since a model keeps its name in every format.
+    fn has_weights_of(&self, row: &Row) -> bool {
+        let has_unused = self.names(row) && row.warnings.iter().any(|warning| warning.code == "not_modelled");
+        let least = 1.0 - SIZE_SLACK - if has_unused { UNUSED_SHARE } else { 0.0 };
+        row.weights_bytes.is_some_and(|bytes| (least..=1.0 + SIZE_SLACK).contains(&(bytes as f64 / self.model_size)))
+    }
+
     fn is_run_by(&self, row: &Row) -> bool {
         let size = |key| row.size(key).unwrap_or(0);
-        let cache = row.shape.get("kv_type").and_then(|it| it.as_str()).filter(|it| it.starts_with('q'));
-        let is_as_large = |bytes: u64| (bytes as f64 / self.model_size - 1.0).abs() <= SIZE_SLACK;
+        let is_quantised = |name: &&str| name.contains('q');
+        let cache = row.shape.get("kv_type").and_then(|it| it.as_str()).filter(is_quantised);
         [size("prompt"), size("generate"), size("context")] == [self.n_prompt, self.n_gen, self.n_depth]
             && size("batch") <= 1
-            && cache == self.type_k.as_deref().filter(|it| it.starts_with('q'))
-            && (row.model.as_deref() == Some(self.model()) || row.weights_bytes.is_some_and(is_as_large))
+            && [&self.type_k, &self.type_v].iter().all(|theirs| theirs.as_deref().filter(is_quantised) == cache)
+            && self.has_weights_of(row)
     }
+
+    /// What it ran on, unless all the layers of `row`'s model ran on `card`.
+    fn other_device(&self, card: &str, row: Option<&Row>) -> Option<String> {
+        let layers = row.and_then(|row| row.size("layers")).unwrap_or(0);
+        let offloaded = self.n_gpu_layers.and_then(|count| u64::try_from(count).ok());
+        let device = match offloaded {
+            _ if self.gpu_info.is_empty() => self.cpu_info.clone(),
+            Some(0) => self.cpu_info.clone(),
+            Some(count) if count < layers => format!("{}, {count} layers", self.gpu_info),
+            _ if without_driver(&self.gpu_info) == without_driver(card) => return None,
+            _ => self.gpu_info.clone(),
+        };
+        Some(device).filter(|name| !name.is_empty())
+    }
+}
+
+/// Mesa ends a card's name with its driver, as in `AMD Radeon RX 6800 (RADV NAVI21)`, and ROCm does not.
+fn without_driver(card: &str) -> &str {
+    card.split_once(" (").map_or(card, |(name, _)| name)
 }
 
 impl LlamaBench {
@@ -82,14 +124,19 @@ impl LlamaBench {
         })
     }
 
-    /// Each test beside each row of `record` that did its work. A row of the same name is preferred to one of the same size.
-    pub fn beside<'a>(&self, record: &'a Record) -> Vec<Pair<'a>> {
+    /// Whether it ran on `card`.
+    pub fn ran_on(&self, card: &str) -> bool {
+        self.tests.iter().any(|test| without_driver(&test.gpu_info) == without_driver(card))
+    }
+
+    /// Each test beside each row that did its work in `record`, which is of `card`. Rows of the same name are preferred.
+    pub fn beside<'a>(&self, record: &'a Record, card: &str) -> Vec<Pair<'a>> {
         let ours = select::each_kind(record).into_iter().filter(|row| Stack::of(row) == Stack::Wgpu);
         let ours: Vec<_> = ours.filter(|row| figures::model_tokens_per_s(row).is_some()).collect();
         let mut pairs = Vec::new();
         for test in self.tests.iter().filter(|test| test.avg_ts > 0.0) {
             let mut rows: Vec<_> = ours.iter().copied().filter(|row| test.is_run_by(row)).map(Some).collect();
-            let is_named = |row: &Option<&Row>| row.is_some_and(|row| row.model.as_deref() == Some(test.model()));
+            let is_named = |row: &Option<&Row>| row.is_some_and(|row| test.names(row));
             if rows.iter().any(is_named) {
                 rows.retain(is_named);
             }
@@ -101,6 +148,7 @@ impl LlamaBench {
                 model: test.model().to_owned(),
                 test: words.join(" "),
                 build: format!("{} {}", test.backends, test.build_commit),
+                other_device: test.other_device(card, row),
                 llama_tokens_per_s: test.avg_ts,
                 checked: false,
                 id: row.map(|row| row.id.as_str()),

@@ -22,7 +22,11 @@ use self::{
     ratio::Ratio,
     select::{Filter, Stack, grouped, source},
 };
-use crate::{DeviceKind, Record, Row, Spec, Status, measure::stats, record::figures};
+use crate::{
+    DeviceKind, Record, Row, Spec, Status,
+    measure::stats,
+    record::{ModelRow, figures},
+};
 
 #[skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
@@ -50,6 +54,9 @@ pub struct Pair {
     pub id: String,
     #[serde(skip)]
     pub label: String,
+    /// The base row and the new one in their users' words, if they ran a model.
+    #[serde(skip)]
+    pub models: Option<(ModelRow, ModelRow)>,
     pub base_source: String,
     pub new_source: String,
     /// The parameters that tell the new row from others of its kernel.
@@ -70,6 +77,9 @@ pub struct Pair {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Aside {
     pub id: String,
+    /// Its label if it ran a model, whose id takes several lines.
+    #[serde(skip)]
+    pub model: Option<String>,
     pub source: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub params: Vec<String>,
@@ -78,7 +88,8 @@ pub struct Aside {
 
 impl Aside {
     fn new<'a>(row: &'a Row, peers: &Peers<'a>, reason: String) -> Self {
-        Self { id: row.id.clone(), source: source(row), params: peers.telling_params(row), reason }
+        let model = row.as_model().map(|model| model.to_string());
+        Self { id: row.id.clone(), model, source: source(row), params: peers.telling_params(row), reason }
     }
 }
 
@@ -148,6 +159,7 @@ impl Comparison {
             (Some(ratio), Some(base_ms), Some(new_ms)) => self.rows.push(Pair {
                 id: new.id.clone(),
                 label: new.label(),
+                models: base.as_model().zip(new.as_model()),
                 base_source: source(base),
                 new_source: source(new),
                 params: peers.telling_params(new),
@@ -263,6 +275,9 @@ fn row_differences(base: &Row, new: &Row) -> Vec<String> {
         ]
     };
     let mut found = changes(facts(base), facts(new));
+    if let Some((before, now)) = base.model.as_ref().zip(new.model.as_ref()).filter(|(before, now)| before != now) {
+        found.push(format!("model: {before} → {now}"));
+    }
     if base.id == new.id
         && source(base) == source(new)
         && (&base.params, &base.shader_hash) != (&new.params, &new.shader_hash)

@@ -1,8 +1,13 @@
 //! What `compare` prints.
 
-use super::{Notes, columns, models, wrap};
+use super::{
+    Notes, WIDTH, columns,
+    grid::{Table, column, fits},
+    models, wrap,
+};
 use crate::{
-    compare::{Aside, Comparison},
+    compare::{Aside, Comparison, Pair},
+    record::ModelRow,
     units::duration,
 };
 
@@ -15,43 +20,96 @@ fn list(title: &str, lines: impl IntoIterator<Item = String>) -> String {
     if lines.is_empty() { lines } else { format!("\n{title}\n{lines}") }
 }
 
-pub fn records(comparison: &Comparison) -> String {
-    let mut notes = Notes::default();
-    let has_rates = comparison.rows.iter().any(|pair| pair.new_tokens_per_s.is_some());
-    let ratio = if has_rates { "time, new/base" } else { "new/base" };
-    let mut rows = vec![header(&["workload", "kernel", "base", "new", ratio, "95% interval", "verdict"])];
-    for pair in &comparison.rows {
-        let marks: String = pair.differences.iter().map(|difference| notes.mark(difference)).collect();
-        let verdict = format!("{}{marks}", pair.ratio.verdict);
+fn interval(pair: &Pair) -> String {
+    pair.ratio.ci95.map_or("-".to_owned(), |[low, high]| format!("{low:.3}–{high:.3}"))
+}
+
+fn verdict(pair: &Pair, notes: &mut Notes) -> String {
+    let marks: String = pair.differences.iter().map(|difference| notes.mark(difference)).collect();
+    format!("{}{marks}", pair.ratio.verdict)
+}
+
+fn before_and_now(before: &str, now: &str) -> String {
+    if before == now { now.to_owned() } else { format!("{before} → {now}") }
+}
+
+/// A model has too many kernels to list, so only a user's file is named, or else the back end.
+fn model_source(source: &str) -> &str {
+    let (backend, kernels) = source.split_once('/').unwrap_or((source, ""));
+    kernels.split('+').find(|kernel| kernel.contains('.')).unwrap_or(backend)
+}
+
+fn in_time(pairs: &[&Pair], notes: &mut Notes) -> String {
+    let rows = pairs.iter().map(|pair| {
         let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
         let kernels = if base == new { base.to_owned() } else { format!("{base} →\n{new}") };
-        // A model's kernels are many, and its users think in tokens a second.
-        let rates = pair.base_tokens_per_s.zip(pair.new_tokens_per_s);
-        let [before, now] = rates.map_or([pair.base_ms, pair.new_ms].map(duration), |(base, new)| {
-            [base, new].map(|it| format!("{} tokens/s", models::rate(it)))
-        });
-        rows.push(vec![
-            textwrap::fill(&pair.label, if rates.is_some() { 24 } else { 32 }),
-            if rates.is_some() { String::new() } else { [&[kernels][..], &pair.params].concat().join("\n") },
-            before,
-            now,
+        vec![
+            textwrap::fill(&pair.label, 32),
+            [&[kernels][..], &pair.params].concat().join("\n"),
+            duration(pair.base_ms),
+            duration(pair.new_ms),
             format!("{:.3}", pair.ratio.ratio),
-            pair.ratio.ci95.map_or("-".to_owned(), |[low, high]| format!("{low:.3}–{high:.3}")),
-            verdict,
-        ]);
-    }
-    let table = comparison.geomean.map(|mean| {
-        let count = comparison.rows.len();
-        format!("\n{}\n\ngeometric mean of new/base time: {mean:.3} ({count} matched)\n", columns(rows, &[2, 3, 4, 5]))
+            interval(pair),
+            verdict(pair, notes),
+        ]
     });
-    let aside = |row: &Aside| {
-        format!("{} {}: {}", row.id, [std::slice::from_ref(&row.source), &row.params].concat().join(" "), row.reason)
+    let titles = header(&["workload", "kernel", "base", "new", "new/base", "95% interval", "verdict"]);
+    columns([titles].into_iter().chain(rows), &[2, 3, 4, 5])
+}
+
+/// Whole models, a line each. The interval is left out if the lines would not fit the screen with it.
+fn in_tokens(pairs: &[&Pair], notes: &mut Notes) -> String {
+    let verdicts: Vec<_> = pairs.iter().map(|pair| Some(verdict(pair, notes))).collect();
+    let words = |title, cell: fn(&ModelRow, &ModelRow) -> String| {
+        column(title, false, pairs, |pair| pair.models.as_ref().map(|(base, new)| cell(base, new)))
     };
+    let sources = |pair: &Pair| before_and_now(model_source(&pair.base_source), model_source(&pair.new_source));
+    let has_other_sources = pairs.iter().any(|pair| sources(pair) != "wgpu");
+    let table = |has_interval: bool| {
+        Table::new(vec![
+            words("model", |_, new| new.name.clone()),
+            words("format", |base, new| before_and_now(&base.format, &new.format)),
+            words("test", |_, new| new.test.clone()),
+            column("kernel", false, pairs, |pair| has_other_sources.then(|| sources(pair))),
+            column("base,\ntokens/s", true, pairs, |pair| pair.base_tokens_per_s.map(models::rate)),
+            column("new,\ntokens/s", true, pairs, |pair| pair.new_tokens_per_s.map(models::rate)),
+            column("time,\nnew/base", true, pairs, |pair| Some(format!("{:.3}", pair.ratio.ratio))),
+            column("95% interval", true, pairs, |pair| has_interval.then(|| interval(pair))),
+            ("verdict".to_owned(), false, verdicts.clone()),
+        ])
+        .in_columns()
+    };
+    Some(table(true)).filter(|text| fits(text, WIDTH)).unwrap_or_else(|| table(false))
+}
+
+/// A line for each of `rows`. A model has its label, unless only their ids tell two rows apart.
+fn asides(rows: &[Aside]) -> impl Iterator<Item = String> {
+    rows.iter().map(|row| {
+        let has_namesake = || rows.iter().any(|other| other.model == row.model && other.id != row.id);
+        let name = match &row.model {
+            Some(label) if !has_namesake() => format!("{label}, {}", model_source(&row.source)),
+            _ => format!("{} {}", row.id, row.source),
+        };
+        format!("{}: {}", [&[name][..], &row.params].concat().join(" "), row.reason)
+    })
+}
+
+pub fn records(comparison: &Comparison) -> String {
+    let mut notes = Notes::default();
+    let (models, others): (Vec<_>, Vec<_>) =
+        comparison.rows.iter().partition(|pair| pair.base_tokens_per_s.and(pair.new_tokens_per_s).is_some());
+    let tables = [
+        (!others.is_empty()).then(|| in_time(&others, &mut notes)),
+        (!models.is_empty()).then(|| in_tokens(&models, &mut notes)),
+        comparison
+            .geomean
+            .map(|mean| format!("geometric mean of new/base time: {mean:.3} ({} matched)", comparison.rows.len())),
+    ];
     let notes = (1..).zip(notes.texts).map(|(number, note): (u32, _)| format!("[{number}] {note}"));
-    table.unwrap_or_default()
-        + &list("broken", comparison.broken.iter().map(aside))
+    tables.into_iter().flatten().map(|text| format!("\n{text}\n")).collect::<String>()
+        + &list("broken", asides(&comparison.broken))
         + &list("what else differs", comparison.differences.iter().cloned().chain(notes))
-        + &list("unmatched", comparison.unmatched.iter().map(aside))
+        + &list("unmatched", asides(&comparison.unmatched))
 }
 
 /// What `--compile-times` prints in place of the times of the runs.

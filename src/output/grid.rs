@@ -50,9 +50,8 @@ impl Table {
 
     /// Likewise, but without the spaces around its bars if it then keeps within `width`, and otherwise would not.
     pub fn with_bars_within(&self, width: usize) -> String {
-        let fits = |text: &str| text.lines().all(|line| display_width(line) <= width);
         let spaced = self.with_bars();
-        Some(spaced.replace(" | ", "|")).filter(|tight| fits(tight) && !fits(&spaced)).unwrap_or(spaced)
+        Some(spaced.replace(" | ", "|")).filter(|tight| fits(tight, width) && !fits(&spaced, width)).unwrap_or(spaced)
     }
 
     pub fn in_columns(self) -> String {
@@ -62,6 +61,11 @@ impl Table {
 
 pub fn column<'a, T>(name: &str, figures: bool, items: &'a [T], cell: impl Fn(&'a T) -> Option<String>) -> Column {
     (name.to_owned(), figures, items.iter().map(cell).collect())
+}
+
+/// Whether every line of `text` keeps within `width` columns of a terminal.
+pub fn fits(text: &str, width: usize) -> bool {
+    text.lines().all(|line| display_width(line) <= width)
 }
 
 pub fn percent(share: f64) -> String {

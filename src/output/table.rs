@@ -19,8 +19,9 @@ const WIDTHS: [[usize; 2]; 10] =
 /// The columns that a narrow table does without, in this order. The first is the interval. The record has them all.
 const SPARE: [&str; 4] = ["", "vs f16", "GB/s", "of peak"];
 
-/// Below this many FLOPs a byte, every GPU is bound by its memory, and TFLOPS say little.
-const MEMORY_BOUND_INTENSITY: f64 = 10.0;
+/// Below this many FLOPs a byte, every GPU is bound by its memory, and TFLOPS say little. One token's product in the
+/// smallest format has 10.2.
+const MEMORY_BOUND_INTENSITY: f64 = 12.0;
 
 /// A column of figures. It is left out where no row has one.
 struct Figures {

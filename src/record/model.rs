@@ -12,6 +12,12 @@ pub(crate) struct ModelRow {
     pub test: String,
 }
 
+impl std::fmt::Display for ModelRow {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "model {} {} {}", self.name, self.format, self.test)
+    }
+}
+
 impl Row {
     /// The figure `key` of its shape.
     pub(crate) fn size(&self, key: &str) -> Option<u64> {

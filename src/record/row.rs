@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use super::{ModelRow, migrate::Implied};
+use super::migrate::Implied;
 use crate::{
     Workload,
     device::{Resources, Sensors},
@@ -252,7 +252,7 @@ impl Row {
     /// A short name for tables. The id stands in for a workload that this version does not know.
     pub fn label(&self) -> String {
         match self.model.as_ref().and(self.as_model()) {
-            Some(ModelRow { name, format, test }) => format!("model {name} {format} {test}"),
+            Some(model) => model.to_string(),
             None => self.id.parse::<Workload>().map_or_else(|_| self.id.clone(), |workload| workload.label()),
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    records::{assert_says, holding, scaled},
+    records::{assert_says, holding, json_of, scaled},
     sandbox::Sandbox,
 };
 
@@ -33,7 +33,39 @@ fn two_quantisations_are_compared_in_tokens_a_second() {
     let [base, new] = [("q4_0", 1.0), ("q8_0", 2.0)]
         .map(|(format, slower)| with_rows(&[generating(("weights", json!(format)), slower)]));
     let text = holding(&[&base, &new]).stdout("compare a.json b.json");
-    assert_says(&text, &["400 tokens/s", "200 tokens/s", "2.000", "format: q4_0 → q8_0"]);
+    assert_says(&text, &["tokens/s", "format: q4_0 → q8_0"]);
+    assert!(has_line(&text, "7b q4_0 → q8_0 generate 128 400 200 2.000"), "{text}");
+}
+
+/// Whether a line of `text` starts with `words`, however they are spaced.
+fn has_line(text: &str, words: &str) -> bool {
+    text.lines().any(|line| line.split_whitespace().collect::<Vec<_>>().join(" ").starts_with(words))
+}
+
+#[test]
+fn a_compared_model_keeps_to_one_line_and_so_does_an_unmatched_one() {
+    let named = |name: &str, context: u64| {
+        let mut row = generating(("context", json!(context)), 1.0);
+        (row["model"], row["weights_format"]) = (json!(name), json!("q4_0"));
+        row
+    };
+    let base = with_rows(&[named("Llama-2-7B-Chat", 16384), named("Llama-2-7B-Chat", 64)]);
+    let text = holding(&[&base, &with_rows(&[named("Llama-2-7B-Q4_0", 16384)])]).stdout("compare a.json b.json");
+    assert!(has_line(&text, "Llama-2-7B-Q4_0 q4_0 generate 128 after 16384 400 400 1.000 same"), "{text}");
+    assert!(has_line(&text, "model Llama-2-7B-Chat q4_0 generate 128 after 64, wgpu: only in base"), "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    assert_says(&text, &["model: Llama-2-7B-Chat → Llama-2-7B-Q4_0"]);
+}
+
+#[test]
+fn unmatched_models_of_one_name_are_told_apart_by_their_ids() {
+    let [base, new] = [20_000, 30_000].map(|theta| {
+        let mut row = generating(("rope_theta", json!(theta)), 1.0);
+        (row["model"], row["weights_format"]) = (json!("mine"), json!("q4_0"));
+        with_rows(&[first_release()["results"][0].clone(), row])
+    });
+    let text = holding(&[&base, &new]).stdout("compare a.json b.json").replace("\n      ", "");
+    assert_says(&text, &["rope_theta=20000", "rope_theta=30000"]);
 }
 
 #[test]
@@ -44,28 +76,97 @@ fn tokens_in_flight_and_the_chunk_are_among_the_differences() {
     assert_says(&text, &["tokens in flight: 1 → 8", "prompt chunk: 512 → 256"]);
 }
 
-#[test]
-fn llama_benchs_tests_meet_our_rows_by_name_or_by_size_and_are_marked_as_unchecked() {
-    let theirs = include_str!("../fixtures/llama-bench.json");
-    let ours = |key: &str, value: Value| {
-        let mut row = generating(("generate", json!(2)), 1.0);
-        row[key] = value;
-        let sandbox = holding(&[&with_rows(&[row])]);
-        sandbox.write("llama.json", format!("\u{feff}{}", theirs.replace('\n', "\r\n")));
-        sandbox
-    };
-    for sandbox in [ours("model", json!("smollm2-Q4_0")), ours("weights_bytes", json!(90_000_000))] {
-        for command in ["compare a.json llama.json", "report .", "report . --format html", "report . --format markdown"]
-        {
-            assert_says(&sandbox.stdout(command), &["unchecked", "tg2", "13.6", "29.4×"]);
-        }
-        let line: Value = serde_json::from_str(&sandbox.stdout("compare llama.json a.json --json")).unwrap();
-        assert_eq!([&line["rows"][1]["checked"], &line["rows"][1]["tokens_per_s"]], [&json!(false), &json!(400.0)]);
+const LLAMA_BENCH: &str = include_str!("../fixtures/llama-bench.json");
+
+/// A record of the fixture's test of generating, at 400 tokens a second, with `fields` in its row.
+fn like_llama_bench(fields: Value) -> Value {
+    let mut row = generating(("generate", json!(2)), 1.0);
+    (row["model"], row["weights_bytes"]) = (json!("smollm2-Q4_0"), json!(90_000_000));
+    row["weights_format"] = json!("q4_0");
+    row.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    with_rows(&[row])
+}
+
+/// Holds `records`, and the fixture as llama.json, with `fields` in each of its tests.
+fn beside_llama_bench(records: &[&Value], fields: Value) -> Sandbox {
+    let mut tests: Vec<Value> = serde_json::from_str(LLAMA_BENCH).unwrap();
+    for test in &mut tests {
+        test.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     }
-    let sandbox = ours("weights_bytes", json!(140_000_000));
-    sandbox.refuses("compare a.json llama.json", 2, &["nothing in common", "same file"]);
-    sandbox.write("llama.json", &theirs[..theirs.len() - 40]);
+    let sandbox = holding(records);
+    sandbox.write("llama.json", json!(tests).to_string());
+    sandbox
+}
+
+#[test]
+fn llama_benchs_tests_meet_our_rows_and_are_marked_as_unchecked() {
+    let sandbox = holding(&[&like_llama_bench(json!({}))]);
+    sandbox.write("llama.json", format!("\u{feff}{}", LLAMA_BENCH.replace('\n', "\r\n")));
+    for command in ["compare a.json llama.json", "report .", "report . --format html", "report . --format markdown"] {
+        assert_says(&sandbox.stdout(command), &["unchecked", "tg2", "13.6", "29.4×"]);
+    }
+    let line: Value = serde_json::from_str(&sandbox.stdout("compare llama.json a.json --json")).unwrap();
+    assert_eq!([&line["rows"][1]["checked"], &line["rows"][1]["tokens_per_s"]], [&json!(false), &json!(400.0)]);
+    sandbox.write("llama.json", &LLAMA_BENCH[..LLAMA_BENCH.len() - 40]);
     sandbox.refuses("compare a.json llama.json", 2, &["llama.json", "not the whole output"]);
+}
+
+#[test]
+fn llama_benchs_test_meets_no_row_of_another_format_or_cache() {
+    let unused_layers = json!([{"code": "not_modelled", "message": "layers that predict further tokens"}]);
+    let others = [
+        (json!({"weights_bytes": 140_000_000}), json!({})),
+        (json!({"weights_bytes": 85_000_000}), json!({})),
+        (json!({"weights_bytes": 85_000_000, "warnings": unused_layers, "model": "other"}), json!({})),
+        (json!({"weights_bytes": 70_000_000, "warnings": unused_layers}), json!({})),
+        (json!({}), json!({"type_k": "q8_0"})),
+        (json!({}), json!({"type_v": "iq4_nl"})),
+    ];
+    for (ours, theirs) in others {
+        let sandbox = beside_llama_bench(&[&like_llama_bench(ours)], theirs);
+        sandbox.refuses("compare a.json llama.json", 2, &["nothing in common", "same file"]);
+    }
+    let ours = like_llama_bench(json!({"weights_bytes": 85_000_000, "warnings": unused_layers}));
+    assert_says(&beside_llama_bench(&[&ours], json!({})).stdout("compare a.json llama.json"), &["29.4×"]);
+}
+
+#[test]
+fn a_row_that_shares_only_its_size_with_llama_benchs_model_is_named() {
+    let table = |name| {
+        beside_llama_bench(&[&like_llama_bench(json!({"model": name}))], json!({})).stdout("compare a.json llama.json")
+    };
+    assert_says(&table("twin"), &["ours, of its size", "twin", "29.4×"]);
+    assert!(!table("smollm2-Q4_0").contains("of its size"));
+}
+
+#[test]
+fn llama_benchs_device_is_named_unless_it_is_our_card() {
+    let mut ours = like_llama_bench(json!({}));
+    ours["device"]["name"] = json!("AMD Radeon RX 6800 (RADV NAVI21)");
+    let cases = [
+        ("AMD Radeon RX 6800", -1, None),
+        ("AMD Radeon RX 6800", 99, None),
+        ("AMD Radeon RX 6800", 20, Some("AMD Radeon RX 6800, 20 layers")),
+        ("AMD Radeon RX 6800", 0, Some("MKL, AMD EPYC")),
+        ("AMD Radeon RX 6800 XT", 99, Some("AMD Radeon RX 6800 XT")),
+        ("", 99, Some("MKL, AMD EPYC")),
+    ];
+    for (gpu, layers, named) in cases {
+        let sandbox = beside_llama_bench(&[&ours], json!({"gpu_info": gpu, "n_gpu_layers": layers}));
+        assert_eq!(json_of(&sandbox, "compare a.json llama.json")["rows"][1]["other_device"], json!(named));
+        assert_eq!(sandbox.stdout("report .").contains("its device"), named.is_some());
+    }
+}
+
+#[test]
+fn in_a_report_of_several_cards_llama_bench_stands_beside_its_own() {
+    let [mine, mut other] = [400, 800].map(|rate| like_llama_bench(json!({"tokens_per_s": rate})));
+    other["device"]["name"] = json!("Another card");
+    let report =
+        |gpu| beside_llama_bench(&[&mine, &other], json!({"gpu_info": gpu, "n_gpu_layers": -1})).stdout("report .");
+    let on_mine = report(mine["device"]["name"].clone());
+    assert!(on_mine.contains("29.4×") && !on_mine.contains("58.8×"), "{on_mine}");
+    assert_says(&report(json!("A third card")), &["29.4×", "58.8×", "A third card"]);
 }
 
 #[test]
@@ -123,4 +224,16 @@ fn a_stray_file_is_named_and_passed_over_and_a_slow_card_can_fail_the_report() {
     let ran = sandbox.run("report . --fail-on-outlier");
     assert!(ran.code == 1 && ran.stderr.contains("outlier: node7") && ran.stdout.contains("node7"), "{}", ran.stderr);
     assert_eq!(sandbox.run("report .").code, 0);
+}
+
+#[test]
+fn one_tokens_product_shows_its_bytes_a_second_in_every_format() {
+    let record: Value = serde_json::from_str(include_str!("../../results/measured/formats.json")).unwrap();
+    let table = holding(&[&record]).stdout("report a.json");
+    let lines: Vec<_> = table.lines().filter(|line| line.starts_with("gemm f16 M=1 ")).collect();
+    let rows = record["results"].as_array().unwrap().iter().filter(|row| row["shape"]["m"] == 1);
+    assert!(lines.iter().any(|line| line.contains("iq1_s")), "{table}");
+    for (line, row) in lines.iter().zip(rows) {
+        assert!(line.contains(&format!(" {:.0} ", row["gbps"].as_f64().unwrap())), "{line}");
+    }
 }
