@@ -72,6 +72,10 @@ impl Test {
         row.model.as_deref() == Some(self.model())
     }
 
+    fn names_card(&self, card: &str) -> bool {
+        without_driver(&self.gpu_info) == without_driver(card)
+    }
+
     /// A name is not enough, since a model keeps its name in every format.
     fn has_weights_of(&self, row: &Row) -> bool {
         let has_unused = self.names(row) && row.warnings.iter().any(|warning| warning.code == "not_modelled");
@@ -97,7 +101,7 @@ impl Test {
             _ if self.gpu_info.is_empty() => self.cpu_info.clone(),
             Some(0) => self.cpu_info.clone(),
             Some(count) if count < layers => format!("{}, {count} layers", self.gpu_info),
-            _ if without_driver(&self.gpu_info) == without_driver(card) => return None,
+            _ if self.names_card(card) => return None,
             _ => self.gpu_info.clone(),
         };
         Some(device).filter(|name| !name.is_empty())
@@ -126,7 +130,7 @@ impl LlamaBench {
 
     /// Whether it ran on `card`.
     pub fn ran_on(&self, card: &str) -> bool {
-        self.tests.iter().any(|test| without_driver(&test.gpu_info) == without_driver(card))
+        self.tests.iter().any(|test| test.names_card(card))
     }
 
     /// Each test beside each row that did its work in `record`, which is of `card`. Rows of the same name are preferred.

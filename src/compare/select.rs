@@ -88,6 +88,11 @@ pub fn source(row: &Row) -> String {
     format!("{}{}", row.backend, kernel.unwrap_or_default())
 }
 
+/// The first of a row's `kernels` that is a user's file. No name of ours has a dot.
+pub fn users_file(kernels: &str) -> Option<&str> {
+    kernels.split('+').find(|kernel| kernel.contains('.'))
+}
+
 /// What `--backend` and `--kernel` let through.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Filter {

@@ -6,7 +6,7 @@ use super::{
     models, wrap,
 };
 use crate::{
-    compare::{Aside, Comparison, Pair},
+    compare::{Aside, Comparison, Pair, select},
     record::ModelRow,
     units::duration,
 };
@@ -36,7 +36,7 @@ fn before_and_now(before: &str, now: &str) -> String {
 /// A model has too many kernels to list, so only a user's file is named, or else the back end.
 fn model_source(source: &str) -> &str {
     let (backend, kernels) = source.split_once('/').unwrap_or((source, ""));
-    kernels.split('+').find(|kernel| kernel.contains('.')).unwrap_or(backend)
+    select::users_file(kernels).unwrap_or(backend)
 }
 
 fn in_time(pairs: &[&Pair], notes: &mut Notes) -> String {

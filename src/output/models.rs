@@ -28,7 +28,7 @@ pub fn rate(tokens_per_s: f64) -> String {
 
 /// The test, with whatever sets its row apart from a default one.
 fn test(row: &Row, model: &ModelRow) -> String {
-    let kernel = row.kernel.iter().flat_map(|names| names.split('+')).find(|name| row.is_users() && name.contains('.'));
+    let kernel = row.kernel.as_deref().filter(|_| row.is_users()).and_then(select::users_file);
     format!("{}{}{}", model.test, select::mode(row), kernel.map(|name| format!(", {name}")).unwrap_or_default())
 }
 

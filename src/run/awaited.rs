@@ -53,16 +53,10 @@ mod tests {
     use super::*;
     use crate::{Options, Spec, Status, Stop, Suite};
 
-    /// Lavapipe passes for a GPU here, so that its peaks are measured.
     #[test]
     fn both_rows_arrive_before_the_peaks_and_again_with_their_shares() {
-        if !rig::Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
-            return;
-        }
-        let mut device = pollster::block_on(Device::best()).unwrap();
-        device.assume_compute_units(2);
+        let Some(mut device) = crate::run::tests::lavapipe_as_gpu() else { return };
         device.info.matrix_shapes.clear();
-        device.info.kind = DeviceKind::Discrete;
         let row = "op = 'model'\nlayers = 1\nhidden = 64\nheads = 2\nvocabulary = 40\nweights = 'q8_0'";
         let text = format!("[[row]]\n{row}\nprompt = 8\ngenerate = 2");
         let options = Options { iters: Some(1), no_matrix: true, ..Options::default() };

@@ -204,15 +204,9 @@ mod tests {
         }
     }
 
-    /// Lavapipe passes for a GPU here, so that its rows are held against peaks.
     #[test]
     fn a_resumed_row_is_held_against_the_peaks_that_its_record_shows() {
-        if !rig::Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
-            return;
-        }
-        let mut device = pollster::block_on(Device::best()).unwrap();
-        device.assume_compute_units(2);
-        device.info.kind = crate::DeviceKind::Discrete;
+        let Some(mut device) = crate::run::tests::lavapipe_as_gpu() else { return };
         let mut earlier = crate::Record::from_json(include_str!("../../results/reference/nvidia-h200.json")).unwrap();
         earlier.results.clear();
         let plain_tflops = earlier.peaks.iter().find(|peak| peak.id == PLAIN).unwrap().tflops.unwrap();
@@ -228,12 +222,8 @@ mod tests {
     /// slow, but by so little that a busy host may turn the verdict, and the run must then follow that one.
     #[test]
     fn matrices_that_prove_slow_in_a_run_give_way_to_int8_and_its_peak() {
-        if !rig::Rig::lavapipe(8).is_some_and(|rig| rig.enter()) {
-            return;
-        }
-        let mut device = pollster::block_on(Device::best()).unwrap();
-        device.assume_compute_units(2);
-        (device.info.kind, device.runners[0].target.kind) = (crate::DeviceKind::Discrete, crate::DeviceKind::Discrete);
+        let Some(mut device) = crate::run::tests::lavapipe_as_gpu() else { return };
+        device.runners[0].target.kind = crate::DeviceKind::Discrete;
         // The memory's peak moves an eighth of this.
         device.runners[0].target.memory_bytes = Some(64 << 20);
         let row = "op = 'model'\nlayers = 1\nhidden = 64\nheads = 2\nvocabulary = 40\nweights = 'q8_0'\nprompt = 32";

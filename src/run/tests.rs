@@ -20,6 +20,15 @@ pub(super) fn runner() -> Runner {
     block_on(Device::best()).unwrap().runners.remove(0)
 }
 
+/// Lavapipe passing for a GPU, so that its rows are held against peaks. There is none outside the rig's own process.
+pub(super) fn lavapipe_as_gpu() -> Option<Device> {
+    Rig::lavapipe(8).filter(Rig::enter)?;
+    let mut device = block_on(Device::best()).unwrap();
+    device.assume_compute_units(2);
+    device.info.kind = crate::DeviceKind::Discrete;
+    Some(device)
+}
+
 pub(super) fn request(id: &str, kernel: &str) -> Request {
     Request { kernel: Choice::Named(kernel.to_owned()), ..best(id) }
 }
