@@ -33,14 +33,13 @@ var<workgroup> quarters: array<f32, 4u * KEYS>;
 var<workgroup> outputs: array<vec4<f32>, THREADS>;
 var<workgroup> states: array<vec2<f32>, SLICES>;
 
-// Four columns of the query, the key or the value, `which`, before any norm.
+// Four columns of the query, the key or the value, `which`, before any norm. It loads all three, since a driver waits for
+// a load at the end of its branch, and so would wait for one after another.
 fn raw(group: vec3<u32>, which: u32, col: u32) -> vec4<f32> {
-    if which == 0u {
-        return vec4<f32>(x_read4(x_start(group.y, group.x), 0u, col, INSIDE));
-    } else if which == 1u {
-        return vec4<f32>(k_read4(k_start(group.y, group.x / GROUP), 0u, col, INSIDE));
-    }
-    return vec4<f32>(v_read4(v_start(group.y, group.x / GROUP), 0u, col, INSIDE));
+    let query = x_read4(x_start(group.y, group.x), 0u, col, INSIDE);
+    let key = k_read4(k_start(group.y, group.x / GROUP), 0u, col, INSIDE);
+    let value = v_read4(v_start(group.y, group.x / GROUP), 0u, col, INSIDE);
+    return vec4<f32>(select(select(value, key, which == 1u), query, which == 0u));
 }
 
 fn norm_weights(which: u32, col: u32) -> vec4<f32> {
@@ -52,22 +51,31 @@ fn norm_weights(which: u32, col: u32) -> vec4<f32> {
 {% endif %}
 }
 
+// What step 1 reads for four columns. RoPE turns them toward `partners`, which already have their norm's weights.
+struct Inputs { own: vec4<f32>, weights: vec4<f32>, partners: vec4<f32>, speeds: vec4<u32> }
+
+fn fetch_inputs(group: vec3<u32>, which: u32, col: u32) -> Inputs {
+    // Columns that RoPE leaves alone fetch the first pairs, and do not use them.
+    let turned = select(0u, col, col < 2u * HALF);
+    let partner = select(turned - HALF, turned + HALF, turned < HALF);
+    let partners = raw(group, which, partner) * norm_weights(which, partner);
+    return Inputs(raw(group, which, col), norm_weights(which, col), partners, speeds[min(turned, partner) / 4u]);
+}
+
 // Step 1. It leaves the three in `fresh` as they are stored, and stores them.
-fn prepare(group: vec3<u32>, thread: u32, place: u32) {
+fn prepare(group: vec3<u32>, thread: u32, place: u32, inputs: Inputs) {
     const HAS_NORM = {{ ("weight" in given) | lower }};
     let which = thread / QUADS;
     let col = thread % QUADS * 4u;
-    var value = vec4<f32>();
+    var value = inputs.own;
     if which < 3u {
-        value = raw(group, which, col);
         squares[thread] = dot(value, value);
     }
     if which < 2u {
-        let partner = select(col - HALF, col + HALF, col < HALF);
-        value *= norm_weights(which, col);
+        value *= inputs.weights;
         if col < 2u * HALF {
-            let by = turn(speeds[min(col, partner) / 4u] * first_position());
-            value = value * by[0] + raw(group, which, partner) * norm_weights(which, partner) * select(by[1], -by[1], col < HALF);
+            let by = turn(inputs.speeds * first_position());
+            value = value * by[0] + inputs.partners * select(by[1], -by[1], col < HALF);
         }
     }
     if HAS_NORM {
@@ -107,11 +115,17 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let keys_first = keys_start(group.y, group.x / GROUP) / 4u + thread % 4u;
     let values_first = values_start(group.y, group.x / GROUP) / 4u + quad;
 
+    // These loads do not depend on the position, so they travel with it, and not behind those of the caches.
+    var inputs = Inputs();
+    if slice < 3u {
+        inputs = fetch_inputs(group, slice, 4u * quad);
+    }
+
     var weighted = vec4<f32>();
     var maximum = NO_MAXIMUM;
     var sum = 0.0;
     for (var first = 0u; first < seen; first += KEYS) {
-        // The caches take longest to arrive, so their loads come first.
+        // The caches take longest to arrive, so step 1 runs while they are on their way.
         var own_key: array<vec4<KEYS_Type>, EACH>;
         var own_values: array<vec4<VALUES_Type>, EACH>;
         for (var i = 0u; i < EACH; i++) { // unroll
@@ -121,7 +135,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             own_values[i] = values[values_first + row_of(first + slice * EACH + i, place, seen) * (VALUES_LD / 4u)];
         }
         if first == 0u {
-            prepare(group, thread, place);
+            prepare(group, thread, place, inputs);
         }
         workgroupBarrier();
 

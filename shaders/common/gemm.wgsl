@@ -32,13 +32,13 @@ fn is_elsewhere(batch: u32) -> bool {
 
 {% endif %}
 // What is added to four adjacent elements at the very end. A short kernel fetches it early.
-fn added4(batch: u32, row: u32, col: u32) -> vec4<f32> {
-    return {{ "vec4<f32>(c_in_read4(c_in_start(batch, 0u), row, col, ANY_PLACE))" if "c_in" in bound else "vec4(0.0)" }};
+fn added4(batch: u32, row: u32, col: u32, tile: vec2<u32>) -> vec4<f32> {
+    return {{ "vec4<f32>(c_in_read4(c_in_start(batch, 0u), row, col, tile))" if "c_in" in bound else "vec4(0.0)" }};
 }
 
 // Turns four adjacent sums into elements of C, and writes those that lie inside it.
 fn finish4(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
-    finish4_with(batch, row, col, sums, added4(batch, row, col));
+    finish4_with(batch, row, col, sums, added4(batch, row, col, ANY_PLACE));
 }
 
 fn finish4_with(batch: u32, row: u32, col: u32, sums: vec4<f32>, added: vec4<f32>) {

@@ -100,21 +100,19 @@ fn main(
     let first_col = corner + lane * TRIPS * COLUMNS;
     let b_first = b_start(group.z, 0u);
     let thread = subgroup * size + member;
+    let col = 4u * thread;
 
-    // 1. The first two lanes fetch the row of A. They wait for it before the weights' loads start, since a driver
-    // would otherwise wait for both together, and step 2 could not run while the weights are on their way.
+    // 1. The first two lanes fetch the row of A, and what step 4 adds. Nothing branches between these loads, so they are
+    // waited for together. That is why a column past the edge fetches the last four.
     var fetched: array<Fetched, ROUNDS>;
+    var added = vec4<f32>();
     if lane < 2u {
+        added = added4(group.z, group.y, min(corner + col, (N - 1u) / 4u * 4u), vec2(1u, 4u));
         for (var round = 0u; round < ROUNDS; round++) { // unroll
             fetched[round] = fetch_terms(group, own_half(thread, round));
         }
     }
     var next = fetch_trip(b_first, first_col, slice);
-    let col = 4u * thread;
-    var added = vec4<f32>();
-    if col < TILE_N {
-        added = added4(group.z, group.y, corner + col);
-    }
 
 {% if shares_codebook is defined %}
     b_share_codebook(thread, THREADS);
@@ -171,6 +169,10 @@ fn main(
         for (var other = 0u; other < subgroups; other++) {
             let at = other * TILE_N + col;
             sums += vec4(partial[at], partial[at + 1u], partial[at + 2u], partial[at + 3u]);
+        }
+        // A tile can be so wide that later lanes have columns too.
+        if TILE_N / 4u > 2u * SLICES {
+            added = added4(group.z, group.y, corner + col, ANY_PLACE);
         }
         finish4_with(group.z, group.y, corner + col, sums * scale_of_sums(size), added);
     }

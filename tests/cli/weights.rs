@@ -141,6 +141,18 @@ fn a_is_turned_as_the_codes_of_each_block_are() {
     assert_eq!(rows.iter().filter(is_right).count(), 10);
 }
 
+/// `gemv-row`'s first two lanes fetch C early. In the wider tile a later lane has columns too.
+#[test]
+fn one_row_adds_c_in_every_lane_and_up_to_any_edge() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    for (n, tiling) in [(131, "lanes=2,trips=2"), (131, "lanes=4,trips=12"), (132, "lanes=4,trips=12")] {
+        sandbox.ok_row(&format!(
+            "gemm 1 {n} 256 --weights q4_0 --beta 2 --kernel gemv-row --param {tiling} --no-baseline"
+        ));
+    }
+}
+
 #[test]
 fn a_quantised_row_counts_its_stored_bytes_and_stands_beside_f16() {
     let sandbox = Sandbox::new();
