@@ -123,8 +123,9 @@ impl Target {
     pub fn native(info: &DeviceInfo, backend: Backend, compute_units: u32) -> Self {
         let base = Self::new(info, Some(compute_units));
         let (invocations, workgroup_size) = (1024, [1024, 1024, 64]);
+        let (binding_bytes, buffer_bytes, workgroup_bytes) = (1 << 60, 1 << 60, 48 << 10);
         let limits =
-            Limits { binding_bytes: 1 << 60, buffer_bytes: 1 << 60, invocations, workgroup_size, ..base.limits };
+            Limits { binding_bytes, buffer_bytes, workgroup_bytes, invocations, workgroup_size, ..base.limits };
         Self { backend, limits, ..base }
     }
 

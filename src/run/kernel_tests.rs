@@ -46,6 +46,23 @@ fn an_h100_gets_the_kernel_that_suits_each_kind_of_shape() {
     }
 }
 
+/// The ladder sets each beside its twin as the same algorithm. Smaller tiles cost `coop`'s twin over a third of its speed.
+#[cfg(feature = "cuda")]
+#[test]
+fn a_large_product_gets_the_same_tiles_through_cuda_as_in_wgsl() {
+    let info = crate::DeviceInfo { kind: crate::DeviceKind::Discrete, ..Default::default() };
+    let mut cuda = Target::native(&info, crate::Backend::Cuda, 132).with_waves(32, &[Dtype::F16]);
+    cuda.peaks = Peaks { matrix_flops: Vec::new(), ..h100().peaks };
+    for (id, kernel) in [("gemm/f16/m=4096", "coop"), ("gemm/f32/m=4096", "register")] {
+        let tiles = |target: &Target| {
+            let params = &Plan::new(&request(id, kernel), target, None).unwrap().steps[0].code.params;
+            ["tile_m", "tile_n", "tile_k", "part_m", "part_n", "thread_m", "thread_n"]
+                .map(|key| params.get(key).copied())
+        };
+        assert_eq!(tiles(&cuda), tiles(&h100()), "{kernel}");
+    }
+}
+
 /// On an H200 the native tilings are much slower in Chrome, and so is narrowing in the largest parts.
 #[test]
 fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
