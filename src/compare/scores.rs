@@ -42,7 +42,8 @@ pub enum Rate {
 pub static LISTS: LazyLock<Lists> =
     LazyLock::new(|| toml::from_str(include_str!("../../assets/scores.toml")).unwrap_or_default());
 
-/// A record with rows of fewer scores than this was run for another purpose, and is not told what it lacks.
+/// A record with rows of fewer scores than this was run for another purpose, and is not told what it lacks. A ladder's
+/// rungs do not count.
 const LEAST_SCORES: usize = 2;
 
 pub struct Score<'a> {
@@ -98,7 +99,7 @@ pub fn of(record: &Record) -> Vec<Score<'_>> {
         };
         let row = |id: &String| select::first(record.results.iter().filter(|row| row.id == *id).filter(counts));
         let scores: Vec<_> = LISTS.for_record(record).map(|list| score(list, portable, &row)).collect();
-        let tried = scores.iter().filter(|score| !score.rows.is_empty()).count();
+        let tried = scores.iter().filter(|score| score.rows.iter().any(|row| row.rung.is_none())).count();
         scores.into_iter().filter(move |score| tried >= LEAST_SCORES || score.value.is_ok())
     });
     each_kind.collect()

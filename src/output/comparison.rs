@@ -39,22 +39,36 @@ fn model_source(source: &str) -> &str {
     select::users_file(kernels).unwrap_or(backend)
 }
 
+/// The source `new`, which need not name its back end if that is also `base`'s.
+fn without_backend_of<'a>(base: &str, new: &'a str) -> &'a str {
+    base.split_once('/').and_then(|(backend, _)| new.strip_prefix(backend)?.strip_prefix('/')).unwrap_or(new)
+}
+
+/// A line for each row, if need be without the interval. Only where that does not fit the screen either are cells broken.
 fn in_time(pairs: &[&Pair], notes: &mut Notes) -> String {
-    let rows = pairs.iter().map(|pair| {
-        let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
-        let kernels = if base == new { base.to_owned() } else { format!("{base} →\n{new}") };
-        vec![
-            textwrap::fill(&pair.label, 32),
-            [&[kernels][..], &pair.params].concat().join("\n"),
-            duration(pair.base_ms),
-            duration(pair.new_ms),
-            format!("{:.3}", pair.ratio.ratio),
-            interval(pair),
-            verdict(pair, notes),
-        ]
-    });
-    let titles = header(&["workload", "kernel", "base", "new", "new/base", "95% interval", "verdict"]);
-    columns([titles].into_iter().chain(rows), &[2, 3, 4, 5])
+    let verdicts: Vec<_> = pairs.iter().map(|pair| Some(verdict(pair, notes))).collect();
+    let table = |has_interval: bool, is_broken: bool| {
+        let label = |pair: &Pair| if is_broken { textwrap::fill(&pair.label, 32) } else { pair.label.clone() };
+        let kernels = |pair: &Pair| {
+            let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
+            let names =
+                if base == new { base.to_owned() } else { format!("{base} → {}", without_backend_of(base, new)) };
+            let names = if is_broken { names.replace("→ ", "→\n") } else { names };
+            [&[names][..], &pair.params].concat().join("\n")
+        };
+        Table::new(vec![
+            column("workload", false, pairs, |pair| Some(label(pair))),
+            column("kernel", false, pairs, |pair| Some(kernels(pair))),
+            column("base", true, pairs, |pair| Some(duration(pair.base_ms))),
+            column("new", true, pairs, |pair| Some(duration(pair.new_ms))),
+            column("new/base", true, pairs, |pair| Some(format!("{:.3}", pair.ratio.ratio))),
+            column("95% interval", true, pairs, |pair| has_interval.then(|| interval(pair))),
+            ("verdict".to_owned(), false, verdicts.clone()),
+        ])
+        .in_columns()
+    };
+    let layouts = [(true, false), (false, false), (true, true)].map(|(interval, is_broken)| table(interval, is_broken));
+    layouts.into_iter().find(|text| fits(text, WIDTH)).unwrap_or_else(|| table(false, true))
 }
 
 /// Whole models, a line each. The interval is left out if the lines would not fit the screen with it.
