@@ -16,9 +16,9 @@ fn rows_of(name: &str) -> Vec<Value> {
     read(name)["results"].as_array().unwrap().iter().filter(|row| row["status"] == "ok").cloned().collect()
 }
 
-/// The rows of the H100's reference record whose name has this ending.
+/// The rows of the H200's reference record whose name has this ending.
 fn rows(ending: &str) -> Vec<Value> {
-    rows_of(&format!("reference/nvidia-h100-80gb-hbm3{ending}"))
+    rows_of(&format!("reference/nvidia-h200{ending}"))
 }
 
 /// The cells of each line of the tables under a heading, without the tables' headers.
@@ -33,6 +33,10 @@ fn table<'a>(page: &'a str, heading: &str) -> Vec<Vec<&'a str>> {
 fn quotes(figure: &str, value: &Value) -> bool {
     let decimals = figure.split_once('.').map_or(0, |(_, fraction)| fraction.len());
     figure == format!("{:.decimals$}", value.as_f64().unwrap())
+}
+
+fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
 #[test]
@@ -50,7 +54,7 @@ fn the_ratios_of_real_shapes_are_those_over_the_fastest_vendors_row() {
     quoted.sort_unstable();
     assert_eq!(quoted, measured);
 
-    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    let mean = geometric_mean(&ratios);
     let (worst, best) = (&measured[0], measured.last().unwrap());
     for words in [format!("**{mean:.2}× the"), format!("worst is {worst}×"), format!("best {best}×")] {
         assert!(README.contains(&words), "{words}");
@@ -60,7 +64,7 @@ fn the_ratios_of_real_shapes_are_those_over_the_fastest_vendors_row() {
 
 #[test]
 fn the_ladder_has_its_records_rates() {
-    let (lines, mut rows) = (table(MANUAL, "The ladder"), rows("-ladder"));
+    let (lines, mut rows) = (table(MANUAL, "The ladder"), rows_of("reference/nvidia-h100-80gb-hbm3-ladder"));
     rows.retain(|row| row["kernel"] != "cublaslt");
     assert_eq!(lines.len(), rows.len());
     for (line, row) in lines.iter().zip(rows) {
@@ -79,13 +83,14 @@ fn chromes_table_has_its_records_rates() {
         "attention/f32/heads=32,seq=2048,head_dim=128",
         "attention/f16/heads=32,seq=2048,head_dim=128",
     ];
-    let (lines, columns) =
-        (table(MANUAL, "Products in Chrome"), ["-chrome-no-flag", "-chrome", "", "-portable"].map(rows));
+    let (lines, columns) = (table(MANUAL, "Products in Chrome"), ["-chrome", "-chrome", "", "-portable"].map(rows));
     assert_eq!(lines.len(), ids.len());
     for (line, id) in lines.iter().zip(ids) {
-        for (figure, rows) in line[1..].iter().zip(&columns).filter(|(figure, _)| !figure.is_empty()) {
-            // With subgroup matrices a shape runs a second time, and the column quotes that row.
-            let row = rows.iter().rfind(|row| row["id"] == id && row["backend"] == "wgpu").unwrap();
+        for (column, (figure, rows)) in line[1..].iter().zip(&columns).enumerate().filter(|it| !it.1.0.is_empty()) {
+            // With subgroup matrices a shape runs a second time, and the second column quotes that row.
+            let row =
+                rows.iter().filter(|row| row["id"] == id && row["backend"] == "wgpu").nth(usize::from(column == 1));
+            let row = row.unwrap();
             assert!(quotes(figure, &row["tflops"]), "{line:?}: {}", row["tflops"]);
         }
     }
@@ -170,6 +175,33 @@ fn the_table_of_formats_has_its_records_shares() {
         }
     }
     assert_eq!(quoted, rows.len());
+}
+
+#[test]
+fn the_figures_for_any_gpu_are_those_of_their_records() {
+    let figures = |name: &str, key: &str| -> Vec<f64> {
+        rows_of(&format!("measured/{name}")).iter().map(|row| row[key].as_f64().unwrap()).collect()
+    };
+    let kept = |suite: &str| -> Vec<f64> {
+        let [named, unknown] =
+            ["driver", "vendor"].map(|part| figures(&format!("unknown-{part}-{suite}"), "median_ms"));
+        named.iter().zip(unknown).map(|(named, unknown)| named / unknown).collect()
+    };
+    let (real, model) = (kept("real"), kept("model"));
+    assert_eq!(real.len(), 41);
+    let ratios = [geometric_mean(&real), real.into_iter().fold(f64::INFINITY, f64::min), model[0], model[1]];
+    let (prompts, peer) =
+        (figures("int8-prompt", "tokens_per_s"), peers_tokens_per_s("vulkan-no-matrix", ("llama2-7b", 0), false));
+
+    let mut measured = ratios.map(|it| format!("{it:.2}")).to_vec();
+    measured.extend(figures("int8-products", "tflops").iter().map(|it| format!("{it:.1}")));
+    measured.extend([prompts[0], prompts[1], peer].map(Some).map(rate));
+    assert_eq!(table(MANUAL, "On any GPU").iter().map(|line| line[1]).collect::<Vec<_>>(), measured);
+    let (floats, int8) = (prompts[0] / peer, prompts[1] / peer);
+    for words in [format!("keeps {:.2}×", ratios[0]), format!("runs at {int8:.2}×"), format!("floats at {floats:.2}×")]
+    {
+        assert!(README.contains(&words), "{words}");
+    }
 }
 
 #[test]

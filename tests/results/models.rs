@@ -211,6 +211,21 @@ fn each_row_of_quick_keeps_to_one_line() {
 }
 
 #[test]
+fn so_does_each_when_two_runs_of_it_are_compared() {
+    let text = Sandbox::new().stdout("compare reference:nvidia-h100-80gb-hbm3 reference:nvidia-h200");
+    let lines = text.lines().skip_while(|line| !line.starts_with("workload")).skip(1);
+    let rows: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let is_whole = |line: &&str| line.contains("s  ") && line.chars().count() <= 100;
+    assert!(rows.len() > 20 && rows.iter().all(is_whole), "{text}");
+}
+
+#[test]
+fn a_ladder_is_not_told_which_scores_it_lacks() {
+    let text = Sandbox::new().stdout("report reference:nvidia-h100-80gb-hbm3-ladder");
+    assert!(text.contains("register blocking") && !text.contains("is missing"), "{text}");
+}
+
+#[test]
 fn a_stray_file_is_named_and_passed_over_and_a_slow_card_can_fail_the_report() {
     let mut slow = scaled(2.0);
     slow["host"]["label"] = json!("node7");
