@@ -1,7 +1,9 @@
 //! What `compare` prints.
 
+#[cfg(feature = "cli")]
+use super::columns;
 use super::{
-    Notes, WIDTH, columns,
+    Notes, WIDTH,
     grid::{Table, column, fits},
     models, wrap,
 };
@@ -11,6 +13,7 @@ use crate::{
     units::duration,
 };
 
+#[cfg(feature = "cli")]
 fn header(names: &[&str]) -> Vec<String> {
     names.iter().map(|&name| name.to_owned()).collect()
 }
