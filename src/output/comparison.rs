@@ -42,6 +42,10 @@ fn model_source(source: &str) -> &str {
     select::users_file(kernels).unwrap_or(backend)
 }
 
+fn with_interval_if_it_fits(table: impl Fn(bool) -> String) -> String {
+    Some(table(true)).filter(|text| fits(text, WIDTH)).unwrap_or_else(|| table(false))
+}
+
 /// The source `new`, which need not name its back end if that is also `base`'s.
 fn without_backend_of<'a>(base: &str, new: &'a str) -> &'a str {
     base.split_once('/').and_then(|(backend, _)| new.strip_prefix(backend)?.strip_prefix('/')).unwrap_or(new)
@@ -54,9 +58,9 @@ fn in_time(pairs: &[&Pair], notes: &mut Notes) -> String {
         let label = |pair: &Pair| if is_broken { textwrap::fill(&pair.label, 32) } else { pair.label.clone() };
         let kernels = |pair: &Pair| {
             let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
+            let gap = if is_broken { '\n' } else { ' ' };
             let names =
-                if base == new { base.to_owned() } else { format!("{base} → {}", without_backend_of(base, new)) };
-            let names = if is_broken { names.replace("→ ", "→\n") } else { names };
+                if base == new { base.to_owned() } else { format!("{base} →{gap}{}", without_backend_of(base, new)) };
             [&[names][..], &pair.params].concat().join("\n")
         };
         Table::new(vec![
@@ -70,8 +74,8 @@ fn in_time(pairs: &[&Pair], notes: &mut Notes) -> String {
         ])
         .in_columns()
     };
-    let layouts = [(true, false), (false, false), (true, true)].map(|(interval, is_broken)| table(interval, is_broken));
-    layouts.into_iter().find(|text| fits(text, WIDTH)).unwrap_or_else(|| table(false, true))
+    let with_cells = |is_broken| with_interval_if_it_fits(|has_interval| table(has_interval, is_broken));
+    Some(with_cells(false)).filter(|text| fits(text, WIDTH)).unwrap_or_else(|| with_cells(true))
 }
 
 /// Whole models, a line each. The interval is left out if the lines would not fit the screen with it.
@@ -96,7 +100,7 @@ fn in_tokens(pairs: &[&Pair], notes: &mut Notes) -> String {
         ])
         .in_columns()
     };
-    Some(table(true)).filter(|text| fits(text, WIDTH)).unwrap_or_else(|| table(false))
+    with_interval_if_it_fits(table)
 }
 
 /// A line for each of `rows`. A model has its label, unless only their ids tell two rows apart.

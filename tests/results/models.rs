@@ -198,23 +198,22 @@ fn a_record_is_judged_by_the_scores_of_its_own_version() {
     assert!(lacks_model(&record));
 }
 
+/// The lines of the table of workloads in `text`, without its header.
+fn workload_lines(text: &str) -> Vec<&str> {
+    text.lines().skip_while(|line| !line.starts_with("workload")).skip(1).take_while(|line| !line.is_empty()).collect()
+}
+
 #[test]
 fn each_row_of_quick_keeps_to_one_line() {
     let table = Sandbox::new().stdout("report reference:nvidia-h200");
-    let rows: Vec<_> = table
-        .lines()
-        .skip_while(|line| !line.starts_with("workload"))
-        .skip(1)
-        .take_while(|line| !line.is_empty())
-        .collect();
+    let rows = workload_lines(&table);
     assert!(rows.len() > 20 && rows.iter().all(|line| line.contains(" ok ") && line.chars().count() <= 100), "{table}");
 }
 
 #[test]
 fn so_does_each_when_two_runs_of_it_are_compared() {
     let text = Sandbox::new().stdout("compare reference:nvidia-h100-80gb-hbm3 reference:nvidia-h200");
-    let lines = text.lines().skip_while(|line| !line.starts_with("workload")).skip(1);
-    let rows: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let rows = workload_lines(&text);
     let is_whole = |line: &&str| line.contains("s  ") && line.chars().count() <= 100;
     assert!(rows.len() > 20 && rows.iter().all(is_whole), "{text}");
 }
