@@ -78,55 +78,81 @@ const V_WHOLE = vec2(KEYS, SLICES * V_TILE_COLS);
 alias V_Held = Input;
 
 {% for x in ["k", "v"] %}{% include "common/staging.wgsl" %}{% endfor %}
-// A row of scores and one of weights for each query, padded like the tiles.
+// A row of scores and one of weights for each query, padded like the tiles. A part's rows are dealt out to its DOWN
+// matrices in turn, since then the rows of a matrix of scores start in different banks. Each matrix of weights lies by
+// itself, and starts half the banks further on than the last, so that neighbouring lanes do not write to the same ones.
 const SCORE_PITCH = STEP / 4u + 1u;
 const WEIGHT_PITCH = STEP / 4u + PADDING;
+const WEIGHTS_APART = SIDE * WEIGHT_PITCH + select(0u, 4u * PADDING, DOWN > 1u);
 var<workgroup> scores: array<vec4<f32>, ROWS * SCORE_PITCH>;
-var<workgroup> weights: array<vec4<Q_Type>, ROWS * WEIGHT_PITCH>;
+var<workgroup> weights: array<vec4<Q_Type>, PARTS * DOWN * WEIGHTS_APART>;
 
+// Stores a matrix whose first row is `row`.
 fn store_sums(sums: Sums, row: u32, col: u32) {
-    coopStoreT(sums, &scores[row * SCORE_PITCH + col / 4u], SCORE_PITCH);
+    coopStoreT(sums, &scores[row * SCORE_PITCH + col / 4u], DOWN * SCORE_PITCH);
 }
 
-fn weight_matrix(row: u32, col: u32) -> Left {
-    return coopLoadT<Left>(&weights[row * WEIGHT_PITCH + col / 4u], WEIGHT_PITCH);
+fn weights_of(row: u32) -> u32 {
+    return (row / PART_ROWS * DOWN + row % DOWN) * WEIGHTS_APART + row % PART_ROWS / DOWN * WEIGHT_PITCH;
 }
 
-// A lane's share of SIDE columns of its query.
-alias QueryShare = array<vec4<Q_Type>, SIDE / 4u / SHARERS>;
+// Matrix `i` of the part whose first row is `part`.
+fn weight_matrix(part: u32, i: u32, col: u32) -> Left {
+    return coopLoadT<Left>(&weights[part / SIDE * WEIGHTS_APART + (i * WEIGHTS_APART + col / 4u)], WEIGHT_PITCH);
+}
 
-fn fetch_query(start: u32, position: u32, sharer: u32, block: u32) -> QueryShare {
+// Queries come in and outputs go out SIDE columns at a time, and a lane moves this many fours of them.
+const MOVES = SIDE / 4u / SHARERS;
+alias QueryShare = array<vec4<Q_Type>, MOVES>;
+
+// The row in its part, and the four columns, that a lane moves. Neighbours take the same row, which is adjacent in memory.
+fn moved(lane: u32, n: u32) -> vec2<u32> {
+    return vec2(n * (PART_ROWS / MOVES) + lane % LANES / (SIDE / 4u), lane % (SIDE / 4u));
+}
+
+// Where a workgroup's first row lies in the queries and the outputs.
+struct Origin { batch: u32, head: u32, line: u32 }
+
+fn fetch_query(origin: Origin, part: u32, lane: u32, block: u32) -> QueryShare {
     const WHOLE = vec2(select(ANY_PLACE.x, 1u, LINES % ROWS == 0u), SIDE);
-    var share: array<vec4<Q_Type>, SIDE / 4u / SHARERS>;
-    for (var n = 0u; n < SIDE / 4u / SHARERS; n++) { // unroll
-        share[n] = q_read4(start, position, block * SIDE + 4u * (n * SHARERS + sharer), WHOLE);
+    var share: QueryShare;
+    for (var n = 0u; n < MOVES; n++) { // unroll
+        let line = (origin.line + part) + moved(lane, n).x;
+        share[n] = q_read4(q_start(origin.batch, origin.head + line % FOLD), line / FOLD, block * SIDE + 4u * moved(lane, n).y, WHOLE);
     }
     return share;
 }
 
 // The queries become matrices by way of the space for weights.
-fn stage_query(row: u32, sharer: u32, working: bool, share: QueryShare) {
+fn stage_query(part: u32, lane: u32, working: bool, share: QueryShare) {
     sync_part();
     if working {
-        for (var n = 0u; n < SIDE / 4u / SHARERS; n++) { // unroll
-            weights[row * WEIGHT_PITCH + n * SHARERS + sharer] = share[n];
+        for (var n = 0u; n < MOVES; n++) { // unroll
+            weights[weights_of(part + moved(lane, n).x) + moved(lane, n).y] = share[n];
         }
     }
     sync_part();
 }
 
-// The sum of `value` over the lanes that share a row.
-fn row_total(row: u32, sharer: u32, working: bool, value: f32) -> f32 {
+// The maximum, the sum of the weights and the values' power of two, for each row that a lane moves.
+alias States = array<vec4<f32>, MOVES>;
+
+// Makes those from the `own` ones of each lane, whose sums are over its share of the keys.
+fn final_states(part: u32, lane: u32, working: bool, own: vec4<f32>) -> States {
     sync_part();
     if working {
-        scores[row * SCORE_PITCH + sharer] = vec4(value);
+        scores[(part + lane % PART_ROWS) * SCORE_PITCH + lane / PART_ROWS % SHARERS] = own;
     }
     sync_part();
-    var total = 0.0;
-    for (var other = 0u; other < SHARERS; other++) {
-        total += scores[row * SCORE_PITCH + other].x;
+    var states: States;
+    for (var n = 0u; n < MOVES; n++) { // unroll
+        let first = (part + moved(lane, n).x) * SCORE_PITCH;
+        states[n] = scores[first];
+        for (var other = 1u; other < SHARERS; other++) {
+            states[n].y += scores[first + other].y;
+        }
     }
-    return total;
+    return states;
 }
 
 // What a lane needs to turn its row's dot products into scores. It sees `count` keys from `first` on.
@@ -155,7 +181,7 @@ fn weigh(query: Query, sharer: u32, key: u32, masking: bool, maximum: f32) -> f3
         own[n] = exp2(min(score4(query, first + n, key, masking, maximum), vec4(15.0)));
     }
     for (var n = 0u; n < MY_QUADS; n++) { // unroll
-        weights[query.row * WEIGHT_PITCH + first + n] = vec4<Q_Type>(own[n]);
+        weights[weights_of(query.row) + first + n] = vec4<Q_Type>(own[n]);
     }
     var total = own[0];
     for (var n = 1u; n < MY_QUADS; n++) { // unroll
@@ -174,12 +200,14 @@ fn scale_row(row: u32, sharer: u32, working: bool, factor: f32) {
     sync_part();
 }
 
-// Writes this lane's share of SIDE outputs. `state` is the row's maximum, its sum, and the values' power of two.
-fn write_row(plane: u32, head: u32, position: u32, col: u32, row: u32, sharer: u32, state: vec3<f32>) {
-    for (var n = 0u; n < SIDE / 4u / SHARERS; n++) {
-        let quad = n * SHARERS + sharer;
-        let weighted = scores[row * SCORE_PITCH + quad] * state.z;
-        deliver(plane / (SPLITS * SLICES), plane % SPLITS, head, position, col + 4u * quad, weighted, state.x, state.y);
+// Writes this lane's share of SIDE columns of the part's outputs. `line` is summed in another order than in `fetch_query`,
+// or NVIDIA's compiler would keep that one in registers all along.
+fn write_outputs(origin: Origin, split: u32, col: u32, part: u32, lane: u32, states: States) {
+    for (var n = 0u; n < MOVES; n++) { // unroll
+        let at = moved(lane, n) + vec2(part, 0u);
+        let line = origin.line + at.x;
+        let weighted = scores[at.x * SCORE_PITCH + at.y] * states[n].z;
+        deliver(origin.batch, split, origin.head + line % FOLD, line / FOLD, col + 4u * at.y, weighted, states[n].x, states[n].y);
     }
 }
 
@@ -203,7 +231,7 @@ fn attend(
     let working = LANES == SUBGROUP_MAX || lane < LANES;
     let row = part + lane % PART_ROWS;
     let sharer = lane / PART_ROWS % SHARERS;
-    let head = first_head + (first_line + row) % FOLD;
+    let origin = Origin(batch, first_head, first_line);
     let position = (first_line + row) / FOLD;
 
     // The keys that this workgroup walks, and those that all of this part's queries see.
@@ -216,6 +244,7 @@ fn attend(
     var v_power = 1.0;
 {% if "q_powers" in given %}
     // Each head of each input was divided by a power of two, to fit f16.
+    let head = first_head + (first_line + row) % FOLD;
     query.power = q_powers_load(q_powers_start(batch, head)) * k_powers_load(k_powers_start(batch, kv_head(head)));
     v_power = v_powers_load(v_powers_start(batch, kv_head(head)));
 {% endif %}
@@ -237,12 +266,12 @@ fn attend(
         if has_part {
             var shares: array<QueryShare, BLOCKS>;
             for (var block = 0u; block < BLOCKS; block++) { // unroll
-                shares[block] = fetch_query(q_start(batch, head), position, sharer, block);
+                shares[block] = fetch_query(origin, part, lane, block);
             }
             for (var block = 0u; block < BLOCKS; block++) { // unroll
-                stage_query(row, sharer, working, shares[block]);
+                stage_query(part, lane, working, shares[block]);
                 for (var i = 0u; i < DOWN; i++) { // unroll
-                    queries[block][i] = weight_matrix(part + i * SIDE, 0u);
+                    queries[block][i] = weight_matrix(part, i, 0u);
                 }
             }
         }
@@ -278,13 +307,13 @@ fn attend(
             var dots: array<array<Sums, DOWN>, ACROSS>;
             for (var block = 0u; block < BLOCKS; block++) { // unroll if !LOOPED
                 if LOOPED {
-                    stage_query(row, sharer, working, fetch_query(q_start(batch, head), position, sharer, block));
+                    stage_query(part, lane, working, fetch_query(origin, part, lane, block));
                 }
                 for (var j = 0u; j < ACROSS; j++) { // unroll
                     let keys = coopLoad<Right>(&k_tile[step * K_PITCH + (j * SIDE * K_PITCH + block * (SIDE / 4u))], K_PITCH);
                     for (var i = 0u; i < DOWN; i++) { // unroll
                         if LOOPED {
-                            dots[j][i] = coopMultiplyAdd(weight_matrix(part + i * SIDE, 0u), keys, dots[j][i]);
+                            dots[j][i] = coopMultiplyAdd(weight_matrix(part, i, 0u), keys, dots[j][i]);
                         } else {
                             dots[j][i] = coopMultiplyAdd(queries[block][i], keys, dots[j][i]);
                         }
@@ -293,7 +322,7 @@ fn attend(
             }
             for (var j = 0u; j < ACROSS; j++) { // unroll
                 for (var i = 0u; i < DOWN; i++) { // unroll
-                    store_sums(dots[j][i], part + i * SIDE, j * SIDE);
+                    store_sums(dots[j][i], part + i, j * SIDE);
                 }
             }
             sync_part();
@@ -326,11 +355,11 @@ fn attend(
                     // The outputs so far shrink too, by way of the space for scores.
                     for (var block = 0u; block < V_BLOCKS; block++) { // unroll
                         for (var i = 0u; i < DOWN; i++) { // unroll
-                            store_sums(outputs[block][i], part + i * SIDE, 0u);
+                            store_sums(outputs[block][i], part + i, 0u);
                         }
                         scale_row(row, sharer, working, shrink);
                         for (var i = 0u; i < DOWN; i++) { // unroll
-                            outputs[block][i] = coopLoadT<Sums>(&scores[(part + i * SIDE) * SCORE_PITCH], SCORE_PITCH);
+                            outputs[block][i] = coopLoadT<Sums>(&scores[(part + i) * SCORE_PITCH], DOWN * SCORE_PITCH);
                         }
                         sync_part();
                     }
@@ -342,7 +371,7 @@ fn attend(
             for (var j = 0u; j < ACROSS; j++) { // unroll
                 var left: array<Left, DOWN>;
                 for (var i = 0u; i < DOWN; i++) { // unroll
-                    left[i] = weight_matrix(part + i * SIDE, j * SIDE);
+                    left[i] = weight_matrix(part, i, j * SIDE);
                 }
                 for (var block = 0u; block < V_BLOCKS; block++) { // unroll
                     let values = coopLoadT<Right>(&v_tile[step * V_PITCH + (j * SIDE * V_PITCH + block * (SIDE / 4u))], V_PITCH);
@@ -357,15 +386,15 @@ fn attend(
     if !has_part {
         return;
     }
-    let total = row_total(row, sharer, working, sum);
+    let states = final_states(part, lane, working, vec4(maximum, sum, v_power, 0.0));
     for (var block = 0u; block < V_BLOCKS; block++) { // unroll
         sync_part();
         for (var i = 0u; i < DOWN; i++) { // unroll
-            store_sums(outputs[block][i], part + i * SIDE, 0u);
+            store_sums(outputs[block][i], part + i, 0u);
         }
         sync_part();
         if working {
-            write_row(group.z, head, position, first_col + block * SIDE, row, sharer, vec3(maximum, total, v_power));
+            write_outputs(origin, group.z % SPLITS, first_col + block * SIDE, part, lane, states);
         }
     }
 }

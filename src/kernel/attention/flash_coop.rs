@@ -91,6 +91,9 @@ impl Sizes {
         // By Mesa's figures, RDNA 3 also needs room for a whole key, and for two more with each further matrix of queries.
         let matrices = matrices + if lanes(target) > 32 { (2 * down - 1) * terms / side * for_input } else { 0 };
         let staged = keys * (terms + columns) * bytes;
+        // A key, a value, a row of scores and one of weights each have sixteen bytes of padding. Where a part has several
+        // matrices of weights, each has 64 more.
+        let padding = 32 * (keys + rows) + if down > 1 { 64 * parts * down } else { 0 };
         Tile {
             rows,
             fold,
@@ -99,8 +102,7 @@ impl Sizes {
             workgroup: Workgroup {
                 invocations,
                 registers: matrices + fetched(terms) + fetched(columns) + SOFTMAX_REGISTERS + SPARE_REGISTERS,
-                // A key, a value, a row of scores and one of weights each have sixteen bytes of padding.
-                shared_bytes: staged + rows * step * (4 + bytes) + 32 * (keys + rows),
+                shared_bytes: staged + rows * step * (4 + bytes) + padding,
             },
             trip: Trip {
                 matrix_flops: (2 * rows * keys * (terms + columns)).into(),
