@@ -1,14 +1,19 @@
 {#- For `register`: the tile of the input `x`. The kernel declares X_LINES, the rows of A or the columns of B in a tile,
-    and X_ALONG_K, whether the input's rows run along K. -#}
+    X_TAKERS, the invocations that take different ones, and X_ALONG_K, whether the input's rows run along K. -#}
 {% filter for_operand(x) %}
-// An input whose rows run along K is transposed on its way in, 4 × 4 at a time. Each four steps
-// of K then start a little further on, so that those writes fall in different banks.
 const X_QUADS = X_LINES / 4u;
-const X_SKEW = select(0u, max(32u / TILE_K, 1u), X_ALONG_K);
 const X_BLOCKS = X_QUADS * TILE_K / 4u;
 const X_ROUNDS = (X_BLOCKS + THREADS - 1u) / THREADS;
-const X_SIZE = TILE_K * X_QUADS + (TILE_K / 4u - 1u) * X_SKEW;
-var<workgroup> x_tile: array<vec4<Acc>, X_SIZE * BUFFERS>;
+
+// Four steps of K. Run-time checks clamp each index that is not a constant. With nested arrays only the innermost is such
+// an index, and it is the same for all of an invocation's reads, so one clamp serves them all.
+//
+// An input whose rows run along K is transposed on its way in, 4 × 4 at a time. The skew puts those writes in different banks.
+struct X_Steps {
+    quads: array<array<array<vec4<Acc>, X_TAKERS>, X_QUADS / X_TAKERS>, 4>,
+    skew: array<vec4<Acc>, select(1u, max(32u / TILE_K, 1u), X_ALONG_K)>,
+}
+var<workgroup> x_tile: array<array<X_Steps, TILE_K / 4u>, BUFFERS>;
 
 // Where a block of 4 × 4 lies in the tile, in fours: along the lines, and along K.
 fn x_place(block: u32) -> vec2<u32> {
@@ -39,9 +44,9 @@ fn x_stage(buffer: u32, block: u32, fetched: mat4x4<X_Type>) {
     }
     let transposed = transpose(fetched);
     let place = x_place(block);
-    let first = buffer * X_SIZE + place.y * (4u * X_QUADS + X_SKEW) + place.x;
     for (var step = 0u; step < 4u; step++) { // unroll
-        x_tile[first + step * X_QUADS] = vec4<Acc>(select(fetched[step], transposed[step], X_ALONG_K));
+        let quad = vec4<Acc>(select(fetched[step], transposed[step], X_ALONG_K));
+        x_tile[buffer][place.y].quads[step][place.x / X_TAKERS][place.x % X_TAKERS] = quad;
     }
 }
 

@@ -43,13 +43,14 @@ const_assert HALVES == 1u || B_APART <= 32u;
 // An invocation stages two halves of a line in each round.
 const A_ROUNDS = (2u * TILE_M + THREADS - 1u) / THREADS;
 const B_ROUNDS = (2u * TILE_N + THREADS - 1u) / THREADS;
-// The padding puts what two neighbours stage in different banks.
-const A_PITCH = TILE_M + 2u;
-const B_PITCH = TILE_N + select(2u, 4u, IS_CROSSED);
-var<workgroup> a_tile: array<vec4<u32>, 4u * A_PITCH>;
-var<workgroup> b_tile: array<vec4<u32>, 4u * B_PITCH>;
-var<workgroup> a_tile_factors: array<vec2<f32>, GROUPS * TILE_M>;
-var<workgroup> b_tile_factors: array<vec2<f32>, GROUPS * TILE_N>;
+// The arrays are nested as those of `register` are, so that run-time checks cost little. The padding puts what two
+// neighbours stage in different banks.
+struct A_Lines { codes: array<array<vec4<u32>, DOWN>, THREAD_M>, padding: array<vec4<u32>, 2> }
+struct B_Lines { codes: array<array<vec4<u32>, ACROSS>, THREAD_N>, padding: array<vec4<u32>, select(2u, 4u, IS_CROSSED)> }
+var<workgroup> a_tile: array<A_Lines, 4>;
+var<workgroup> b_tile: array<B_Lines, 4>;
+var<workgroup> a_tile_factors: array<array<array<vec2<f32>, DOWN>, THREAD_M>, GROUPS>;
+var<workgroup> b_tile_factors: array<array<array<vec2<f32>, ACROSS>, THREAD_N>, GROUPS>;
 
 {% include "common/byte_dots.wgsl" %}
 
@@ -72,10 +73,11 @@ fn a_stage(k: u32, piece: u32, fetched: array<A_Half, 2>) {
     for (var half = 0u; half < 2u; half++) { // unroll
         let number = piece % 2u * 2u + half;
         let codes = a_codes_of(fetched[half], a_halves(k, piece % 2u)[half], vec2(TILE_M, REACH));
-        a_tile[number * A_PITCH + line] = codes;
+        a_tile[number].codes[line / DOWN][line % DOWN] = codes;
         total = add_dots(select(total, WHOLE_BITS, HALVES == 1u), codes, ONES);
         if HALVES == 1u || half == 1u {
-            a_tile_factors[number / HALVES * TILE_M + line] = a_scale_in(fetched[half].scale) * vec2(1.0, select(0.0, as_float(total), HAS_LEAST));
+            let factors = a_scale_in(fetched[half].scale) * vec2(1.0, select(0.0, as_float(total), HAS_LEAST));
+            a_tile_factors[number / HALVES][line / DOWN][line % DOWN] = factors;
         }
     }
 }
@@ -93,9 +95,9 @@ fn b_stage(piece: u32, fetched: B_Bytes) {
     for (var half = 0u; half < 2u; half++) { // unroll
         let number = select(piece % 2u * 2u + half, 2u * half + piece % 2u, IS_CROSSED);
         let centred = (run.codes[half] + (128u - ZERO) * ONES) ^ (128u * ONES);
-        b_tile[number * B_PITCH + line] = select(centred, run.codes[half], ZERO == 0u);
+        b_tile[number].codes[line / ACROSS][line % ACROSS] = select(centred, run.codes[half], ZERO == 0u);
         if number % HALVES == 0u {
-            b_tile_factors[number / HALVES * TILE_N + line] = vec2(run.scale[half], -run.least[half]);
+            b_tile_factors[number / HALVES][line / ACROSS][line % ACROSS] = vec2(run.scale[half], -run.least[half]);
         }
     }
 }
@@ -152,18 +154,18 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             var right: array<array<vec4<u32>, HALVES>, THREAD_N>;
             var of_right: array<vec2<f32>, THREAD_N>;
             for (var j = 0u; j < THREAD_N; j++) { // unroll
-                let line = across + (j % 4u * (TILE_N / 4u) + j / 4u * ACROSS);
+                const NTH = j % 4u * (THREAD_N / 4u) + j / 4u;
                 for (var half = 0u; half < HALVES; half++) { // unroll
-                    right[j][half] = b_tile[(own * HALVES + half) * B_PITCH + line];
+                    right[j][half] = b_tile[own * HALVES + half].codes[NTH][across];
                 }
-                of_right[j] = b_tile_factors[own * TILE_N + line];
+                of_right[j] = b_tile_factors[own][NTH][across];
             }
             for (var i = 0u; i < THREAD_M; i++) { // unroll
                 var left: array<vec4<u32>, HALVES>;
                 for (var half = 0u; half < HALVES; half++) { // unroll
-                    left[half] = a_tile[(own * HALVES + half) * A_PITCH + i * DOWN + down];
+                    left[half] = a_tile[own * HALVES + half].codes[i][down];
                 }
-                let of_left = a_tile_factors[own * TILE_M + i * DOWN + down];
+                let of_left = a_tile_factors[own][i][down];
                 for (var j = 0u; j < THREAD_N; j++) { // unroll
                     var dots = WHOLE_BITS;
                     for (var half = 0u; half < HALVES; half++) { // unroll

@@ -42,8 +42,10 @@ const_assert BUFFERS == 1u || BUFFERS == 2u;
 const_assert TILE_K % UNROLL == 0u;
 
 const A_LINES = TILE_M;
+const A_TAKERS = DOWN;
 const A_ALONG_K = !TRANS_A;
 const B_LINES = TILE_N;
+const B_TAKERS = ACROSS;
 const B_ALONG_K = TRANS_B;
 
 {% for x in ["a", "b"] %}{% include "common/register_tile.wgsl" %}{% endfor %}
@@ -92,18 +94,16 @@ fn multiply_tile(plane: u32, corner: vec2<u32>, thread: u32) {
         }
 
         // 3. Each step of K adds an outer product to the sums.
-        let a_own = buffer * A_SIZE + down;
-        let b_own = buffer * B_SIZE + across;
         for (var first = 0u; first < TILE_K; first += UNROLL) { // unroll if UNROLL == TILE_K
             for (var n = 0u; n < UNROLL; n++) { // unroll
                 let step = first + n;
                 var left: array<vec4<Acc>, THREAD_M / 4u>;
                 var right: array<vec4<Acc>, THREAD_N / 4u>;
                 for (var i = 0u; i < THREAD_M / 4u; i++) { // unroll
-                    left[i] = a_tile[a_own + (step * A_QUADS + step / 4u * A_SKEW + i * DOWN)];
+                    left[i] = a_tile[buffer][step / 4u].quads[step % 4u][i][down];
                 }
                 for (var j = 0u; j < THREAD_N / 4u; j++) { // unroll
-                    right[j] = b_tile[b_own + (step * B_QUADS + step / 4u * B_SKEW + j * ACROSS)];
+                    right[j] = b_tile[buffer][step / 4u].quads[step % 4u][j][across];
                 }
                 for (var i = 0u; i < THREAD_M; i++) { // unroll
                     for (var j = 0u; j < THREAD_N / 4u; j++) { // unroll
