@@ -42,25 +42,27 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 
     var sums: array<array<vec4<f32>, QUADS>, ROWS>;
     for (var first = 0u; first < K; first += REACH) {
-        // All of a trip's loads of B come first, so that they are in flight together.
-        var k: array<u32, UNROLL>;
+        // The branch is always taken. It keeps the driver from moving each load down to its use, so all are in flight together.
+        // With several rows that costs more than it gains, and the branch folds away.
         var pieces: array<array<B_Piece, 4u * QUADS>, UNROLL>;
-        for (var u = 0u; u < UNROLL; u++) { // unroll
-            k[u] = first + (u * SLICES + slice) * VECTOR;
-            for (var n = 0u; n < 4u * QUADS; n++) { // unroll
-                pieces[u][n] = b_piece(b_first, col + n, k[u], vec2(TILE_N, REACH));
+        if ROWS > 1u || row < M {
+            for (var u = 0u; u < UNROLL; u++) { // unroll
+                for (var n = 0u; n < 4u * QUADS; n++) { // unroll
+                    pieces[u][n] = b_piece(b_first, col + n, first + (u * SLICES + slice) * VECTOR, vec2(TILE_N, REACH));
+                }
             }
         }
 
         for (var u = 0u; u < UNROLL; u++) { // unroll
+            let k = first + (u * SLICES + slice) * VECTOR;
             for (var m = 0u; m < ROWS; m++) { // unroll
                 var terms: array<vec4<f32>, VECTOR / 4u>;
                 if TRANS_A {
                     for (var p = 0u; p < VECTOR / 4u; p++) { // unroll
-                        terms[p] = a_gathered(batch, row + m, k[u] + 4u * p);
+                        terms[p] = a_gathered(batch, row + m, k + 4u * p);
                     }
                 } else {
-                    let piece = a_piece(a_first, row + m, k[u], vec2(ROWS, REACH));
+                    let piece = a_piece(a_first, row + m, k, vec2(ROWS, REACH));
                     for (var p = 0u; p < VECTOR / 4u; p++) { // unroll
                         terms[p] = vec4<f32>(piece[p]);
                     }

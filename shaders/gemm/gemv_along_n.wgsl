@@ -40,9 +40,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var sums: array<array<vec4<f32>, QUADS>, ROWS>;
     for (var first = 0u; first < K; first += REACH) {
         let k = first + slice * UNROLL;
+        // The branch is always taken. It keeps the driver from moving each load down to its use, so all are in flight together.
         var pieces: array<B_Piece, UNROLL>;
-        for (var u = 0u; u < UNROLL; u++) { // unroll
-            pieces[u] = b_piece(b_first, k + u, col, vec2(REACH, TILE_N));
+        if row < M {
+            for (var u = 0u; u < UNROLL; u++) { // unroll
+                pieces[u] = b_piece(b_first, k + u, col, vec2(REACH, TILE_N));
+            }
         }
 
         var terms: array<vec4<f32>, ROWS>;

@@ -71,7 +71,8 @@ impl Kernel for SplitKv {
         if target.is_software() {
             return Ok(params([Tiling { rows: rows.min(2), keys: least_keys, unroll: 2, early: 0 }]));
         }
-        let keys = if step.depth() <= 128 { least_keys.max(128) } else { 256 };
+        // A single query gains from smaller workgroups, until they leave too many parts to merge.
+        let keys = if step.depth() <= if rows == 1 { 1024 } else { 128 } { least_keys.max(128) } else { 256 };
         // Heads that share a workgroup read their keys once, but where units would stand idle, more workgroups end sooner.
         let ([batch, kv_heads, ..], lines) = (attention.k.shape, attention.group * attention.q.rows());
         let workgroups =

@@ -113,8 +113,10 @@ impl Kernel for Gemv {
         // Wide tiles read longer runs of memory, but there must be enough of them to go round.
         let tiles = |lanes: u64| gemm.c.shape[0] * gemm.cols().div_ceil(lanes * vector);
         let fills = |&lanes: &u64| tiles(lanes) >= u64::from(target.compute_units) * 9 / 10;
-        let (lanes, unroll) = ([32, 16, 8].into_iter().find(fills).unwrap_or(4) as u32, if rows > 2 { 4 } else { 8 });
-        Ok(params([512, 256, 128].map(|threads| Tiling { rows, lanes, slices: threads / lanes, unroll, quads: 1 })))
+        let narrowest = if tiles(4) < u64::from(target.compute_units) / 2 { 2 } else { 4 };
+        let lanes = [32, 16, 8].into_iter().find(fills).unwrap_or(narrowest) as u32;
+        let unroll = if rows > 4 { 4 } else { 8 };
+        Ok(params([512, 256, 128].map(|it| Tiling { rows, lanes, slices: (it / lanes).min(128), unroll, quads: 1 })))
     }
 
     fn loop_trips(&self, step: &Step) -> u64 {
