@@ -53,7 +53,8 @@ fn finish4_with(batch: u32, row: u32, col: u32, sums: vec4<f32>, added: vec4<f32
 {% endif %}
     value *= ALPHA;
 {% if "bias" in bound %}
-    value += vec4<f32>(bias_read4(BIAS_OFFSET, 0u, col, ANY_PLACE));
+    // This load needs no branch, so rows can share it.
+    value += vec4<f32>(bias_read4(BIAS_OFFSET, 0u, min(col, (N - 1u) / 4u * 4u), vec2(1u, 4u)));
 {% endif %}
 {% if gated is defined %}
     // The columns of B alternate between a gate and the value that it lets through.

@@ -2,7 +2,9 @@
 // Each of SPLITS workgroups sums one span of K for a tile. With several, `gather` adds them up.
 const SPLITS = {{ splits }}u;
 const PLANES = BATCH * SPLITS;
-const SPAN = (K + SPLITS * REACH - 1u) / (SPLITS * REACH) * REACH;
+// A span is a multiple of this.
+const GRANULE = {{ granule | default("REACH") }};
+const SPAN = (K + SPLITS * GRANULE - 1u) / (SPLITS * GRANULE) * GRANULE;
 
 // Whether the product of `plane` need not be computed: its expert is not in B, or it is a slot which no expert has taken.
 fn is_idle(plane: u32) -> bool {

@@ -21,6 +21,9 @@
 // AHEAD tiles along K are fetched into registers while the last of the present ones is multiplied, or with the
 // parameter `early` while all of them are. A small tile has few parts, so TEAMS subgroups may share each part: they
 // take turns along K, and add up their sums at the end.
+//
+// After a barrier, the matrix units would stand idle until the first matrices are loaded. With the parameter `defer`,
+// the matrices of a tile's last step stay in registers, and are multiplied in that gap.
 
 {% if narrowed %}
 enable f16;
@@ -35,6 +38,7 @@ const PART_N = {{ part_n }}u;
 const TEAMS = min({{ teams }}u, TILE_K / SIDE);
 const AHEAD = {{ ahead }}u;
 const EARLY = {{ early }} == 1;
+const DEFER = {{ defer }} == 1;
 // With two buffers a tile needs one barrier in place of two.
 const BUFFERS = {{ buffers }}u;
 // How many rows of tiles the workgroups go down before they go across.
@@ -47,6 +51,8 @@ const PADDING = 4u / {{ input_bytes }}u;
 
 // How far along K one trip of the loop goes.
 const REACH = AHEAD * TILE_K;
+// How many trips are written out in a row, if that divides them. With `defer`, NVIDIA's compiler needs that.
+const TRIPS_AT_ONCE = select(1u, {{ unroll }}u, (K + REACH - 1u) / REACH % {{ unroll }}u == 0u);
 const_assert TILE_K % (TEAMS * SIDE) == 0u;
 const_assert BUFFERS == 1u || BUFFERS == 2u;
 
@@ -54,7 +60,7 @@ const_assert BUFFERS == 1u || BUFFERS == 2u;
 
 {% include "common/parts.wgsl" %}
 
-{% include "common/splits.wgsl" %}
+{% with granule = "TRIPS_AT_ONCE * REACH" %}{% include "common/splits.wgsl" %}{% endwith %}
 
 {% include "common/powers.wgsl" %}
 
@@ -78,6 +84,9 @@ fn main(
 
     // The subgroup's part of C. It stays in registers until the end.
     var sums: array<array<Sums, ACROSS>, DOWN>;
+    // The matrices of one step. They start as zeros.
+    var left: array<Left, DOWN>;
+    var right: array<Right, ACROSS>;
 
     // The invocation's pieces of the next AHEAD tiles of each input.
     var a_next: array<array<A_Piece, A_ROUNDS>, AHEAD>;
@@ -92,11 +101,18 @@ fn main(
     }
     choose_powers(a_next[0][0], b_next[0][0], thread);
 
-    for (var k = span.x; k < span.y; k += REACH) {
-        // The fetched tiles move aside, so that an early fetch need not wait until all of them are staged.
-        let a_held = a_next;
-        let b_held = b_next;
-        for (var tile = 0u; tile < AHEAD; tile++) { // unroll
+    var a_held: array<array<A_Piece, A_ROUNDS>, AHEAD>;
+    var b_held: array<array<B_Piece, B_ROUNDS>, AHEAD>;
+    for (var first_k = span.x; first_k < span.y; first_k += TRIPS_AT_ONCE * REACH) {
+        for (var n = 0u; n < TRIPS_AT_ONCE * AHEAD; n++) { // unroll
+            const tile = n % AHEAD;
+            let k = first_k + n / AHEAD * REACH;
+            // The fetched tiles move aside, so that an early fetch need not wait until all of them are staged.
+            if tile == 0u {
+                a_held = a_next;
+                b_held = b_next;
+            }
+
             // 1. One tile of each input goes from registers to workgroup memory.
             let buffer = (k / TILE_K + tile) % BUFFERS;
             for (var round = 0u; round < A_ROUNDS; round++) { // unroll
@@ -105,9 +121,8 @@ fn main(
             for (var round = 0u; round < B_ROUNDS; round++) { // unroll
                 b_stage(buffer, thread, round, b_held[tile][round]);
             }
-            workgroupBarrier();
 
-            // 2. Once in each trip, the loads of the next trip's tiles start.
+            // 2. Once in each trip, the loads of the next trip's tiles start. They need not wait for the barrier.
             if tile == select(AHEAD - 1u, 0u, EARLY) {
                 // The branch also keeps the driver from moving these loads to after the products.
                 if k + REACH < span.y {
@@ -122,20 +137,29 @@ fn main(
                     }
                 }
             }
+            workgroupBarrier();
 
             // 3. The staged tiles are multiplied, SIDE terms at a time.
             let a_part = buffer * A_SIZE + a_index(part.x, turn);
             let b_part = buffer * B_SIZE + b_index(part.y, turn);
             if is_worker(subgroup) {
+                if DEFER {
+                    for (var j = 0u; j < ACROSS; j++) { // unroll
+                        for (var i = 0u; i < DOWN; i++) { // unroll
+                            sums[i][j] = coopMultiplyAdd(left[i], right[j], sums[i][j]);
+                        }
+                    }
+                }
                 for (var step = 0u; step < TILE_K; step += TEAMS * SIDE) { // unroll
-                    var left: array<Left, DOWN>;
                     for (var i = 0u; i < DOWN; i++) { // unroll
                         left[i] = a_matrix(a_part, i * SIDE, step);
                     }
                     for (var j = 0u; j < ACROSS; j++) { // unroll
-                        let right = b_matrix(b_part, j * SIDE, step);
-                        for (var i = 0u; i < DOWN; i++) { // unroll
-                            sums[i][j] = coopMultiplyAdd(left[i], right, sums[i][j]);
+                        right[j] = b_matrix(b_part, j * SIDE, step);
+                        if !DEFER || step + TEAMS * SIDE < TILE_K {
+                            for (var i = 0u; i < DOWN; i++) { // unroll
+                                sums[i][j] = coopMultiplyAdd(left[i], right[j], sums[i][j]);
+                            }
                         }
                     }
                 }
@@ -145,16 +169,23 @@ fn main(
             }
         }
     }
+    if DEFER && is_worker(subgroup) {
+        for (var j = 0u; j < ACROSS; j++) { // unroll
+            for (var i = 0u; i < DOWN; i++) { // unroll
+                sums[i][j] = coopMultiplyAdd(left[i], right[j], sums[i][j]);
+            }
+        }
+    }
 
     // The sums leave through workgroup memory, a strip of TOGETHER matrices at a time.
     var strip = Strip();
     for (var i = 0u; i < DOWN; i++) { // unroll
         for (var first = 0u; first < ACROSS; first += TOGETHER) { // unroll
-            for (var j = 0u; j < TOGETHER; j++) { // unroll
-                collect(sums[i][first + j], &strip, j, subgroup, lane);
-            }
             let at = corner + part + vec2(i * SIDE, first * SIDE);
-            write_strip(strip, group.z, at, subgroup, lane, scale_at(group.z, at.x, at.y + lane % STRIP_QUADS * 4u));
+            for (var j = 0u; j < TOGETHER; j++) { // unroll
+                collect(sums[i][first + j], &strip, j, subgroup, lane, scale_at(group.z, at.x, at.y + j * SIDE));
+            }
+            write_strip(strip, group.z, at, subgroup, lane);
         }
     }
     report_powers(group.z, corner, thread);

@@ -26,6 +26,7 @@ const SURVEY_THREADS = {{ 32 if llvmpipe else 256 }}u;
 const RUN = 256u;
 const_assert RUN % TILE_K == 0u && TILE_K % SIDE == 0u;
 
+const SPLITS = 1u;
 const TEAMS = 1u;
 const TOGETHER = 1u;
 const REACH = TILE_K;
@@ -179,8 +180,8 @@ fn multiply(
     var strip = Strip();
     for (var i = 0u; i < DOWN; i++) { // unroll
         for (var j = 0u; j < ACROSS; j++) { // unroll
-            collect(totals[i][j], &strip, 0u, subgroup, lane);
-            write_strip(strip, batch, corner + part + vec2(i * SIDE, j * SIDE), subgroup, lane, unscale.x * unscale.y);
+            collect(totals[i][j], &strip, 0u, subgroup, lane, unscale.x * unscale.y);
+            write_strip(strip, batch, corner + part + vec2(i * SIDE, j * SIDE), subgroup, lane);
         }
     }
 }

@@ -68,15 +68,17 @@ fn a_large_product_gets_the_same_tiles_through_cuda_as_in_wgsl() {
 fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
     let attention = "attention/f16/heads=32,seq=2048,head_dim=128";
     for (id, portable, key, value) in [
-        ("gemm/f16/m=4096", false, "ahead", 2),
-        ("gemm/f16/m=4096", true, "ahead", 1),
+        ("gemm/f16/m=4096", false, "unroll", 8),
+        ("gemm/f16/m=4096", false, "defer", 1),
+        ("gemm/f16/m=4096", true, "defer", 0),
         (attention, false, "part_rows", 32),
         (attention, true, "part_rows", 16),
         (attention, true, "parts", 8),
         ("gemm/bf16/m=64,n=14336,k=4096,trans_b=true", false, "narrow", 1),
         ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "narrow", 1),
         ("gemm/bf16/m=1024,n=14336,k=4096,trans_b=true", false, "narrow", 0),
-        ("gemm/f16/m=4096,weights=q6_k", false, "ahead", 1),
+        ("gemm/f16/m=4096,weights=q6_k", false, "defer", 0),
+        ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "defer", 0),
         ("attention/f16/heads=32,seq=1,kv_seq=128,head_dim=128", false, "early", 1),
         ("attention/f32/heads=32,seq=1,kv_seq=128,head_dim=128", false, "early", 0),
     ] {

@@ -245,6 +245,20 @@ fn other_tilings_meant_for_gpus_are_right_too() {
 }
 
 #[test]
+fn a_deferred_product_loses_no_step_however_its_loop_is_unrolled_or_split() {
+    let Some(rig) = Rig::lavapipe(8) else { return };
+    let sandbox = Sandbox::on(rig);
+    // K makes twelve trips of 16, or six of 32. Five divides neither, and five spans of four trips leave two empty.
+    for params in
+        ["unroll=4,splits=5", "unroll=5,buffers=2", "unroll=2,ahead=2,early=1,splits=2", "unroll=3,tile_k=32,teams=4"]
+    {
+        sandbox.ok_row(&format!(
+            "gemm 35 37 190 --dtype f16 --beta 0.5 --no-baseline --kernel coop --param defer=1,{params}"
+        ));
+    }
+}
+
+#[test]
 fn sums_longer_than_llvmpipe_will_loop_are_split() {
     let sandbox = Sandbox::new();
     for args in [

@@ -5,6 +5,7 @@
 //
 // The twin of `shaders/gemm/coop.wgsl`. A block computes TILE_M x TILE_N of C, and a wave PART_M x PART_N of that, on
 // the matrix units. The inputs pass through shared memory, and the next TILE_K is fetched into registers meanwhile.
+// With DEFER, each step's matrices are multiplied one step late, which fills the gap after a barrier.
 
 constexpr u32 TILE_M = {{ tile_m }};
 constexpr u32 TILE_N = {{ tile_n }};
@@ -12,6 +13,7 @@ constexpr u32 TILE_K = {{ tile_k }};
 constexpr u32 PART_M = {{ part_m }};
 constexpr u32 PART_N = {{ part_n }};
 constexpr u32 BAND = {{ band }};
+constexpr bool DEFER = {{ defer }};
 constexpr u32 WAVE = {{ subgroup_max }};
 
 {% set wave = subgroup_max %}
@@ -54,6 +56,12 @@ template <u32 LINES, bool ALONG_K> struct Input {
 typedef Input<TILE_M, !TRANS_A> InputA;
 typedef Input<TILE_N, TRANS_B> InputB;
 
+constexpr u32 DOWN = PART_M / SIDE, ACROSS = PART_N / SIDE;
+
+DEVICE void multiply(const Operand (&x)[DOWN], const Operand (&y)[ACROSS], Sums (&sums)[DOWN][ACROSS]) {
+    EACH(j, ACROSS) EACH(i, DOWN) multiply_add(x[i], y[j], sums[i][j]);
+}
+
 KERNEL run(Args args) {
     __shared__ Octet a_tile[InputA::SIZE], b_tile[InputB::SIZE];
     __shared__ Quad outbox[BLOCK / WAVE][SIDE * SIDE / 4];
@@ -66,33 +74,33 @@ KERNEL run(Args args) {
     u32 wave = threadIdx.x / WAVE, lane = threadIdx.x % WAVE;
     u32 part_top = wave / (TILE_N / PART_N) * PART_M, part_left = wave % (TILE_N / PART_N) * PART_N;
 
-    Sums sums[PART_M / SIDE][PART_N / SIDE] = {};
+    Sums sums[DOWN][ACROSS] = {};
     InputA a_input;
     InputB b_input;
     a_input.fetch(a, top, 0);
     b_input.fetch(b, left, 0);
+    Operand x[DOWN] = {}, y[ACROSS] = {};
 #pragma unroll 1
     for (u32 k = 0; k < K; k += TILE_K) {
         a_input.stage(a_tile);
         b_input.stage(b_tile);
-        __syncthreads();
         if (k + TILE_K < K) {
             a_input.fetch(a, top, k + TILE_K);
             b_input.fetch(b, left, k + TILE_K);
         }
+        __syncthreads();
         EACH(step, TILE_K / SIDE) {
-            Operand x[PART_M / SIDE];
-            EACH(i, PART_M / SIDE) x[i] = InputA::load(a_tile, part_top + i * SIDE, step * SIDE, lane);
-            EACH(j, PART_N / SIDE) {
-                Operand y = InputB::load(b_tile, part_left + j * SIDE, step * SIDE, lane);
-                EACH(i, PART_M / SIDE) multiply_add(x[i], y, sums[i][j]);
-            }
+            if (DEFER) multiply(x, y, sums);
+            EACH(i, DOWN) x[i] = InputA::load(a_tile, part_top + i * SIDE, step * SIDE, lane);
+            EACH(j, ACROSS) y[j] = InputB::load(b_tile, part_left + j * SIDE, step * SIDE, lane);
+            if (!DEFER) multiply(x, y, sums);
         }
         __syncthreads();
     }
+    if (DEFER) multiply(x, y, sums);
 
     // Each matrix leaves through shared memory, so that a lane writes four adjacent elements.
-    EACH(i, PART_M / SIDE) EACH(j, PART_N / SIDE) {
+    EACH(i, DOWN) EACH(j, ACROSS) {
         store_sums(sums[i][j], outbox[wave], lane);
         __syncthreads();
         EACH(round, SUMS / 4) {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::{Tile, is_quantised, register, sides};
+use super::{Tile, WAITS_ALONE, is_quantised, register, sides};
 use crate::{
     Result,
     device::Target,
@@ -38,6 +38,8 @@ struct Sizes {
     teams: u32,
     ahead: u32,
     early: u32,
+    defer: u32,
+    unroll: u32,
     together: u32,
     /// Whether operands that are not aligned are copied first.
     repack: u32,
@@ -58,6 +60,8 @@ const LARGE: Sizes = Sizes {
     teams: 1,
     ahead: 1,
     early: 0,
+    defer: 0,
+    unroll: 1,
     together: 4,
     repack: 0,
     narrow: 0,
@@ -72,12 +76,15 @@ const TALLER: Sizes = Sizes { tile_m: 64, part_m: 64, part_n: 32, ..THIN };
 
 /// For 16 × 16 matrices. Each is the fastest on some shape on an H200, or needs fewer registers than those that are.
 const TILINGS: &[Sizes] = &[
-    Sizes { ahead: 2, ..LARGE },
+    Sizes { tile_n: 256, ..LARGE },
+    LARGE,
+    Sizes { tile_k: 64, teams: 2, ..LARGE },
     Sizes { tile_m: 96, part_m: 48, ..LARGE },
     Sizes { tile_k: 64, part_n: 32, ..LARGE },
     Sizes { part_n: 32, ..LARGE },
     Sizes { tile_n: 128, tile_k: 64, ahead: 2, ..MEDIUM },
-    Sizes { tile_n: 128, teams: 1, ..TALLER },
+    Sizes { tile_n: 128, ..TALLER },
+    Sizes { tile_m: 96, part_m: 48, ..TALLER },
     TALLER,
     Sizes { ahead: 2, ..MEDIUM },
     MEDIUM,
@@ -104,6 +111,12 @@ const FOR_SMALL_MATRICES: &[Sizes] = &[
 /// Emulated matrices compile slowly, so a subgroup gets few.
 const FOR_SOFTWARE: &[Sizes] = &[Sizes { tile_k: 16, ..SMALL }];
 
+/// A product that is no deeper has too few trips to pay for the first, in which `defer` multiplies zeros.
+const MAX_DEPTH_UNDEFERRED: u64 = 256;
+
+/// A workgroup that runs alone needs a deferred product in a loop that is unrolled this far.
+const LEAST_UNROLL_ALONE: u32 = 4;
+
 /// An operand is worth a copy if each of its elements goes into at least this many outputs.
 const REUSE_FOR_A_COPY: u64 = 64;
 /// A product of fewer FLOPs is over before the launches that copy it have paid.
@@ -127,6 +140,29 @@ fn can_narrow(view: &View) -> bool {
 }
 
 impl Sizes {
+    /// The largest parts have no registers to spare if the kernel `is_busy`. A compiler moves the
+    /// next tile's decoding or narrowing up among the deferred products, where it waits for its loads. Only tall parts
+    /// that fetch early still gain beside decoding.
+    fn gains_by_deferring(&self, step: &Step, is_busy: bool) -> bool {
+        let has_room = !is_busy || self.part_m * self.part_n < 64 * 64;
+        let can_convert = self.narrow == 0 && (!is_quantised(step) || (self.part_m >= 64 && self.early == 1));
+        has_room && can_convert && step.depth() > MAX_DEPTH_UNDEFERRED
+    }
+
+    /// Eight subgroups of the largest parts have a compute unit to themselves, so no other workgroup fills their waits.
+    fn runs_alone(&self) -> bool {
+        self.part_m * self.part_n >= 64 * 64 && self.tile_n * self.tile_k > LARGE.tile_n * LARGE.tile_k
+    }
+
+    /// With K in `splits` spans. A deferred product gains only if its loop is unrolled, as far as that leaves the spans even.
+    fn split(self, step: &Step, splits: u32) -> Self {
+        let trips = (step.depth() as u32).div_ceil(self.tile_k * self.ahead);
+        let span = trips.div_ceil(splits);
+        let suits = |&unroll: &u32| trips.is_multiple_of(unroll) && span.next_multiple_of(unroll) - span <= span / 25;
+        let choices: &[u32] = if self.ahead == 1 { &[8, 6, 4, 2] } else { &[2] };
+        Self { splits, unroll: choices.iter().copied().find(suits).filter(|_| self.defer == 1).unwrap_or(1), ..self }
+    }
+
     fn tile(&self, step: &Step, side: u32, is_narrowed: bool, target: &Target) -> Tile {
         let Self { tile_m, tile_n, tile_k, part_m, part_n, ahead, .. } = *self;
         let (parts, reach) = (tile_m / part_m * (tile_n / part_n), tile_k * ahead);
@@ -152,11 +188,13 @@ impl Sizes {
         let fetching = next + self.early * next / 3 + u32::from(is_narrowed) * next * 3 / 4;
         let ([for_input, for_sums], [down, across]) =
             (matrix_registers(side, bytes, target), [part_m / side, part_n / side]);
+        // Deferred matrices overlap with a part of the next ones.
+        let inputs = (down + across) * for_input * (2 + self.defer) / 2;
         Tile {
             size: [tile_m, tile_n, reach],
             workgroup: Workgroup {
                 invocations,
-                registers: down * across * for_sums + (down + across) * for_input + fetching + SPARE_REGISTERS,
+                registers: down * across * for_sums + inputs + fetching + SPARE_REGISTERS,
                 shared_bytes: staged(tile_m, !trans_a) + staged(tile_n, trans_b) + outbox,
             },
             results: workers * part_m * part_n,
@@ -165,6 +203,7 @@ impl Sizes {
                 shared_bytes: (reach * bytes * (tile_m + tile_n + parts * (part_m + part_n))).into(),
                 decoded: decoded.into(),
                 converted: (u32::from(is_narrowed) * reach * (tile_m + tile_n)).into(),
+                waits: if self.runs_alone() { WAITS_ALONE } else { 1.0 },
                 ..Trip::default()
             },
         }
@@ -189,25 +228,32 @@ impl Kernel for Coop {
         };
         let is_ragged = matches!(step, Step::Gemm(gemm) if !is_aligned(&gemm.a) || !is_aligned(&gemm.b));
         let repack = is_ragged && is_worth_copies(step);
-        // Gathering patches, reading an element at a time, decoding, or a browser's checks take the registers that a
-        // second tile would.
-        let is_busy = (is_ragged && !repack) || step.name() != "gemm" || is_quantised(step) || target.portable;
+        // Gathering patches, reading an element at a time, or decoding take registers.
+        let is_busy = (is_ragged && !repack) || step.name() != "gemm" || is_quantised(step);
         let is_bf16 = step.precision().input == Dtype::Bf16;
         let is_thin_bf16 = is_bf16 && sides(step).iter().any(|&side| side <= MAX_SIDE_TO_NARROW);
         let is_narrowable = matches!(step, Step::Gemm(gemm) if can_narrow(&gemm.a) && can_narrow(&gemm.b));
+        // Deferring has not been timed with small matrices, nor beside a browser's checks.
+        let may_defer = side == 16 && !target.portable;
         let mut tilings = Vec::new();
         for sizes in listed.iter().filter(|it| !Tile::is_too_tall(it.tile_m, step)) {
             let part = sizes.part_m * sizes.part_n;
-            let ahead = if is_busy && part >= 64 * 64 { 1 } else { sizes.ahead };
             // Weights are decoded in runs of 32.
             let tile_k = sizes.tile_k.max(if is_quantised(step) { 32 } else { 0 });
             // Larger parts leave no registers for the conversion.
             let may_narrow = is_thin_bf16 && part <= 64 * 32;
             for narrow in [false, true].into_iter().filter(|&narrow| may_narrow || !narrow) {
-                let sizes = Sizes { tile_k, ahead, repack: repack.into(), narrow: narrow.into(), ..*sizes };
-                let all = sizes.tile(step, side, narrow && is_narrowable, target).footprints(step, target);
-                for (splits, mut footprint) in all {
-                    if narrow != (may_narrow && splits <= MAX_SPLITS_TO_NARROW) {
+                let sizes = Sizes { tile_k, repack: repack.into(), narrow: narrow.into(), ..*sizes };
+                let tile = |sizes: Sizes| sizes.tile(step, side, narrow && is_narrowable, target);
+                let deferred = Sizes { defer: 1, ..sizes };
+                let defers = may_defer
+                    && sizes.gains_by_deferring(step, is_busy)
+                    && tile(deferred).workgroup.lacking_registers(target) == 0;
+                let sizes = if defers { deferred } else { sizes };
+                for (splits, mut footprint) in tile(sizes).footprints(step, target) {
+                    let sizes = sizes.split(step, splits);
+                    let stalls = sizes.runs_alone() && sizes.unroll < LEAST_UNROLL_ALONE;
+                    if narrow != (may_narrow && splits <= MAX_SPLITS_TO_NARROW) || stalls {
                         continue;
                     }
                     // With bf16 the last launch is the repair.
@@ -217,7 +263,7 @@ impl Kernel for Coop {
                         footprint.other_bytes +=
                             COPYING_PASSES * (step.bytes_moved() - step.output().1.distinct_bytes());
                     }
-                    tilings.push(Tiling::new(Sizes { splits, ..sizes }, footprint));
+                    tilings.push(Tiling::new(sizes, footprint));
                 }
             }
         }
@@ -225,7 +271,7 @@ impl Kernel for Coop {
     }
 
     fn range_of(&self, key: &str) -> RangeInclusive<u32> {
-        if ["repack", "narrow", "early"].contains(&key) { 0..=1 } else { 1..=1024 }
+        if ["repack", "narrow", "early", "defer"].contains(&key) { 0..=1 } else { 1..=1024 }
     }
 
     fn lower(&self, step: &Step, params: &Params, target: &Target, tensors: &mut Tensors) -> Result<Vec<Launch>> {

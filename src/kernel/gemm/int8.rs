@@ -76,6 +76,7 @@ impl Sizes {
                 shared_bytes: (line_bytes * (tile_m + tile_n + invocations * (thread_m + thread_n) / 2)).into(),
                 // Weights stay packed four to a word, and are decoded a word at a time.
                 decoded: (tile_n * REACH / 4).into(),
+                waits: 1.0,
                 ..Trip::default()
             },
         }

@@ -68,6 +68,10 @@ const GATHERED_AT_ONCE: u64 = 4;
 /// A tile of up to this many rows is listed however few the product has.
 const LOW_TILE: u32 = 32;
 
+/// Where a matrix kernel's workgroup has a compute unit to itself, its deferred products hide all but this share of its
+/// wait for the next tile. The figure is from an H200.
+pub const WAITS_ALONE: f64 = 0.4;
+
 /// One workgroup of a kernel that computes a product tile by tile.
 pub struct Tile {
     /// Its rows and columns, and the terms of each sum that one trip adds.
@@ -93,7 +97,7 @@ impl Tile {
         let bytes = |input: usize, lines: u64| step.inputs()[input].1.format.bytes(256 * lines * reach) as f64 / 256.0;
         let gathered = if matches!(step, Step::Conv(_)) { (rows * reach / GATHERED_AT_ONCE) as f64 } else { 0.0 };
         let fetched_bytes = bytes(0, rows.min(m)) + bytes(1, cols.min(n));
-        let trip = Trip { fetched_bytes, waits: 1.0, converted: self.trip.converted + gathered, ..self.trip };
+        let trip = Trip { fetched_bytes, converted: self.trip.converted + gathered, ..self.trip };
         let footprint = |splits: u32| {
             let trips = step.depth().div_ceil(u64::from(splits) * reach);
             let partial_bytes = (4 * output.shape[View::BATCH] * m * n * u64::from(splits)) as f64;

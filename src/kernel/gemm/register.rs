@@ -93,6 +93,7 @@ impl Sizes {
                 plain_flops: (2 * tile_m * tile_n * tile_k).into(),
                 shared_bytes: (bytes * tile_k * (tile_m + tile_n + read)).into(),
                 decoded: if is_quantised(step) { (fetched(tile_n) * invocations).into() } else { 0.0 },
+                waits: 1.0,
                 ..Trip::default()
             },
         }
