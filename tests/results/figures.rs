@@ -64,7 +64,7 @@ fn the_ratios_of_real_shapes_are_those_over_the_fastest_vendors_row() {
 
 #[test]
 fn the_ladder_has_its_records_rates() {
-    let (lines, mut rows) = (table(MANUAL, "The ladder"), rows_of("reference/nvidia-h100-80gb-hbm3-ladder"));
+    let (lines, mut rows) = (table(MANUAL, "The ladder"), rows("-ladder"));
     rows.retain(|row| row["kernel"] != "cublaslt");
     assert_eq!(lines.len(), rows.len());
     for (line, row) in lines.iter().zip(rows) {
