@@ -47,10 +47,6 @@ var<workgroup> peak: array<atomic<u32>, 4>;
 
 {% with vector = 4, b_vector = 4 %}{% include "common/input_tiles.wgsl" %}{% endwith %}
 
-fn deliver(batch: u32, row: u32, col: u32, sums: vec4<f32>) {
-    finish4(batch, row, col, sums);
-}
-
 {% for x in ["a", "b"] %}
 {% filter for_operand(x) %}
 // Stages both halves of a piece. Rounding is by bits, since a compiler may fold a conversion to f16 and back.
