@@ -70,6 +70,7 @@ fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
     for (id, portable, key, value) in [
         ("gemm/f16/m=4096", false, "unroll", 8),
         ("gemm/f16/m=4096", false, "defer", 1),
+        ("gemm/f16/m=4096", true, "ahead", 1),
         ("gemm/f16/m=4096", true, "defer", 0),
         (attention, false, "part_rows", 32),
         (attention, true, "part_rows", 16),
@@ -77,6 +78,7 @@ fn tilings_leave_registers_for_a_browsers_checks_and_for_narrowing() {
         ("gemm/bf16/m=64,n=14336,k=4096,trans_b=true", false, "narrow", 1),
         ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "narrow", 1),
         ("gemm/bf16/m=1024,n=14336,k=4096,trans_b=true", false, "narrow", 0),
+        ("gemm/f16/m=4096,weights=q6_k", false, "ahead", 1),
         ("gemm/f16/m=4096,weights=q6_k", false, "defer", 0),
         ("gemm/bf16/m=256,n=14336,k=4096,trans_b=true", false, "defer", 0),
         ("attention/f16/heads=32,seq=1,kv_seq=128,head_dim=128", false, "early", 1),
