@@ -33,22 +33,28 @@ const ROW_QUADS = THREAD_ROWS / 4u;
 const MY_KEYS = KEYS / ACROSS;
 const MY_QUADS = (VALUE_DIM + 4u * ACROSS - 1u) / (4u * ACROSS);
 const V_QUADS = MY_QUADS * ACROSS;
+const DEPTH_QUADS = DEPTH / 4u;
 const_assert THREAD_ROWS % 4u == 0u && ROWS % (2u * THREAD_ROWS) == 0u && DEPTH % 4u == 0u;
 const_assert KEYS % ACROSS == 0u && KEYS % V_KEYS == 0u;
 
 {% include "common/scores.wgsl" %}
 
-// Odd pitches put neighbouring rows in different banks.
-const PITCH = (DEPTH / 4u) | 1u;
-const WEIGHT_PITCH = (ROWS / 4u) | 1u;
-// First Q and K as [row][four columns]; then the weights as [key][four rows].
-var<workgroup> wide: array<vec4<f32>, max((ROWS + KEYS) * PITCH, KEYS * WEIGHT_PITCH)>;
-// First each invocation's maxima as [across][four rows]; then V as [key][four columns].
-var<workgroup> narrow: array<vec4<f32>, max(ACROSS * WEIGHT_PITCH, V_KEYS * V_QUADS)>;
+// A line of these arrays has an item for every `down`, or for every `across`. So the products read constant lines at one
+// index, which run-time checks clamp once. The odd lengths put neighbouring lines in different banks.
+//
+// This holds Q, with a line for each of an invocation's rows and four columns. Then it holds the weights, with a line for
+// each key and four rows, in parts of V_KEYS keys.
+const PART_LINES = V_KEYS * ROW_QUADS;
+const PARTS = max(KEYS / V_KEYS, (THREAD_ROWS * DEPTH_QUADS + PART_LINES - 1u) / PART_LINES);
+var<workgroup> by_down: array<array<array<vec4<f32>, DOWN | 1u>, PART_LINES>, PARTS>;
+// This holds K, with a line for each of an invocation's keys and four columns; then the maxima, with a line for each four
+// rows; and then V, with a line for each key and four of an invocation's columns.
+const ACROSS_LINES = max(max(MY_KEYS * DEPTH_QUADS, ROWS / 4u), V_KEYS * MY_QUADS);
+var<workgroup> by_across: array<array<vec4<f32>, ACROSS | 1u>, ACROSS_LINES>;
 
 // What is staged of each input at a time, in rows and in fours of columns, and the rounds that copying it takes.
-const Q_BLOCK = vec2(ROWS, DEPTH / 4u);
-const K_BLOCK = vec2(KEYS, DEPTH / 4u);
+const Q_BLOCK = vec2(ROWS, DEPTH_QUADS);
+const K_BLOCK = vec2(KEYS, DEPTH_QUADS);
 const V_BLOCK = vec2(V_KEYS, V_QUADS);
 const Q_ROUNDS = (ROWS * DEPTH / 4u + THREADS - 1u) / THREADS;
 const K_ROUNDS = (KEYS * DEPTH / 4u + THREADS - 1u) / THREADS;
@@ -85,21 +91,22 @@ fn x_fetch(start: u32, corner: vec2<u32>, thread: u32, round: u32) -> vec4<X_Typ
 fn q_stage(thread: u32, round: u32, value: vec4<Q_Type>) {
     let at = place(Q_BLOCK, thread, round);
     if inside(Q_BLOCK, at) {
-        wide[at.x * PITCH + at.y] = vec4<f32>(value);
+        let line = (at.x / (4u * DOWN) * 4u + at.x % 4u) * DEPTH_QUADS + at.y;
+        by_down[line / PART_LINES][line % PART_LINES][at.x / 4u % DOWN] = vec4<f32>(value);
     }
 }
 
 fn k_stage(thread: u32, round: u32, value: vec4<K_Type>) {
     let at = place(K_BLOCK, thread, round);
     if inside(K_BLOCK, at) {
-        wide[(ROWS + at.x) * PITCH + at.y] = vec4<f32>(value);
+        by_across[at.x / ACROSS * DEPTH_QUADS + at.y][at.x % ACROSS] = vec4<f32>(value);
     }
 }
 
 fn v_stage(thread: u32, round: u32, value: vec4<V_Type>) {
     let at = place(V_BLOCK, thread, round);
     if inside(V_BLOCK, at) {
-        narrow[at.x * V_QUADS + at.y] = vec4<f32>(value);
+        by_across[at.x * MY_QUADS + at.y / ACROSS][at.y % ACROSS] = vec4<f32>(value);
     }
 }
 
@@ -163,17 +170,18 @@ fn attend(group: vec3<u32>, thread: u32) {
             for (var round = 0u; round < K_ROUNDS; round++) { // unroll
                 k_next[round] = k_fetch(k_first, vec2(key, next), thread, round);
             }
-            for (var d = 0u; d < DEPTH / 4u; d++) { // unroll
+            for (var d = 0u; d < DEPTH_QUADS; d++) { // unroll
                 var queries: array<mat4x4<f32>, ROW_QUADS>;
                 for (var r = 0u; r < ROW_QUADS; r++) { // unroll
                     var rows = mat4x4<f32>();
                     for (var e = 0u; e < 4u; e++) { // unroll
-                        rows[e] = wide[4u * down * PITCH + ((4u * r * DOWN + e) * PITCH + d)];
+                        const LINE = (4u * r + e) * DEPTH_QUADS + d;
+                        rows[e] = by_down[LINE / PART_LINES][LINE % PART_LINES][down];
                     }
                     queries[r] = transpose(rows);
                 }
                 for (var j = 0u; j < MY_KEYS; j++) { // unroll
-                    let terms = wide[across * PITCH + ((ROWS + j * ACROSS) * PITCH + d)];
+                    let terms = by_across[j * DEPTH_QUADS + d][across];
                     for (var e = 0u; e < 4u; e++) { // unroll
                         for (var r = 0u; r < ROW_QUADS; r++) { // unroll
                             scores[j][r] = fma(queries[r][e], vec4(terms[e]), scores[j][r]);
@@ -202,19 +210,21 @@ fn attend(group: vec3<u32>, thread: u32) {
                 }
             }
         }
+        // The maxima take the place of K, which others may still be reading.
+        workgroupBarrier();
         var tops: array<vec4<f32>, ROW_QUADS>;
         for (var r = 0u; r < ROW_QUADS; r++) { // unroll
             tops[r] = scores[0][r];
             for (var j = 1u; j < MY_KEYS; j++) { // unroll
                 tops[r] = max(tops[r], scores[j][r]);
             }
-            narrow[across * WEIGHT_PITCH + down + r * DOWN] = tops[r];
+            by_across[down + r * DOWN][across] = tops[r];
         }
         workgroupBarrier();
         // Each row's maximum moves on, what it has summed is rescaled, and its weights are written.
         for (var r = 0u; r < ROW_QUADS; r++) { // unroll
             for (var other = 0u; other < ACROSS; other++) {
-                tops[r] = max(tops[r], narrow[other * WEIGHT_PITCH + down + r * DOWN]);
+                tops[r] = max(tops[r], by_across[down + r * DOWN][other]);
             }
             let grown = max(maxima[r], tops[r] * SCALE_LOG2);
             let shrink = exp2(maxima[r] - grown);
@@ -228,7 +238,8 @@ fn attend(group: vec3<u32>, thread: u32) {
             for (var j = 0u; j < MY_KEYS; j++) { // unroll
                 let weight = exp2(fma(scores[j][r], vec4(SCALE_LOG2), -grown));
                 sums[r] += weight;
-                wide[across * WEIGHT_PITCH + down + (j * ACROSS * WEIGHT_PITCH + r * DOWN)] = weight;
+                let own = across + j * ACROSS;
+                by_down[own / V_KEYS][own % V_KEYS * ROW_QUADS + r][down] = weight;
             }
         }
 
@@ -242,15 +253,14 @@ fn attend(group: vec3<u32>, thread: u32) {
             for (var round = 0u; round < V_ROUNDS; round++) { // unroll
                 v_next[round] = v_fetch(v_first, vec2(key + (part + V_KEYS) % KEYS, 0u), thread, round);
             }
-            let first_weight = min(part, KEYS - V_KEYS) * WEIGHT_PITCH + down;
             for (var j = 0u; j < V_KEYS; j++) { // unroll
                 var weights: array<vec4<f32>, ROW_QUADS>;
                 var values: array<vec4<f32>, MY_QUADS>;
                 for (var r = 0u; r < ROW_QUADS; r++) { // unroll
-                    weights[r] = wide[first_weight + (j * WEIGHT_PITCH + r * DOWN)];
+                    weights[r] = by_down[part / V_KEYS][j * ROW_QUADS + r][down];
                 }
                 for (var n = 0u; n < MY_QUADS; n++) { // unroll
-                    values[n] = narrow[across + (j * V_QUADS + n * ACROSS)];
+                    values[n] = by_across[j * MY_QUADS + n][across];
                 }
                 for (var i = 0u; i < THREAD_ROWS; i++) { // unroll
                     for (var n = 0u; n < MY_QUADS; n++) { // unroll
@@ -264,13 +274,13 @@ fn attend(group: vec3<u32>, thread: u32) {
     // Each invocation has summed the weights of its own keys only, so a row's invocations add theirs up first.
     workgroupBarrier();
     for (var r = 0u; r < ROW_QUADS; r++) { // unroll
-        narrow[across * WEIGHT_PITCH + down + r * DOWN] = sums[r];
+        by_across[down + r * DOWN][across] = sums[r];
     }
     workgroupBarrier();
     for (var r = 0u; r < ROW_QUADS; r++) { // unroll
         var total = vec4<f32>();
         for (var other = 0u; other < ACROSS; other++) {
-            total += narrow[other * WEIGHT_PITCH + down + r * DOWN];
+            total += by_across[down + r * DOWN][other];
         }
         let row = first_row + 4u * (down + r * DOWN);
         for (var e = 0u; e < 4u; e++) { // unroll

@@ -18,10 +18,10 @@ constexpr u32 MY_QUADS = (QUADS + ACROSS - 1) / ACROSS, V_QUADS = MY_QUADS * ACR
 static_assert(THREAD_ROWS % 4 == 0 && ROWS % (2 * THREAD_ROWS) == 0 && DEPTH % 4 == 0, "sizes go in fours");
 static_assert(KEYS % ACROSS == 0 && KEYS % V_KEYS == 0, "the keys must divide evenly");
 
-// Odd pitches put neighbouring rows in different banks.
-constexpr u32 PITCH = DEPTH / 4 | 1, WEIGHT_PITCH = ROWS / 4 | 1;
-constexpr u32 WIDE = (ROWS + KEYS) * PITCH > KEYS * WEIGHT_PITCH ? (ROWS + KEYS) * PITCH : KEYS * WEIGHT_PITCH;
-constexpr u32 SLIM = ACROSS * WEIGHT_PITCH > V_KEYS * V_QUADS ? ACROSS * WEIGHT_PITCH : V_KEYS * V_QUADS;
+constexpr u32 DEPTH_QUADS = DEPTH / 4;
+constexpr u32 DOWN_LINES = (KEYS > DEPTH ? KEYS : DEPTH) * ROW_QUADS;
+constexpr u32 OPERAND_LINES = MY_KEYS * DEPTH_QUADS > V_KEYS * MY_QUADS ? MY_KEYS * DEPTH_QUADS : V_KEYS * MY_QUADS;
+constexpr u32 ACROSS_LINES = OPERAND_LINES > ROWS / 4 ? OPERAND_LINES : ROWS / 4;
 
 // HEIGHT rows of WIDTH quads, on their way through registers to shared memory.
 template <u32 HEIGHT, u32 WIDTH, u32 TILE_HEIGHT> struct Patch {
@@ -37,18 +37,19 @@ template <u32 HEIGHT, u32 WIDTH, u32 TILE_HEIGHT> struct Patch {
         }
     }
 
-    DEVICE void stage(Quad* tile, u32 pitch) const {
+    // `place` gives the quad of shared memory for a row and a quad of the patch.
+    template <typename Place> DEVICE void stage(Place place) const {
 #pragma unroll
         for (u32 round = 0; round < ROUNDS; round++) {
             u32 i = threadIdx.x + round * BLOCK;
-            if (SIZE % BLOCK == 0 || i < SIZE) tile[i / WIDTH * pitch + i % WIDTH] = next[round];
+            if (SIZE % BLOCK == 0 || i < SIZE) *place(i / WIDTH, i % WIDTH) = next[round];
         }
     }
 };
 
 KERNEL run(Args args) {
-    // `wide` holds Q and K, then the weights. `slim` holds each thread's maxima, then V.
-    __shared__ Quad wide[WIDE], slim[SLIM];
+    // `by_down` holds Q, then the weights. `by_across` holds K, then each thread's maxima, then V.
+    __shared__ Quad by_down[DOWN_LINES][DOWN | 1], by_across[ACROSS_LINES][ACROSS | 1];
     q_matrix q(args, blockIdx.z, blockIdx.y);
     k_matrix k(args, blockIdx.z, kv_head());
     v_matrix v(args, blockIdx.z, kv_head());
@@ -62,24 +63,26 @@ KERNEL run(Args args) {
     for (u32 key = 0; key < visible_keys(first_row + ROWS - 1); key += KEYS) {
         // 1. Scores, each quad over four rows.
         Quad score[ROW_QUADS][MY_KEYS] = {};
-        Patch<ROWS, DEPTH / 4, ROWS> q_patch;
-        Patch<KEYS, DEPTH / 4, KEYS> k_patch;
+        Patch<ROWS, DEPTH_QUADS, ROWS> q_patch;
+        Patch<KEYS, DEPTH_QUADS, KEYS> k_patch;
         q_patch.fetch(q, first_row, 0);
         k_patch.fetch(k, key, 0);
 #pragma unroll 1
         for (u32 col = 0; col < HEAD_DIM; col += DEPTH) {
             __syncthreads();
-            q_patch.stage(wide, PITCH);
-            k_patch.stage(wide + ROWS * PITCH, PITCH);
+            q_patch.stage([&](u32 row, u32 quad) {
+                return &by_down[(row / (4 * DOWN) * 4 + row % 4) * DEPTH_QUADS + quad][row / 4 % DOWN];
+            });
+            k_patch.stage([&](u32 row, u32 quad) { return &by_across[row / ACROSS * DEPTH_QUADS + quad][row % ACROSS]; });
             __syncthreads();
             u32 next = col + DEPTH < HEAD_DIM ? col + DEPTH : 0;
             q_patch.fetch(q, first_row, next);
             k_patch.fetch(k, key, next);
-            EACH(d, DEPTH / 4) {
+            EACH(d, DEPTH_QUADS) {
                 Quad x[THREAD_ROWS];
-                EACH(i, THREAD_ROWS) x[i] = wide[(4 * (down + i / 4 * DOWN) + i % 4) * PITCH + d];
+                EACH(i, THREAD_ROWS) x[i] = by_down[i * DEPTH_QUADS + d][down];
                 EACH(j, MY_KEYS) {
-                    Quad y = wide[(ROWS + across + j * ACROSS) * PITCH + d];
+                    Quad y = by_across[j * DEPTH_QUADS + d][across];
                     EACH(e, 4) EACH(i, THREAD_ROWS) {
                         score[i / 4][j].v[i % 4] = fmaf(x[i].v[e], y.v[e], score[i / 4][j].v[i % 4]);
                     }
@@ -96,16 +99,17 @@ KERNEL run(Args args) {
                 if (key + across + j * ACROSS >= end) score[r][j].v[e] = MASKED;
             }
         }
+        __syncthreads();
         EACH(r, ROW_QUADS) {
             Quad top = score[r][0];
             EACH(j, MY_KEYS) EACH(e, 4) top.v[e] = fmaxf(top.v[e], score[r][j].v[e]);
-            slim[across * WEIGHT_PITCH + down + r * DOWN] = top;
+            by_across[down + r * DOWN][across] = top;
         }
         __syncthreads();
         EACH(r, ROW_QUADS) {
             Quad top = score[r][0];
             EACH(other, ACROSS) {
-                Quad theirs = slim[other * WEIGHT_PITCH + down + r * DOWN];
+                Quad theirs = by_across[down + r * DOWN][other];
                 EACH(e, 4) top.v[e] = fmaxf(top.v[e], theirs.v[e]);
             }
             EACH(e, 4) {
@@ -118,7 +122,7 @@ KERNEL run(Args args) {
                 Quad weight;
                 EACH(e, 4) weight.v[e] = exp2f(fmaf(score[r][j].v[e], SCALE_LOG2, -maximum[r].v[e]));
                 add_scaled(sum[r], 1.0f, weight);
-                wide[(across + j * ACROSS) * WEIGHT_PITCH + down + r * DOWN] = weight;
+                by_down[(across + j * ACROSS) * ROW_QUADS + r][down] = weight;
             }
         }
 
@@ -126,13 +130,13 @@ KERNEL run(Args args) {
 #pragma unroll 1
         for (u32 part = 0; part < KEYS; part += V_KEYS) {
             __syncthreads();
-            v_patch.stage(slim, V_QUADS);
+            v_patch.stage([&](u32 row, u32 quad) { return &by_across[row * MY_QUADS + quad / ACROSS][quad % ACROSS]; });
             __syncthreads();
             v_patch.fetch(v, key + (part + V_KEYS) % KEYS, 0);
             EACH(n, V_KEYS) EACH(r, ROW_QUADS) {
-                Quad weight = wide[(part + n) * WEIGHT_PITCH + down + r * DOWN];
+                Quad weight = by_down[(part + n) * ROW_QUADS + r][down];
                 EACH(c, MY_QUADS) {
-                    Quad value = slim[n * V_QUADS + across + c * ACROSS];
+                    Quad value = by_across[n * MY_QUADS + c][across];
                     EACH(e, 4) add_scaled(out[4 * r + e][c], weight.v[e], value);
                 }
             }
@@ -141,11 +145,11 @@ KERNEL run(Args args) {
 
     // Each thread has summed the weights of its own keys only.
     __syncthreads();
-    EACH(r, ROW_QUADS) slim[across * WEIGHT_PITCH + down + r * DOWN] = sum[r];
+    EACH(r, ROW_QUADS) by_across[down + r * DOWN][across] = sum[r];
     __syncthreads();
     EACH(r, ROW_QUADS) {
         Quad total = {};
-        EACH(other, ACROSS) add_scaled(total, 1.0f, slim[other * WEIGHT_PITCH + down + r * DOWN]);
+        EACH(other, ACROSS) add_scaled(total, 1.0f, by_across[down + r * DOWN][other]);
         EACH(e, 4) EACH(c, MY_QUADS) {
             u32 row = first_row + 4 * (down + r * DOWN) + e;
             finish4(args, row, 4 * (across + c * ACROSS), out[4 * r + e][c], maximum[r].v[e], total.v[e]);

@@ -40,9 +40,10 @@ impl Sizes {
         let (head, value) = (step.head_dim() as u32, step.v.cols() as u32);
         let (invocations, terms, columns) =
             (rows / thread_rows * across, head.next_multiple_of(depth), value.next_multiple_of(4 * across));
-        let (pitch, weight_pitch) = ((depth / 4) | 1, (rows / 4) | 1);
-        let quads =
-            ((rows + keys) * pitch).max(keys * weight_pitch) + (across * weight_pitch).max(v_keys * columns / 4);
+        // These count the lines of the shader's two arrays, `by_down` and `by_across`.
+        let down_lines = keys.max(depth).next_multiple_of(v_keys) * thread_rows / 4;
+        let across_lines = (keys * depth / across).max(rows).max(v_keys * columns / across) / 4;
+        let quads = down_lines * ((rows / thread_rows) | 1) + across_lines * (across | 1);
         // A compiler keeps two rounds of queries and of fetched values in flight.
         let fetched = |lines: u32| 4 * (lines * depth).div_ceil(4 * invocations);
         let flowing = 2 * (4 * thread_rows + fetched(rows) + fetched(keys));
