@@ -68,7 +68,7 @@ fn a_fetch(start: u32, first_row: u32, k: u32, piece: u32) -> array<A_Half, 2> {
 }
 
 fn a_stage(k: u32, piece: u32, fetched: array<A_Half, 2>) {
-    let line = piece / 2u;
+    let line = piece / 2u % TILE_M;
     var total = WHOLE_BITS;
     for (var half = 0u; half < 2u; half++) { // unroll
         let number = piece % 2u * 2u + half;
@@ -90,7 +90,7 @@ fn b_fetch(start: u32, first_col: u32, k: u32, piece: u32) -> B_Bytes {
 }
 
 fn b_stage(piece: u32, fetched: B_Bytes) {
-    let line = piece / 2u;
+    let line = piece / 2u % TILE_N;
     let run = b_decode_run(fetched);
     for (var half = 0u; half < 2u; half++) { // unroll
         let number = select(piece % 2u * 2u + half, 2u * half + piece % 2u, IS_CROSSED);
@@ -171,11 +171,13 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                     for (var half = 0u; half < HALVES; half++) { // unroll
                         dots = add_dots(dots, left[half], right[j][half]);
                     }
+                    // The scales are applied one after the other, since their products would each take a register.
+                    let scaled = as_float(dots) * of_right[j].x;
                     var earlier = sums[i][j / 4u][j % 4u];
                     if HAS_LEAST {
                         earlier = fma(of_left.y, of_right[j].y, earlier);
                     }
-                    sums[i][j / 4u][j % 4u] = fma(as_float(dots), of_left.x * of_right[j].x, earlier);
+                    sums[i][j / 4u][j % 4u] = fma(scaled, of_left.x, earlier);
                 }
             }
         }
