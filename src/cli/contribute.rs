@@ -60,11 +60,23 @@ fn misnamed(run: &Run) -> Option<String> {
     (!file.starts_with(&card)).then(|| format!("its name must start with `{card}`; `wgbench contribute` gives it one"))
 }
 
+/// What sets `record` apart from its card's run of `quick`, as an ending for its name.
+fn ending(record: &Record) -> String {
+    let rows = || record.results.iter();
+    let browser = record.device.driver.as_deref().filter(|_| record.device.is_in_browser());
+    let browser = browser.and_then(|driver| driver.split_whitespace().next());
+    let is_portable = rows().all(|row| row.portable || row.backend != "wgpu") && rows().any(|row| row.portable);
+    let words = [
+        browser.or(is_portable.then_some("portable")),
+        rows().all(|row| row.rung.is_some()).then_some("ladder"),
+        rows().all(|row| row.as_model().is_some()).then_some("model"),
+    ];
+    words.into_iter().flatten().map(|word| format!("-{}", files::slug(word))).collect()
+}
+
 /// No record replaces another.
 fn free_name(folder: &Path, record: &Record) -> Result<PathBuf> {
-    let is_portable = record.results.iter().all(|row| row.portable || row.backend != "wgpu");
-    let mode = if is_portable && record.results.iter().any(|row| row.portable) { "-portable" } else { "" };
     let suffixes = [String::new()].into_iter().chain((2..1000).map(|number| format!("-{number}")));
-    let mut paths = suffixes.map(|suffix| folder.join(format!("{}{mode}{suffix}.json", card(record))));
+    let mut paths = suffixes.map(|suffix| folder.join(format!("{}{}{suffix}.json", card(record), ending(record))));
     paths.find(|path| !path.exists()).ok_or_else(|| Error::Input(format!("{} is full of this card", folder.display())))
 }

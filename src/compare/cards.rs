@@ -40,9 +40,9 @@ struct Entry {
 /// The scores come first, and then the workloads in the first device's order. If no line is shared by all, those that
 /// the first shares with any other stand in.
 pub fn lines(records: &[&Record]) -> Vec<Line> {
-    let is_browser = |record: &Record| record.device.api == "WebGPU";
-    let has_native = !records.iter().all(|record| is_browser(record));
-    let all: Vec<_> = records.iter().map(|record| entries(record, has_native && is_browser(record))).collect();
+    let has_native = !records.iter().all(|record| record.device.is_in_browser());
+    let all: Vec<_> =
+        records.iter().map(|record| entries(record, has_native && record.device.is_in_browser())).collect();
     let by_key: Vec<HashMap<_, _>> = all.iter().map(|own| own.iter().map(|it| (&it.key, it)).collect()).collect();
     let line = |base: &Entry| {
         let cell = |theirs: &Entry| {

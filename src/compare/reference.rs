@@ -66,7 +66,7 @@ pub fn problems(record: &Record, others: &[&Record]) -> Vec<String> {
         found.push("it was run with --compute-units or --wave-size; leave those out".to_owned());
     }
     // A browser hides the card's name, so there the label gives it.
-    let is_allowed = |key: &str| HOST_KEYS.contains(&key) || (key == "label" && record.device.api == "WebGPU");
+    let is_allowed = |key: &str| HOST_KEYS.contains(&key) || (key == "label" && record.device.is_in_browser());
     let private = record.host.keys().filter(|key| !is_allowed(key));
     found.extend(private.map(|key| format!("`host.{key}` could name your machine; delete that field")));
     found.extend(text_with_path(&json).map(|text| format!("`{text}` holds a path of your machine; delete that")));

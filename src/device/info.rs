@@ -82,6 +82,11 @@ pub enum DeviceKind {
 }
 
 impl DeviceInfo {
+    /// Whether it was reached through a browser, which `driver` then names.
+    pub(crate) fn is_in_browser(&self) -> bool {
+        self.api == "WebGPU"
+    }
+
     /// Gives the verdicts on what the sources have said so far.
     pub(crate) fn judge(&mut self) {
         self.judge_units();

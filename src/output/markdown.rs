@@ -31,7 +31,8 @@ pub fn render(runs: &[Run], peers: &[LlamaBench]) -> String {
 /// The scores of each card, as a page of their own.
 #[cfg(feature = "cli")]
 pub fn scores(runs: &[Run]) -> String {
-    let note = "Each is a geometric mean over some rows of `wgbench run quick`.";
+    let note = "Each is a geometric mean over some rows of `wgbench run quick`.\n\
+        A row that several of a card's records have counts with its median time.";
     format!("# Scores\n\n{note}\n{}", table(&super::scores::table(&fleet::models(runs))))
 }
 

@@ -1,11 +1,12 @@
 //! The scores of a record, in words and as a table of cards.
 
-use super::grid::{self, Table, column};
+use super::grid::{self, Column, Table, column};
 use crate::{
     Record, Workload,
     compare::{
+        fleet::Group,
         scores::{self, LISTS, Score},
-        select::{grouped, marked},
+        select::{EXPERIMENTAL, grouped, marked},
     },
     record::SCORES_VERSION,
     units::significant,
@@ -39,28 +40,52 @@ pub fn lack(score: &Score) -> Option<String> {
     Some(format!("no {}: {label} is {status}", score.name()))
 }
 
-/// A row for each card's native scores, and one for its portable ones.
-pub fn table(groups: &[crate::compare::fleet::Group]) -> Table {
+/// One card's native scores, or its portable ones.
+type Kind<'a> = (&'a Group<'a>, Vec<Score<'a>>);
+
+fn kinds<'a>(groups: &'a [Group]) -> Vec<Kind<'a>> {
     let kinds = groups.iter().flat_map(|group| {
         grouped(scores::of(&group.typical), |score| score.portable).into_iter().map(move |scores| (group, scores))
     });
-    let kinds: Vec<_> = kinds.filter(|(_, scores)| scores.iter().any(|score| score.value.is_ok())).collect();
+    kinds.filter(|(_, scores)| scores.iter().any(|score| score.value.is_ok())).collect()
+}
+
+fn marks(scores: &[Score]) -> Vec<&'static str> {
+    let marks = scores.iter().filter(|score| score.value.is_ok()).flat_map(Score::marks);
+    grouped(marks, |&mark| mark).iter().map(|same| same[0]).collect()
+}
+
+/// A row for each card's native scores, and one for its portable ones.
+#[cfg(feature = "cli")]
+pub fn table(groups: &[Group]) -> Table {
+    let kinds = kinds(groups);
+    let mut columns = columns(&kinds);
+    columns.insert(1, column("API", false, &kinds, |(group, _)| Some(group.typical.device.api.clone())));
+    Table::new(columns)
+}
+
+/// What a report opens with. A browser's experimental rows make only one score, so their line would be mostly dashes.
+pub fn brief(groups: &[Group]) -> Table {
+    let mut kinds = kinds(groups);
+    kinds.retain(|(_, scores)| !marks(scores).contains(&EXPERIMENTAL));
+    Table::new(columns(&kinds))
+}
+
+fn columns(kinds: &[Kind]) -> Vec<Column> {
     let figures = LISTS.score.iter().map(|list| {
-        column(&format!("{}, {}", list.name, list.rate.unit()), true, &kinds, |(_, scores)| {
+        column(&format!("{}, {}", list.name, list.rate.unit()), true, kinds, |(_, scores)| {
             scores.iter().find(|score| score.list.name == list.name)?.value.ok().map(significant)
         })
     });
     let cards = [
-        column("card", false, &kinds, |(group, _)| Some(grid::title(group))),
-        column("API", false, &kinds, |(group, _)| Some(group.typical.device.api.clone())),
-        column(&format!("scores v{SCORES_VERSION}"), false, &kinds, |(_, scores)| {
-            let marks = scores.iter().filter(|score| score.value.is_ok()).flat_map(Score::marks);
-            let marks: Vec<_> = grouped(marks, |&mark| mark).iter().map(|same| same[0]).collect();
+        column("card", false, kinds, |(group, _)| Some(grid::title(group))),
+        column(&format!("scores v{SCORES_VERSION}"), false, kinds, |(_, scores)| {
+            let marks = marks(scores);
             let usual = if scores[0].portable { "portable" } else { "native" };
             // A browser's experimental rows are neither of the two.
-            let usual = (!marks.contains(&crate::compare::select::EXPERIMENTAL)).then_some(usual);
+            let usual = (!marks.contains(&EXPERIMENTAL)).then_some(usual);
             Some(usual.into_iter().chain(marks).collect::<Vec<_>>().join(", "))
         }),
     ];
-    Table::new(cards.into_iter().chain(figures).collect())
+    cards.into_iter().chain(figures).collect()
 }

@@ -219,7 +219,7 @@ pub fn outliers(group: &Group) -> Table {
 /// What a report opens with, each under its title: the cards' scores, their models, and those beside llama.cpp.
 pub fn opening(groups: &[Group], peers: &[LlamaBench]) -> Vec<(&'static str, Table)> {
     let all = [
-        ("Scores", super::scores::table(groups)),
+        ("Scores", super::scores::brief(groups)),
         ("Models", super::models::of_cards(groups)),
         (super::peer::TITLE, super::peer::table(groups, peers)),
     ];

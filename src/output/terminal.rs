@@ -29,7 +29,7 @@ pub fn render(runs: &[Run], peers: &[LlamaBench], width: usize) -> String {
         .filter(|(title, _)| groups.len() > 1 || *title == super::peer::TITLE);
     let opening = opening.map(|(title, mut table)| {
         // The long titles of figures would make it wider than the screen.
-        table.header.iter_mut().for_each(|title| *title = title.replace(", ", ",\n"));
+        table.figures.iter().for_each(|&at| table.header[at] = table.header[at].replace(' ', "\n"));
         format!("{title}\n\n{}\n", table.in_columns())
     });
     printable(&opening.chain(cards).chain(texts).collect::<Vec<_>>().join("\n"))

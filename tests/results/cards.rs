@@ -130,6 +130,24 @@ fn the_reference_records_are_built_in_fit_to_publish_and_in_the_manual() {
 }
 
 #[test]
+fn the_references_open_within_a_screens_width_and_with_no_dash_among_their_scores() {
+    let text = Sandbox::new().stdout("report reference --format table");
+    let scores = text.split_once("\nModels\n").unwrap().0;
+    assert_says(scores, &["H100", "H200", "chrome-no-flag", "native", "portable"]);
+    assert!(!scores.contains('–') && scores.lines().all(|line| line.chars().count() <= 100), "{scores}");
+}
+
+#[test]
+fn a_contributed_records_name_tells_its_browser_its_mode_or_its_suite() {
+    let sandbox = Sandbox::new();
+    for ending in ["", "-portable", "-chrome", "-ladder", "-model"] {
+        let name = format!("nvidia-h100-80gb-hbm3{ending}.json");
+        std::fs::copy(format!("{FOLDER}/{name}"), sandbox.path("mine.json")).unwrap();
+        assert_says(&sandbox.stdout("contribute mine.json"), &[&name]);
+    }
+}
+
+#[test]
 fn a_cards_other_suites_leave_its_scores_alone_and_its_ladder_whole() {
     let (sandbox, card) = (Sandbox::new(), "reference:nvidia-h100-80gb-hbm3");
     let f32_score = |records: &str| {

@@ -14,8 +14,7 @@ pub(super) const UNIT_REGISTERS: u32 = 1 << 16;
 /// `scripts/fit_costs.py` prints how the kernels' estimates compare with what a compiler took.
 pub const SPARE_REGISTERS: u32 = 30;
 
-/// A browser's run-time checks take up to this many times the registers. With them, 128 sums in an invocation of
-/// `register` spill on RDNA 2 and 3.
+/// A browser's run-time checks are allowed this many times the registers, since each clamped index takes one of its own.
 const CHECKED: f64 = 1.2;
 
 /// One way to run a step.

@@ -63,8 +63,8 @@ pub fn sections(
 
 /// A browser names only the architecture, so a reference's label gives the card.
 fn reference_name(record: &Record) -> String {
-    let card = record.label().filter(|_| record.device.api == "WebGPU").unwrap_or(&record.device.name);
-    match record.device.driver.as_ref().filter(|_| record.device.api == "WebGPU") {
+    let card = record.label().filter(|_| record.device.is_in_browser()).unwrap_or(&record.device.name);
+    match record.device.driver.as_ref().filter(|_| record.device.is_in_browser()) {
         Some(browser) => format!("{card} in {browser}"),
         None => format!("{card}, natively"),
     }
