@@ -16,9 +16,9 @@ fn rows_of(name: &str) -> Vec<Value> {
     read(name)["results"].as_array().unwrap().iter().filter(|row| row["status"] == "ok").cloned().collect()
 }
 
-/// The rows of the H200's reference record whose name has this ending.
+/// The rows of the H100's reference record whose name has this ending.
 fn rows(ending: &str) -> Vec<Value> {
-    rows_of(&format!("reference/nvidia-h200{ending}"))
+    rows_of(&format!("reference/nvidia-h100-80gb-hbm3{ending}"))
 }
 
 /// The cells of each line of the tables under a heading, without the tables' headers.
