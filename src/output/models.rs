@@ -5,6 +5,7 @@ use crate::{
     Record, Row,
     compare::{
         fleet::Group,
+        scores,
         select::{self, grouped},
     },
     record::{ModelRow, figures},
@@ -51,15 +52,19 @@ pub fn table(rows: &[(&Row, ModelRow)], mut check: impl FnMut(&Row) -> String) -
     ])
 }
 
+/// The timed rows of models, without a model of which the table of scores already tells everything.
+fn beyond_scores(record: &Record) -> Vec<(&Row, ModelRow)> {
+    let scored: Vec<_> = scores::of(record).into_iter().flat_map(|score| score.rows).collect();
+    let timed = rows(select::each_kind(record).into_iter().filter(|row| figures::model_tokens_per_s(row).is_some()));
+    let models = grouped(timed, |(_, model)| model.name.clone()).into_iter();
+    models.filter(|same| same.iter().any(|(row, _)| !scored.contains(row))).flatten().collect()
+}
+
 /// A line for each model and format on each card, with its prompts and its generating side by side.
 pub fn of_cards(groups: &[Group]) -> Table {
-    let timed = |record| {
-        rows(select::each_kind(record)).into_iter().filter(|(row, _)| figures::model_tokens_per_s(row).is_some())
-    };
-    let all = groups
-        .iter()
-        .enumerate()
-        .flat_map(|(card, group)| timed(&group.typical).map(move |(row, model)| (card, row, model)));
+    let all = groups.iter().enumerate().flat_map(|(card, group)| {
+        beyond_scores(&group.typical).into_iter().map(move |(row, model)| (card, row, model))
+    });
     let mut lines =
         grouped(all, |(card, row, model)| (*card, model.name.clone(), model.format.clone(), select::mode(row)));
     // The formats and the cards of one model stand together.

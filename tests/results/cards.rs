@@ -138,6 +138,16 @@ fn the_references_open_within_a_screens_width_and_with_no_dash_among_their_score
 }
 
 #[test]
+fn the_scored_model_is_listed_again_only_beside_another_format_of_it() {
+    let lists_it = |records: &str| {
+        let text = Sandbox::new().stdout(&format!("report {records} --format markdown"));
+        text.split("\n## ").any(|section| section.starts_with("Models") && section.contains(r"qwen3-0.6b | q4\_0"))
+    };
+    assert!(!lists_it("reference:nvidia-h200-chrome reference:nvidia-h200-chrome-1b"));
+    assert!(lists_it("reference:nvidia-h200-chrome reference:nvidia-h200-chrome-0.6b"));
+}
+
+#[test]
 fn a_contributed_records_name_tells_its_browser_its_mode_or_its_suite() {
     let sandbox = Sandbox::new();
     for ending in ["", "-portable", "-chrome", "-ladder", "-model"] {
