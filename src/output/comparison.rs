@@ -4,7 +4,7 @@
 use super::columns;
 use super::{
     Notes, WIDTH,
-    grid::{Table, column, fits},
+    grid::{Column, Table, column},
     models, wrap,
 };
 use crate::{
@@ -13,9 +13,18 @@ use crate::{
     units::duration,
 };
 
+/// The column that a table does without where its rows would not fit the screen.
+const INTERVAL: &str = "95% interval";
+
 #[cfg(feature = "cli")]
 fn header(names: &[&str]) -> Vec<String> {
     names.iter().map(|&name| name.to_owned()).collect()
+}
+
+/// A table of workloads, with what ran each and three figures.
+#[cfg(feature = "cli")]
+fn of_workloads(names: [&str; 5], rows: impl Iterator<Item = Vec<String>>) -> String {
+    Table { header: header(&names), rows: rows.collect(), figures: vec![2, 3, 4] }.in_lines(&[], WIDTH)
 }
 
 fn list(title: &str, lines: impl IntoIterator<Item = String>) -> String {
@@ -27,9 +36,12 @@ fn interval(pair: &Pair) -> String {
     pair.ratio.ci95.map_or("-".to_owned(), |[low, high]| format!("{low:.3}–{high:.3}"))
 }
 
-fn verdict(pair: &Pair, notes: &mut Notes) -> String {
-    let marks: String = pair.differences.iter().map(|difference| notes.mark(difference)).collect();
-    format!("{}{marks}", pair.ratio.verdict)
+fn verdicts(pairs: &[&Pair], notes: &mut Notes) -> Column {
+    let verdict = |pair: &&Pair| {
+        let marks: String = pair.differences.iter().map(|difference| notes.mark(difference)).collect();
+        Some(format!("{}{marks}", pair.ratio.verdict))
+    };
+    ("verdict".to_owned(), false, pairs.iter().map(verdict).collect())
 }
 
 fn before_and_now(before: &str, now: &str) -> String {
@@ -42,65 +54,48 @@ fn model_source(source: &str) -> &str {
     select::users_file(kernels).unwrap_or(backend)
 }
 
-fn with_interval_if_it_fits(table: impl Fn(bool) -> String) -> String {
-    Some(table(true)).filter(|text| fits(text, WIDTH)).unwrap_or_else(|| table(false))
-}
-
 /// The source `new`, which need not name its back end if that is also `base`'s.
 fn without_backend_of<'a>(base: &str, new: &'a str) -> &'a str {
     base.split_once('/').and_then(|(backend, _)| new.strip_prefix(backend)?.strip_prefix('/')).unwrap_or(new)
 }
 
-/// A line for each row, if need be without the interval. Only where that does not fit the screen either are cells broken.
 fn in_time(pairs: &[&Pair], notes: &mut Notes) -> String {
-    let verdicts: Vec<_> = pairs.iter().map(|pair| Some(verdict(pair, notes))).collect();
-    let table = |has_interval: bool, is_broken: bool| {
-        let label = |pair: &Pair| if is_broken { textwrap::fill(&pair.label, 32) } else { pair.label.clone() };
-        let kernels = |pair: &Pair| {
-            let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
-            let gap = if is_broken { '\n' } else { ' ' };
-            let names =
-                if base == new { base.to_owned() } else { format!("{base} →{gap}{}", without_backend_of(base, new)) };
-            [&[names][..], &pair.params].concat().join("\n")
-        };
-        Table::new(vec![
-            column("workload", false, pairs, |pair| Some(label(pair))),
-            column("kernel", false, pairs, |pair| Some(kernels(pair))),
-            column("base", true, pairs, |pair| Some(duration(pair.base_ms))),
-            column("new", true, pairs, |pair| Some(duration(pair.new_ms))),
-            column("new/base", true, pairs, |pair| Some(format!("{:.3}", pair.ratio.ratio))),
-            column("95% interval", true, pairs, |pair| has_interval.then(|| interval(pair))),
-            ("verdict".to_owned(), false, verdicts.clone()),
-        ])
-        .in_columns()
+    let kernels = |pair: &Pair| {
+        let [base, new] = [&pair.base_source, &pair.new_source].map(|source| source.trim_start_matches("wgpu/"));
+        let names = if base == new { base.to_owned() } else { format!("{base} → {}", without_backend_of(base, new)) };
+        [&[names][..], &pair.params].concat().join(" ")
     };
-    let with_cells = |is_broken| with_interval_if_it_fits(|has_interval| table(has_interval, is_broken));
-    Some(with_cells(false)).filter(|text| fits(text, WIDTH)).unwrap_or_else(|| with_cells(true))
+    Table::new(vec![
+        column("workload", false, pairs, |pair| Some(pair.label.clone())),
+        column("kernel", false, pairs, |pair| Some(kernels(pair))),
+        column("base", true, pairs, |pair| Some(duration(pair.base_ms))),
+        column("new", true, pairs, |pair| Some(duration(pair.new_ms))),
+        column("new/base", true, pairs, |pair| Some(format!("{:.3}", pair.ratio.ratio))),
+        column(INTERVAL, true, pairs, |pair| Some(interval(pair))),
+        verdicts(pairs, notes),
+    ])
+    .in_lines(&[INTERVAL], WIDTH)
 }
 
-/// Whole models, a line each. The interval is left out if the lines would not fit the screen with it.
+/// Whole models, a line each.
 fn in_tokens(pairs: &[&Pair], notes: &mut Notes) -> String {
-    let verdicts: Vec<_> = pairs.iter().map(|pair| Some(verdict(pair, notes))).collect();
     let words = |title, cell: fn(&ModelRow, &ModelRow) -> String| {
         column(title, false, pairs, |pair| pair.models.as_ref().map(|(base, new)| cell(base, new)))
     };
     let sources = |pair: &Pair| before_and_now(model_source(&pair.base_source), model_source(&pair.new_source));
     let has_other_sources = pairs.iter().any(|pair| sources(pair) != "wgpu");
-    let table = |has_interval: bool| {
-        Table::new(vec![
-            words("model", |_, new| new.name.clone()),
-            words("format", |base, new| before_and_now(&base.format, &new.format)),
-            words("test", |_, new| new.test.clone()),
-            column("kernel", false, pairs, |pair| has_other_sources.then(|| sources(pair))),
-            column("base,\ntokens/s", true, pairs, |pair| pair.base_tokens_per_s.map(models::rate)),
-            column("new,\ntokens/s", true, pairs, |pair| pair.new_tokens_per_s.map(models::rate)),
-            column("time,\nnew/base", true, pairs, |pair| Some(format!("{:.3}", pair.ratio.ratio))),
-            column("95% interval", true, pairs, |pair| has_interval.then(|| interval(pair))),
-            ("verdict".to_owned(), false, verdicts.clone()),
-        ])
-        .in_columns()
-    };
-    with_interval_if_it_fits(table)
+    Table::new(vec![
+        words("model", |_, new| new.name.clone()),
+        words("format", |base, new| before_and_now(&base.format, &new.format)),
+        words("test", |_, new| new.test.clone()),
+        column("kernel", false, pairs, |pair| has_other_sources.then(|| sources(pair))),
+        column("base,\ntokens/s", true, pairs, |pair| pair.base_tokens_per_s.map(models::rate)),
+        column("new,\ntokens/s", true, pairs, |pair| pair.new_tokens_per_s.map(models::rate)),
+        column("time,\nnew/base", true, pairs, |pair| Some(format!("{:.3}", pair.ratio.ratio))),
+        column(INTERVAL, true, pairs, |pair| Some(interval(pair))),
+        verdicts(pairs, notes),
+    ])
+    .in_lines(&[INTERVAL], WIDTH)
 }
 
 /// A line for each of `rows`. A model has its label, unless only their ids tell two rows apart.
@@ -146,8 +141,7 @@ pub fn compile_times(comparison: &Comparison) -> String {
             format!("{:.3}", new / base),
         ])
     });
-    let table =
-        columns([header(&["workload", "kernel", "base", "new", "new/base"])].into_iter().chain(rows), &[2, 3, 4]);
+    let table = of_workloads(["workload", "kernel", "base", "new", "new/base"], rows);
     let mean = comparison.compile.map(|mean| {
         let interval = mean.ci95.map(|[low, high]| format!(" ({low:.3}–{high:.3})")).unwrap_or_default();
         format!("\n{table}\n\ngeometric mean of new/base compile time: {:.3}{interval}, {}\n", mean.ratio, mean.verdict)
@@ -159,20 +153,14 @@ pub fn compile_times(comparison: &Comparison) -> String {
 pub fn predictions(validation: &crate::compare::predictions::Validation) -> String {
     let rows = validation.rows.iter().map(|miss| {
         let (measured, predicted) = (duration(miss.measured_ms), duration(miss.predicted_ms));
-        vec![
-            textwrap::fill(&miss.label, 44),
-            miss.source.clone(),
-            measured,
-            predicted,
-            format!("{:+.1}%", miss.error_percent),
-        ]
+        vec![miss.label.clone(), miss.source.clone(), measured, predicted, format!("{:+.1}%", miss.error_percent)]
     });
-    let rows = [header(&["workload", "source", "measured", "predicted", "error"])].into_iter().chain(rows);
+    let rows = of_workloads(["workload", "source", "measured", "predicted", "error"], rows);
     let ops = validation
         .mape
         .iter()
         .map(|mape| vec![mape.op.clone(), mape.rows.to_string(), format!("{:.1}%", mape.percent)]);
     let ops = [header(&["operation", "rows", "MAPE"])].into_iter().chain(ops);
-    format!("\n{}\n\n{}\n", columns(rows, &[2, 3, 4]), columns(ops, &[1, 2]))
+    format!("\n{rows}\n\n{}\n", columns(ops, &[1, 2]))
         + &list("unmatched: the record has no checked time for these", validation.unmatched.iter().cloned())
 }

@@ -5,6 +5,9 @@ use textwrap::core::display_width;
 
 use crate::{DeviceKind, compare::fleet::Group};
 
+/// What stands in a cell that has nothing to show.
+pub const EMPTY: &str = "–";
+
 #[derive(Debug, Serialize)]
 pub struct Table {
     pub header: Vec<String>,
@@ -20,7 +23,7 @@ impl Table {
     /// Leaves out the columns with nothing in them.
     pub fn new(mut columns: Vec<Column>) -> Self {
         columns.retain(|column| column.2.iter().any(Option::is_some));
-        let cell = |column: &Column, row: usize| column.2[row].clone().unwrap_or_else(|| "–".to_owned());
+        let cell = |column: &Column, row: usize| column.2[row].clone().unwrap_or_else(|| EMPTY.to_owned());
         let height = columns.first().map_or(0, |column| column.2.len());
         Self {
             rows: (0..height).map(|row| columns.iter().map(|column| cell(column, row)).collect()).collect(),
@@ -64,7 +67,7 @@ pub fn column<'a, T>(name: &str, figures: bool, items: &'a [T], cell: impl Fn(&'
 }
 
 /// Whether every line of `text` keeps within `width` columns of a terminal.
-pub fn fits(text: &str, width: usize) -> bool {
+fn fits(text: &str, width: usize) -> bool {
     text.lines().all(|line| display_width(line) <= width)
 }
 

@@ -9,6 +9,7 @@ mod fit;
 mod grid;
 pub mod html;
 pub mod info;
+mod layout;
 #[cfg(feature = "cli")]
 pub mod list;
 pub mod markdown;

@@ -2,7 +2,7 @@
 
 use super::grid::{self, Column, Table, column};
 use crate::{
-    Record, Workload,
+    DeviceKind, Record, Status, Workload,
     compare::{
         fleet::Group,
         scores::{self, LISTS, Score},
@@ -19,7 +19,11 @@ pub fn lines(record: &Record) -> Vec<String> {
         let shown = kind.iter().filter_map(|score| Some(format!("{} {}", score.list.name, figure(score)?)));
         let start = format!("{}v{}", if kind[0].portable { "portable, " } else { "" }, record.scores_version());
         lines.extend(shown.reduce(|all, next| format!("{all} · {next}")).map(|all| format!("{start}: {all}")));
-        lines.extend(kind.iter().filter_map(lack));
+        // A run with no score, though nothing went wrong with the rows that it has, was made for another purpose.
+        let has_fault = |score: &Score| score.rows.iter().any(|row| row.status != Status::Ok);
+        if kind.iter().any(|score| score.value.is_ok() || has_fault(score)) {
+            lines.extend(kind.iter().filter_map(lack));
+        }
     }
     lines
 }
@@ -65,9 +69,14 @@ pub fn table(groups: &[Group]) -> Table {
 }
 
 /// What a report opens with. A browser's experimental rows make only one score, so their line would be mostly dashes.
+/// So would that of a software adapter, which is left out beside a GPU.
 pub fn brief(groups: &[Group]) -> Table {
     let mut kinds = kinds(groups);
     kinds.retain(|(_, scores)| !marks(scores).contains(&EXPERIMENTAL));
+    let is_gpu = |(group, _): &Kind| group.typical.device.kind != DeviceKind::Software;
+    if kinds.iter().any(is_gpu) {
+        kinds.retain(is_gpu);
+    }
     Table::new(columns(&kinds))
 }
 

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
-use textwrap::{Options, WordSplitter, core::display_width};
-
-use super::{Notes, answers, columns, grid, info::device_line, models, steps, summary, wrap};
+use super::{
+    Notes, answers,
+    grid::{self, Table},
+    info::device_line,
+    models, steps, summary, wrap,
+};
 use crate::{
     Record, Row, Status,
     compare::{peers::Peers, select},
@@ -12,12 +15,11 @@ use crate::{
     units::{self, ratio},
 };
 
-/// A longer label or kernel goes on to a second line. They give up width until the table fits the screen.
-const WIDTHS: [[usize; 2]; 10] =
-    [[400, 400], [400, 24], [44, 24], [36, 24], [30, 24], [24, 24], [22, 21], [18, 21], [18, 16], [14, 12]];
-
 /// The columns that a narrow table does without, in this order. The first is the interval. The record has them all.
 const SPARE: [&str; 4] = ["", "vs f16", "GB/s", "of peak"];
+
+/// Where more parameters than this set a row apart, they go into a note. Those of a sweep always stay in its row.
+const MOST_PARAMS: usize = 2;
 
 /// Below this many FLOPs a byte, every GPU is bound by its memory, and TFLOPS say little. One token's product in the
 /// smallest format has 10.2.
@@ -150,47 +152,19 @@ fn workloads<'a>(rows: &[&'a Row], context: &Context<'a>, notes: &mut Notes, wid
     let has_any = |figures: &&Figures| rows.iter().any(|row| (figures.cell)(row, context).is_some());
     let figures: Vec<_> = FIGURES.iter().filter(has_any).collect();
     let titles = ["workload", "kernel", "time", "TFLOPS", ""].into_iter().chain(figures.iter().map(|it| it.title));
-    let mut lines: Vec<Vec<String>> = vec![titles.chain(["check"]).map(str::to_owned).collect()];
-    lines.extend(rows.iter().map(|row| cells(row, context, &figures, notes)));
-    let lines = in_single_lines(&lines, width).unwrap_or_else(|| fitted(lines, width));
-    let is_figure = |&at: &usize| at >= 2 && !["", "check"].contains(&lines[0][at].as_str());
-    let right: Vec<_> = (0..lines[0].len()).filter(is_figure).collect();
-    columns(lines, &right)
-}
-
-/// `rows` without as few of the [`SPARE`] columns as lets each keep to one line of `width`, if that can be done.
-fn in_single_lines(rows: &[Vec<String>], width: usize) -> Option<Vec<Vec<String>>> {
-    let widest = |at: &usize| rows.iter().map(|cells| display_width(&cells[*at])).max().unwrap_or(0).max(1) + 2;
-    let without =
-        |count| (0..rows[0].len()).filter(|&at| !SPARE[..count].contains(&rows[0][at].as_str())).collect::<Vec<_>>();
-    let kept = (0..=SPARE.len()).map(without).find(|kept| kept.iter().map(widest).sum::<usize>() <= width + 2)?;
-    Some(rows.iter().map(|cells| kept.iter().map(|&at| cells[at].clone()).collect()).collect())
-}
-
-/// `rows` with their labels and kernels broken into lines, as little as lets the table fit `width`.
-fn fitted(mut rows: Vec<Vec<String>>, width: usize) -> Vec<Vec<String>> {
-    let fill = |text: &str, room: usize| match display_width(text) <= room {
-        true => text.to_owned(),
-        false => textwrap::fill(text, Options::new(room).break_words(false).word_splitter(WordSplitter::NoHyphenation)),
-    };
-    let widest = |column: usize, room: usize| {
-        rows.iter().filter_map(|cells| fill(&cells[column], room).lines().map(display_width).max()).max().unwrap_or(0)
-    };
-    // Even an empty column is drawn one character wide.
-    let others: usize = (2..rows[0].len()).map(|column| widest(column, usize::MAX).max(1) + 2).sum();
-    let fits = |&[label, kernel]: &[usize; 2]| widest(0, label) + 2 + widest(1, kernel) + others <= width;
-    // A table that cannot fit at all keeps its labels whole.
-    let [label, kernel] = WIDTHS.into_iter().find(fits).unwrap_or(WIDTHS[1]);
-    rows.iter_mut().for_each(|cells| (cells[0], cells[1]) = (fill(&cells[0], label), fill(&cells[1], kernel)));
-    rows
+    let header: Vec<_> = titles.chain(["check"]).map(str::to_owned).collect();
+    let is_figure = |&at: &usize| !["", "check"].contains(&header[at].as_str());
+    let rows = rows.iter().map(|row| cells(row, context, &figures, notes)).collect();
+    Table { figures: (2..header.len()).filter(is_figure).collect(), header, rows }.in_lines(&SPARE, width)
 }
 
 pub(super) fn packing_note(row: &Row) -> Option<String> {
     (row.storage.is_some() && row.status != Status::Skipped).then(|| {
-if row.arithmetic.as_deref() == Some("scaled-f16-matrix") {
-return "bf16 is scaled by powers of two into f16 for the matrix units, within the row's time; what does not fit is computed in f32".to_owned();
-}
-format!("{} is stored two to a word and computed in f32: this adapter's WGSL has no such type", row.dtype)
+        if row.arithmetic.as_deref() == Some("scaled-f16-matrix") {
+            let how = "bf16 is scaled by powers of two into f16 for the matrix units, within the row's time";
+            return format!("{how}; what does not fit is computed in f32");
+        }
+        format!("{} is stored two to a word and computed in f32: this adapter's WGSL has no such type", row.dtype)
     })
 }
 
@@ -217,7 +191,7 @@ fn doubts(row: &Row, notes: &mut Notes) -> String {
 }
 
 fn cells<'a>(row: &'a Row, context: &Context<'a>, figures: &[&Figures], notes: &mut Notes) -> Vec<String> {
-    let mut kernel = kernel_name(row, &context.peers) + &remarks(row, notes);
+    let mut kernel = kernel_name(row, &context.peers, notes) + &remarks(row, notes);
     if lacks_vendor_attention(row, context) {
         kernel += &notes.mark("for the vendor's attention, run torch_baseline.py on this record");
     }
@@ -255,9 +229,14 @@ fn speed_up(row: &Row, context: &Context) -> Option<f64> {
 }
 
 /// The kernel, with each parameter that sets this row apart from others of the same kernel and workload.
-fn kernel_name<'a>(row: &'a Row, peers: &Peers<'a>) -> String {
+fn kernel_name<'a>(row: &'a Row, peers: &Peers<'a>, notes: &mut Notes) -> String {
     let name = if row.steps.is_empty() { row.kernel.clone() } else { Some(format!("{} steps", row.steps.len())) };
-    let words = name.into_iter().chain(peers.telling_params(row));
+    let params = peers.telling_params(row);
+    let (params, mark) = match params.len() > MOST_PARAMS && row.sweep.is_empty() {
+        true => (Vec::new(), notes.mark(&format!("with {}", params.join(" ")))),
+        false => (params, String::new()),
+    };
+    let words = name.into_iter().chain(params);
     // A library's name already says where it ran.
     let unsaid = row.backend != "wgpu" && (row.backend == "torch" || !row.is_vendor());
     let words = words.chain(unsaid.then(|| format!("({})", row.backend)));
@@ -269,7 +248,7 @@ fn kernel_name<'a>(row: &'a Row, peers: &Peers<'a>) -> String {
         "portable" if row.is_users() => "(--portable)".to_owned(),
         _ => format!("({mode})"),
     });
-    words.chain(modes).collect::<Vec<_>>().join(" ")
+    words.chain(modes).collect::<Vec<_>>().join(" ") + &mark
 }
 
 /// Half the 95% interval, rounded up so that it never reads as none.
@@ -280,16 +259,4 @@ fn interval(row: &Row) -> Option<String> {
     } else {
         format!("±{percent:.0}%")
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_empty_column_counts_toward_the_width() {
-        let cells = ["forward bf16 32→48 2h ×2 batch=3 seq=1 kv=10", "gemv", "", "ok"].map(str::to_owned);
-        let is_whole = |width| !fitted(vec![cells.to_vec()], width)[0][0].contains('\n');
-        assert!(is_whole(57) && !is_whole(56));
-    }
 }

@@ -8,11 +8,8 @@ use crate::compare::{
 
 pub fn render(runs: &[Run], peers: &[LlamaBench], width: usize) -> String {
     let groups = fleet::groups(runs);
-    let cards = Some(summary::cards(&groups)).filter(|cards| !cards.rows.is_empty()).map(|cards| {
-        let room = (width.saturating_sub(50) / groups.len()).max(12);
-        let header = cards.header.iter().map(|name| textwrap::fill(name, room)).collect();
-        format!("{}\n\n{}\n", summary::CARDS_NOTE, columns([header].into_iter().chain(cards.rows), &cards.figures))
-    });
+    let cards = Some(summary::cards(&groups)).filter(|cards| !cards.rows.is_empty());
+    let cards = cards.map(|cards| format!("{}\n\n{}\n", summary::CARDS_NOTE, cards.in_parts(width)));
     let texts = groups.iter().map(|group| {
         let mut text = format!("{}\n{}", wrap(&summary::origin(group), ""), table::render(&group.typical, width));
         let outliers = summary::outliers(group);

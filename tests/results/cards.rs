@@ -93,7 +93,7 @@ fn charts_save_as_svg_files_that_stand_alone() {
 }
 
 #[test]
-fn a_row_keeps_to_one_line_where_the_terminal_has_room() {
+fn a_long_label_is_a_heading_unless_the_terminal_has_room_for_it_in_its_row() {
     let mut record = h100();
     record["results"][0]["id"] =
         json!("gemm/f32/m=10,n=20,k=30,batch=4,trans_a=true,alpha=2,beta=3,lda=100,ldb=200,ldc=300");
@@ -102,7 +102,7 @@ fn a_row_keeps_to_one_line_where_the_terminal_has_room() {
         let text = sandbox.shell(&format!("COLUMNS={columns} wgbench report a.json")).stdout;
         text.lines().find(|line| line.contains("M=10")).unwrap().to_owned()
     };
-    assert!(first_row(200).contains("ldc=300") && !first_row(100).contains("ldc=300"));
+    assert!(first_row(200).contains(" ok ") && first_row(100).ends_with("ldc=300"));
 }
 
 #[test]
@@ -130,11 +130,24 @@ fn the_reference_records_are_built_in_fit_to_publish_and_in_the_manual() {
 }
 
 #[test]
-fn the_references_open_within_a_screens_width_and_with_no_dash_among_their_scores() {
+fn the_references_fit_a_screens_width_and_have_no_dash_among_their_scores() {
     let text = Sandbox::new().stdout("report reference --format table");
     let scores = text.split_once("\nModels\n").unwrap().0;
     assert_says(scores, &["H100", "H200", "chrome-no-flag", "native", "portable"]);
-    assert!(!scores.contains('–') && scores.lines().all(|line| line.chars().count() <= 100), "{scores}");
+    assert!(!scores.contains('–') && text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    assert_eq!(text.lines().filter(|line| line.starts_with("f32 score")).flat_map(|line| line.matches('×')).count(), 4);
+}
+
+#[test]
+fn a_software_adapter_opens_a_report_only_where_there_is_no_gpu() {
+    let mut software = card("Soft", 9.0);
+    software["device"]["kind"] = json!("software");
+    let sandbox = holding(&[&software, &card("GPU", 1.0)]);
+    let is_scored = |files: &str| {
+        let text = sandbox.stdout(&format!("report {files} --format markdown"));
+        text.split("\n## ").find(|section| section.starts_with("Scores")).unwrap().contains("Soft")
+    };
+    assert!(is_scored("a.json") && !is_scored("a.json b.json"));
 }
 
 #[test]

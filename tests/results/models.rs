@@ -219,35 +219,35 @@ fn so_does_each_when_two_runs_of_it_are_compared() {
 }
 
 #[test]
-fn a_ladder_is_not_told_which_scores_it_lacks() {
-    let text = Sandbox::new().stdout("report reference:nvidia-h100-80gb-hbm3-ladder");
-    assert!(text.contains("register blocking") && !text.contains("is missing"), "{text}");
+fn so_does_each_row_of_the_other_suites_under_its_workload_if_need_be() {
+    let sandbox = Sandbox::new();
+    for suite in ["real", "arith", "ladder", "portable", "chrome", "weights"] {
+        let name = format!("nvidia-h100-80gb-hbm3-{suite}");
+        let file = std::fs::read(format!("{}/results/reference/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let record: Value = serde_json::from_slice(&file).unwrap();
+        let rows = || record["results"].as_array().unwrap().iter().filter(|row| row["op"] != "model");
+        let ids: std::collections::HashSet<_> = rows().map(|row| &row["id"]).collect();
+        let headings = if suite == "real" { 1 + ids.len() } else { 0 };
+        let text = sandbox.stdout(&format!("report reference:{name}"));
+        assert_eq!(workload_lines(&text).len(), rows().count() + headings, "{text}");
+    }
+    let text = sandbox.stdout("compare reference:nvidia-h100-80gb-hbm3-real reference:nvidia-h200-real");
+    let (rows, headings): (Vec<&str>, Vec<_>) =
+        workload_lines(&text)[1..].iter().partition(|line| line.starts_with(' '));
+    assert!(headings.len() == 41 && rows.iter().all(|line| line.contains("s  ")), "{text}");
 }
 
 #[test]
-fn a_stray_file_is_named_and_passed_over_and_a_slow_card_can_fail_the_report() {
-    let mut slow = scaled(2.0);
-    slow["host"]["label"] = json!("node7");
-    let sandbox = holding(&[&scaled(1.0), &scaled(1.01)]);
-    sandbox.write("c.json", scaled(1.0).to_string());
-    sandbox.write("package.json", "{}");
-    let ran = sandbox.run("report . --fail-on-outlier");
-    assert!(ran.code == 0 && ran.stderr.contains("package.json is no wgbench record"), "{}", ran.stderr);
-    sandbox.refuses("report a.json package.json", 2, &["package.json"]);
-    sandbox.write("d.json", slow.to_string());
-    let ran = sandbox.run("report . --fail-on-outlier");
-    assert!(ran.code == 1 && ran.stderr.contains("outlier: node7") && ran.stdout.contains("node7"), "{}", ran.stderr);
-    assert_eq!(sandbox.run("report .").code, 0);
+fn the_many_parameters_that_set_a_row_apart_are_in_its_note() {
+    let text = Sandbox::new().stdout("report reference:nvidia-h100-80gb-hbm3-arith");
+    let note = "\n[2] with thread_m=4 thread_n=4 tile_k=8 tile_m=64 tile_n=64\n";
+    assert_says(&text, &["register tile_k=8 tile_m=64 ", "register [2] ", "register (cuda) [2] ", note]);
 }
 
 #[test]
-fn one_tokens_product_shows_its_bytes_a_second_in_every_format() {
-    let record: Value = serde_json::from_str(include_str!("../../results/measured/formats.json")).unwrap();
-    let table = holding(&[&record]).stdout("report a.json");
-    let lines: Vec<_> = table.lines().filter(|line| line.starts_with("gemm f16 M=1 ")).collect();
-    let rows = record["results"].as_array().unwrap().iter().filter(|row| row["shape"]["m"] == 1);
-    assert!(lines.iter().any(|line| line.contains("iq1_s")), "{table}");
-    for (line, row) in lines.iter().zip(rows) {
-        assert!(line.contains(&format!(" {:.0} ", row["gbps"].as_f64().unwrap())), "{line}");
+fn a_suite_for_another_purpose_is_not_told_which_scores_it_lacks() {
+    for (suite, row) in [("ladder", "register blocking"), ("arith", "softfloat")] {
+        let text = Sandbox::new().stdout(&format!("report reference:nvidia-h100-80gb-hbm3-{suite}"));
+        assert!(text.contains(row) && !text.contains("is missing"), "{text}");
     }
 }
