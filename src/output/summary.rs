@@ -201,6 +201,9 @@ pub fn outliers(group: &Group) -> Table {
     let cards = grouped(&group.outliers, |outlier| std::ptr::from_ref(outlier.run));
     Table::new(vec![
         column("outlier", false, &cards, |found| Some(found[0].run.title())),
+        column("worst row", false, &cards, |found| {
+            Some(format!("{} ({})", found[0].row.label(), source(found[0].row)))
+        }),
         column("against the median", false, &cards, |found| {
             Some(match found[0].ratio {
                 Some(ratio) if ratio > 1.0 => format!("slow: {ratio:.2}× the time"),
@@ -210,9 +213,6 @@ pub fn outliers(group: &Group) -> Table {
         }),
         column("PCI", false, &cards, |found| found[0].run.record.device.pci.clone()),
         column("rows", true, &cards, |found| Some(found.len().to_string())),
-        column("worst row", false, &cards, |found| {
-            Some(format!("{} ({})", found[0].row.label(), source(found[0].row)))
-        }),
     ])
 }
 

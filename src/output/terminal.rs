@@ -1,6 +1,6 @@
 //! Saved records as a run prints them, with one table for each group of equal cards.
 
-use super::{columns, summary, table, wrap};
+use super::{summary, table, wrap};
 use crate::compare::{
     fleet::{self, Run},
     llama_bench::LlamaBench,
@@ -14,9 +14,7 @@ pub fn render(runs: &[Run], peers: &[LlamaBench], width: usize) -> String {
         let mut text = format!("{}\n{}", wrap(&summary::origin(group), ""), table::render(&group.typical, width));
         let outliers = summary::outliers(group);
         if !outliers.rows.is_empty() {
-            let rows = [outliers.header].into_iter().chain(outliers.rows);
-            let rows = rows.map(|cells| cells.iter().map(|cell| textwrap::fill(cell, 26)).collect());
-            text += &format!("\n{}\n", columns(rows, &outliers.figures));
+            text += &format!("\n{}\n", outliers.in_lines(&[], width));
         }
         text
     });

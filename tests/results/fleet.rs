@@ -5,7 +5,7 @@ use std::{fs, process::Stdio};
 use serde_json::{Value, json};
 
 use crate::{
-    records::{assert_says, holding, scaled},
+    records::{assert_says, holding, rows, scaled, set_time},
     sandbox::Sandbox,
 };
 
@@ -54,4 +54,19 @@ fn a_file_may_hold_a_record_on_each_line() {
 fn two_runs_of_one_model_stand_side_by_side() {
     let text = holding(&[&scaled(1.0), &scaled(2.0)]).stdout("report a.json b.json --format markdown");
     assert_says(&text, &["Side by side", "HBM3 · a.json |", "HBM3 · b.json |"]);
+}
+
+#[test]
+fn an_outlier_keeps_to_one_line_in_a_terminal_even_under_a_long_label() {
+    for label in ["node7", "cluster-north.rack-12.node-0617.slot-3.the-one-by-the-door"] {
+        let mut slow = scaled(1.0);
+        let row = rows(&mut slow).iter_mut().find(|row| row["id"].as_str().unwrap().starts_with("attention")).unwrap();
+        set_time(row, 2.0 * row["median_ms"].as_f64().unwrap());
+        slow["host"]["label"] = json!(label);
+        let text = holding(&[&scaled(1.0), &scaled(1.0), &slow]).stdout("report .");
+        let table = &text[text.find("\noutlier").unwrap()..];
+        let line = table.lines().find(|line| line.contains("slow: 2.00× the time")).unwrap();
+        assert!(line.contains("attention f32 8h×256×64 (wgpu/flash)"), "{table}");
+        assert!(table.contains(label) && table.lines().all(|line| line.chars().count() <= 100), "{table}");
+    }
 }
