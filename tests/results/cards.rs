@@ -102,7 +102,8 @@ fn a_long_label_is_a_heading_unless_the_terminal_has_room_for_it_in_its_row() {
         let text = sandbox.shell(&format!("COLUMNS={columns} wgbench report a.json")).stdout;
         text.lines().find(|line| line.contains("M=10")).unwrap().to_owned()
     };
-    assert!(first_row(200).contains(" ok ") && first_row(100).ends_with("ldc=300"));
+    let (wide, narrow) = (first_row(200), first_row(100));
+    assert!(wide.contains("ldc=300") && wide.contains(" ok ") && narrow.ends_with("ldc=300"));
 }
 
 #[test]

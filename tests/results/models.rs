@@ -251,3 +251,31 @@ fn a_suite_for_another_purpose_is_not_told_which_scores_it_lacks() {
         assert!(text.contains(row) && !text.contains("is missing"), "{text}");
     }
 }
+
+#[test]
+fn a_stray_file_is_named_and_passed_over_and_a_slow_card_can_fail_the_report() {
+    let mut slow = scaled(2.0);
+    slow["host"]["label"] = json!("node7");
+    let sandbox = holding(&[&scaled(1.0), &scaled(1.01)]);
+    sandbox.write("c.json", scaled(1.0).to_string());
+    sandbox.write("package.json", "{}");
+    let ran = sandbox.run("report . --fail-on-outlier");
+    assert!(ran.code == 0 && ran.stderr.contains("package.json is no wgbench record"), "{}", ran.stderr);
+    sandbox.refuses("report a.json package.json", 2, &["package.json"]);
+    sandbox.write("d.json", slow.to_string());
+    let ran = sandbox.run("report . --fail-on-outlier");
+    assert!(ran.code == 1 && ran.stderr.contains("outlier: node7") && ran.stdout.contains("node7"), "{}", ran.stderr);
+    assert_eq!(sandbox.run("report .").code, 0);
+}
+
+#[test]
+fn one_tokens_product_shows_its_bytes_a_second_in_every_format() {
+    let record: Value = serde_json::from_str(include_str!("../../results/measured/formats.json")).unwrap();
+    let table = holding(&[&record]).stdout("report a.json");
+    let lines: Vec<_> = table.lines().filter(|line| line.starts_with("gemm f16 M=1 ")).collect();
+    let rows = record["results"].as_array().unwrap().iter().filter(|row| row["shape"]["m"] == 1);
+    assert!(lines.iter().any(|line| line.contains("iq1_s")), "{table}");
+    for (line, row) in lines.iter().zip(rows) {
+        assert!(line.contains(&format!(" {:.0} ", row["gbps"].as_f64().unwrap())), "{line}");
+    }
+}
