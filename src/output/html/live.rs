@@ -10,7 +10,7 @@ use crate::{
         select::{self, grouped},
     },
     output::{
-        grid::{Table, percent},
+        grid::{EMPTY, Table, percent},
         models, plain,
         table::{is_memory_bound, packing_note},
     },
@@ -107,7 +107,7 @@ fn side_by_side(records: &[&Record]) -> Table {
     let line = |same: Vec<&(String, f64, Vec<&str>)>| {
         let cells = columns.iter().map(|column| {
             let cell = column.iter().find(|cell| cell.0 == same[0].0);
-            cell.map_or("–".to_owned(), |(_, rate, marks)| select::marked(significant(factor * rate), marks))
+            cell.map_or(EMPTY.to_owned(), |(_, rate, marks)| select::marked(significant(factor * rate), marks))
         });
         std::iter::once(same[0].0.clone()).chain(cells).collect()
     };

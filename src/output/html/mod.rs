@@ -115,7 +115,7 @@ fn headlines(record: &Record) -> Vec<(String, &'static str, String)> {
     let scores = scores::of(record).into_iter().map(|score| match (score.value, score.list.rate) {
         (Ok(rate), Rate::Tflops) => (scaled(rate).0, scaled(rate).1, marked(score.name(), score.marks())),
         (Ok(rate), other) => (significant(rate), other.unit(), marked(score.name(), score.marks())),
-        (Err(_), _) => ("–".to_owned(), "", super::scores::lack(&score).unwrap_or_default()),
+        (Err(_), _) => (grid::EMPTY.to_owned(), "", super::scores::lack(&score).unwrap_or_default()),
     });
     let is_plain = |row: &&Row| ["gemm", "attention"].contains(&row.op.as_str()) && !row.is_experiment();
     let mut wgsl: Vec<_> = record.results.iter().filter(is_plain).filter(|row| Stack::of(row) == Stack::Wgpu).collect();
