@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::select::{self, Stack};
-use crate::{Record, Row, measure::stats, record::figures};
+use crate::{Record, Row, Status, measure::stats, record::figures};
 
 #[derive(Default, Deserialize)]
 pub struct Lists {
@@ -41,10 +41,6 @@ pub enum Rate {
 
 pub static LISTS: LazyLock<Lists> =
     LazyLock::new(|| toml::from_str(include_str!("../../assets/scores.toml")).unwrap_or_default());
-
-/// A record with rows of fewer scores than this was run for another purpose, and is not told what it lacks. A ladder's
-/// rungs do not count.
-const LEAST_SCORES: usize = 2;
 
 pub struct Score<'a> {
     pub list: &'static List,
@@ -87,7 +83,8 @@ impl Score<'_> {
     }
 }
 
-/// The native scores and then the portable ones, of those two kinds that the record has rows for.
+/// The native scores and then the portable ones. Those that lack a row are among them only if the run was meant to
+/// make them.
 pub fn of(record: &Record) -> Vec<Score<'_>> {
     let each_kind = [false, true].into_iter().flat_map(|portable| {
         let counts = |row: &&Row| {
@@ -99,10 +96,18 @@ pub fn of(record: &Record) -> Vec<Score<'_>> {
         };
         let row = |id: &String| select::first(record.results.iter().filter(|row| row.id == *id).filter(counts));
         let scores: Vec<_> = LISTS.for_record(record).map(|list| score(list, portable, &row)).collect();
-        let tried = scores.iter().filter(|score| score.rows.iter().any(|row| row.rung.is_none())).count();
-        scores.into_iter().filter(move |score| tried >= LEAST_SCORES || score.value.is_ok())
+        let is_meant = was_run_for(&scores);
+        scores.into_iter().filter(move |score| is_meant || score.value.is_ok())
     });
     each_kind.collect()
+}
+
+/// Whether a run has rows of several scores, and either made a score or had trouble with one of those rows. Other runs,
+/// such as a ladder, only happen to share some rows with the scores.
+fn was_run_for(scores: &[Score]) -> bool {
+    let tried = scores.iter().filter(|score| score.rows.iter().any(|row| row.rung.is_none())).count();
+    let has_trouble = |score: &Score| score.rows.iter().any(|row| row.status != Status::Ok);
+    tried > 1 && scores.iter().any(|score| score.value.is_ok() || has_trouble(score))
 }
 
 fn score<'a>(list: &'static List, portable: bool, row: &dyn Fn(&String) -> Option<&'a Row>) -> Score<'a> {

@@ -2,7 +2,7 @@
 
 use super::grid::{self, Column, Table, column};
 use crate::{
-    DeviceKind, Record, Status, Workload,
+    DeviceKind, Record, Workload,
     compare::{
         fleet::Group,
         scores::{self, LISTS, Score},
@@ -19,11 +19,7 @@ pub fn lines(record: &Record) -> Vec<String> {
         let shown = kind.iter().filter_map(|score| Some(format!("{} {}", score.list.name, figure(score)?)));
         let start = format!("{}v{}", if kind[0].portable { "portable, " } else { "" }, record.scores_version());
         lines.extend(shown.reduce(|all, next| format!("{all} · {next}")).map(|all| format!("{start}: {all}")));
-        // A run with no score, though nothing went wrong with the rows that it has, was made for another purpose.
-        let has_fault = |score: &Score| score.rows.iter().any(|row| row.status != Status::Ok);
-        if kind.iter().any(|score| score.value.is_ok() || has_fault(score)) {
-            lines.extend(kind.iter().filter_map(lack));
-        }
+        lines.extend(kind.iter().filter_map(lack));
     }
     lines
 }

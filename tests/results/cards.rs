@@ -80,6 +80,19 @@ fn a_score_is_a_geometric_mean_of_one_kind_of_row_or_says_which_row_it_lacks() {
 }
 
 #[test]
+fn every_format_tells_a_run_of_the_scores_that_it_lacks_only_if_it_was_meant_to_make_them() {
+    let sandbox = holding(&[&h100()]);
+    for format in ["table", "markdown", "html"] {
+        let is_told =
+            |record: &str| sandbox.stdout(&format!("report {record} --format {format}")).contains(" is missing");
+        assert!(is_told("a.json"), "{format}");
+        for suite in ["arith", "ladder"] {
+            assert!(!is_told(&format!("reference:nvidia-h100-80gb-hbm3-{suite}")), "{suite} as {format}");
+        }
+    }
+}
+
+#[test]
 fn charts_save_as_svg_files_that_stand_alone() {
     let sandbox = holding(&[&card("A <&\u{1b}> B", 1.0), &card("Slow", 2.0)]);
     sandbox.stdout("report a.json b.json -o first.svg");
